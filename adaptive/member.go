@@ -1,0 +1,190 @@
+package adaptive
+
+import (
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// MeasureEvery is how often an agent calls Member.Measure.
+	MeasureEvery = 500 * time.Millisecond
+	// Grace is how long a limit is held once its signals, or the controller, have gone missing.
+	Grace = 2 * time.Minute
+	// easeTime is how long the limit then takes to reach the policy's own rate.
+	easeTime = 2 * time.Minute
+
+	// A change in load is worth a write to etcd when it is this large and is not chance.
+	materialChange = 0.1
+	materialSigmas = 4.5
+	// evenShare of a fleet's rate is split evenly, so that an idle agent can serve its first requests.
+	evenShare = 0.02
+)
+
+// Member is an agent's side of the loop for one policy: it measures load, decides when that is
+// worth reporting, and works out the agent's share of each setting. The zero value is ready to use.
+// It is not safe for concurrent use.
+type Member struct {
+	history []totals // oldest first
+	load    policy.Load
+
+	reports []report
+}
+
+type totals struct {
+	at       time.Duration
+	requests float64
+	cost     policy.Load
+}
+
+type report struct {
+	revision int64
+	offered  float64
+}
+
+// Measure takes the limiter's running totals. It returns the load to report, and whether that
+// differs from what it last returned. Steady traffic, however noisy, does not.
+func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load policy.Load, changed bool) {
+	latest := totals{at: now}
+	for r, cost := range stats.Cost {
+		if reason := limiter.Reason(r); reason != limiter.Blocked && reason != limiter.BadCost {
+			latest.requests += float64(stats.Requests[r] + stats.Shadowed[r])
+			latest.cost.Offered += cost
+		}
+	}
+	latest.cost.Admitted, latest.cost.Throttled = stats.Cost[limiter.Admitted], stats.Cost[limiter.OverRate]
+	if stats.GuardLimit == 0 {
+		// With no guard to blame, requests that the queue turned away were waiting for the rate.
+		latest.cost.Throttled += stats.Cost[limiter.QueueFull] + stats.Cost[limiter.Expired]
+	}
+	const longest = 64 // measurements: half a minute
+	m.history = append(m.history[max(0, len(m.history)-longest):], latest)
+
+	// Short spans catch a surge at once; long ones catch a drift, and correct a hasty report.
+	for span := 2; span < len(m.history); span *= 2 {
+		load, sigma := between(m.history[len(m.history)-1-span], latest, m.load.Offered)
+		if material(m.load, load, sigma) {
+			m.load = load
+			m.history = append(m.history[:0], latest)
+			return load, true
+		}
+	}
+	return m.load, false
+}
+
+// between gives the mean load from a to b, and its standard error were arrivals random at the
+// greater of that rate and the expected one.
+func between(a, b totals, expected float64) (load policy.Load, sigma float64) {
+	seconds := (b.at - a.at).Seconds()
+	if seconds <= 0 {
+		return policy.Load{}, math.Inf(1)
+	}
+	load = policy.Load{
+		Offered:   max(0, b.cost.Offered-a.cost.Offered) / seconds,
+		Admitted:  max(0, b.cost.Admitted-a.cost.Admitted) / seconds,
+		Throttled: max(0, b.cost.Throttled-a.cost.Throttled) / seconds,
+	}
+	unit := 1.0
+	if requests := b.requests - a.requests; requests > 0 {
+		unit = load.Offered * seconds / requests
+	}
+	return load, math.Sqrt(max(load.Offered, expected) * unit / seconds)
+}
+
+func material(old, load policy.Load, sigma float64) bool {
+	differs := func(a, b, scale, sigma float64) bool {
+		return math.Abs(a-b) > max(materialChange*scale, materialSigmas*sigma)
+	}
+	offered, admitted := max(old.Offered, load.Offered), max(old.Admitted, load.Admitted)
+	if offered == 0 {
+		return false
+	}
+	noise := func(part float64) float64 { return sigma * math.Sqrt(part/offered) }
+	throttled := max(old.Throttled, load.Throttled)
+	return differs(old.Offered, load.Offered, offered, sigma) ||
+		differs(old.Admitted, load.Admitted, admitted, noise(admitted)) ||
+		// The controller must hear when the rate starts or stops holding demand back.
+		min(old.Throttled, load.Throttled) == 0 && differs(old.Throttled, load.Throttled, offered/10, noise(throttled))
+}
+
+// Reported records that a load was stored at an etcd revision.
+func (m *Member) Reported(load policy.Load, revision int64) {
+	if n := len(m.reports); n > 0 && revision <= m.reports[n-1].revision {
+		m.reports = nil // etcd was restored
+	}
+	const kept = 16
+	if len(m.reports) == kept {
+		// Keep the oldest: with the controller down it is the one that was counted.
+		m.reports = append(m.reports[:1], m.reports[2:]...)
+	}
+	m.reports = append(m.reports, report{revision, load.Offered})
+}
+
+// Params is what the agent should enforce, given the setting, the override (the zero value unless
+// one is active) and how long there has been no controller. Without one the rate holds for Grace
+// and then eases to the policy's own, so call it again as that time grows.
+func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Duration) limiter.Params {
+	if s.Policy.Adapt != nil && orphaned > Grace {
+		s.SetRate(ease(s.Rate, s.Policy.Rate.PerSecond(), orphaned-Grace))
+	}
+	if !o.Pin.IsZero() {
+		if s.Policy.Rate.IsZero() {
+			s.Policy.Rate = o.Pin
+		}
+		s.SetRate(o.Pin.PerSecond())
+	}
+	share := 1.0
+	if s.Policy.Shared() {
+		share = m.share(s.Census, s.Rate)
+	}
+	params := s.Params(share)
+	params.Shadow = params.Shadow || o.Shadow
+	return params
+}
+
+// share uses only the report that the census counted, so the fleet's shares add up to one
+// however stale the census is.
+func (m *Member) share(c policy.Census, rate float64) float64 {
+	for len(m.reports) > 1 && m.reports[1].revision <= c.Revision {
+		m.reports = m.reports[1:]
+	}
+	agents := float64(c.Agents)
+	if len(m.reports) == 0 || m.reports[0].revision > c.Revision || c.Agents == 0 {
+		return 1 / (agents + 1)
+	}
+	if c.Demand == 0 {
+		return 1 / agents
+	}
+	// Spare rate is split half evenly and half by demand: an idle agent can take a sudden load,
+	// and a busy one has room for its larger swings.
+	even := evenShare
+	if rate > c.Demand {
+		even = max(even, (1-c.Demand/rate)/2)
+	}
+	return min(1, even/agents+(1-even)*m.reports[0].offered/c.Demand)
+}
+
+// ease moves from one rate to another over easeTime.
+func ease(from, to float64, elapsed time.Duration) float64 {
+	return from + (to-from)*min(1, elapsed.Seconds()/easeTime.Seconds())
+}
+
+// Tally adds up the agents' reports for one policy. The zero value has none.
+type Tally struct {
+	Census policy.Census
+	// Total is the whole fleet's load, and Busiest that of the agent which admits most.
+	Total, Busiest policy.Load
+}
+
+// Add counts one agent's load, stored at an etcd revision.
+func (t *Tally) Add(load policy.Load, revision int64) {
+	t.Total.Offered += load.Offered
+	t.Total.Admitted += load.Admitted
+	t.Total.Throttled += load.Throttled
+	if load.Admitted >= t.Busiest.Admitted {
+		t.Busiest = load
+	}
+	t.Census = policy.Census{Agents: t.Census.Agents + 1, Demand: t.Total.Offered, Revision: max(t.Census.Revision, revision)}
+}

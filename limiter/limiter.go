@@ -1,0 +1,290 @@
+package limiter
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Limiter enforces one set of Params. It is safe for concurrent use. Make one with New.
+type Limiter struct {
+	config atomic.Pointer[config] // replaced only with mu held
+	lease  lease
+	swaps  sync.Mutex // serialises Swap, which converts keys after releasing mu
+
+	// mu guards the rest. It is taken before any shard's lock.
+	mu       sync.Mutex
+	now      time.Duration // the latest time seen
+	single   allowance     // the allowance when there are no keys
+	inFlight int
+	guard    guard
+	ranking  ranking
+	queue    queue
+	tally    tally
+	latency  Histogram
+	waits    Histogram
+	table    *table // kept once made, so that its counts outlive a change of policy
+	reported uint64 // the highest count of admissions that Stats has given
+}
+
+// config is the part of a Limiter that a swap replaces.
+type config struct {
+	Params
+	rule       rule
+	table      *table // nil when there are no keys
+	exceptions map[string]*exception
+}
+
+// New returns a Limiter whose allowance is unused.
+func New(p Params, now time.Duration) (*Limiter, error) {
+	l := &Limiter{}
+	l.config.Store(&config{rule: rule{kind: unlimited}})
+	if err := l.Swap(p, now); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Params returns the parameters in force. The caller must not change them.
+func (l *Limiter) Params() *Params { return &l.config.Load().Params }
+
+// Allow is Check for a request with no key that costs 1 and cannot wait.
+// A caller that must read a clock to get now can first try Spend.
+func (l *Limiter) Allow(now time.Duration) bool {
+	if l.lease.knownRefusal(now) {
+		return false
+	}
+	return l.allow(now)
+}
+
+func (l *Limiter) allow(now time.Duration) bool {
+	if l.config.Load().table != nil {
+		return l.AllowKey("", now)
+	}
+	var v Verdict
+	c := l.lock(now)
+	l.decide(c, &Request{}, false, &v)
+	l.offerLease(c, &v)
+	l.tally.count(c.Shadow, 1, &v)
+	l.mu.Unlock()
+	return !v.Refused()
+}
+
+// AllowKey is Check for a request that costs 1 and cannot wait.
+func (l *Limiter) AllowKey(key string, now time.Duration) bool {
+	var v Verdict
+	l.check(&Request{Key: key}, now, &v)
+	return !v.Refused()
+}
+
+// Check decides by the rate alone, for callers that cannot say when a request finishes.
+// It never queues; a leaky bucket may still answer with a Wait of up to req.MaxWait.
+func (l *Limiter) Check(req Request, now time.Duration) (v Verdict) {
+	l.check(&req, now, &v)
+	return v
+}
+
+func (l *Limiter) check(req *Request, now time.Duration, v *Verdict) {
+	c := l.config.Load()
+	if c.table != nil && ValidAmount(req.Cost) && c.exceptions[req.Key] == nil {
+		s := c.table.take(req, now, v)
+		s.tally.count(c.Shadow, req.cost(), v)
+		s.mu.Unlock()
+		return
+	}
+	c = l.lock(now)
+	l.decide(c, req, false, v)
+	l.tally.count(c.Shadow, req.cost(), v)
+	l.mu.Unlock()
+}
+
+// Ticket is a request's place in flight or in the queue. The zero Ticket holds nothing.
+// Pass it by pointer, and do not use a copy: each call that ends it also clears it.
+type Ticket struct {
+	// Start is when the work began. Move it forward if the request was held back after admission.
+	Start    time.Duration
+	inFlight bool
+	waiter   *waiter
+}
+
+// Acquire decides by the rate, the caps on requests in flight and the queue. Unless the request
+// is refused, its Ticket must end in Done, Drop or Undo. If the Ticket is Queued, which takes a
+// positive req.MaxWait, there is no verdict yet: see Poll.
+func (l *Limiter) Acquire(req Request, now time.Duration) (t Ticket, v Verdict) {
+	c := l.lock(now)
+	depth := l.decide(c, &req, true, &v)
+	if v.Refused() && c.QueueSize > 0 && !c.Shadow {
+		t.waiter = l.enqueue(c, &req, depth, &v)
+	}
+	if t.waiter == nil {
+		l.conclude(c, &req, &t, &v)
+	}
+	l.mu.Unlock()
+	return t, v
+}
+
+// Done ends a request that ran to completion, and records its latency.
+func (l *Limiter) Done(t *Ticket, now time.Duration) {
+	if !t.inFlight {
+		l.Drop(t, now)
+		return
+	}
+	l.lock(now)
+	latency := max(0, l.now-t.Start)
+	l.latency.observe(latency)
+	l.guard.finished(latency, l.inFlight, l.now)
+	l.release(t)
+	l.mu.Unlock()
+}
+
+// Drop ends a request whose duration says nothing about load, such as a stream,
+// or takes one out of the queue.
+func (l *Limiter) Drop(t *Ticket, now time.Duration) {
+	if !t.inFlight && t.waiter == nil {
+		return
+	}
+	c := l.lock(now)
+	if t.waiter != nil {
+		l.leaveQueue(c, t, &Verdict{Reason: Expired})
+	} else {
+		l.release(t)
+	}
+	l.mu.Unlock()
+}
+
+// Undo takes back an admission, because another limiter refused the request: the cost is
+// refunded and the request is not counted. After Check, pass a zero Ticket. Do not call it
+// for a Verdict that was refused or Shadowed, since those were not charged.
+func (l *Limiter) Undo(t *Ticket, req Request, now time.Duration) {
+	c := l.lock(now)
+	if t.inFlight {
+		l.release(t)
+	}
+	l.adjust(c, req.Key, -req.cost())
+	l.tally.undo(req.cost())
+	l.mu.Unlock()
+}
+
+// Settle charges an admitted request its true cost, in place of req.Cost. The allowance may go
+// into debt, which later requests wait out. A cost that is not a ValidAmount is ignored.
+func (l *Limiter) Settle(req Request, cost float64, now time.Duration) {
+	if !ValidAmount(cost) || !ValidAmount(req.Cost) {
+		return
+	}
+	c := l.lock(now)
+	l.adjust(c, req.Key, cost-req.cost())
+	l.tally.extra[Admitted] += cost - req.cost()
+	l.mu.Unlock()
+}
+
+// Tidy settles tokens handed to Spend and forgets some idle keys. Call it about once a second.
+// Decisions do not depend on it; memory after a flood of keys does.
+func (l *Limiter) Tidy(now time.Duration) {
+	c := l.lock(now)
+	l.mu.Unlock()
+	if c.table != nil {
+		c.table.sweep(now)
+	}
+}
+
+// lock takes mu and brings the time and the single allowance up to date.
+func (l *Limiter) lock(now time.Duration) *config {
+	l.mu.Lock()
+	if now > l.now {
+		l.now = now
+	}
+	c := l.config.Load()
+	if l.lease.granted > 0 {
+		l.settleLease(c)
+	}
+	return c
+}
+
+// decide judges a new request, and charges it if it passes. It returns the request's depth in
+// the ranking. It needs mu, as do all the methods below.
+func (l *Limiter) decide(c *config, req *Request, needsSlot bool, v *Verdict) (depth float64) {
+	if !ValidAmount(req.Cost) {
+		v.Reason, v.Wait = BadCost, Forever
+		return 0
+	}
+	if l.ranking.on || req.Priority != Normal || req.Tenant != "" {
+		return l.decideRanked(c, req, needsSlot, v)
+	}
+	l.ranking.seen[Normal-Low] = l.now + 1
+	if l.queue.length == 0 || !l.behindQueue(c, req, 0, needsSlot, v) {
+		l.try(c, req, 0, needsSlot, v)
+	}
+	return 0
+}
+
+func (l *Limiter) decideRanked(c *config, req *Request, needsSlot bool, v *Verdict) float64 {
+	place := l.ranking.place(req, l.now)
+	if l.queue.length == 0 || !l.behindQueue(c, req, place.depth, needsSlot, v) {
+		l.try(c, req, place.depth, needsSlot, v)
+	}
+	l.ranking.record(place, req.cost(), v.Refused())
+	return place.depth
+}
+
+// try looks at the slots before the rate, so that a request refused a slot is not charged.
+func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
+	if needsSlot {
+		switch {
+		case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
+			v.Reason = OverConcurrency
+		case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, l.guard.limit), l.now):
+			v.Reason = Overloaded
+		}
+		if v.Refused() {
+			v.Wait = l.latency.recent // about when the requests now in flight will have finished
+			return
+		}
+	}
+	if c.table == nil {
+		ask := charge{cost: req.cost(), maxWait: req.MaxWait}
+		if depth > 0 {
+			ask.reserve = c.rule.reserve(depth, l.now)
+		}
+		c.rule.take(&l.single, ask, l.now, v)
+	} else if e := c.exceptions[req.Key]; e != nil {
+		e.take(req, l.now, v)
+	} else {
+		c.table.take(req, l.now, v).mu.Unlock()
+	}
+}
+
+// conclude counts a final verdict, and puts an admitted request in flight.
+func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
+	if !v.Refused() {
+		l.inFlight++
+		t.Start, t.inFlight = l.now+v.Wait, true
+		if v.Wait > 0 {
+			l.waits.observe(v.Wait)
+		}
+	}
+	l.tally.count(c.Shadow, req.cost(), v)
+}
+
+func (l *Limiter) release(t *Ticket) {
+	*t = Ticket{}
+	l.inFlight--
+	if l.queue.length > 0 {
+		l.queue.wake(sharedLane)
+	}
+}
+
+func (l *Limiter) adjust(c *config, key string, delta float64) {
+	if c.table == nil {
+		c.rule.adjust(&l.single, delta, l.now)
+		l.lease.refuseUntil.Store(0)
+	} else if e := c.exceptions[key]; e != nil {
+		e.rule.adjust(&e.allowance, delta, l.now)
+	} else {
+		s, a := c.table.lock(c.table.hash(key), l.now)
+		s.rule.adjust(a, delta, s.now)
+		s.mu.Unlock()
+	}
+	if l.queue.length > 0 {
+		l.queue.wake(c.rateLane(key))
+	}
+}

@@ -1,0 +1,95 @@
+package limiter
+
+import (
+	"maps"
+	"time"
+)
+
+// Swap replaces all the parameters at once, or none if they are invalid. Time so far is credited
+// at the old rate, and what was used stays used, across a change of algorithm too. Requests in
+// flight and in the queue keep their places.
+func (l *Limiter) Swap(p Params, now time.Duration) error {
+	if err := p.validate(); err != nil {
+		return err
+	}
+	p.Exceptions = maps.Clone(p.Exceptions)
+	next := &config{Params: p, rule: compile(p.Rule)}
+
+	l.swaps.Lock()
+	defer l.swaps.Unlock()
+	old := l.lock(now)
+	next.rule.convert(&l.single, &old.rule, l.now)
+	if p.MaxKeys > 0 {
+		if l.table == nil {
+			l.table = newTable(&next.rule, p.MaxKeys)
+		}
+		next.table = l.table
+		next.carryExceptions(old, l.now)
+	}
+	l.guard.configure(&p, l.now)
+	l.lease.refuseUntil.Store(0)
+	l.config.Store(next)
+	table, now := l.table, l.now
+	l.mu.Unlock()
+
+	if table != nil {
+		to := &next.rule
+		if next.table == nil {
+			to = &rule{kind: unlimited} // under which every key is idle, and so is forgotten
+		}
+		table.swap(to, p.MaxKeys, now)
+	}
+	l.lock(now)
+	l.queue.wakeAll()
+	l.mu.Unlock()
+	return nil
+}
+
+// exception is a key with a rule of its own. The Limiter's mu guards it.
+type exception struct {
+	rule rule
+	allowance
+}
+
+func (e *exception) take(req *Request, now time.Duration, v *Verdict) {
+	e.rule.take(&e.allowance, charge{cost: req.cost(), maxWait: req.MaxWait}, now, v)
+	if v.Refused() && e.rule.perNano == 0 {
+		v.Reason = Blocked
+	}
+}
+
+// carryExceptions builds c's exceptions, moving what each key has used in from the table or
+// its old exception, and back to the table for the keys that are no longer special.
+func (c *config) carryExceptions(old *config, now time.Duration) {
+	if len(c.Exceptions) > 0 {
+		c.exceptions = make(map[string]*exception, len(c.Exceptions))
+	}
+	for key, rule := range c.Exceptions {
+		e := &exception{rule: compile(rule)}
+		if before := old.exceptions[key]; before != nil {
+			e.allowance = before.allowance
+			e.rule.convertKey(&e.allowance, &before.rule, now)
+		} else {
+			e.allowance = c.table.copyOut(key, &e.rule, now)
+		}
+		c.exceptions[key] = e
+	}
+	for key, e := range old.exceptions {
+		if c.exceptions[key] == nil {
+			s, a := c.table.lock(c.table.hash(key), now)
+			*a = e.allowance
+			s.rule.convertKey(a, &e.rule, s.now)
+			s.mu.Unlock()
+		}
+	}
+}
+
+// convertKey is convert, except that an unused allowance stays unused, like that of a key
+// which is not remembered at all.
+func (r *rule) convertKey(a *allowance, from *rule, now time.Duration) {
+	if from.advance(a, now) == 0 {
+		*a = allowance{}
+		return
+	}
+	r.convert(a, from, now)
+}

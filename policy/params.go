@@ -1,0 +1,63 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// Params is what an agent enforces when it holds this share, from 0 to 1, of the setting.
+func (s *Setting) Params(share float64) limiter.Params {
+	p := &s.Policy
+	params := limiter.Params{
+		Rule:         p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period),
+		Target:       p.Target(),
+		Budget:       time.Duration(s.Budget),
+		QueueSize:    p.Queue.Size,
+		QueueTimeout: time.Duration(p.Queue.Timeout),
+		Shadow:       p.Mode == Shadow,
+	}
+	// A request that the policy as written could admit is never too large for a share, or after a cut.
+	start := p.rule(p.Rate.PerSecond(), burst(p.Burst, p.Rate.PerSecond()), p.Rate.Period)
+	whole := p.rule(s.Rate, s.Burst, p.Rate.Period)
+	params.Rule.MaxCost = max(start.Capacity(), whole.Capacity())
+	if p.Concurrency > 0 {
+		params.Concurrency = max(1, int(float64(p.Concurrency)*share+1e-9))
+	}
+	if !p.Key.IsZero() {
+		params.MaxKeys = cmp.Or(p.MaxKeys, DefaultMaxKeys)
+		params.Exceptions = p.exceptions()
+	}
+	return params
+}
+
+func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Rule {
+	if period == 0 {
+		return limiter.Rule{Unlimited: true}
+	}
+	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
+	if p.Algorithm.Windowed() {
+		// A window admits whole requests, and a share of less than one must not mean none.
+		if rule.Window = period; perSecond > 0 {
+			rule.Rate = min(max(1, math.Round(rule.Capacity())), limiter.MaxAmount) / period.Seconds()
+		}
+	}
+	return rule
+}
+
+func (p *Policy) exceptions() map[string]limiter.Rule {
+	rules := make(map[string]limiter.Rule, len(p.Exceptions))
+	for _, e := range p.Exceptions {
+		switch rate := e.Rate.PerSecond(); {
+		case e.Block:
+			rules[e.Key] = limiter.Rule{}
+		case e.Exempt:
+			rules[e.Key] = limiter.Rule{Unlimited: true}
+		default:
+			rules[e.Key] = p.rule(rate, burst(e.Burst, rate), e.Rate.Period)
+		}
+	}
+	return rules
+}

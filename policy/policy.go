@@ -1,0 +1,148 @@
+// Package policy defines what an operator writes (a Policy), what the controller publishes
+// (a Setting), what beats it (an Override) and what agents report back (a Report).
+package policy
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// Policy is one named limit, as the policy file gives it. docs/policies.md describes each field.
+// Zero values mean the default; the methods below apply them.
+type Policy struct {
+	Name string `json:"name"`
+	// Rate is where the limit starts. It may be left out when Concurrency is set.
+	Rate      Rate              `json:"rate,omitzero"`
+	Burst     float64           `json:"burst,omitzero"`
+	Algorithm limiter.Algorithm `json:"algorithm,omitzero"`
+	// Concurrency is a fixed cap on requests in flight.
+	Concurrency int   `json:"concurrency,omitzero"`
+	Scope       Scope `json:"scope,omitzero"`
+	Mode        Mode  `json:"mode,omitzero"`
+
+	// Key, when set, makes the rate apply to each key.
+	Key        Source      `json:"key,omitzero"`
+	MaxKeys    int         `json:"max_keys,omitzero"`
+	Exceptions []Exception `json:"exceptions,omitzero"`
+	// TrustedProxies are the peers whose forwarding headers are believed.
+	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitzero"`
+
+	// Priority names a header that is trusted to carry the request's priority.
+	Priority Source `json:"priority,omitzero"`
+	// Tenant says what groups requests for fairness under overload.
+	Tenant Source `json:"tenant,omitzero"`
+
+	Queue Queue  `json:"queue,omitzero"`
+	Adapt *Adapt `json:"adapt,omitzero"`
+}
+
+// Scope says who shares a rate. The empty value is Fleet.
+type Scope string
+
+// The scopes.
+const (
+	Fleet    Scope = "fleet"    // all agents, split by their demand
+	Instance Scope = "instance" // each agent has the whole rate
+)
+
+// Mode says whether refusals take effect. The empty value is Enforce.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	Shadow  Mode = "shadow" // count what would be refused, and refuse nothing
+)
+
+// DefaultMaxKeys is the number of keys remembered when a policy does not say.
+const DefaultMaxKeys = 1_000_000
+
+// Exception treats one key differently. It has exactly one of Rate, Exempt and Block.
+type Exception struct {
+	Key    string  `json:"key"`
+	Rate   Rate    `json:"rate,omitzero"`
+	Burst  float64 `json:"burst,omitzero"`
+	Exempt bool    `json:"exempt,omitzero"`
+	Block  bool    `json:"block,omitzero"`
+}
+
+// Queue lets up to Size requests each wait up to Timeout instead of being refused.
+type Queue struct {
+	Size    int      `json:"size"`
+	Timeout Duration `json:"timeout"`
+}
+
+// Adapt holds the objectives that move a limit, and its bounds.
+type Adapt struct {
+	P99 Duration `json:"p99,omitzero"`
+	// CPU is a fraction of the container's quota: 0.8 for 80%.
+	CPU float64 `json:"cpu,omitzero"`
+	// Queue is the mean number of requests waiting in an agent.
+	Queue   float64  `json:"queue,omitzero"`
+	Signals []Signal `json:"signals,omitzero"`
+	MinRate Rate     `json:"min_rate,omitzero"`
+	MaxRate Rate     `json:"max_rate,omitzero"`
+}
+
+// Signal is a number to be kept at or under its target.
+type Signal struct {
+	Name string `json:"name"`
+	// Query is PromQL. It is empty for the built-in signals.
+	Query  string  `json:"query,omitzero"`
+	Target float64 `json:"target"`
+}
+
+// The names of the built-in signals, which read the agents' own metrics.
+const (
+	SignalP99   = "p99" // seconds
+	SignalCPU   = "cpu" // a fraction
+	SignalQueue = "queue"
+)
+
+// Signals lists every signal that the policy watches, the built-in ones first.
+func (p *Policy) Signals() []Signal {
+	if p.Adapt == nil {
+		return nil
+	}
+	var all []Signal
+	for _, s := range []Signal{
+		{Name: SignalP99, Target: p.Target().Seconds()},
+		{Name: SignalCPU, Target: p.Adapt.CPU},
+		{Name: SignalQueue, Target: p.Adapt.Queue},
+	} {
+		if s.Target > 0 {
+			all = append(all, s)
+		}
+	}
+	return append(all, p.Adapt.Signals...)
+}
+
+// Target is the p99 objective, or zero if there is none.
+func (p *Policy) Target() time.Duration {
+	if p.Adapt == nil {
+		return 0
+	}
+	return time.Duration(p.Adapt.P99)
+}
+
+// Shared reports whether the agents split the rate between them.
+func (p *Policy) Shared() bool { return p.Scope != Instance }
+
+// Bounds gives the lowest and highest rate a second that the controller may set.
+// By default they are a hundredth of the policy's rate and a hundred times it.
+func (p *Policy) Bounds() (lowest, highest float64) {
+	rate := p.Rate.PerSecond()
+	if p.Adapt == nil {
+		return rate, rate
+	}
+	lowest, highest = rate/100, min(rate*100, limiter.MaxAmount)
+	if !p.Adapt.MinRate.IsZero() {
+		lowest = p.Adapt.MinRate.PerSecond()
+	}
+	if !p.Adapt.MaxRate.IsZero() {
+		highest = p.Adapt.MaxRate.PerSecond()
+	}
+	return lowest, highest
+}

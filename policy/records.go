@@ -1,0 +1,79 @@
+package policy
+
+import "time"
+
+// Version is the format of the policy file and of every record stored in etcd.
+const Version = 1
+
+// Setting is all that an agent needs to enforce one policy.
+type Setting struct {
+	Policy Policy `json:"policy"`
+	// Rate is the current limit, a second.
+	Rate float64 `json:"rate"`
+	// Burst goes with Rate. The window algorithms ignore it.
+	Burst float64 `json:"burst"`
+	// Budget is the most mean latency that the guard may let a queue cause. Zero without a p99 objective.
+	Budget Duration `json:"budget,omitzero"`
+	// Census is what agents divide a fleet's rate by.
+	Census Census `json:"census,omitzero"`
+}
+
+// Census sums the reports for one policy. Its size does not depend on the size of the fleet.
+type Census struct {
+	Agents int `json:"agents"`
+	// Demand is the sum of their Load.Offered.
+	Demand float64 `json:"demand"`
+	// Revision is the etcd revision of the latest report counted, so an agent knows which of its own that was.
+	Revision int64 `json:"revision"`
+}
+
+// Start is the setting that a policy has before any decision.
+func (p *Policy) Start() Setting {
+	s := Setting{Policy: *p, Budget: Duration(p.Target())}
+	s.SetRate(p.Rate.PerSecond())
+	return s
+}
+
+// SetRate changes the rate, and the burst with it. A burst that the policy states is kept, except
+// that an adaptive policy's shrinks along with its rate.
+func (s *Setting) SetRate(perSecond float64) {
+	s.Rate, s.Burst = perSecond, burst(s.Policy.Burst, perSecond)
+	if start := s.Policy.Rate.PerSecond(); s.Policy.Adapt != nil && s.Policy.Burst > 0 && perSecond < start {
+		s.Burst = max(1, s.Burst*perSecond/start)
+	}
+}
+
+func burst(stated, perSecond float64) float64 {
+	if stated > 0 {
+		return stated
+	}
+	return max(1, perSecond)
+}
+
+// Override is an operator's command for one policy. It beats the setting until it expires.
+type Override struct {
+	// Pin, when set, replaces the rate.
+	Pin Rate `json:"pin,omitzero"`
+	// Shadow stops all refusals.
+	Shadow  bool      `json:"shadow,omitzero"`
+	Expires time.Time `json:"expires"`
+	By      string    `json:"by,omitzero"`
+	Why     string    `json:"why,omitzero"`
+}
+
+// Active reports whether the override is in force. The zero Override never is.
+func (o Override) Active(now time.Time) bool { return now.Before(o.Expires) }
+
+// Report is what one agent tells the controller.
+type Report struct {
+	// Loads has an entry for each policy that the agent's service uses.
+	Loads map[string]Load `json:"loads"`
+}
+
+// Load is the traffic on one policy, in cost units a second.
+type Load struct {
+	Offered  float64 `json:"offered"`
+	Admitted float64 `json:"admitted"`
+	// Throttled is the part of Offered that the rate refused. The rest of the shortfall is the guard's.
+	Throttled float64 `json:"throttled,omitzero"`
+}
