@@ -21,6 +21,12 @@ type Reading struct {
 	Missing string
 }
 
+// RateWindow is the span over which the built-in p99 and cpu signals are taken. It always holds
+// two samples, and is no longer because all of it is lag that the loop must wait out.
+func RateWindow(scrapeInterval time.Duration) time.Duration {
+	return max(scrapeInterval*5/2, 3*time.Second)
+}
+
 // usable reports whether the reading can be acted on, and otherwise why not.
 func (r Reading) usable() (why string, ok bool) {
 	switch {
