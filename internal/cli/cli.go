@@ -1,0 +1,135 @@
+// Package cli is what the three programs share: flag parsing, logs, signals and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/promslog"
+	promslogflag "github.com/prometheus/common/promslog/flag"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+// Env is where a command writes: results to Stdout, everything else to Stderr or Log.
+type Env struct {
+	Stdout, Stderr io.Writer
+	Log            *slog.Logger
+}
+
+// Action is the body of a command. Its context ends on SIGINT or SIGTERM.
+type Action func(ctx context.Context, env Env) error
+
+// App is one program. It has --help, --version, --log.level and --log.format.
+type App struct {
+	*kingpin.Application
+	log     promslog.Config
+	actions map[string]Action
+}
+
+// New starts the definition of a program.
+func New(name, help string) *App {
+	a := &App{Application: kingpin.New(name, help), actions: map[string]Action{}}
+	a.Version(fmt.Sprintf("flyball %s %s (%s)", name, Version(), runtime.Version()))
+	a.HelpFlag.Short('h')
+	promslogflag.AddFlags(a.Application, &a.log)
+	return a
+}
+
+// Handle sets what a command does. A program without commands passes nil.
+func (a *App) Handle(cmd *kingpin.CmdClause, action Action) {
+	name := ""
+	if cmd != nil {
+		name = cmd.FullCommand()
+	}
+	a.actions[name] = action
+}
+
+// Main runs the program on the process's arguments, and exits.
+func (a *App) Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(a.Run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+// Run parses args, runs the chosen command and returns the exit code: 0, 1 for failure or 2 for usage.
+func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	var help strings.Builder
+	shown := false
+	a.UsageWriter(&help).ErrorWriter(stderr).Terminate(func(int) {
+		shown = true
+		a.UsageWriter(io.Discard) // kingpin parses on, expecting to have been ended
+	})
+	command, err := a.Parse(args)
+	switch {
+	case shown && len(args) == 0:
+		fmt.Fprint(stderr, help.String())
+		return exitUsage
+	case shown:
+		fmt.Fprint(stdout, help.String())
+		return 0
+	case err != nil:
+		err = usageError{err}
+	default:
+		a.log.Writer = stderr
+		err = a.actions[command](ctx, Env{Stdout: stdout, Stderr: stderr, Log: promslog.New(&a.log)})
+	}
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(stderr, "%s: %v\n", a.Name, err)
+	if errors.As(err, new(usageError)) {
+		fmt.Fprintf(stderr, "Try '%s --help'.\n", strings.TrimSpace(a.Name+" "+command))
+		return exitUsage
+	}
+	return exitFailure
+}
+
+type usageError struct{ error }
+
+// Usagef is an error in how the program was called, which gives exit code 2.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Version is the module version that the program was built from.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// List defines a flag that may be repeated and may hold several values between commas.
+func List(flag *kingpin.FlagClause, values *[]string) { flag.SetValue((*list)(values)) }
+
+type list []string
+
+func (l *list) Set(text string) error {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			return fmt.Errorf("empty item in the list %q", text)
+		}
+		*l = append(*l, item)
+	}
+	return nil
+}
+
+func (l *list) String() string     { return strings.Join(*l, ",") }
+func (l *list) IsCumulative() bool { return true }
+
+// Flagger is an App or one of its commands.
+type Flagger interface {
+	Flag(name, help string) *kingpin.FlagClause
+}

@@ -1,0 +1,104 @@
+// Package webserver is the HTTP server of the controller and of the agent: /metrics, /-/healthy
+// and /-/ready, behind the TLS and basic authentication of --web.config.file.
+package webserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/flyball/flyball/internal/cli"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	drainTimeout  = 5 * time.Second
+)
+
+// Config says where and how to listen.
+type Config struct {
+	Address string
+	// File is an exporter-toolkit web configuration, or empty for plain HTTP.
+	File string
+}
+
+// AddFlags defines --web.listen-address and --web.config.file.
+func AddFlags(f cli.Flagger, defaultAddress string) *Config {
+	c := new(Config)
+	f.Flag("web.listen-address", "Address for the API, metrics and health checks.").Default(defaultAddress).StringVar(&c.Address)
+	f.Flag("web.config.file", "File that turns on TLS or basic authentication, in Prometheus's web configuration format.").
+		PlaceHolder("FILE").StringVar(&c.File)
+	return c
+}
+
+// Server is a bound port. Add routes and metrics, then call Serve.
+type Server struct {
+	Mux *http.ServeMux
+	// Registry is what /metrics shows. It starts with the Go runtime's and the process's metrics.
+	Registry *prometheus.Registry
+
+	listener net.Listener
+	file     string
+	log      *slog.Logger
+}
+
+// Listen binds the port and checks the configuration file, so that a program fails before it starts anything else.
+func Listen(c Config, log *slog.Logger) (*Server, error) {
+	if err := web.Validate(c.File); err != nil {
+		return nil, fmt.Errorf("--web.config.file %s: %w", c.File, err)
+	}
+	listener, err := net.Listen("tcp", c.Address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --web.listen-address", err)
+	}
+	s := &Server{Mux: http.NewServeMux(), Registry: prometheus.NewRegistry(), listener: listener, file: c.File, log: log}
+	build := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "flyball_build_info", Help: "Always 1, with the program's version as a label.",
+		ConstLabels: prometheus.Labels{"version": cli.Version()},
+	})
+	build.Set(1)
+	s.Registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.Mux.Handle("GET /metrics", promhttp.HandlerFor(s.Registry, promhttp.HandlerOpts{}))
+	// Nothing is answered until Serve, and no outage elsewhere makes a running program unready.
+	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "OK") }
+	s.Mux.HandleFunc("GET /-/healthy", ok)
+	s.Mux.HandleFunc("GET /-/ready", ok)
+	return s, nil
+}
+
+// Addr is the bound address, as host:port.
+func (s *Server) Addr() string { return s.listener.Addr().String() }
+
+// Close frees the port. It is harmless after Serve.
+func (s *Server) Close() { _ = s.listener.Close() }
+
+// Serve answers until ctx ends, and then gives requests in progress a few seconds to finish.
+func (s *Server) Serve(ctx context.Context) error {
+	server := &http.Server{Handler: s.Mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(s.listener, server, &web.FlagConfig{WebConfigFile: &s.file}, s.log) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if server.Shutdown(drain) != nil {
+		_ = server.Close()
+	}
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
