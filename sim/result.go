@@ -1,0 +1,71 @@
+package sim
+
+// Result is what came of one run. Counts are of attempts, so a retry counts again.
+type Result struct {
+	Scenario string  `json:"scenario"`
+	Seed     uint64  `json:"seed"`
+	Seconds  float64 `json:"seconds"`
+
+	Offered  int64 `json:"offered"`
+	Admitted int64 `json:"admitted"`
+	Refused  int64 `json:"refused"`
+	// Shadowed counts admissions that only shadow mode allowed.
+	Shadowed int64 `json:"shadowed"`
+	// Good counts answers, or jobs of a backlog, that met their deadline.
+	Good int64 `json:"good"`
+	// TimedOut counts answers that came after the client had given up.
+	TimedOut int64 `json:"timed_out"`
+	// Failed counts admitted requests that found the service's own queue full.
+	Failed int64 `json:"failed"`
+
+	// P50 and P99 are of all answers, in seconds, with any wait in the limiter.
+	P50 float64 `json:"p50_seconds"`
+	P99 float64 `json:"p99_seconds"`
+	// ViolationSeconds is the time spent over an objective.
+	ViolationSeconds int `json:"violation_seconds"`
+	// Writes counts the settings that the controller published, and Reports those of the agents.
+	Writes  int `json:"writes"`
+	Reports int `json:"reports"`
+
+	// Notes tell of what the simulator had to assume.
+	Notes    []string `json:"notes,omitempty"`
+	Timeline []Point  `json:"timeline,omitempty"`
+}
+
+// Lost is the share of a reference run's goodput, normally Clairvoyant's, that r did not achieve.
+// It is never negative.
+func (r *Result) Lost(reference *Result) float64 {
+	if r.Good >= reference.Good {
+		return 0
+	}
+	return 1 - float64(r.Good)/float64(reference.Good)
+}
+
+// Point is a stretch of the timeline. Rates are a second and, like the levels, are means over it.
+type Point struct {
+	// At is when the stretch starts and Seconds is its length: 1, or a power of two in a long run.
+	At      float64 `json:"at"`
+	Seconds float64 `json:"seconds"`
+
+	Offered  float64 `json:"offered"`
+	Admitted float64 `json:"admitted"`
+	Goodput  float64 `json:"goodput"`
+	// Capacity is the most that the service could finish.
+	Capacity float64 `json:"capacity"`
+	// Limit is the law's rate and InFlightCap the sum of its caps. Each is zero if it has none.
+	Limit       float64 `json:"limit"`
+	InFlightCap float64 `json:"in_flight_cap"`
+	InFlight    float64 `json:"in_flight"`
+	// Budget is the guard's latency budget, in seconds.
+	Budget float64 `json:"budget_seconds"`
+	// P99 is the true one, in seconds, not what Prometheus shows. It is zero if nothing was answered.
+	P99     float64 `json:"p99_seconds"`
+	CPU     float64 `json:"cpu"`
+	Backlog float64 `json:"backlog"`
+	// Over is the fraction of the stretch that was over an objective.
+	Over float64 `json:"over"`
+	// Reason and Signal are those of the controller's latest decision that changed the rate
+	// in the stretch or, if none did, of its last.
+	Reason string `json:"reason,omitempty"`
+	Signal string `json:"signal,omitempty"`
+}
