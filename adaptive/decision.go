@@ -27,17 +27,17 @@ func RateWindow(scrapeInterval time.Duration) time.Duration {
 	return max(scrapeInterval*5/2, 3*time.Second)
 }
 
-// usable reports whether the reading can be acted on, and otherwise why not.
-func (r Reading) usable() (why string, ok bool) {
+// fault says why the reading cannot be acted on, or is empty.
+func (r Reading) fault() string {
 	switch {
 	case r.Missing != "":
-		return r.Missing, false
+		return r.Missing
 	case math.IsNaN(r.Value) || math.IsInf(r.Value, 0):
-		return "not a finite number", false
-	case r.Age > max(3*r.Interval, 10*time.Second) && r.Interval > 0, r.Age > Grace:
-		return fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), false
+		return "not a finite number"
+	case r.Interval > 0 && r.Age > max(3*r.Interval, 10*time.Second), r.Interval == 0 && r.Age > Grace:
+		return fmt.Sprintf("stale: %v old", r.Age.Round(time.Second))
 	}
-	return "", true
+	return ""
 }
 
 // Input is what the law sees at one tick.

@@ -41,7 +41,7 @@ type totals struct {
 
 type report struct {
 	revision int64
-	offered  float64
+	demand   float64
 }
 
 // Measure takes the limiter's running totals. It returns the load to report, and whether that
@@ -119,7 +119,7 @@ func (m *Member) Reported(load policy.Load, revision int64) {
 		// Keep the oldest: with the controller down it is the one that was counted.
 		m.reports = append(m.reports[:1], m.reports[2:]...)
 	}
-	m.reports = append(m.reports, report{revision, load.Offered})
+	m.reports = append(m.reports, report{revision, demand(load)})
 }
 
 // Params is what the agent should enforce, given the setting, the override (the zero value unless
@@ -163,7 +163,7 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 	if rate > c.Demand {
 		even = max(even, (1-c.Demand/rate)/2)
 	}
-	return min(1, even/agents+(1-even)*m.reports[0].offered/c.Demand)
+	return min(1, even/agents+(1-even)*m.reports[0].demand/c.Demand)
 }
 
 // ease moves from one rate to another over easeTime.
@@ -186,5 +186,5 @@ func (t *Tally) Add(load policy.Load, revision int64) {
 	if load.Admitted >= t.Busiest.Admitted {
 		t.Busiest = load
 	}
-	t.Census = policy.Census{Agents: t.Census.Agents + 1, Demand: t.Total.Offered, Revision: max(t.Census.Revision, revision)}
+	t.Census = policy.Census{Agents: t.Census.Agents + 1, Demand: t.Census.Demand + demand(load), Revision: max(t.Census.Revision, revision)}
 }

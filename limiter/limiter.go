@@ -102,9 +102,9 @@ func (l *Limiter) check(req *Request, now time.Duration, v *Verdict) {
 // Pass it by pointer, and do not use a copy: each call that ends it also clears it.
 type Ticket struct {
 	// Start is when the work began. Move it forward if the request was held back after admission.
-	Start    time.Duration
-	inFlight bool
-	waiter   *waiter
+	Start  time.Duration
+	slots  int // how many were in flight once it was admitted; zero if it is not in flight
+	waiter *waiter
 }
 
 // Acquire decides by the rate, the caps on requests in flight and the queue. Unless the request
@@ -125,14 +125,16 @@ func (l *Limiter) Acquire(req Request, now time.Duration) (t Ticket, v Verdict) 
 
 // Done ends a request that ran to completion, and records its latency.
 func (l *Limiter) Done(t *Ticket, now time.Duration) {
-	if !t.inFlight {
+	if t.slots == 0 {
 		l.Drop(t, now)
 		return
 	}
-	l.lock(now)
+	c := l.lock(now)
 	latency := max(0, l.now-t.Start)
 	l.latency.observe(latency)
-	l.guard.finished(latency, l.inFlight, l.now)
+	if c.Target > 0 {
+		l.guard.finished(latency, t.slots, l.inFlight-1, l.now)
+	}
 	l.release(t)
 	l.mu.Unlock()
 }
@@ -140,7 +142,7 @@ func (l *Limiter) Done(t *Ticket, now time.Duration) {
 // Drop ends a request whose duration says nothing about load, such as a stream,
 // or takes one out of the queue.
 func (l *Limiter) Drop(t *Ticket, now time.Duration) {
-	if !t.inFlight && t.waiter == nil {
+	if t.slots == 0 && t.waiter == nil {
 		return
 	}
 	c := l.lock(now)
@@ -157,7 +159,7 @@ func (l *Limiter) Drop(t *Ticket, now time.Duration) {
 // for a Verdict that was refused or Shadowed, since those were not charged.
 func (l *Limiter) Undo(t *Ticket, req Request, now time.Duration) {
 	c := l.lock(now)
-	if t.inFlight {
+	if t.slots > 0 {
 		l.release(t)
 	}
 	l.adjust(c, req.Key, -req.cost())
@@ -228,18 +230,25 @@ func (l *Limiter) decideRanked(c *config, req *Request, needsSlot bool, v *Verdi
 
 // try looks at the slots before the rate, so that a request refused a slot is not charged.
 func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
-	if needsSlot {
-		switch {
-		case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
-			v.Reason = OverConcurrency
-		case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, l.guard.limit), l.now):
-			v.Reason = Overloaded
-		}
-		if v.Refused() {
-			v.Wait = l.latency.recent // about when the requests now in flight will have finished
-			return
-		}
+	if !needsSlot || l.hasSlot(c, depth, v) {
+		l.charge(c, req, depth, v)
 	}
+}
+
+func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
+	switch {
+	case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
+		v.Reason = OverConcurrency
+	case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, l.guard.limit)):
+		v.Reason = Overloaded
+	default:
+		return true
+	}
+	v.Wait = l.latency.recent // about when the requests now in flight will have finished
+	return false
+}
+
+func (l *Limiter) charge(c *config, req *Request, depth float64, v *Verdict) {
 	if c.table == nil {
 		ask := charge{cost: req.cost(), maxWait: req.MaxWait}
 		if depth > 0 {
@@ -257,7 +266,7 @@ func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v 
 func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
 	if !v.Refused() {
 		l.inFlight++
-		t.Start, t.inFlight = l.now+v.Wait, true
+		t.Start, t.slots = l.now+v.Wait, l.inFlight
 		if v.Wait > 0 {
 			l.waits.observe(v.Wait)
 		}

@@ -63,12 +63,15 @@ type Params struct {
 
 	// Target, when positive, turns the guard on. It is the latency that 99% of requests should beat.
 	Target time.Duration
-	// Budget is the most mean latency that the guard will let a queue cause. Zero leaves it to the guard.
+	// Budget, when set and less than Target, is the latency that the guard aims to stay under instead.
 	Budget time.Duration
 
 	// QueueSize requests may each wait up to QueueTimeout instead of being refused.
 	QueueSize    int
 	QueueTimeout time.Duration
+	// RateGatesQueue charges the rate before a request joins the queue, which then holds only
+	// requests waiting for a slot. Lowering the rate shortens such a queue; it lengthens the other kind.
+	RateGatesQueue bool
 
 	// Shadow counts refusals but admits everything.
 	Shadow bool

@@ -37,6 +37,7 @@ type waiter struct {
 	depth           float64
 	since, deadline time.Duration
 	reason          Reason // what it is waiting for
+	paid            bool   // the rate was charged on the way in
 	lane            lane
 	element         *list.Element // nil once it has been pushed out
 	wake            chan struct{}
@@ -59,9 +60,10 @@ func (l *Limiter) Poll(t *Ticket, now time.Duration) (v Verdict) {
 	case w.element == nil:
 		v.Reason, v.Wait = QueueFull, c.QueueTimeout
 	case w.element.Prev() == nil || c.Shadow:
-		req := w.req
-		req.MaxWait -= l.now - w.since
-		l.try(c, &req, w.depth, true, &v)
+		if req := w.req; l.hasSlot(c, w.depth, &v) && !w.paid {
+			req.MaxWait -= l.now - w.since
+			l.charge(c, &req, w.depth, &v)
+		}
 		if v.Refused() && !c.Shadow && l.keepWaiting(c, w, &v) {
 			return v
 		}
@@ -140,15 +142,32 @@ func outranks(req *Request, depth float64, w *waiter) bool {
 // enqueue gives a refused request a place, if it could be served in time, and sets v to match.
 func (l *Limiter) enqueue(c *config, req *Request, depth float64, v *Verdict) *waiter {
 	patience := min(req.MaxWait, c.QueueTimeout)
-	if patience <= 0 || !curable(v.Reason) || v.Reason == OverRate && v.Wait > patience {
+	if patience <= 0 || !curable(v.Reason) || v.Reason == OverRate && (v.Wait > patience || c.RateGatesQueue) {
 		return nil
 	}
 	name := c.laneFor(req, v.Reason)
-	if l.queue.length >= c.QueueSize && !l.queue.pushOut(name, req, depth) {
-		v.Reason, v.Wait = QueueFull, max(v.Wait, c.QueueTimeout)
-		return nil
+	var dismissed *waiter
+	if l.queue.length >= c.QueueSize {
+		if dismissed = l.queue.outranked(name, req, depth); dismissed == nil {
+			v.Reason, v.Wait = QueueFull, max(v.Wait, c.QueueTimeout)
+			return nil
+		}
 	}
-	w := &waiter{req: *req, depth: depth, since: l.now, deadline: l.now + patience, reason: v.Reason, wake: make(chan struct{}, 1)}
+	if c.RateGatesQueue {
+		var entry Verdict
+		if l.charge(c, req, depth, &entry); entry.Refused() {
+			*v = entry
+			return nil
+		}
+	}
+	if dismissed != nil {
+		l.queue.remove(dismissed)
+		dismissed.signal()
+	}
+	w := &waiter{
+		req: *req, depth: depth, since: l.now, deadline: l.now + patience,
+		reason: v.Reason, paid: c.RateGatesQueue, wake: make(chan struct{}, 1),
+	}
 	l.queue.insert(w, name)
 	*v = w.nap(v.Wait, l.now)
 	return w
@@ -208,19 +227,14 @@ func (q *queue) remove(w *waiter) {
 	}
 }
 
-// pushOut makes room for a request by dismissing the last of its lane, if it outranks that one.
-func (q *queue) pushOut(name lane, req *Request, depth float64) bool {
-	waiters := q.lanes[name]
-	if waiters == nil {
-		return false
+// outranked returns the last waiter of a lane, if the request outranks it.
+func (q *queue) outranked(name lane, req *Request, depth float64) *waiter {
+	if waiters := q.lanes[name]; waiters != nil {
+		if w := waiters.Back().Value.(*waiter); outranks(req, depth, w) {
+			return w
+		}
 	}
-	w := waiters.Back().Value.(*waiter)
-	if !outranks(req, depth, w) {
-		return false
-	}
-	q.remove(w)
-	w.signal()
-	return true
+	return nil
 }
 
 func (q *queue) wake(name lane) {

@@ -1,0 +1,127 @@
+package adaptive
+
+import (
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// reaction is how long a new rate takes to reach the agents and their traffic.
+	reaction = 300 * time.Millisecond
+	// assumedInterval stands in for a scrape interval that is not known.
+	assumedInterval = 5 * time.Second
+	// A step at most halves or doubles the rate: beyond that, nothing seen so far says much.
+	maxStep = 2
+)
+
+// tracker is the law's memory of one signal.
+type tracker struct {
+	signal policy.Signal
+	// lost is when the signal went missing, or never.
+	lost time.Duration
+
+	trend    trend
+	response response
+	episode  episode
+	budget   budgeter
+
+	// breach is the admitted rate at which the signal last went wrong, and creep the size of
+	// the next step beyond it. Raises slow down near it, because latency gives no warning.
+	breach, creep float64
+}
+
+func newTracker(s policy.Signal) *tracker {
+	return &tracker{signal: s, lost: never, budget: budgeter{changed: never}}
+}
+
+func (t *tracker) propose(r Reading, s *situation) proposal {
+	if r.Missing != "" {
+		return t.withoutData(s)
+	}
+	t.lost = never
+	if r.Interval == 0 {
+		r.Interval = assumedInterval
+		r.Age += assumedInterval
+	}
+	if t.signal.Name == policy.SignalP99 {
+		return t.guarded(r, s)
+	}
+	return t.steer(r, s)
+}
+
+func (t *tracker) withoutData(s *situation) proposal {
+	rate, home := s.setting.Rate, s.setting.Policy.Rate.PerSecond()
+	if t.lost == never {
+		t.lost = s.now
+	}
+	left := t.lost + Grace + easeTime - s.now
+	switch {
+	case left >= easeTime || rate == home:
+		return proposal{rate, NoData}
+	case left <= 0:
+		// Another signal held the rate down until now, and it still must not jump.
+		left = easeTime / 10
+		if math.Abs(home-rate) < 0.01*home {
+			return proposal{home, Easing}
+		}
+	}
+	return proposal{rate + (home-rate)*s.elapsed.Seconds()/(s.elapsed+left).Seconds(), Easing}
+}
+
+// steer moves the rate so that the signal will be at its target one horizon from now.
+func (t *tracker) steer(r Reading, s *situation) proposal {
+	rate, target := s.setting.Rate, t.signal.Target
+	o, ready := t.trend.look(r, s, t.signal)
+	if !ready {
+		return proposal{rate, Settling}
+	}
+	gain := t.response.gain(o, t.signal)
+	// Aim a little under, and leave a dead band, so that noise alone does not move the rate.
+	aim, band := 0.95*target, 0.03*target
+	if t.signal.Name == policy.SignalCPU {
+		aim, band = 0.99*target, 0.01*target
+	}
+	wanted := o.admitted + (aim-o.ahead)/gain
+
+	if p, futile := t.episode.judge(o, target, s); futile {
+		return p
+	}
+	switch {
+	case o.ahead > target:
+		if o.slope >= 0 && !t.response.lastCut() || o.slope > 0 {
+			t.breach, t.creep = o.admitted, 0
+		}
+		t.episode.begin(o, s)
+		return proposal{min(rate, max(wanted, o.admitted/maxStep)), Cut}
+	case !s.held:
+		return t.content(s)
+	case o.ahead > aim-band || wanted <= rate:
+		return proposal{rate, AtTarget}
+	}
+	return proposal{min(wanted, rate*maxStep, t.approach(rate)), Raise}
+}
+
+// content is the proposal of a signal that has room while nothing is held back.
+// It leaves the way clear for easing, which is the only thing that raises such a rate.
+func (t *tracker) content(s *situation) proposal {
+	return proposal{s.setting.Rate, Steady}
+}
+
+// approach is the most that one raise may reach.
+func (t *tracker) approach(rate float64) float64 {
+	if t.breach == 0 || t.signal.Name == policy.SignalCPU {
+		return math.Inf(1)
+	}
+	return max(rate+0.6*(t.breach-rate), rate*(1+max(t.creep, 0.02)))
+}
+
+// moved is called when the rate changes, whichever signal changed it.
+func (t *tracker) moved(rate float64, _ time.Duration) {
+	t.response.moved(rate, t.trend.last)
+	if t.breach > 0 && rate > t.breach {
+		t.creep = min(2*max(t.creep, 0.02), 1)
+	}
+	t.trend.restart()
+}
