@@ -50,13 +50,14 @@ func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Ru
 func (p *Policy) exceptions() map[string]limiter.Rule {
 	rules := make(map[string]limiter.Rule, len(p.Exceptions))
 	for _, e := range p.Exceptions {
+		key, _ := p.exceptionKey(e.Key)
 		switch rate := e.Rate.PerSecond(); {
 		case e.Block:
-			rules[e.Key] = limiter.Rule{}
+			rules[key] = limiter.Rule{}
 		case e.Exempt:
-			rules[e.Key] = limiter.Rule{Unlimited: true}
+			rules[key] = limiter.Rule{Unlimited: true}
 		default:
-			rules[e.Key] = p.rule(rate, burst(e.Burst, rate), e.Rate.Period)
+			rules[key] = p.rule(rate, burst(e.Burst, rate), e.Rate.Period)
 		}
 	}
 	return rules

@@ -15,17 +15,17 @@ type Policy struct {
 	Name string `json:"name"`
 	// Rate is where the limit starts. It may be left out when Concurrency is set.
 	Rate      Rate              `json:"rate,omitzero"`
-	Burst     float64           `json:"burst,omitzero"`
+	Burst     float64           `json:"burst,omitzero" strict:"positive"`
 	Algorithm limiter.Algorithm `json:"algorithm,omitzero"`
 	// Concurrency is a fixed cap on requests in flight.
-	Concurrency int   `json:"concurrency,omitzero"`
+	Concurrency int   `json:"concurrency,omitzero" strict:"positive"`
 	Scope       Scope `json:"scope,omitzero"`
 	Mode        Mode  `json:"mode,omitzero"`
 
 	// Key, when set, makes the rate apply to each key.
 	Key        Source      `json:"key,omitzero"`
-	MaxKeys    int         `json:"max_keys,omitzero"`
-	Exceptions []Exception `json:"exceptions,omitzero"`
+	MaxKeys    int         `json:"max_keys,omitzero" strict:"positive"`
+	Exceptions []Exception `json:"exceptions,omitzero" strict:"secret"`
 	// TrustedProxies are the peers whose forwarding headers are believed.
 	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitzero"`
 
@@ -63,24 +63,24 @@ const DefaultMaxKeys = 1_000_000
 type Exception struct {
 	Key    string  `json:"key"`
 	Rate   Rate    `json:"rate,omitzero"`
-	Burst  float64 `json:"burst,omitzero"`
+	Burst  float64 `json:"burst,omitzero" strict:"positive"`
 	Exempt bool    `json:"exempt,omitzero"`
 	Block  bool    `json:"block,omitzero"`
 }
 
 // Queue lets up to Size requests each wait up to Timeout instead of being refused.
 type Queue struct {
-	Size    int      `json:"size"`
-	Timeout Duration `json:"timeout"`
+	Size    int      `json:"size" strict:"positive"`
+	Timeout Duration `json:"timeout" strict:"positive"`
 }
 
 // Adapt holds the objectives that move a limit, and its bounds.
 type Adapt struct {
-	P99 Duration `json:"p99,omitzero"`
+	P99 Duration `json:"p99,omitzero" strict:"positive"`
 	// CPU is a fraction of the container's quota: 0.8 for 80%.
-	CPU float64 `json:"cpu,omitzero"`
+	CPU float64 `json:"cpu,omitzero" strict:"positive,percent"`
 	// Queue is the mean number of requests waiting in an agent.
-	Queue   float64  `json:"queue,omitzero"`
+	Queue   float64  `json:"queue,omitzero" strict:"positive"`
 	Signals []Signal `json:"signals,omitzero"`
 	MinRate Rate     `json:"min_rate,omitzero"`
 	MaxRate Rate     `json:"max_rate,omitzero"`

@@ -1,6 +1,21 @@
 package policy
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/limiter"
+)
+
+const (
+	day       = 24 * time.Hour
+	maxPeriod = 366 * day
+)
 
 // Rate is a count in a period, such as 100/m. The period matters to the window algorithms.
 // The zero value means that no rate was given; 0/s is Rate{0, time.Second}.
@@ -20,27 +35,96 @@ func (r Rate) PerSecond() float64 {
 	return r.Count / r.Period.Seconds()
 }
 
+// ParseRate reads a rate such as 500/s, 100/m, 10/30s, 5000/h, 1000/d or 0/s.
+func ParseRate(text string) (Rate, error) {
+	count, period, hasPeriod := strings.Cut(text, "/")
+	n, err := strictyaml.ParseNumber(count)
+	if err == nil && !hasPeriod {
+		return Rate{}, fmt.Errorf("%s has no period; write %v or %v", strictyaml.Quote(text), Rate{n, time.Second}, Rate{n, time.Minute})
+	}
+	r := Rate{Count: n, Period: parsePeriod(strings.TrimSpace(period))}
+	if err != nil || r.IsZero() {
+		return Rate{}, fmt.Errorf("%s is not a rate such as 500/s, 100/m, 10/30s or 5000/h", strictyaml.Quote(text))
+	}
+	if err := r.validate(); err != nil {
+		return Rate{}, err
+	}
+	return r, nil
+}
+
+// parsePeriod returns zero for what it cannot read.
+func parsePeriod(text string) time.Duration {
+	switch text {
+	case "s", "sec", "second":
+		return time.Second
+	case "m", "min", "minute":
+		return time.Minute
+	case "h", "hr", "hour":
+		return time.Hour
+	case "d", "day":
+		return day
+	case "ms":
+		return time.Millisecond
+	}
+	period, _ := strictyaml.ParseDuration(text)
+	return period
+}
+
+func (r Rate) validate() error {
+	switch {
+	case r == Rate{}:
+	case r.Period < time.Millisecond || r.Period > maxPeriod:
+		return errors.New("the period must be from 1ms to 366d")
+	case math.Signbit(r.Count):
+		return errors.New("a rate cannot be negative")
+	case !limiter.ValidAmount(r.Count) || !limiter.ValidAmount(r.PerSecond()):
+		return fmt.Errorf("a rate must be a number no greater than %g", limiter.MaxAmount)
+	}
+	return nil
+}
+
+// String writes the rate as ParseRate reads it. It is empty if no rate was given.
+func (r Rate) String() string {
+	if r.IsZero() {
+		return ""
+	}
+	period := Duration(r.Period).String()
+	if r.Period%day == 0 {
+		period = fmt.Sprintf("%dd", r.Period/day)
+	}
+	if len(period) == 2 {
+		period = strings.TrimPrefix(period, "1")
+	}
+	return strconv.FormatFloat(r.Count, 'f', -1, 64) + "/" + period
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Rate) UnmarshalText(text []byte) (err error) {
+	*r, err = ParseRate(string(text))
+	return err
+}
+
 // Duration is a time.Duration that reads and writes as text, such as 200ms.
 type Duration time.Duration
 
-// Source says where a key, tenant or priority comes from. The zero value is none.
-type Source struct {
-	Kind SourceKind
-	// Name is the header or query parameter.
-	Name string
+// String is time.Duration's, without trailing zero units: 1h, not 1h0m0s.
+func (d Duration) String() string {
+	text := strings.Replace(time.Duration(d).String(), "m0s", "m", 1)
+	if strings.HasSuffix(text, "h0m") {
+		return strings.TrimSuffix(text, "0m")
+	}
+	return text
 }
 
-// SourceKind is the part of a request that a Source reads.
-type SourceKind string
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// The kinds of Source.
-const (
-	FromIP     SourceKind = "ip"
-	FromPath   SourceKind = "path"
-	FromHeader SourceKind = "header"
-	FromQuery  SourceKind = "query"
-	FromCaller SourceKind = "caller" // only the service's own code supplies it
-)
-
-// IsZero reports whether no source was given.
-func (s Source) IsZero() bool { return s.Kind == "" }
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := strictyaml.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}

@@ -1,0 +1,130 @@
+package strictyaml
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Problem is something wrong with one field.
+type Problem struct {
+	// Field is a path such as adapt.signals[1].name. It is empty for the value as a whole.
+	Field   string
+	Message string
+}
+
+func (p Problem) Error() string {
+	if p.Field == "" {
+		return p.Message
+	}
+	return p.Field + ": " + p.Message
+}
+
+// Problems collects what a Validate method finds.
+type Problems []Problem
+
+// Add notes a problem with a field.
+func (ps *Problems) Add(field, format string, args ...any) {
+	*ps = append(*ps, Problem{field, fmt.Sprintf(format, args...)})
+}
+
+// Nest adds the result of validating the value in a field.
+func (ps *Problems) Nest(field string, err error) {
+	var inner Problems
+	if err != nil && !errors.As(err, &inner) {
+		inner.Add("", "%v", err)
+	}
+	for _, p := range inner {
+		*ps = append(*ps, Problem{join(field, p.Field), p.Message})
+	}
+}
+
+// Err is nil if there are no problems.
+func (ps Problems) Err() error {
+	if len(ps) == 0 {
+		return nil
+	}
+	return ps
+}
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.Error()
+	}
+	return strings.Join(lines, "; ")
+}
+
+// Index is the path of an item in a list.
+func Index(list string, i int) string { return list + "[" + strconv.Itoa(i) + "]" }
+
+func join(outer, inner string) string {
+	if outer == "" || inner == "" || inner[0] == '[' {
+		return outer + inner
+	}
+	return outer + "." + inner
+}
+
+func parent(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
+
+// Quote makes a user's text safe and short enough for a message.
+func Quote(text string) string {
+	const longest = 64
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "..."
+	}
+	return strconv.Quote(text)
+}
+
+// Suggest says what to write instead of word: the choice that it resembles, or else all of them.
+func Suggest[S ~string](word S, choices ...S) string {
+	names := make([]string, len(choices))
+	for i, c := range choices {
+		names[i] = string(c)
+	}
+	if near := nearest(string(word), names); near != "" {
+		return "did you mean " + near + "?"
+	}
+	return "use one of " + strings.Join(names, ", ")
+}
+
+// nearest returns the choice that word is a likely slip for, or "".
+func nearest(word string, choices []string) (best string) {
+	if len(word) > 64 {
+		return ""
+	}
+	word = strings.ToLower(word)
+	least := min(len(word)/3, 3) + 1
+	for _, c := range choices {
+		d := distance(word, c)
+		if min(len(word), len(c)) >= 4 && (strings.HasPrefix(c, word) || strings.HasPrefix(word, c)) {
+			d = min(d, 1)
+		}
+		if d < least {
+			best, least = c, d
+		}
+	}
+	return best
+}
+
+// distance counts the insertions, deletions, changes and swaps of neighbours that turn a into b.
+func distance(a, b string) int {
+	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		older, old, row = old, row, older
+		row[0] = i + 1
+		for j := range len(b) {
+			row[j+1] = min(old[j], old[j+1], row[j]) + 1
+			if a[i] == b[j] {
+				row[j+1] = old[j]
+			} else if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

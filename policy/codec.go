@@ -1,0 +1,144 @@
+package policy
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/limiter"
+)
+
+const (
+	maxRecordBytes = 2 << 20
+	// maxLoad is far above any real load, and low enough that a fleet's sum stays finite.
+	maxLoad = 1e100
+)
+
+// Encode writes a Setting, Override or Report as it is stored: one line of JSON that starts with
+// the format's version. Equal records give equal bytes.
+func Encode(record any) ([]byte, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false) // PromQL's < and > should read well in etcdctl
+	if err := encoder.Encode(record); err != nil {
+		return nil, fmt.Errorf("encoding %T: %w", record, err)
+	}
+	fields, isObject := bytes.CutPrefix(bytes.TrimSpace(body.Bytes()), []byte("{"))
+	if !isObject || len(fields) == len("}") {
+		return nil, fmt.Errorf("%T is not a record", record)
+	}
+	return fmt.Appendf(nil, `{"version":%d,%s`, Version, fields), nil
+}
+
+// DecodeSetting reads a stored Setting. If anything in it is wrong, it is refused whole.
+func DecodeSetting(data []byte) (Setting, error) {
+	var stored struct {
+		header
+		Setting
+	}
+	if err := decode(data, &stored); err != nil {
+		return Setting{}, fmt.Errorf("invalid setting: %w", err)
+	}
+	return stored.Setting, nil
+}
+
+// DecodeOverride reads a stored Override. If anything in it is wrong, it is refused whole.
+func DecodeOverride(data []byte) (Override, error) {
+	var stored struct {
+		header
+		Override
+	}
+	if err := decode(data, &stored); err != nil {
+		return Override{}, fmt.Errorf("invalid override: %w", err)
+	}
+	return stored.Override, nil
+}
+
+// DecodeReport reads a stored Report. If anything in it is wrong, it is refused whole.
+func DecodeReport(data []byte) (Report, error) {
+	var stored struct {
+		header
+		Report
+	}
+	if err := decode(data, &stored); err != nil {
+		return Report{}, fmt.Errorf("invalid report: %w", err)
+	}
+	return stored.Report, nil
+}
+
+type header struct {
+	Version int `json:"version"`
+}
+
+func decode(data []byte, stored interface{ validate() error }) error {
+	if len(data) > maxRecordBytes {
+		return fmt.Errorf("larger than %d MiB", maxRecordBytes>>20)
+	}
+	// The version comes first: it is the cause of whatever else in a newer record fails to parse.
+	var h header
+	if err := json.Unmarshal(data, &h); err != nil {
+		return err
+	}
+	if err := checkVersion(h.Version); err != nil {
+		return err
+	}
+	// A field that this release does not know could be a limit that it would fail to enforce.
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(stored); err != nil {
+		return err
+	}
+	return stored.validate()
+}
+
+func checkVersion(version int) error {
+	switch {
+	case version > Version:
+		return fmt.Errorf("version %d is newer than this release, which reads version %d; upgrade flyball", version, Version)
+	case version < 1:
+		return errors.New("the version must be given, and be at least 1")
+	}
+	return nil
+}
+
+func (s *Setting) validate() error {
+	var problems strictyaml.Problems
+	problems.Nest("policy", s.Policy.Validate())
+	lowest, highest := s.Policy.Bounds()
+	if len(problems) == 0 && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
+		problems.Add("rate", "%g/s is outside the policy's bounds, %g/s to %g/s", s.Rate, lowest, highest)
+	}
+	problems.Nest("burst", checkBurst(s.Burst))
+	if s.Budget < 0 {
+		problems.Add("budget", "cannot be negative")
+	}
+	if c := s.Census; c.Agents < 0 || c.Demand < 0 || c.Revision < 0 {
+		problems.Add("census", "cannot hold a negative number")
+	}
+	return problems.Err()
+}
+
+func (o *Override) validate() error {
+	var problems strictyaml.Problems
+	if o.Pin.IsZero() && !o.Shadow {
+		problems.Add("", "needs pin or shadow")
+	}
+	if o.Expires.IsZero() {
+		problems.Add("expires", "is required")
+	}
+	return problems.Err()
+}
+
+func (r *Report) validate() error {
+	if len(r.Loads) > MaxPolicies {
+		return fmt.Errorf("loads: has %d entries; the most is %d", len(r.Loads), MaxPolicies)
+	}
+	for name, l := range r.Loads {
+		if min(l.Offered, l.Admitted, l.Throttled) < 0 || max(l.Offered, l.Admitted, l.Throttled) > maxLoad {
+			return fmt.Errorf("loads[%s]: each load must be from 0 to %g", strictyaml.Quote(name), maxLoad)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package policy
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+)
+
+// Source says where a key, tenant or priority comes from. The zero value is none.
+type Source struct {
+	Kind SourceKind
+	// Name is the header or query parameter.
+	Name string
+}
+
+// SourceKind is the part of a request that a Source reads.
+type SourceKind string
+
+// The kinds of Source.
+const (
+	FromIP     SourceKind = "ip"
+	FromPath   SourceKind = "path"
+	FromHeader SourceKind = "header"
+	FromQuery  SourceKind = "query"
+	FromCaller SourceKind = "caller" // only the service's own code supplies it
+)
+
+// IsZero reports whether no source was given.
+func (s Source) IsZero() bool { return s.Kind == "" }
+
+// String writes the source as a policy file does, such as ip or header:X-Api-Key.
+func (s Source) String() string {
+	if s.Name == "" {
+		return string(s.Kind)
+	}
+	return string(s.Kind) + ":" + s.Name
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Source) UnmarshalText(text []byte) error {
+	kind, name, _ := strings.Cut(string(text), ":")
+	*s = Source{SourceKind(strings.ToLower(strings.TrimSpace(kind))), strings.TrimSpace(name)}
+	return s.validate()
+}
+
+func (s Source) validate() error {
+	const longestName = 128
+	switch s.Kind {
+	case FromIP, FromPath, FromCaller:
+		if s.Name != "" {
+			return fmt.Errorf("%s takes no name; write it alone", s.Kind)
+		}
+	case FromHeader, FromQuery:
+		punctuation := "!#$%&'*+-.^_`|~" // what RFC 9110 allows in a header's name
+		if s.Kind == FromQuery {
+			punctuation += "[]:@"
+		}
+		if s.Name == "" {
+			return fmt.Errorf("%s needs a name; write %[1]s:NAME", s.Kind)
+		}
+		if len(s.Name) > longestName || !madeOf(s.Name, punctuation) {
+			return fmt.Errorf("%s is not a valid %s name", strictyaml.Quote(s.Name), s.Kind)
+		}
+	default:
+		return fmt.Errorf("unknown source %s; %s", strictyaml.Quote(string(s.Kind)),
+			strictyaml.Suggest(s.Kind, FromIP, FromPath, FromHeader+":NAME", FromQuery+":NAME", FromCaller))
+	}
+	return nil
+}
+
+// madeOf reports whether text has only ASCII letters, digits and the given punctuation.
+func madeOf(text, punctuation string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(punctuation, r)
+	})
+}
+
+// ipv6KeyBits is the network that one IPv6 subscriber is given, and can pick addresses from at will.
+const ipv6KeyBits = 64
+
+// IPKey is the key of a client under `key: ip`: an IPv4 address, or the /64 network of an IPv6 one.
+func IPKey(addr netip.Addr) string {
+	if addr = addr.Unmap(); !addr.Is6() {
+		return addr.String()
+	}
+	return netip.PrefixFrom(addr, ipv6KeyBits).Masked().String()
+}
+
+// exceptionKey spells an exception's key as requests are keyed. It is not ok if no request could match.
+func (p *Policy) exceptionKey(written string) (key string, ok bool) {
+	if p.Key.Kind != FromIP {
+		return written, true
+	}
+	if addr, err := netip.ParseAddr(written); err == nil {
+		return IPKey(addr), true
+	}
+	network, err := netip.ParsePrefix(written)
+	if err == nil && (network.IsSingleIP() || network.Bits() == ipv6KeyBits) {
+		return IPKey(network.Addr()), true
+	}
+	return written, false
+}

@@ -1,0 +1,265 @@
+package policy
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/limiter"
+)
+
+const (
+	maxNameLength   = 63
+	maxKeys         = 100_000_000
+	maxWaiting      = 1_000_000 // requests in flight, or in a queue
+	maxQueueTimeout = time.Hour
+	maxExceptions   = 10_000
+	maxProxies      = 1000
+	maxSignals      = 16
+	maxQueryLength  = 8192
+	// maxPolicyBytes keeps a setting under the 1.5 MiB that etcd accepts by default.
+	maxPolicyBytes = 1 << 20
+)
+
+// Validate reports everything that is wrong with the policy, naming each field.
+// The policy file and the settings in etcd are held to these same rules.
+func (p *Policy) Validate() error {
+	c := checker{Policy: p}
+	c.Nest("name", checkName(p.Name))
+	c.Nest("algorithm", oneOf(p.Algorithm, limiter.TokenBucket, limiter.LeakyBucket, limiter.FixedWindow, limiter.SlidingWindow))
+	c.Nest("scope", oneOf(p.Scope, Fleet, Instance))
+	c.Nest("mode", oneOf(p.Mode, Enforce, Shadow))
+	c.limits()
+	c.sources()
+	c.keys()
+	c.queue()
+	if p.Adapt != nil {
+		c.objectives()
+		c.bounds()
+		c.signals()
+	}
+	if stored, _ := json.Marshal(p); len(stored) > maxPolicyBytes {
+		c.Add("exceptions", "make the policy %d bytes when stored; the most is %d", len(stored), maxPolicyBytes)
+	}
+	return c.Err()
+}
+
+type checker struct {
+	*Policy
+	strictyaml.Problems
+}
+
+// checkName admits only what needs no escaping in an etcd key, a label, a URL or an HTTP header.
+func checkName(name string) error {
+	switch {
+	case name == "":
+		return errors.New("is required")
+	case len(name) > maxNameLength || !madeOf(name, "-_.") || !madeOf(name[:1], ""):
+		return fmt.Errorf("%s must be up to %d letters, digits, '-', '_' or '.', starting with a letter or digit", strictyaml.Quote(name), maxNameLength)
+	}
+	return nil
+}
+
+func oneOf[S ~string](value S, choices ...S) error {
+	if value == "" || slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("unknown value %s; %s", strictyaml.Quote(string(value)), strictyaml.Suggest(value, choices...))
+}
+
+func (c *checker) count(field string, n, most int) {
+	if n < 0 || n > most {
+		c.Add(field, "must be from 1 to %d", most)
+	}
+}
+
+// fits reports whether a list is short enough to be worth checking.
+func (c *checker) fits(field string, n, most int) bool {
+	if n > most {
+		c.Add(field, "has %d entries; the most is %d", n, most)
+	}
+	return n <= most
+}
+
+func (c *checker) limits() {
+	c.count("concurrency", c.Concurrency, maxWaiting)
+	switch {
+	case !c.Rate.IsZero():
+	case c.Concurrency == 0:
+		c.Add("rate", "is required unless concurrency is set; write, for example, rate: 100/s")
+	case c.Burst != 0 || c.Algorithm != "":
+		c.Add("rate", "is required with burst or algorithm")
+	}
+	c.allowance("", c.Rate, c.Burst)
+}
+
+// allowance checks a rate and burst: the policy's own, or an exception's.
+func (c *checker) allowance(prefix string, rate Rate, burst float64) {
+	if err := rate.validate(); err != nil {
+		c.Nest(prefix+"rate", err)
+	} else if c.Algorithm.Windowed() && rate.Count != math.Trunc(rate.Count) {
+		c.Add(prefix+"rate", "%s counts whole requests; use a longer period, such as 1/2s for 0.5/s", c.Algorithm)
+	}
+	switch {
+	case burst == 0:
+	case c.Algorithm.Windowed():
+		c.Add(prefix+"burst", "%s has no burst; remove it, or use token_bucket", c.Algorithm)
+	default:
+		c.Nest(prefix+"burst", checkBurst(burst))
+	}
+}
+
+func checkBurst(burst float64) error {
+	if burst < 1 || !limiter.ValidAmount(burst) {
+		return fmt.Errorf("must be from 1 to %g", limiter.MaxAmount)
+	}
+	return nil
+}
+
+func (c *checker) sources() {
+	if !c.Tenant.IsZero() {
+		c.Nest("tenant", c.Tenant.validate())
+	}
+	if c.Priority.Kind == FromHeader {
+		c.Nest("priority", c.Priority.validate())
+	} else if !c.Priority.IsZero() {
+		c.Add("priority", "must be header:NAME; a priority set by the service's code needs no field")
+	}
+	if !c.fits("trusted_proxies", len(c.TrustedProxies), maxProxies) {
+		return
+	}
+	for i, network := range c.TrustedProxies {
+		if !network.IsValid() || network.Addr().Is4In6() {
+			c.Add(strictyaml.Index("trusted_proxies", i), "must be a plain IPv4 or IPv6 network, such as 10.0.0.0/8")
+		}
+	}
+}
+
+func (c *checker) keys() {
+	if c.Key.IsZero() {
+		if c.MaxKeys != 0 {
+			c.Add("key", "is required with max_keys")
+		} else if len(c.Exceptions) > 0 {
+			c.Add("key", "is required with exceptions")
+		}
+	} else {
+		c.Nest("key", c.Key.validate())
+		if c.Scope == "" || c.Scope == Fleet {
+			c.Add("scope", "a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate")
+		}
+		if c.Concurrency != 0 {
+			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")
+		}
+	}
+	c.count("max_keys", c.MaxKeys, maxKeys)
+	if c.fits("exceptions", len(c.Exceptions), maxExceptions) {
+		keys := firstUses{}
+		for i := range c.Exceptions {
+			c.exception(i, keys)
+		}
+	}
+}
+
+// exception never quotes the key, which may be a secret.
+func (c *checker) exception(i int, keys firstUses) {
+	e, item := c.Exceptions[i], strictyaml.Index("exceptions", i)
+	key, matchable := c.exceptionKey(e.Key)
+	switch first, repeated := keys.note(key, i); {
+	case key == "":
+		c.Add(item+".key", "is required")
+	case !matchable:
+		c.Add(item+".key", "with key: ip it must be one IP address, or an IPv6 /64")
+	case repeated:
+		c.Add(item+".key", "is the same key as that of exceptions[%d]", first)
+	}
+	switch hasRate := !e.Rate.IsZero(); {
+	case hasRate == (e.Exempt || e.Block) || e.Exempt && e.Block:
+		c.Add(item, "needs exactly one of rate, exempt: true and block: true")
+	case !hasRate && e.Burst != 0:
+		c.Add(item+".burst", "goes only with rate")
+	default:
+		c.allowance(item+".", e.Rate, e.Burst)
+	}
+}
+
+func (c *checker) queue() {
+	if c.Queue == (Queue{}) {
+		return
+	}
+	if c.Queue.Size < 1 || c.Queue.Size > maxWaiting {
+		c.Add("queue.size", "a queue needs a size from 1 to %d", maxWaiting)
+	}
+	if timeout := time.Duration(c.Queue.Timeout); timeout < time.Millisecond || timeout > maxQueueTimeout {
+		c.Add("queue.timeout", "a queue needs a timeout from 1ms to %v", Duration(maxQueueTimeout))
+	}
+}
+
+func (c *checker) objectives() {
+	a := c.Adapt
+	if a.P99 == 0 && a.CPU == 0 && a.Queue == 0 && len(a.Signals) == 0 {
+		c.Add("adapt", "needs at least one of p99, cpu, queue and signals")
+	}
+	// A quantile never reads above the top bucket, so a target there could never be breached.
+	if top := limiter.BucketBound(limiter.Buckets - 1); a.P99 != 0 && (c.Target() < time.Millisecond || c.Target() >= top) {
+		c.Add("adapt.p99", "must be at least 1ms and under %gs, the longest latency that is measured", top.Seconds())
+	}
+	if a.CPU > 1 || !limiter.ValidAmount(a.CPU) {
+		c.Add("adapt.cpu", "must be above 0%% and at most 100%% of the container's quota")
+	}
+	if !limiter.ValidAmount(a.Queue) {
+		c.Add("adapt.queue", "must be above 0 and at most %g", limiter.MaxAmount)
+	}
+}
+
+func (c *checker) bounds() {
+	rate, lowest, highest := c.Rate, c.Adapt.MinRate, c.Adapt.MaxRate
+	c.Nest("adapt.min_rate", lowest.validate())
+	c.Nest("adapt.max_rate", highest.validate())
+	if !lowest.IsZero() && lowest.PerSecond() == 0 {
+		c.Add("adapt.min_rate", "must be above zero: with nothing admitted, no signal could show a recovery")
+	}
+	if rate.PerSecond() == 0 {
+		if !rate.IsZero() || c.Concurrency != 0 { // otherwise it has been reported as missing
+			c.Add("rate", "adapt needs a rate above zero to start from")
+		}
+		return
+	}
+	if below(rate.PerSecond(), lowest.PerSecond()) {
+		c.Add("adapt.min_rate", "%v is above the rate, %v", lowest, rate)
+	}
+	if !highest.IsZero() && below(highest.PerSecond(), rate.PerSecond()) {
+		c.Add("adapt.max_rate", "%v is below the rate, %v", highest, rate)
+	}
+}
+
+// below ignores the rounding that comes of writing one rate in two periods.
+func below(a, b float64) bool { return a < b*(1-1e-9) }
+
+func (c *checker) signals() {
+	if !c.fits("adapt.signals", len(c.Adapt.Signals), maxSignals) {
+		return
+	}
+	names := firstUses{}
+	for i, s := range c.Adapt.Signals {
+		item := strictyaml.Index("adapt.signals", i)
+		switch first, repeated := names.note(s.Name, i); {
+		case s.Name == SignalP99 || s.Name == SignalCPU || s.Name == SignalQueue:
+			c.Add(item+".name", "%s is the name of a built-in signal; choose another", s.Name)
+		case repeated:
+			c.Add(item+".name", "%s is already the name of signals[%d]", strictyaml.Quote(s.Name), first)
+		default:
+			c.Nest(item+".name", checkName(s.Name))
+		}
+		if strings.TrimSpace(s.Query) == "" || len(s.Query) > maxQueryLength {
+			c.Add(item+".query", "a signal needs a PromQL query of up to %d bytes", maxQueryLength)
+		}
+		if !(s.Target > 0) || math.IsInf(s.Target, 0) {
+			c.Add(item+".target", "a signal needs a target above zero")
+		}
+	}
+}
