@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// Config says where an Agent finds its policies. It needs at least one of Etcd, File and Policies.
+// For a name that several of them have, Etcd wins over File, and File over Policies.
+type Config struct {
+	// Etcd lists the endpoints of the etcd that the controller publishes to.
+	Etcd []string
+	// Prefix is where the keys are in etcd. The default is /flyball/.
+	Prefix string
+	// TLS, Username and Password are for etcd.
+	TLS                *tls.Config
+	Username, Password string
+
+	// File is a policy file, which is read again when it changes.
+	File string
+	// Policies are given in code.
+	Policies []policy.Policy
+
+	// StateFile, if set, keeps the last settings from etcd, for starting while etcd is down.
+	StateFile string
+	// StartTimeout is the longest that New waits for etcd. The default is 2s.
+	StartTimeout time.Duration
+
+	// Registerer takes the agent's metrics. The default is prometheus.DefaultRegisterer.
+	// Each Agent in a process needs its own.
+	Registerer prometheus.Registerer
+	// NoCPU leaves CPU out of the metrics, for a process whose CPU is not the service's.
+	NoCPU bool
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+}

@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// Limiter enforces one policy. It stays valid through every change to that policy, and admits
+// everything while there is none. It is safe for concurrent use. Get one from Agent.Limiter.
+type Limiter struct {
+	core   *limiter.Limiter
+	clock  clock
+	busy   atomic.Bool  // it has been called since it was last measured
+	awake  *atomic.Bool // the Agent's
+	policy atomic.Pointer[policy.Policy]
+	name   string
+
+	meter meter // guarded by the Agent's mu
+}
+
+// Name is the name of the policy.
+func (l *Limiter) Name() string { return l.name }
+
+// Policy returns the policy in force, or nil if there is none. The caller must not change it.
+func (l *Limiter) Policy() *policy.Policy { return l.policy.Load() }
+
+// Params returns what this agent enforces now: its share of the setting, after any override.
+// The pointer changes when they do. The caller must not change them.
+func (l *Limiter) Params() *limiter.Params { return l.core.Params() }
+
+// Stats returns what the limiter has done so far, and how it stands now.
+func (l *Limiter) Stats() limiter.Stats { return l.core.Stats(l.clock.now()) }
+
+// Allow reports whether the rate admits a request that costs 1. It never waits, and it ignores
+// the guard and the concurrency cap, which need to know when a request ends: see Acquire.
+func (l *Limiter) Allow() bool {
+	l.touch()
+	return l.core.Spend() || l.core.Allow(l.clock.now())
+}
+
+// AllowKey is Allow for one key's allowance.
+func (l *Limiter) AllowKey(key string) bool {
+	l.touch()
+	return l.core.AllowKey(key, l.clock.now())
+}
+
+// Check is Allow for any request, with the whole verdict.
+func (l *Limiter) Check(req Request) Verdict {
+	l.touch()
+	return l.core.Check(req.core(), l.clock.now())
+}
+
+// Acquire admits a request under the rate, the guard and the concurrency cap, or returns a
+// *Refusal. If the policy has a queue or is a leaky bucket it may wait, but never past the end
+// of ctx. End the Permit with Done when the work is finished.
+func (l *Limiter) Acquire(ctx context.Context, req Request) (permit Permit, err error) {
+	err = l.acquire(ctx, &req, &permit)
+	return // a Permit is not copied
+}
+
+// acquire fills in p only if the request is admitted.
+func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
+	l.touch()
+	ask := req.core()
+	if r, ok := ctx.Value(rankKey{}).(rank); ok {
+		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.priority), cmp.Or(ask.Tenant, r.tenant)
+	}
+	if params := l.core.Params(); params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
+		ask.MaxWait = patience(ctx)
+	}
+	ticket, v := l.core.Acquire(ask, l.clock.now())
+	var cause error
+	if ticket.Queued() || v.Wait > 0 && !v.Refused() {
+		v, cause = l.wait(ctx, &ticket, v)
+	}
+	if v.Refused() {
+		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, cause: cause}
+	}
+	p.limiter, p.ticket, p.key, p.cost = l, ticket, req.Key, req.Cost
+	p.shadowed, p.remaining, p.reset = v.Shadowed, v.Remaining, v.Reset
+	return nil
+}
+
+// patience is how long the caller can wait.
+func patience(ctx context.Context) time.Duration {
+	if ctx.Err() != nil {
+		return 0
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		return max(0, time.Until(deadline))
+	}
+	return limiter.Forever
+}
+
+// wait sees a ticket through the queue and then to its turn in a leaky bucket.
+// The error is the context's, if that ended first.
+func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdict, error) {
+	timer := time.NewTimer(v.Wait)
+	defer timer.Stop()
+	for t.Queued() || v.Wait > 0 && !v.Refused() {
+		var wake <-chan struct{}
+		if t.Queued() {
+			wake = t.Wake()
+		}
+		timer.Reset(v.Wait)
+		select {
+		case <-ctx.Done():
+		case <-timer.C:
+		case <-wake:
+		}
+		switch {
+		case ctx.Err() != nil:
+			// A leaky bucket's turn is not refunded: the next request would share a later one's.
+			l.core.Drop(t, l.clock.now())
+			return Verdict{Reason: limiter.Expired, Wait: max(v.Wait, l.Params().QueueTimeout)}, ctx.Err()
+		case t.Queued():
+			v = l.core.Poll(t, l.clock.now())
+		default:
+			v.Wait = 0
+		}
+	}
+	return v, nil
+}
+
+// touch tells the Agent that there is something to measure, so that idle policies cost nothing.
+func (l *Limiter) touch() {
+	if !l.busy.Load() {
+		l.busy.Store(true)
+		l.awake.Store(true)
+	}
+}

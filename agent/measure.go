@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// sleepAfter measurements with no traffic, a Member has nothing more to learn.
+	sleepAfter = 70
+	tidyEvery  = int(time.Second / adaptive.MeasureEvery)
+	// recountEvery measurements, an idle limiter's keys are counted, to see if Tidy has work left.
+	recountEvery = 64
+)
+
+// meter measures one limiter's load. An idle limiter is not asked for its Stats, and after
+// a while it is left alone, so that an idle agent costs the same with any number of policies.
+type meter struct {
+	member adaptive.Member
+	load   policy.Load
+	stats  limiter.Stats // the latest read
+	quiet  int           // measurements since the last traffic
+}
+
+func (a *Agent) measureLoop(ctx context.Context) {
+	ticker := time.NewTicker(adaptive.MeasureEvery)
+	defer ticker.Stop()
+	for tick := 0; ; tick++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if a.awake.Swap(false) {
+			a.measureAll(tick)
+		}
+	}
+}
+
+func (a *Agent) measureAll(tick int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now, awake := a.clock.now(), false
+	for _, l := range a.limiters {
+		if l.measure(now) {
+			a.reportDue.raise()
+		}
+		m := &l.meter
+		if tick%tidyEvery == 0 && m.stats.Keys > 0 { // without keys, Stats does all that Tidy would
+			l.core.Tidy(now)
+		}
+		awake = awake || m.quiet < sleepAfter || m.stats.Keys > 0
+	}
+	if awake {
+		a.awake.Store(true)
+	}
+}
+
+// measure reports whether the limiter's load has changed enough to tell the controller.
+func (l *Limiter) measure(now time.Duration) (changed bool) {
+	m := &l.meter
+	m.quiet++
+	if l.busy.Load() && l.busy.Swap(false) || m.stats.Queued > 0 {
+		if m.quiet > sleepAfter {
+			// Fill in the last idle moments, or this load would be spread over the whole sleep.
+			m.member.Measure(&m.stats, now-2*adaptive.MeasureEvery)
+			m.member.Measure(&m.stats, now-adaptive.MeasureEvery)
+		}
+		m.quiet = 0
+	}
+	// A request marks its limiter busy before it is counted, hence the one extra read.
+	if m.quiet <= 1 || m.stats.Keys > 0 && m.quiet%recountEvery == 0 {
+		m.stats = l.core.Stats(now)
+	}
+	if m.quiet <= sleepAfter {
+		m.load, changed = m.member.Measure(&m.stats, now)
+	}
+	return changed
+}

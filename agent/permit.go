@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// Permit is an admitted request's place in flight. Ending it twice does nothing, and so does every
+// method of the zero Permit, which comes with a refusal. Pass it by pointer (go vet reports a
+// copy), and use it from one goroutine at a time.
+type Permit struct {
+	_       noCopy
+	limiter *Limiter
+	ticket  limiter.Ticket
+	next    *Permit // the same request under another policy
+
+	key       string
+	cost      float64
+	remaining float64
+	reset     time.Duration
+	shadowed  limiter.Reason // if set, the request was not charged
+	stream    bool
+}
+
+// noCopy makes go vet report a copy.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// Done ends the request and records its latency.
+func (p *Permit) Done() {
+	if p.limiter == nil {
+		return
+	}
+	now := p.limiter.clock.now()
+	if p.stream {
+		p.limiter.core.Drop(&p.ticket, now)
+	} else {
+		p.limiter.core.Done(&p.ticket, now)
+	}
+	if p.next != nil {
+		p.next.Done()
+	}
+}
+
+// Drop ends a request whose duration says nothing about load, such as one that failed at once.
+// Its cost stays charged.
+func (p *Permit) Drop() {
+	for ; p != nil && p.limiter != nil; p = p.next {
+		p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
+	}
+}
+
+// Stream says that the request has become a long-lived stream. Its latency is not recorded, and it
+// gives up its place at once, except under a policy with a concurrency cap, where Done does that.
+func (p *Permit) Stream() {
+	for ; p != nil && p.limiter != nil; p = p.next {
+		p.stream = true
+		if p.limiter.Params().Concurrency == 0 {
+			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
+		}
+	}
+}
+
+// Settle charges the request its true cost in place of the estimate, before or after Done.
+// The allowance may go into debt, which later requests wait out. A negative or NaN cost is ignored.
+//
+// Under several policies it settles those that were given a Cost, or all of them if none was:
+// so a limit on tokens is settled, and one on requests beside it is left alone.
+func (p *Permit) Settle(cost float64) {
+	if !limiter.ValidAmount(cost) {
+		return
+	}
+	weighted := false
+	for q := p; q != nil; q = q.next {
+		weighted = weighted || q.cost != 0
+	}
+	for ; p != nil && p.limiter != nil; p = p.next {
+		if weighted && p.cost == 0 || p.shadowed != limiter.Admitted {
+			continue
+		}
+		p.limiter.touch()
+		p.limiter.core.Settle(p.charge(), cost, p.limiter.clock.now())
+		p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
+	}
+}
+
+// Verdict is how l answered when it admitted the request, or the zero Verdict if it did not.
+func (p *Permit) Verdict(l *Limiter) Verdict {
+	for ; p != nil; p = p.next {
+		if p.limiter == l {
+			return Verdict{Shadowed: p.shadowed, Remaining: p.remaining, Reset: p.reset}
+		}
+	}
+	return Verdict{}
+}
+
+func (p *Permit) charge() limiter.Request { return limiter.Request{Key: p.key, Cost: p.cost} }
+
+// undo takes the admission back, and leaves the zero Permit.
+func (p *Permit) undo() {
+	for q := p; q != nil && q.limiter != nil; q = q.next {
+		if now := q.limiter.clock.now(); q.shadowed == limiter.Admitted {
+			q.limiter.core.Undo(&q.ticket, q.charge(), now)
+		} else {
+			q.limiter.core.Drop(&q.ticket, now)
+		}
+	}
+	*p = Permit{}
+}

@@ -1,0 +1,104 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// Request describes one request. The zero value costs 1 and has Normal priority.
+type Request struct {
+	// Key picks the allowance when the policy has one for each key. All empty keys share one.
+	Key string
+	// Cost is charged against the rate. Zero means 1.
+	Cost float64
+	// Priority decides who is refused first under overload.
+	Priority Priority
+	// Tenant groups requests, so that within a priority the heaviest group is refused first.
+	Tenant string
+}
+
+func (r *Request) core() limiter.Request {
+	return limiter.Request{Key: r.Key, Cost: r.Cost, Priority: r.Priority, Tenant: r.Tenant}
+}
+
+// Priority orders requests under overload: lower ones are refused first.
+type Priority = limiter.Priority
+
+// The priorities.
+const (
+	Low      = limiter.Low
+	Normal   = limiter.Normal
+	High     = limiter.High
+	Critical = limiter.Critical
+)
+
+// Verdict is the answer to one request: the reason if it is refused, how long to Wait before
+// trying again, what remains of the allowance, and when that is whole again.
+type Verdict = limiter.Verdict
+
+// ErrRefused matches every *Refusal in errors.Is.
+var ErrRefused = errors.New("request refused")
+
+// Refusal is the error for a request that was not admitted. It never holds the request's key.
+type Refusal struct {
+	// Policy is the name of the policy that refused.
+	Policy string
+	Reason limiter.Reason
+	// RetryAfter is the time until the same request could be admitted.
+	// It is limiter.Forever when waiting cannot help.
+	RetryAfter time.Duration
+
+	cause error // the context's error, if that ended a wait
+}
+
+func (r *Refusal) Error() string {
+	return "request refused by policy " + r.Policy + ": " + r.Reason.String()
+}
+
+// Is matches ErrRefused.
+func (r *Refusal) Is(target error) bool { return target == ErrRefused }
+
+// Unwrap returns the context's error if the request was given up while it waited.
+func (r *Refusal) Unwrap() error { return r.cause }
+
+// rank is a context's priority and tenant, kept as one value so that Acquire looks only once.
+type rank struct {
+	priority    Priority
+	hasPriority bool
+	tenant      string
+}
+
+type rankKey struct{}
+
+func rankFrom(ctx context.Context) rank {
+	r, _ := ctx.Value(rankKey{}).(rank)
+	return r
+}
+
+// WithPriority returns a context whose requests have this priority, unless their Request gives
+// one other than Normal. It beats a priority header.
+func WithPriority(ctx context.Context, priority Priority) context.Context {
+	r := rankFrom(ctx)
+	r.priority, r.hasPriority = priority, true
+	return context.WithValue(ctx, rankKey{}, r)
+}
+
+// WithTenant returns a context whose requests belong to this tenant, unless their Request names
+// one. It beats the policy's tenant source.
+func WithTenant(ctx context.Context, tenant string) context.Context {
+	r := rankFrom(ctx)
+	r.tenant = tenant
+	return context.WithValue(ctx, rankKey{}, r)
+}
+
+// PriorityFrom returns the priority that WithPriority set, if it did.
+func PriorityFrom(ctx context.Context) (Priority, bool) {
+	r := rankFrom(ctx)
+	return r.priority, r.hasPriority
+}
+
+// TenantFrom returns the tenant that WithTenant set, or the empty string.
+func TenantFrom(ctx context.Context) string { return rankFrom(ctx).tenant }
