@@ -1,0 +1,102 @@
+package etcdstore
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+)
+
+// Config says how to reach etcd. Its files are read again for each new connection, so
+// certificates and passwords can be rotated without a restart.
+type Config struct {
+	// Endpoints are host:port, or URLs. An https URL or any of the TLS files turns TLS on.
+	Endpoints []string
+	// Prefix defaults to DefaultPrefix.
+	Prefix string
+
+	// CAFile verifies etcd, in place of the system's roots.
+	CAFile string
+	// CertFile and KeyFile are this client's certificate.
+	CertFile, KeyFile string
+
+	// User needs one of Password and PasswordFile.
+	User, Password, PasswordFile string
+
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+func (c *Config) usesTLSFiles() bool { return c.CAFile != "" || c.CertFile != "" }
+
+func (c *Config) validate() error {
+	switch {
+	case len(c.Endpoints) == 0:
+		return errors.New("no endpoints")
+	case (c.CertFile == "") != (c.KeyFile == ""):
+		return errors.New("a client certificate needs both its file and its key file")
+	case c.Password != "" && c.PasswordFile != "":
+		return errors.New("give a password or a password file, not both")
+	case (c.User == "") != (c.Password == "" && c.PasswordFile == ""):
+		return errors.New("a user needs a password, and a password a user")
+	}
+	for _, endpoint := range c.Endpoints {
+		plain := strings.HasPrefix(endpoint, "http://")
+		switch {
+		case strings.Contains(endpoint, "@"):
+			return errors.New("an endpoint cannot hold a user or password")
+		case endpoint == "" || strings.ContainsAny(endpoint, ", "):
+			return fmt.Errorf("endpoint %q is not one host:port or URL", endpoint)
+		case plain && c.usesTLSFiles():
+			return fmt.Errorf("endpoint %s would ignore the TLS files: use https", endpoint)
+		case strings.HasPrefix(endpoint, "https://") != strings.HasPrefix(c.Endpoints[0], "https://"):
+			// The client takes the first endpoint's scheme for all of them.
+			return errors.New("either every endpoint starts with https:// or none does")
+		}
+	}
+	return nil
+}
+
+// clientConfig reads the files that c names.
+func (c *Config) clientConfig() (clientv3.Config, error) {
+	config := clientv3.Config{
+		Endpoints: c.Endpoints,
+		Username:  c.User,
+		Password:  c.Password,
+		// The client logs every retry. The errors that matter reach the caller.
+		Logger:               zap.NewNop(),
+		DialTimeout:          callTimeout,
+		DialKeepAliveTime:    10 * time.Second, // the least that gRPC allows
+		DialKeepAliveTimeout: callTimeout,
+		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
+			// gRPC's own backoff grows to two minutes, long after etcd is back.
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 3 * time.Second,
+		})},
+	}
+	if c.PasswordFile != "" {
+		password, err := os.ReadFile(c.PasswordFile)
+		if err != nil {
+			return config, fmt.Errorf("password file: %w", err)
+		}
+		if config.Password = strings.TrimRight(string(password), "\r\n"); config.Password == "" {
+			return config, fmt.Errorf("password file %s is empty", c.PasswordFile)
+		}
+	}
+	if c.usesTLSFiles() {
+		var err error
+		files := transport.TLSInfo{TrustedCAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile}
+		if config.TLS, err = files.ClientConfig(); err != nil {
+			return config, fmt.Errorf("TLS files: %w", err)
+		}
+	}
+	return config, nil
+}

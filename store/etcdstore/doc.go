@@ -1,0 +1,25 @@
+// Package etcdstore keeps flyball's shared state in etcd. Under one prefix it holds:
+//
+//	control/settings/NAME   a policy.Setting, written by the leading controller
+//	control/overrides/NAME  a policy.Override, written by an operator, under a lease that ends with it
+//	control/leader/current  the leading controller, under a lease
+//	control/published       present once a leader has written every setting
+//	agents/ID               a policy.Report, under the agent's lease
+//
+// Every call has a deadline of its own, and a Store outlives any outage of etcd.
+package etcdstore
+
+// DefaultPrefix is where the keys go unless Config says otherwise.
+const DefaultPrefix = "/flyball/"
+
+// The layout, relative to the prefix.
+const (
+	ControlDir   = "control/"
+	SettingsDir  = ControlDir + "settings/"
+	OverridesDir = ControlDir + "overrides/"
+	LeaderKey    = ControlDir + "leader/current"
+	// PublishedKey tells a policy that was removed from one that etcd has lost: only while
+	// this key exists does the absence of a setting mean anything.
+	PublishedKey = ControlDir + "published"
+	AgentsDir    = "agents/"
+)

@@ -1,0 +1,121 @@
+package etcdstore
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// standbyEvery is how often a standby looks for a vacancy.
+const standbyEvery = 250 * time.Millisecond
+
+// ErrNotLeader is returned by a Term that has ended. Campaign again.
+var ErrNotLeader = errors.New("this controller no longer leads")
+
+type leaderRecord struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+}
+
+// Term is one controller's time as the leader, and the only way to write settings.
+type Term struct {
+	store *Store
+	lease *lease
+	// won is the revision at which the leader key was created.
+	won int64
+}
+
+// Campaign waits until this controller leads, through any outage of etcd. It fails only when ctx
+// ends or the store closes. The id is for people to read. Resign the Term when done with it,
+// even if it has ended.
+//
+// A standby holds neither a key nor a lease. It wins by the one transaction that creates the
+// leader key under a new lease, which etcd refuses if that lease has lapsed.
+func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
+	var term *Term
+	err := s.persist(ctx, "standing for leader", func(ctx context.Context, working func()) error {
+		for {
+			current, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey, clientv3.WithCountOnly()))
+			if err == nil && current.Get().Count == 0 {
+				term, err = s.claim(ctx, id)
+			}
+			if err != nil {
+				return err
+			}
+			if working(); term != nil {
+				return nil
+			}
+			if err := sleep(ctx, standbyEvery); err != nil {
+				return err
+			}
+		}
+	})
+	return term, err
+}
+
+// claim returns no Term if another controller was quicker.
+func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
+	value, err := json.Marshal(leaderRecord{policy.Version, id})
+	if err != nil {
+		return nil, err
+	}
+	lease, err := s.grant(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := s.prefix + LeaderKey
+	vacant := clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+	put := clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id))
+	response, err := s.do(ctx, clientv3.OpTxn([]clientv3.Cmp{vacant}, []clientv3.Op{put}, nil))
+	if err != nil || !response.Txn().Succeeded {
+		lease.revoke()
+		return nil, err
+	}
+	return &Term{store: s, lease: lease, won: response.Txn().Header.Revision}, nil
+}
+
+// Leader returns the id of the leading controller, or "" if there is none.
+func (s *Store) Leader(ctx context.Context) (string, error) {
+	response, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey))
+	if err != nil || len(response.Get().Kvs) == 0 {
+		return "", err
+	}
+	var leader leaderRecord
+	if err := json.Unmarshal(response.Get().Kvs[0].Value, &leader); err != nil {
+		return "", fmt.Errorf("%s: %w", s.prefix+LeaderKey, err)
+	}
+	return leader.ID, nil
+}
+
+// Done is closed when the term ends: it was resigned, or its lease could not be renewed.
+func (t *Term) Done() <-chan struct{} { return t.lease.ctx.Done() }
+
+// Resign ends the term and lets a standby take over at once. The settings stay.
+func (t *Term) Resign() { t.lease.revoke() }
+
+// fenced runs ops as one transaction, provided that etcd still counts this term as the leader's.
+func (t *Term) fenced(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	if t.lease.ctx.Err() != nil {
+		return nil, ErrNotLeader
+	}
+	key := t.store.prefix + LeaderKey
+	response, err := t.store.do(ctx, clientv3.OpTxn([]clientv3.Cmp{
+		clientv3.Compare(clientv3.CreateRevision(key), "=", t.won),
+		// After a restore, a successor's key can have the same revision.
+		clientv3.Compare(clientv3.LeaseValue(key), "=", t.lease.id),
+	}, ops, nil))
+	if err != nil {
+		return nil, err
+	}
+	if !response.Txn().Succeeded {
+		t.lease.end(ErrNotLeader)
+		return nil, ErrNotLeader
+	}
+	return response.Txn(), nil
+}

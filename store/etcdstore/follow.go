@@ -1,0 +1,171 @@
+package etcdstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+)
+
+const (
+	// probeEvery is how often a follower asks etcd for a sign of life, and how long it waits for one.
+	probeEvery = 3 * time.Second
+	// StaleAfter is longer than a healthy follower ever goes without a Batch.
+	StaleAfter = 2 * probeEvery
+	// relistEvery bounds how long an event that etcd failed to send can go unnoticed.
+	relistEvery = 10 * time.Minute
+)
+
+var (
+	errSilent = errors.New("etcd has stopped answering")
+	errRelist = errors.New("time to list again")
+)
+
+// Batch is what a follower hears from etcd at one time. It never holds part of a transaction.
+// One that is not Whole and has no Entries only shows that etcd is alive.
+type Batch struct {
+	// Revision is that of the listing, or of the last change. It falls when etcd is restored.
+	Revision int64
+	// Whole means that Entries are all the keys there are: any other has gone.
+	Whole   bool
+	Entries []Entry
+}
+
+// Entry is a key's value, or its deletion.
+type Entry struct {
+	// Key is relative to the store's prefix.
+	Key      string
+	Value    []byte
+	Revision int64
+	Deleted  bool
+}
+
+// Follow calls apply with every key under dir, such as ControlDir, and then with each change,
+// until ctx ends or the store closes. The calls come from the caller's goroutine and must be quick.
+//
+// It never resumes a broken watch but lists again. That one rule covers compaction, an expired
+// token, and a restore, after which the old revision means something else.
+func (s *Store) Follow(ctx context.Context, dir string, apply func(Batch)) {
+	_ = s.persist(ctx, "following "+dir, func(ctx context.Context, working func()) error {
+		for {
+			listing, err := s.list(ctx, dir)
+			if err != nil {
+				return err
+			}
+			apply(listing)
+			err = s.watch(ctx, dir, listing.Revision, func(batch Batch) {
+				working()
+				apply(batch)
+			})
+			if !errors.Is(err, errRelist) {
+				return err
+			}
+		}
+	}) // fails only by being stopped
+}
+
+func (s *Store) list(ctx context.Context, dir string) (Batch, error) {
+	response, err := s.do(ctx, clientv3.OpGet(s.prefix+dir, clientv3.WithPrefix()))
+	if err != nil {
+		return Batch{}, err
+	}
+	batch := Batch{Revision: response.Get().Header.Revision, Whole: true}
+	for _, kv := range response.Get().Kvs {
+		batch.Entries = append(batch.Entries, s.entry(kv))
+	}
+	return batch, nil
+}
+
+func (s *Store) entry(kv *mvccpb.KeyValue) Entry {
+	return Entry{Key: string(kv.Key[len(s.prefix):]), Value: kv.Value, Revision: kv.ModRevision}
+}
+
+// watch delivers the changes after revision until something goes wrong. It uses the gRPC stream
+// itself, because the client's Watcher hides a broken connection by resuming.
+func (s *Store) watch(ctx context.Context, dir string, revision int64, apply func(Batch)) error {
+	client := s.client.Load()
+	if client == nil {
+		return errSilent
+	}
+	ctx, fail := context.WithCancelCause(clientv3.WithRequireLeader(ctx))
+	defer fail(nil)
+	defer time.AfterFunc(relistEvery/2+rand.N(relistEvery), func() { fail(errRelist) }).Stop()
+
+	opening := time.AfterFunc(callTimeout, func() { fail(errSilent) })
+	stream, err := openWatch(ctx, client, s.prefix+dir, revision+1)
+	opening.Stop()
+	if err == nil {
+		var heard atomic.Bool
+		go func() { fail(probe(ctx, stream, &heard)) }()
+		err = s.receive(stream, revision, func(batch Batch) {
+			heard.Store(true)
+			apply(batch)
+		})
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if errors.Is(err, errSilent) {
+		s.disconnect(client)
+	}
+	return err
+}
+
+func openWatch(ctx context.Context, client *clientv3.Client, prefix string, from int64) (pb.Watch_WatchClient, error) {
+	stream, err := pb.NewWatchClient(client.ActiveConnection()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return nil, err
+	}
+	return stream, stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{
+		CreateRequest: &pb.WatchCreateRequest{
+			Key:           []byte(prefix),
+			RangeEnd:      []byte(clientv3.GetPrefixRangeEnd(prefix)),
+			StartRevision: from,
+		},
+	}})
+}
+
+// probe asks for a sign of life on the watch's own stream: a separate read could be answered by
+// another member while this one hangs. It costs etcd no disk read and no round of consensus.
+func probe(ctx context.Context, stream pb.Watch_WatchClient, heard *atomic.Bool) error {
+	for {
+		if err := sleep(ctx, probeEvery); err != nil {
+			return err
+		}
+		if !heard.Swap(false) {
+			return errSilent
+		}
+		// The receiver learns why a send failed.
+		_ = stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_ProgressRequest{ProgressRequest: &pb.WatchProgressRequest{}}})
+	}
+}
+
+func (s *Store) receive(stream pb.Watch_WatchClient, revision int64, apply func(Batch)) error {
+	for {
+		response, err := stream.Recv()
+		switch {
+		case err != nil:
+			return err
+		case response.CompactRevision != 0:
+			return fmt.Errorf("revision %d was compacted", revision)
+		case response.Canceled:
+			return fmt.Errorf("etcd ended the watch: %s", response.CancelReason)
+		}
+		batch := Batch{Entries: make([]Entry, len(response.Events))}
+		for i, event := range response.Events {
+			batch.Entries[i] = s.entry(event.Kv)
+			batch.Entries[i].Deleted = event.Type == mvccpb.DELETE
+			revision = event.Kv.ModRevision
+		}
+		batch.Revision = revision
+		apply(batch)
+	}
+}

@@ -1,0 +1,101 @@
+package watch
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// Etcd returns at once. It calls deliver when etcd first answers and after each change, from one
+// goroutine, so deliver must be quick. A nil log means slog.Default.
+func Etcd(store *etcdstore.Store, log *slog.Logger, deliver func(*Snapshot)) *Watcher {
+	w := newWatcher(log)
+	m := newMirror(w)
+	w.start(func(ctx context.Context) {
+		store.Follow(ctx, etcdstore.ControlDir, func(batch etcdstore.Batch) {
+			w.touch()
+			if snapshot := m.apply(batch); snapshot != nil {
+				deliver(snapshot)
+			}
+		})
+	})
+	return w
+}
+
+// mirror turns what etcd sends into snapshots.
+type mirror struct {
+	log        *slog.Logger
+	settings   table[policy.Setting]
+	overrides  table[policy.Override]
+	controller bool
+	published  bool
+	last       *Snapshot
+}
+
+func newMirror(w *Watcher) *mirror {
+	return &mirror{
+		log:       w.log,
+		settings:  newTable(etcdstore.SettingsDir, decodeSetting, w.refuse),
+		overrides: newTable(etcdstore.OverridesDir, decodeOverride, w.refuse),
+	}
+}
+
+func decodeSetting(name string, value []byte) (policy.Setting, error) {
+	setting, err := policy.DecodeSetting(value)
+	if err == nil && setting.Policy.Name != name {
+		err = fmt.Errorf("it is the setting of %q", setting.Policy.Name)
+	}
+	return setting, err
+}
+
+func decodeOverride(_ string, value []byte) (policy.Override, error) {
+	return policy.DecodeOverride(value)
+}
+
+// apply returns nil if the batch changed nothing.
+func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
+	wasPublished := m.published
+	if batch.Whole {
+		m.controller, m.published = false, false
+		m.settings.relist()
+		m.overrides.relist()
+	}
+	// Deleting the whole prefix is a loss of data too, whereas one deleted setting was meant.
+	wiped := slices.ContainsFunc(batch.Entries, func(e etcdstore.Entry) bool {
+		return e.Deleted && e.Key == etcdstore.PublishedKey
+	})
+	for _, entry := range batch.Entries {
+		switch entry.Key {
+		case etcdstore.LeaderKey:
+			m.controller = !entry.Deleted
+		case etcdstore.PublishedKey:
+			m.published = !entry.Deleted
+		default:
+			m.settings.apply(entry, wiped)
+			m.overrides.apply(entry, false)
+		}
+	}
+	m.overrides.sweep()
+	if m.published {
+		m.settings.sweep()
+	} else if wasPublished {
+		m.log.Warn("etcd has lost the settings; keeping the last ones until a controller publishes")
+	}
+
+	if last := m.last; last != nil && !m.settings.changed && !m.overrides.changed &&
+		last.Controller == m.controller && last.Complete == m.published {
+		return nil
+	}
+	m.last = &Snapshot{
+		Revision:   batch.Revision,
+		Settings:   m.settings.share(),
+		Overrides:  m.overrides.share(),
+		Controller: m.controller,
+		Complete:   m.published,
+	}
+	return m.last
+}

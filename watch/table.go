@@ -1,0 +1,96 @@
+package watch
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// maxRecords caps the settings, and the overrides, taken from etcd.
+const maxRecords = 100_000
+
+// table holds the last good record of each key in one directory of etcd.
+type table[T any] struct {
+	dir    string
+	decode func(name string, value []byte) (T, error)
+	refuse func(key string, err error)
+
+	// records belongs to the last snapshot unless changed is set.
+	records map[string]*T
+	changed bool
+	// values are the bytes last seen, good or bad, so that none is decoded or refused twice.
+	values map[string][]byte
+	// missing names the records that etcd no longer has, until sweep drops them.
+	missing map[string]bool
+}
+
+func newTable[T any](dir string, decode func(string, []byte) (T, error), refuse func(string, error)) table[T] {
+	return table[T]{
+		dir: dir, decode: decode, refuse: refuse,
+		records: map[string]*T{}, values: map[string][]byte{}, missing: map[string]bool{},
+	}
+}
+
+// relist counts every record as missing until it is applied again.
+func (t *table[T]) relist() {
+	for name := range t.values {
+		t.missing[name] = true
+	}
+}
+
+// apply ignores an entry of another directory. With hold, a deleted record stays until sweep.
+func (t *table[T]) apply(entry etcdstore.Entry, hold bool) {
+	name, ours := strings.CutPrefix(entry.Key, t.dir)
+	if !ours {
+		return
+	}
+	old, known := t.values[name]
+	switch {
+	case entry.Deleted && known && hold:
+		t.missing[name] = true
+	case entry.Deleted:
+		t.drop(name)
+	case known && bytes.Equal(old, entry.Value):
+		delete(t.missing, name)
+	case !known && len(t.values) >= maxRecords:
+		t.refuse(entry.Key, fmt.Errorf("there are more than %d keys in %s", maxRecords, t.dir))
+	default:
+		delete(t.missing, name)
+		t.values[name] = entry.Value
+		if record, err := t.decode(name, entry.Value); err != nil {
+			t.refuse(entry.Key, err)
+		} else {
+			t.own()[name] = &record
+		}
+	}
+}
+
+func (t *table[T]) sweep() {
+	for name := range t.missing {
+		t.drop(name)
+	}
+}
+
+func (t *table[T]) drop(name string) {
+	delete(t.values, name)
+	delete(t.missing, name)
+	if t.records[name] != nil {
+		delete(t.own(), name)
+	}
+}
+
+// own returns records for changing, and share returns them for a snapshot.
+func (t *table[T]) own() map[string]*T {
+	if !t.changed {
+		t.records, t.changed = maps.Clone(t.records), true
+	}
+	return t.records
+}
+
+func (t *table[T]) share() map[string]*T {
+	t.changed = false
+	return t.records
+}

@@ -1,0 +1,78 @@
+// Package watch follows settings, in etcd or in a policy file, and delivers them as whole snapshots.
+//
+// Whatever goes wrong, the last good value stays: a bad value is refused, an outage changes
+// nothing, and an etcd that has lost its data does not take the policies with it.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// Snapshot is every setting and override at one moment. Nothing in it may be changed.
+// An entry that is the same as in the previous snapshot has the same pointer.
+type Snapshot struct {
+	// Revision is etcd's, which falls after a restore, or a count of the file's versions.
+	Revision int64
+	// Settings and Overrides are by policy name. An override may have expired.
+	Settings  map[string]*policy.Setting
+	Overrides map[string]*policy.Override
+	// Controller says whether a controller leads. It is false for a file.
+	Controller bool
+	// Complete says that a policy missing from Settings does not exist. It is false while no
+	// controller has published to this etcd, when settings from elsewhere are worth keeping.
+	Complete bool
+}
+
+// Watcher follows one source. Its methods are safe for concurrent use.
+type Watcher struct {
+	log    *slog.Logger
+	cancel context.CancelFunc
+	done   chan struct{}
+
+	contact atomic.Pointer[time.Time]
+	refused atomic.Uint64
+}
+
+func newWatcher(log *slog.Logger) *Watcher {
+	return &Watcher{log: cmp.Or(log, slog.Default()), done: make(chan struct{})}
+}
+
+func (w *Watcher) start(follow func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	w.cancel = cancel
+	go func() {
+		defer close(w.done)
+		follow(ctx)
+	}()
+}
+
+// Close stops the watcher. No snapshot is delivered after it returns.
+func (w *Watcher) Close() {
+	w.cancel()
+	<-w.done
+}
+
+// LastContact is when etcd last answered, or when the file was last seen to be what is in force.
+// It is zero before the first snapshot. While all is well it is within etcdstore.StaleAfter.
+func (w *Watcher) LastContact() time.Time {
+	if at := w.contact.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
+}
+
+// Refused counts the bad values, or bad versions of the file, so far.
+func (w *Watcher) Refused() uint64 { return w.refused.Load() }
+
+func (w *Watcher) touch() { w.contact.Store(new(time.Now())) }
+
+func (w *Watcher) refuse(source string, err error) {
+	w.log.Error("refused a bad value; the last good one stays", "source", source, "err", err)
+	w.refused.Add(1)
+}
