@@ -1,0 +1,116 @@
+package testserver
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+)
+
+// Etcd is a cluster of one member.
+type Etcd struct {
+	*Process
+	// Addr is the host:port that clients use.
+	Addr string
+
+	certs   *Certs
+	dataDir string
+	member  []string // the flags that a restore needs too
+}
+
+// StartEtcd starts etcd with any extra flags.
+func StartEtcd(t TB, flags ...string) *Etcd {
+	t.Helper()
+	return startEtcd(t, nil, flags)
+}
+
+// StartEtcdTLS starts an etcd that speaks only TLS, and demands a client certificate.
+func StartEtcdTLS(t TB, certs *Certs, flags ...string) *Etcd {
+	t.Helper()
+	return startEtcd(t, certs, append([]string{
+		"--cert-file", certs.CertFile, "--key-file", certs.KeyFile, "--trusted-ca-file", certs.CAFile, "--client-cert-auth",
+	}, flags...))
+}
+
+func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
+	t.Helper()
+	e := &Etcd{Addr: FreeAddr(t), certs: certs, dataDir: filepath.Join(t.TempDir(), "etcd")}
+	peer, metrics, client := "http://"+FreeAddr(t), "http://"+FreeAddr(t), "http://"+e.Addr
+	if certs != nil {
+		client = "https://" + e.Addr
+	}
+	e.member = []string{"--name", "test", "--data-dir", e.dataDir, "--initial-cluster", "test=" + peer, "--initial-advertise-peer-urls", peer}
+	args := append([]string{
+		"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer,
+		"--listen-metrics-urls", metrics, "--logger", "zap", "--log-level", "warn",
+		// A lone member waits out one election before it serves.
+		"--heartbeat-interval", "20", "--election-timeout", "200",
+	}, e.member...)
+	serving, listens := Answers(metrics+"/metrics"), Listens(e.Addr)
+	e.Process = Start(t, func() bool { return serving() && listens() }, "etcd", append(args, flags...)...)
+	return e
+}
+
+// Client returns a client that is closed when the test ends.
+func (e *Etcd) Client() *clientv3.Client {
+	e.t.Helper()
+	config := clientv3.Config{Endpoints: []string{e.Addr}, Logger: zap.NewNop()}
+	if e.certs != nil {
+		config.TLS = e.certs.TLS()
+	}
+	client, err := clientv3.New(config)
+	must(e.t, err)
+	e.t.Cleanup(func() { client.Close() })
+	return client
+}
+
+// Ctl runs etcdctl against the server, and returns its output.
+func (e *Etcd) Ctl(args ...string) string {
+	e.t.Helper()
+	return e.run("etcdctl", append([]string{"--endpoints", e.Addr, "--dial-timeout", "30s", "--command-timeout", "30s"}, args...))
+}
+
+func (e *Etcd) run(program string, args []string) string {
+	e.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	output, err := exec.CommandContext(ctx, Find(e.t, program), args...).CombinedOutput()
+	if err != nil {
+		e.t.Fatalf("%s %s: %v\n%s", program, strings.Join(args, " "), err, output)
+	}
+	return string(output)
+}
+
+// Snapshot saves a backup, and returns its path.
+func (e *Etcd) Snapshot() string {
+	e.t.Helper()
+	path := filepath.Join(e.t.TempDir(), "snapshot.db")
+	e.Ctl("snapshot", "save", path)
+	return path
+}
+
+// Restore restarts the server from a backup, at the revision that the backup had.
+func (e *Etcd) Restore(snapshot string) {
+	e.t.Helper()
+	e.Stop()
+	must(e.t, os.RemoveAll(e.dataDir))
+	program := "etcdctl"
+	if _, err := exec.LookPath("etcdutl"); err == nil {
+		program = "etcdutl" // etcd 3.6 moved the command there
+	}
+	e.run(program, append([]string{"snapshot", "restore", snapshot}, e.member...))
+	e.Restart()
+}
+
+// Wipe restarts the server with no data.
+func (e *Etcd) Wipe() {
+	e.t.Helper()
+	e.Stop()
+	must(e.t, os.RemoveAll(e.dataDir))
+	e.Restart()
+}

@@ -1,0 +1,213 @@
+// Package testserver runs real servers for tests and benchmarks, as child processes on free
+// loopback ports. Each is stopped when its test ends, or when the test binary dies.
+//
+// To add a server, write a file like prometheus.go and a line in scripts/programs.txt.
+package testserver
+
+import (
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// patience is how long a server, or a condition, may take on a busy machine.
+const patience = time.Minute
+
+// TB is the part of testing.TB that this package needs, so that a benchmark program can use it too.
+type TB interface {
+	Helper()
+	Cleanup(func())
+	TempDir() string
+	Failed() bool
+	Logf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Skipf(format string, args ...any)
+}
+
+// Find returns the path of a program, from PATH or else from the repository's .tools/bin.
+// Without it the test is skipped, or fails if CI is set.
+func Find(t TB, program string) string {
+	t.Helper()
+	if path, err := exec.LookPath(program); err == nil {
+		return path
+	}
+	dir, err := os.Getwd()
+	must(t, err)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if path, err := exec.LookPath(filepath.Join(dir, ".tools", "bin", program)); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not installed", program)
+	}
+	t.Skipf("%s is not installed: run `make test`, which installs it", program)
+	return ""
+}
+
+// FreeAddr returns a loopback host:port that nothing listens on.
+func FreeAddr(t TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	// Closing a connection from this end leaves the port in TIME_WAIT. For a minute the kernel
+	// gives it to nobody who asks for any port, while a server that names it can have it.
+	client, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer client.Close()
+	server, err := listener.Accept()
+	must(t, err)
+	server.Close()
+	return listener.Addr().String()
+}
+
+// Eventually waits until done returns true, and fails the test if that takes a minute.
+func Eventually(t TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Answers returns a readiness check that passes when a GET of url gives 200.
+func Answers(url string) func() bool {
+	client := &http.Client{Timeout: time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+	return func() bool {
+		response, err := client.Get(url)
+		if err != nil {
+			return false
+		}
+		response.Body.Close()
+		return response.StatusCode == http.StatusOK
+	}
+}
+
+// Listens returns a readiness check that passes when addr accepts a connection.
+func Listens(addr string) func() bool {
+	return func() bool {
+		conn, err := net.DialTimeout("tcp", addr, time.Second)
+		return err == nil && conn.Close() == nil
+	}
+}
+
+// Process is a running server. Its methods are for the test's own goroutine.
+type Process struct {
+	t       TB
+	command []string
+	ready   func() bool
+	output  tail
+
+	group    int      // of the server and its children; zero while stopped
+	lifeline *os.File // closing it kills the group
+	exited   chan struct{}
+}
+
+// supervisor runs a server, and kills the process group once the server exits or standard input
+// closes. The kernel closes that however the test binary ends.
+const supervisor = `exec 3<&0; (read -r _ <&3; kill -s KILL 0) & "$@" </dev/null 3<&-; kill -s KILL 0`
+
+// Start runs a program, found as Find does unless it is a path, and waits until ready returns true.
+// If the test fails, the end of the program's output is logged.
+func Start(t TB, ready func() bool, program string, args ...string) *Process {
+	t.Helper()
+	p := &Process{t: t, command: append([]string{Find(t, program)}, args...), ready: ready}
+	t.Cleanup(func() {
+		if p.Stop(); t.Failed() {
+			lines := strings.Split(p.Output(), "\n")
+			t.Logf("%s ended with:\n%s", program, strings.Join(lines[max(0, len(lines)-15):], "\n"))
+		}
+	})
+	p.Restart()
+	return p
+}
+
+// Restart stops the server if it is running, and starts it with the same ports and data.
+func (p *Process) Restart() {
+	p.t.Helper()
+	p.Stop()
+	stdin, lifeline, err := os.Pipe()
+	must(p.t, err)
+	defer stdin.Close()
+
+	cmd := exec.Command("sh", append([]string{"-c", supervisor, "sh"}, p.command...)...)
+	// Output goes through a pipe, so that Wait returns only once every process in the group is gone.
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &p.output, &p.output
+	cmd.WaitDelay = 5 * time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	must(p.t, cmd.Start())
+	exited := make(chan struct{})
+	p.group, p.lifeline, p.exited = cmd.Process.Pid, lifeline, exited
+	go func() {
+		_ = cmd.Wait() // it always dies by a signal
+		close(exited)
+	}()
+	Eventually(p.t, p.command[0]+" to start", func() bool {
+		select {
+		case <-exited:
+			p.t.Fatalf("%s exited", p.command[0])
+		default:
+		}
+		return p.ready()
+	})
+}
+
+// Stop kills the server, as a crash would.
+func (p *Process) Stop() {
+	if p.group == 0 {
+		return
+	}
+	p.signal(syscall.SIGKILL)
+	p.lifeline.Close()
+	<-p.exited
+	p.group = 0
+}
+
+// Freeze suspends the server. Its sockets stay open, and answer nothing.
+func (p *Process) Freeze() { p.signal(syscall.SIGSTOP) }
+
+// Thaw ends a Freeze.
+func (p *Process) Thaw() { p.signal(syscall.SIGCONT) }
+
+func (p *Process) signal(signal syscall.Signal) {
+	select {
+	case <-p.exited: // the group's number may be another's by now
+	default:
+		_ = syscall.Kill(-p.group, signal)
+	}
+}
+
+// Output is the end of what the server has printed.
+func (p *Process) Output() string {
+	p.output.mu.Lock()
+	defer p.output.mu.Unlock()
+	return string(p.output.bytes)
+}
+
+// tail keeps the last megabyte written to it.
+type tail struct {
+	mu    sync.Mutex
+	bytes []byte
+}
+
+func (w *tail) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.bytes = append(w.bytes[max(0, len(w.bytes)-1<<20):], p...)
+	return len(p), nil
+}
+
+func must(t TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("testserver: %v", err)
+	}
+}
