@@ -79,7 +79,7 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
 		v, cause = l.wait(ctx, &ticket, v)
 	}
 	if v.Refused() {
-		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, cause: cause}
+		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
 	}
 	p.limiter, p.ticket, p.key, p.cost = l, ticket, req.Key, req.Cost
 	p.shadowed, p.remaining, p.reset = v.Shadowed, v.Remaining, v.Reset

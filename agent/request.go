@@ -50,6 +50,8 @@ type Refusal struct {
 	// RetryAfter is the time until the same request could be admitted.
 	// It is limiter.Forever when waiting cannot help.
 	RetryAfter time.Duration
+	// Remaining is what is left of the allowance, when the rate refused a request that costs more.
+	Remaining float64
 
 	cause error // the context's error, if that ended a wait
 }

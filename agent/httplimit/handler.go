@@ -1,0 +1,135 @@
+package httplimit
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync/atomic"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/limiter"
+)
+
+// Handler passes the requests that l admits to next, and answers the rest with 429.
+func Handler(l *agent.Limiter, next http.Handler) http.Handler {
+	return Options{Limiters: []*agent.Limiter{l}}.Handler(next)
+}
+
+// Options is for a handler with several policies, a fallback, or keys and costs of its own.
+type Options struct {
+	// Limiters must all admit a request. A refusal by one charges none.
+	Limiters []*agent.Limiter
+	// Fallback answers refused requests in place of the 429; RefusalFrom tells it why.
+	// The headers of the refusal, such as Retry-After, are already set.
+	Fallback http.Handler
+	// Adjust can change what is asked of each limiter, after the policy's sources have been read.
+	Adjust func(r *http.Request, c agent.Claim) agent.Request
+}
+
+// Handler passes the requests that are admitted to next. A request holds its place in flight until
+// next returns or panics, or its response turns out to be a stream: see Stream.
+func (o Options) Handler(next http.Handler) http.Handler {
+	o.Limiters = slices.Clone(o.Limiters)
+	return &handler{Options: o, next: next, quotas: make([]atomic.Pointer[quota], len(o.Limiters))}
+}
+
+type handler struct {
+	Options
+	next   http.Handler
+	quotas []atomic.Pointer[quota] // one for each limiter
+}
+
+// quota is a limiter's RateLimit-Policy item, which holds until its parameters change.
+type quota struct {
+	params *limiter.Params
+	item   string
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	claims := make([]agent.Claim, 0, 4)
+	for _, l := range h.Limiters {
+		c := agent.Claim{Limiter: l, Request: Request(l, r)}
+		if h.Adjust != nil {
+			c.Request = h.Adjust(r, c)
+		}
+		claims = append(claims, c)
+	}
+	admitted := &response{ResponseWriter: w}
+	var err error
+	if admitted.permit, err = agent.AcquireAll(r.Context(), claims...); err != nil {
+		h.refuse(w, r, claims, err)
+		return
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			admitted.permit.Drop()
+		}
+	}()
+	h.advertise(admitted, claims)
+	h.next.ServeHTTP(admitted, r)
+	admitted.permit.Done()
+	returned = true
+}
+
+// advertise is SetHeaders for an admitted request, with as few allocations as can be.
+func (h *handler) advertise(w *response, claims []agent.Claim) {
+	var quotas string
+	usage := make([]byte, 0, 128)
+	for i := range claims {
+		l, key := claims[i].Limiter, claims[i].Request.Key
+		params := l.Params()
+		if !advertised(params, key) {
+			continue
+		}
+		if item := h.quotaItem(i, params, key); quotas == "" {
+			quotas = item
+		} else {
+			quotas, usage = quotas+", "+item, append(usage, ", "...)
+		}
+		usage = appendUsage(usage, l, w.permit.Verdict(l))
+	}
+	if quotas == "" {
+		return
+	}
+	header := w.Header()
+	if len(header[quotaField]) > 0 { // an outer Handler's
+		header.Add(quotaField, quotas)
+		header.Add(usageField, string(usage))
+		return
+	}
+	w.fields = [2]string{quotas, string(usage)}
+	header[quotaField], header[usageField] = w.fields[0:1:1], w.fields[1:2:2]
+}
+
+func (h *handler) quotaItem(i int, params *limiter.Params, key string) string {
+	if _, special := params.Exceptions[key]; special {
+		return quotaItem(h.Limiters[i], params, key)
+	}
+	q := h.quotas[i].Load()
+	if q == nil || q.params != params {
+		q = &quota{params, quotaItem(h.Limiters[i], params, key)}
+		h.quotas[i].Store(q)
+	}
+	return q.item
+}
+
+func (h *handler) refuse(w http.ResponseWriter, r *http.Request, claims []agent.Claim, err error) {
+	refusal, _ := errors.AsType[*agent.Refusal](err) // AcquireAll has no other error
+	c := claims[slices.IndexFunc(claims, func(c agent.Claim) bool { return c.Limiter.Name() == refusal.Policy })]
+	SetHeaders(w.Header(), c.Limiter, c.Request.Key, agent.Verdict{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining})
+	if h.Fallback != nil {
+		h.Fallback.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, refusal)))
+		return
+	}
+	http.Error(w, refusal.Error(), http.StatusTooManyRequests)
+}
+
+type refusalKey struct{}
+
+// RefusalFrom tells a fallback handler why its request was refused. Anywhere else it returns nil.
+func RefusalFrom(r *http.Request) *agent.Refusal {
+	refusal, _ := r.Context().Value(refusalKey{}).(*agent.Refusal)
+	return refusal
+}

@@ -1,0 +1,73 @@
+// Package origin works out a request's key, tenant and priority from the sources that its policy
+// names, in the same way for every protocol.
+package origin
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// Describe builds the request for a policy, which may be nil. What the service set on ctx beats
+// what read finds. A key that is missing is empty, so all such requests share one allowance.
+func Describe(ctx context.Context, p *policy.Policy, read func(policy.Source) string) (req agent.Request) {
+	if p == nil {
+		return req
+	}
+	if !p.Key.IsZero() {
+		req.Key = read(p.Key)
+	}
+	if !p.Tenant.IsZero() {
+		if req.Tenant = agent.TenantFrom(ctx); req.Tenant == "" {
+			req.Tenant = read(p.Tenant)
+		}
+	}
+	if !p.Priority.IsZero() {
+		var set bool
+		if req.Priority, set = agent.PriorityFrom(ctx); !set {
+			req.Priority, _ = limiter.ParsePriority(read(p.Priority)) // anything else is Normal
+		}
+	}
+	return req
+}
+
+// ClientIP is the key of the client behind peer. It walks the X-Forwarded-For lines from the right
+// for as long as the address in hand is a trusted proxy's: whatever is further left, the client
+// could have written. It is empty if peer is not an IP address.
+func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string {
+	client, ok := parse(peer)
+	if !ok {
+		return ""
+	}
+	isProxy := func() bool {
+		return slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(client) })
+	}
+	for _, line := range slices.Backward(forwardedFor) {
+		for line != "" && isProxy() {
+			comma := strings.LastIndexByte(line, ',')
+			entry := strings.TrimSpace(line[comma+1:])
+			line = line[:max(comma, 0)]
+			if hop, ok := parse(entry); ok {
+				client = hop
+			} else if entry != "" {
+				return policy.IPKey(client)
+			}
+		}
+	}
+	return policy.IPKey(client)
+}
+
+// parse reads an address, with or without a port.
+func parse(text string) (netip.Addr, bool) {
+	withPort, err := netip.ParseAddrPort(text)
+	addr := withPort.Addr()
+	if err != nil {
+		addr, err = netip.ParseAddr(strings.Trim(text, "[]"))
+	}
+	return addr.Unmap().WithZone(""), err == nil
+}
