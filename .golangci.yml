@@ -26,6 +26,7 @@ linters:
             - $gostd
             - go.yaml.in/yaml/v3
             - golang.org/x/text
+            - github.com/flyball/flyball/internal/strictyaml
             - github.com/flyball/flyball/limiter
           deny:
             - {pkg: net$, desc: policies know no network}

@@ -173,8 +173,6 @@ func (r *rule) convert(a *allowance, from *rule, now time.Duration) {
 	case from.capacity == 0 && taken == 0:
 	case r.kind == leaky && (from.kind == leaky || taken == 0):
 		// What a leaky bucket holds is its queue, and a larger burst does not lengthen that.
-	case r.kind == leaky:
-		taken = min(taken, r.capacity)
 	case r.window != 0 && taken == 0:
 		// An unused allowance must not sit out the rest of a long window.
 	default:

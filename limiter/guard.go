@@ -137,6 +137,9 @@ func (g *guard) move(p point, ceiling float64) {
 		}
 		g.limit, g.growth = min(g.limit, max(most, p.slots/4)), 0
 	case !r.refused:
+		if g.rounds == 1 {
+			g.limit = min(g.limit, 2*roomy)
+		}
 		g.limit, g.growth, g.mark = max(g.limit, roomy), 0, point{}
 	case standing > 0:
 		if g.futile(p) {

@@ -36,8 +36,9 @@ type waiter struct {
 	req             Request
 	depth           float64
 	since, deadline time.Duration
-	reason          Reason // what it is waiting for
-	paid            bool   // the rate was charged on the way in
+	due             time.Duration // when the rate will next allow it, once it heads its lane
+	reason          Reason        // what it is waiting for
+	paid            bool          // the rate was charged on the way in
 	lane            lane
 	element         *list.Element // nil once it has been pushed out
 	wake            chan struct{}
@@ -99,6 +100,7 @@ func curable(r Reason) bool { return r == OverRate || r == Overloaded || r == Ov
 // nap is the Verdict of a request that goes on waiting.
 func (w *waiter) nap(untilTokens, now time.Duration) Verdict {
 	if w.reason == OverRate && w.element.Prev() == nil {
+		w.due = now + untilTokens
 		return Verdict{Wait: untilTokens}
 	}
 	return Verdict{Wait: w.deadline - now}
@@ -117,7 +119,8 @@ func (l *Limiter) behindQueue(c *config, req *Request, depth float64, needsSlot 
 		}
 		v.Reason, v.Wait = head.reason, l.latency.recent
 		if head.reason == OverRate {
-			v.Wait = nanos(float64(l.queue.ahead(name, req, depth)) * head.req.cost() * c.ruleFor(req.Key).interval)
+			queued := float64(l.queue.ahead(name, req, depth)) * head.req.cost()
+			v.Wait = nanos(float64(max(0, head.due-l.now)) + queued*c.ruleFor(req.Key).interval)
 		}
 		return true
 	}

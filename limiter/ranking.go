@@ -86,7 +86,9 @@ func (t *tenants) weigh(name string, p *place, now time.Duration) float64 {
 	if use >= 0.99*t.total[p.priority] {
 		return 0
 	}
-	return min(1, use/t.heaviest[p.priority])
+	// The cube keeps ordinary tenants together at the top, well clear of one that floods.
+	ratio := min(1, use/t.heaviest[p.priority])
+	return ratio * ratio * ratio
 }
 
 func (t *tenants) fade() {
@@ -132,7 +134,7 @@ func (r *rule) reserve(depth float64, now time.Duration) float64 {
 		return share * r.capacity // free: a bucket refills just as fast when it is half full
 	case fixed:
 		// Pace the lower ranks through the window, or they would empty it at its start.
-		return share*margin(r.capacity) + min(1, depth)*r.capacity*float64(r.windowLeft(now))/float64(r.window)
+		return share*margin(r.capacity) + min(1, 2*depth)*r.capacity*float64(r.windowLeft(now))/float64(r.window)
 	}
 	return share * margin(r.capacity)
 }
