@@ -34,6 +34,7 @@ type tenants struct {
 	seed            maphash.Seed
 	use             [2][tenantSlots]float64
 	total, heaviest [priorities]float64
+	lightest        [priorities]float64 // over the last thousand requests or so, as a fraction of the heaviest
 	faded           time.Duration
 	sinceFade       int
 }
@@ -88,7 +89,10 @@ func (t *tenants) weigh(name string, p *place, now time.Duration) float64 {
 	}
 	// The cube keeps ordinary tenants together at the top, well clear of one that floods.
 	ratio := min(1, use/t.heaviest[p.priority])
-	return ratio * ratio * ratio
+	// While all are alike, within chance, none is held back.
+	lightest := &t.lightest[p.priority]
+	*lightest = min(ratio, *lightest+0.001)
+	return ratio * ratio * ratio * min(max((0.7-*lightest)/0.3, 0), 1)
 }
 
 func (t *tenants) fade() {

@@ -12,12 +12,13 @@ import (
 func (s *Setting) Params(share float64) limiter.Params {
 	p := &s.Policy
 	params := limiter.Params{
-		Rule:         p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period),
-		Target:       p.Target(),
-		Budget:       time.Duration(s.Budget),
-		QueueSize:    p.Queue.Size,
-		QueueTimeout: time.Duration(p.Queue.Timeout),
-		Shadow:       p.Mode == Shadow,
+		Rule:           p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period),
+		Target:         p.Target(),
+		Budget:         time.Duration(s.Budget),
+		QueueSize:      p.Queue.Size,
+		QueueTimeout:   time.Duration(p.Queue.Timeout),
+		RateGatesQueue: p.Adapt != nil && p.Adapt.Queue > 0,
+		Shadow:         p.Mode == Shadow,
 	}
 	// A request that the policy as written could admit is never too large for a share, or after a cut.
 	start := p.rule(p.Rate.PerSecond(), burst(p.Burst, p.Rate.PerSecond()), p.Rate.Period)
