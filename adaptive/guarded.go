@@ -78,7 +78,7 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 		// Bunched arrivals are refused at a rate above their mean, so go beyond it if need be.
 		return proposal{min(doubled, max(wanted, min(1.25*rate, maxStep*wanted))), Raise}
 	}
-	return t.content(s)
+	return proposal{rate, Steady}
 }
 
 func (b *budgeter) seen(r Reading, s *situation) bool {

@@ -79,6 +79,15 @@ type proposal struct {
 	reason Reason
 }
 
+// ceiling is the highest rate that the proposal would accept from another signal. One with room to
+// spare has no objection to easing back to the policy's rate.
+func (p proposal) ceiling(other proposal) float64 {
+	if p.reason == Steady && other.reason == Easing {
+		return math.Inf(1)
+	}
+	return p.rate
+}
+
 // Step makes one decision. now is the time since any fixed origin.
 func (l *Law) Step(in Input, now time.Duration) Decision {
 	s := l.observe(in, now)
@@ -122,7 +131,7 @@ func (s *situation) perKey() bool { return !s.setting.Policy.Key.IsZero() }
 
 func (l *Law) decide(in Input, s *situation, d *Decision) {
 	var winner proposal
-	var pressure float64
+	var worst float64
 	for i, signal := range l.setting.Policy.Signals() {
 		reading, found := in.Readings[signal.Name]
 		if !found {
@@ -130,12 +139,13 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 		}
 		reading.Missing = reading.fault()
 		p := l.trackers[signal.Name].propose(reading, s)
-		mine := math.Inf(1)
+		// Between equal proposals, the signal that is worse off gives the better explanation.
+		pressure := math.Inf(1)
 		if reading.Missing == "" {
-			mine = reading.Value / signal.Target
+			pressure = reading.Value / signal.Target
 		}
-		if i == 0 || p.rate < winner.rate || p.rate == winner.rate && mine > pressure {
-			winner, pressure = p, mine
+		if mine, best := p.ceiling(winner), winner.ceiling(p); i == 0 || mine < best || mine == best && pressure > worst {
+			winner, worst = p, pressure
 			d.Signal, d.Reading, d.Target = signal.Name, reading, signal.Target
 		}
 	}
@@ -151,7 +161,7 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 		l.setting.SetRate(rate)
 		l.changed = s.now
 		for _, t := range l.trackers {
-			t.moved(rate, s.now)
+			t.moved(rate)
 		}
 	}
 }

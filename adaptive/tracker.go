@@ -14,6 +14,7 @@ const (
 	assumedInterval = 5 * time.Second
 	// A step at most halves or doubles the rate: beyond that, nothing seen so far says much.
 	maxStep = 2
+	farOver = 1e6
 )
 
 // tracker is the law's memory of one signal.
@@ -41,6 +42,8 @@ func (t *tracker) propose(r Reading, s *situation) proposal {
 		return t.withoutData(s)
 	}
 	t.lost = never
+	// Beyond this a reading says only "far over", and would take the law's memory long to forget.
+	r.Value = min(max(r.Value, -farOver*t.signal.Target), farOver*t.signal.Target)
 	if r.Interval == 0 {
 		r.Interval = assumedInterval
 		r.Age += assumedInterval
@@ -96,17 +99,11 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 		t.episode.begin(o, s)
 		return proposal{min(rate, max(wanted, o.admitted/maxStep)), Cut}
 	case !s.held:
-		return t.content(s)
+		return proposal{rate, Steady}
 	case o.ahead > aim-band || wanted <= rate:
 		return proposal{rate, AtTarget}
 	}
 	return proposal{min(wanted, rate*maxStep, t.approach(rate)), Raise}
-}
-
-// content is the proposal of a signal that has room while nothing is held back.
-// It leaves the way clear for easing, which is the only thing that raises such a rate.
-func (t *tracker) content(s *situation) proposal {
-	return proposal{s.setting.Rate, Steady}
 }
 
 // approach is the most that one raise may reach.
@@ -118,7 +115,7 @@ func (t *tracker) approach(rate float64) float64 {
 }
 
 // moved is called when the rate changes, whichever signal changed it.
-func (t *tracker) moved(rate float64, _ time.Duration) {
+func (t *tracker) moved(rate float64) {
 	t.response.moved(rate, t.trend.last)
 	if t.breach > 0 && rate > t.breach {
 		t.creep = min(2*max(t.creep, 0.02), 1)

@@ -79,6 +79,9 @@ func (t *trend) slope() float64 {
 	return rise / (last.at - first.at).Seconds() * max(0, 1-8*t.noise*t.noise/(rise*rise))
 }
 
+// strongest bounds a learned response: a tenth of a percent of the rate moves the signal by its whole target.
+const strongest = 1000
+
 // response learns how far a signal moves for a change of rate, from the changes made so far.
 type response struct {
 	learned float64 // signal units for each request a second; zero until a change has been seen
@@ -104,12 +107,15 @@ func (r *response) gain(o outlook, signal policy.Signal) float64 {
 		}
 		return prior
 	}
-	if b.admitted > 0 && math.Abs(change) > 0.01*b.admitted {
+	if b.admitted > 0 && change != 0 {
 		unchanged := max(0, b.value+b.slope*(o.at-b.at).Seconds()) + b.slope*o.horizon
 		effect, assumed := o.ahead-unchanged, max(r.learned, prior/4)
 		if max(math.Abs(effect), math.Abs(assumed*change)) > max(0.1*signal.Target, 6*o.noise) {
 			// Believe a strong response at once and a weak one by halves: too high only slows the loop.
-			r.learned = max(effect/change, assumed/2)
+			r.learned = min(max(effect/change, assumed/2), strongest*signal.Target/o.admitted)
+			if math.Abs(change) < 0.01*b.admitted {
+				r.learned = min(r.learned, assumed) // so small a change is lost among other causes
+			}
 		}
 	}
 	if r.learned == 0 {

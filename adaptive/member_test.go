@@ -1,0 +1,98 @@
+package adaptive_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// meter feeds a Member random arrivals.
+type meter struct {
+	adaptive.Member
+	random *rand.Rand
+	stats  limiter.Stats
+	now    time.Duration
+	load   policy.Load
+}
+
+func (m *meter) run(rate float64, span time.Duration) (reports int) {
+	for end := m.now + span; m.now < end; m.now += adaptive.MeasureEvery {
+		for at := m.random.ExpFloat64() / rate; at < adaptive.MeasureEvery.Seconds(); at += m.random.ExpFloat64() / rate {
+			m.stats.Requests[limiter.Admitted]++
+			m.stats.Cost[limiter.Admitted]++
+		}
+		var changed bool
+		if m.load, changed = m.Measure(&m.stats, m.now); changed {
+			reports++
+		}
+	}
+	return reports
+}
+
+func TestSteadyTrafficIsSeldomReportedAndASurgeAtOnce(t *testing.T) {
+	for _, rate := range []float64{2, 50, 1000} {
+		m := meter{random: rand.New(rand.NewPCG(1, 1))}
+		m.run(rate, time.Minute)
+		if reports := m.run(rate, time.Hour); reports > 20 {
+			t.Errorf("%v/s: %d reports in an hour", rate, reports)
+		}
+		if m.run(rate*10, 3*sec); math.Abs(m.load.Offered/rate/10-1) > 0.5 {
+			t.Errorf("%v/s: reported %v after a tenfold surge", rate, m.load.Offered)
+		}
+		if m.run(0, time.Minute); m.load.Offered != 0 {
+			t.Errorf("%v/s: reported %v when idle", rate, m.load.Offered)
+		}
+	}
+}
+
+func TestSharesAddUpHoweverStaleTheCensus(t *testing.T) {
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		p := policy.Policy{Rate: perSecond(1000)}
+		setting, members := p.Start(), make([]adaptive.Member, 1+r.IntN(20))
+		var revision int64
+		for round := range 30 {
+			var tally adaptive.Tally
+			for i := range members {
+				offered := float64(r.IntN(3) * r.IntN(300))
+				load := policy.Load{Offered: offered, Admitted: offered * r.Float64()}
+				revision++
+				members[i].Reported(load, revision)
+				tally.Add(load, revision)
+			}
+			if round < 5 { // and then the controller dies
+				setting.Census = tally.Census
+			}
+			var sum float64
+			for i := range members {
+				rate := members[i].Params(setting, policy.Override{}, 0).Rule.Rate
+				if sum += rate; rate <= 0 {
+					t.Fatalf("seed %d: a share of %v", seed, rate)
+				}
+			}
+			if math.Abs(sum-1000) > 1e-6 {
+				t.Fatalf("seed %d, round %d: the shares add up to %v", seed, round, sum)
+			}
+		}
+	}
+}
+
+func TestWithNoControllerAnAgentHoldsAndThenEases(t *testing.T) {
+	p := adapting(1000, policy.Adapt{CPU: 0.8})
+	setting := p.Start()
+	setting.SetRate(200)
+	var m adaptive.Member
+	for orphaned, rate := range map[time.Duration]float64{0: 200, adaptive.Grace: 200, adaptive.Grace + time.Minute: 600, time.Hour: 1000} {
+		if got := m.Params(setting, policy.Override{}, orphaned).Rule.Rate; got != rate {
+			t.Errorf("after %v: %v/s, want %v/s", orphaned, got, rate)
+		}
+	}
+	if got := m.Params(setting, policy.Override{Pin: perSecond(7), Shadow: true}, time.Hour); got.Rule.Rate != 7 || !got.Shadow {
+		t.Errorf("under an override: %+v", got)
+	}
+}
