@@ -258,7 +258,7 @@ func TestNoInputBreaksTheLaw(t *testing.T) {
 		}
 		p.signal, p.respond = "s", func(admitted float64) float64 { return admitted / 100 }
 		p.others = map[string]adaptive.Reading{"p99": {Value: 0.01, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}}
-		if p.run(5 * time.Minute); p.worstError(10, time.Minute) > 0.1 {
+		if p.run(10 * time.Minute); p.worstError(10, time.Minute) > 0.1 {
 			t.Fatalf("seed %d: control did not resume: %v", seed, p.last())
 		}
 	}

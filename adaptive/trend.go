@@ -36,6 +36,7 @@ func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bo
 		return outlook{}, false
 	}
 	t.add(sample{at, r.Value}, r.Interval)
+	t.noise = min(t.noise, max(math.Abs(r.Value), signal.Target/4)/2) // noise learned far from here is no guide
 	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window, at), value: r.Value, ahead: r.Value, noise: t.noise}
 	if signal.Name != policy.SignalCPU {
 		if len(t.samples) > 1 {

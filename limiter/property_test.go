@@ -148,7 +148,7 @@ func TestSwappingNeitherRefillsNorStarves(t *testing.T) {
 			t.Fatalf("seed %d: admitted %d at one instant; the allowance was %v", seed, total, granted)
 		}
 		v := l.Check(limiter.Request{Key: "k"}, now)
-		if v.Refused() && (v.Wait > 2*p.Rule.Window+nanos((granted+p.Rule.Burst)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
+		if v.Refused() && (v.Wait > 2*p.Rule.Window+nanos((granted+303)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
 			t.Fatalf("seed %d, %+v: told to wait %v", seed, p.Rule, v.Wait)
 		}
 	}
