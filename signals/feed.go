@@ -1,0 +1,213 @@
+package signals
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/prometheus/common/model"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// pollsPerInterval caps how often a feed is fetched while targets are scraped at staggered times,
+	// or a sample is overdue.
+	pollsPerInterval = 10
+	// longestRetry caps the wait after a failure.
+	longestRetry = 5 * time.Second
+)
+
+type feedKey struct {
+	// builtin names a built-in signal, whose label matchers are in text. Otherwise text is a query.
+	builtin, text string
+}
+
+// feed is one query and what is known of the series behind it.
+type feed struct {
+	feedKey
+	window time.Duration // of a PromQL signal
+	// origins belong to the refresh in progress.
+	origins []*origin
+
+	// Prometheus.mu guards the rest.
+	busy   bool
+	due    time.Time
+	latest answer
+}
+
+// answer is the outcome of one refresh.
+type answer struct {
+	asked  time.Time
+	err    error
+	series model.Vector
+	// values and ages are by policy; a PromQL signal's age is under "". Ages are as of asked.
+	values   map[string]float64
+	ages     map[string]time.Duration
+	interval time.Duration
+}
+
+func newFeed(key feedKey) *feed {
+	f := &feed{feedKey: key}
+	if key.builtin != "" {
+		f.origins = []*origin{{selector: selector{name: metricOf(key.builtin), matchers: key.text}, byPolicy: true}}
+		return f
+	}
+	var selectors []selector
+	selectors, f.window = inspect(key.text)
+	for _, s := range selectors {
+		f.origins = append(f.origins, &origin{selector: s})
+	}
+	return f
+}
+
+// metricOf names a metric with one series for each agent that reports a built-in signal.
+func metricOf(builtin string) string {
+	switch builtin {
+	case policy.SignalP99:
+		return latencyMetric + "_count"
+	case policy.SignalCPU:
+		return cpuMetric
+	}
+	return queueMetric
+}
+
+func (f *feed) builtinQuery(interval time.Duration) string {
+	window, series := model.Duration(adaptive.RateWindow(interval)), f.origins[0].selector
+	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
+	switch f.builtin {
+	case policy.SignalP99:
+		return fmt.Sprintf("histogram_quantile(0.99, sum by (policy, le) (rate(%s_bucket{%s}[%v])))", latencyMetric, f.text, window)
+	case policy.SignalCPU:
+		return fmt.Sprintf("avg by (policy) (rate(%v[%v]) and %[1]v)", series, window)
+	}
+	if interval == 0 {
+		return fmt.Sprintf("avg by (policy) (%v)", series)
+	}
+	return fmt.Sprintf("avg by (policy) (%v and count_over_time(%[1]v[%v]))", series, window)
+}
+
+// fetch asks for ages before values, so that a value is never older than its age says.
+func (p *Prometheus) fetch(ctx context.Context, f *feed) answer {
+	a := answer{asked: p.now(), ages: map[string]time.Duration{}}
+	var probeErr error
+	for i := 0; i < len(f.origins) && probeErr == nil; i++ {
+		o := f.origins[i]
+		probeErr = p.probe(ctx, o)
+		a.interval = max(a.interval, o.interval)
+		for name, age := range o.ages {
+			a.ages[name] = max(a.ages[name], age) // a result is as old as its oldest ingredient
+		}
+	}
+	switch {
+	case f.builtin == "":
+		// The query's own error comes first: its positions refer to what the operator wrote.
+		if a.series, a.err = p.instant(ctx, f.text, time.Time{}); a.err == nil {
+			a.err = probeErr
+		}
+		if a.err == nil && len(a.series) == 1 && len(a.ages) == 0 {
+			a.err = p.checkNotEnded(ctx, f)
+		}
+	case probeErr != nil || len(a.ages) == 0:
+		a.err = probeErr
+	default:
+		// Past the newest sample, rate() would count the silence as idleness.
+		a.series, a.err = p.instant(ctx, f.builtinQuery(a.interval), f.origins[0].newest)
+		a.values = map[string]float64{}
+		for _, s := range a.series {
+			a.values[string(s.Metric[policyLabel])] = float64(s.Value)
+		}
+	}
+	return a
+}
+
+// checkNotEnded is for a value with no current series behind it. That is fine for `x or vector(0)`,
+// but not when a range is still answering from series that have ended.
+func (p *Prometheus) checkNotEnded(ctx context.Context, f *feed) error {
+	if f.window == 0 {
+		return nil
+	}
+	for _, o := range f.origins {
+		old, err := p.instant(ctx, fmt.Sprintf("count(last_over_time(%v[%v]))", o.selector, model.Duration(f.window)), time.Time{})
+		if err != nil {
+			return err
+		}
+		if len(old) > 0 {
+			return fmt.Errorf("stale: %v has no current series", o.selector)
+		}
+	}
+	return nil
+}
+
+// pause is how long the answer cannot change for.
+func (f *feed) pause(a answer) time.Duration {
+	if a.err != nil {
+		return min(a.interval/pollsPerInterval, longestRetry)
+	}
+	pause := a.interval
+	for _, o := range f.origins {
+		switch {
+		case len(o.ages) > 0 && o.interval > 0:
+			pause = min(pause, max(o.interval-o.oldest, o.interval/pollsPerInterval))
+		case len(a.ages) == 0:
+			pause = min(pause, a.interval/pollsPerInterval)
+		}
+	}
+	return pause
+}
+
+func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, Outcome) {
+	a := &f.latest
+	switch {
+	case a.asked.IsZero():
+		return adaptive.Reading{Missing: notYet}, Empty
+	case a.err != nil:
+		return adaptive.Reading{Missing: clip("Prometheus: " + a.err.Error()), Interval: a.interval}, Failed
+	}
+	r := adaptive.Reading{Interval: a.interval, Window: f.window, Age: now.Sub(a.asked)}
+	var outcome Outcome
+	if f.builtin == "" {
+		r.Age += a.ages[""]
+		r.Value, outcome, r.Missing = single(a.series)
+		return r, outcome
+	}
+	if f.builtin != policy.SignalQueue {
+		r.Window = adaptive.RateWindow(a.interval)
+	}
+	age, reported := a.ages[policyName]
+	r.Age += age
+	switch value, found := a.values[policyName]; {
+	case !reported:
+		r.Missing, outcome = fmt.Sprintf(noSeries, metricOf(f.builtin)), Empty
+	case !found && a.interval > 0 && age > 2*a.interval:
+		r.Missing, outcome = fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), Empty
+	case !found:
+		r.Missing, outcome = oneOnly, Empty
+	case math.IsNaN(value) && f.builtin == policy.SignalP99:
+		r.Missing, outcome = fmt.Sprintf(idle, r.Window), NaN
+	default:
+		r.Value, outcome, r.Missing = finite(value)
+	}
+	return r, outcome
+}
+
+func single(series model.Vector) (value float64, outcome Outcome, missing string) {
+	switch {
+	case len(series) == 0:
+		return 0, Empty, "the query gives no series"
+	case len(series) > 1:
+		return 0, Several, fmt.Sprintf("the query gives %d series; reduce them to one with sum(), max() or avg()", len(series))
+	case series[0].Histogram != nil:
+		return 0, Failed, "the query gives a histogram; reduce it with histogram_quantile()"
+	}
+	return finite(float64(series[0].Value))
+}
+
+func finite(x float64) (value float64, outcome Outcome, missing string) {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return 0, NaN, fmt.Sprintf("the value is %v", x)
+	}
+	return x, OK, ""
+}

@@ -1,0 +1,198 @@
+package signals
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	maxTargets = 1000
+	maxScrapes = 64 // at once
+)
+
+// ScraperConfig says which agents to scrape. Only Targets is required.
+type ScraperConfig struct {
+	// Targets are HOST:PORT or URLs. The path defaults to /metrics.
+	Targets []string
+	// HTTPConfigFile holds TLS, authentication and headers, in Prometheus's HTTP client format.
+	HTTPConfigFile string
+	// Interval is the time between scrapes. The default is adaptive.Tick.
+	Interval time.Duration
+	// Timeout bounds each scrape. The default is 10s.
+	Timeout time.Duration
+	// Logger, if set, is told when a target goes down or comes back.
+	Logger *slog.Logger
+}
+
+// Scraper reads the built-in signals straight from agents' metrics, with no Prometheus.
+// It is safe for concurrent use.
+type Scraper struct {
+	*fetcher
+	interval time.Duration
+	logger   *slog.Logger
+	slots    *semaphore.Weighted
+
+	mu      sync.Mutex // guards what is in the targets
+	targets []*target
+}
+
+type target struct {
+	// shown is url without a password.
+	url, shown string
+
+	busy    bool
+	started time.Time
+	err     error
+	history []scrape // oldest first
+}
+
+// NewScraper checks the configuration. It does not connect.
+func NewScraper(cfg ScraperConfig) (*Scraper, error) {
+	if len(cfg.Targets) == 0 || len(cfg.Targets) > maxTargets {
+		return nil, fmt.Errorf("scraping needs from 1 to %d targets", maxTargets)
+	}
+	s := &Scraper{
+		interval: cmp.Or(max(0, cfg.Interval), adaptive.Tick),
+		logger:   cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		slots:    semaphore.NewWeighted(maxScrapes),
+	}
+	for i, text := range cfg.Targets {
+		u, err := parseURL(text)
+		if err != nil {
+			return nil, fmt.Errorf("scrape target %d %w", i+1, err)
+		}
+		if u.Path == "" || u.Path == "/" {
+			u.Path = "/metrics"
+		}
+		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.url == u.String() }) {
+			s.targets = append(s.targets, &target{url: u.String(), shown: u.Redacted()})
+		}
+	}
+	var err error
+	if s.fetcher, err = newFetcher(cfg.HTTPConfigFile, cfg.Timeout); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close abandons the scrapes in progress, and waits for them to end.
+func (s *Scraper) Close() { s.close() }
+
+// Read gives a reading for every signal of every policy; PromQL signals are always missing.
+// It waits at most half a second.
+func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) Readings {
+	wanted := map[string]bool{}
+	for i := range policies {
+		if policies[i].Adapt != nil {
+			wanted[policies[i].Name] = true
+		}
+	}
+	var jobs []func(context.Context)
+	s.mu.Lock()
+	for _, t := range s.targets {
+		// The slack keeps a tick that comes slightly early from skipping a scrape.
+		if len(wanted) > 0 && !t.busy && s.now().Sub(t.started) >= s.interval*4/5 {
+			t.busy, t.started = true, s.now()
+			jobs = append(jobs, func(ctx context.Context) { s.refresh(ctx, t, wanted) })
+		}
+	}
+	s.mu.Unlock()
+
+	s.run(ctx, jobs)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	readings, fleet := Readings{}, s.fleet()
+	for i := range policies {
+		name := policies[i].Name
+		for _, signal := range policies[i].Signals() {
+			if readings[name] == nil {
+				readings[name] = map[string]adaptive.Reading{}
+			}
+			readings[name][signal.Name] = fleet.reading(name, signal)
+		}
+	}
+	return readings
+}
+
+// fleet gathers the targets whose samples count. One failed scrape does not drop a target, because
+// an overloaded agent is the likeliest to miss one.
+func (s *Scraper) fleet() fleet {
+	f := fleet{now: s.now(), interval: s.interval}
+	var newest time.Time
+	for _, t := range s.targets {
+		if n := len(t.history); n > 0 && t.history[n-1].at.After(newest) {
+			newest = t.history[n-1].at
+		}
+	}
+	window := adaptive.RateWindow(s.interval)
+	for _, t := range s.targets {
+		horizon := newest
+		if t.err != nil {
+			horizon, f.failure = f.now, clip(fmt.Sprintf("scraping %s: %v", t.shown, t.err))
+		}
+		if n := len(t.history); n > 0 && horizon.Sub(t.history[n-1].at) <= window {
+			f.agents = append(f.agents, t.history)
+		}
+	}
+	return f
+}
+
+func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool) {
+	latest, err := s.scrape(ctx, t.url, wanted)
+	switch err = s.explain(err); {
+	case ctx.Err() != nil:
+	case err != nil && t.err == nil: // only this refresh writes t.err
+		s.logger.Warn("Scrape target is down", "target", t.shown, "err", clip(err.Error()))
+	case err == nil && t.err != nil:
+		s.logger.Info("Scrape target is back", "target", t.shown)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.busy, t.err = false, err; err != nil {
+		return
+	}
+	// Keep the window, and the sample before this one even if a slow scrape has put it outside.
+	window := adaptive.RateWindow(s.interval)
+	t.history = append(t.history, latest)
+	for latest.at.Sub(t.history[0].at) > window+s.timeout || len(t.history) > 2 && latest.at.Sub(t.history[0].at) > window {
+		t.history = t.history[1:]
+	}
+}
+
+func (s *Scraper) scrape(ctx context.Context, url string, wanted map[string]bool) (scrape, error) {
+	if err := s.slots.Acquire(ctx, 1); err != nil {
+		return scrape{}, err
+	}
+	defer s.slots.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return scrape{}, err
+	}
+	request.Header.Set("Accept", "text/plain;version=0.0.4")
+	at := s.now()
+	response, err := s.client.Do(request)
+	if err != nil {
+		return scrape{}, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return scrape{}, errors.New("HTTP " + response.Status)
+	}
+	policies, err := parseMetrics(response.Body, wanted)
+	return scrape{at, policies}, err
+}
