@@ -17,6 +17,8 @@ import (
 
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
 )
 
 // Agent keeps a service's limiters current. It is safe for concurrent use. Make one with New.
@@ -27,55 +29,74 @@ type Agent struct {
 	byName    sync.Map             // name to *Limiter; written only with mu held
 	view      atomic.Pointer[view] // replaced only with mu held
 	awake     atomic.Bool          // some limiter needs measuring
-	badValues atomic.Uint64
-	reportDue signal
+	badValues atomic.Uint64        // besides those that the watchers count
 
-	cancel     context.CancelFunc
-	loops      sync.WaitGroup
-	unregister func()
-	closing    sync.Once
+	reportDue, saveDue signal
+
+	// New sets these, or leaves them nil for a source that is not in use.
+	fileWatcher, etcdWatcher *watch.Watcher
+	registration             *etcdstore.Registration
+	stops                    []func() // Close calls them, last first
+	closing                  sync.Once
 
 	// mu guards the rest. It is never held during I/O, and no request takes it.
 	mu       sync.Mutex
+	sources  sources
 	limiters []*Limiter
 	spare    *Limiter    // stands for every name past maxLimiters
 	review   *time.Timer // calls enforceAll
 	closed   bool
 }
 
-// New starts an Agent.
+// New starts an Agent. It fails on a bad Config or policy, but never because etcd is down: it waits
+// for etcd until StartTimeout or the end of ctx, and then starts on whatever else it has.
+// The Agent runs until Close, whatever becomes of ctx.
 func New(ctx context.Context, cfg Config) (*Agent, error) {
-	if len(cfg.Etcd) > 0 {
-		return nil, errors.New("agent: etcd is not wired in yet")
+	a := &Agent{
+		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(),
+		reportDue: make(signal, 1), saveDue: make(signal, 1),
 	}
-	a := &Agent{log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(), reportDue: make(signal, 1)}
-	policies := cfg.Policies
-	if cfg.File != "" {
-		loaded, err := policy.LoadFile(cfg.File)
-		if err != nil {
-			return nil, err
-		}
-		policies = append(slices.Clone(policies), loaded...)
+	a.view.Store(&view{})
+	a.review = time.AfterFunc(limiter.Forever, func() { a.update(func(*sources) {}) })
+	if err := a.start(ctx, &cfg); err != nil {
+		_ = a.Close()
+		return nil, fmt.Errorf("agent: %w", err)
 	}
-	v := &view{settings: map[string]policy.Setting{}}
-	for _, p := range policies {
-		if err := p.Validate(); err != nil {
-			return nil, err
-		}
-		v.settings[p.Name] = p.Start()
-	}
-	a.view.Store(v)
-	a.review = time.AfterFunc(limiter.Forever, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		a.enforceAll()
-	})
-	if err := a.register(&cfg); err != nil {
-		return nil, err
-	}
-	ctx, a.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	a.loops.Go(func() { a.measureLoop(ctx) })
 	return a, nil
+}
+
+func (a *Agent) start(ctx context.Context, cfg *Config) (err error) {
+	if len(cfg.Etcd) == 0 && cfg.File == "" && len(cfg.Policies) == 0 {
+		return errors.New("no policies: set Etcd, File or Policies")
+	}
+	if err := policy.List(cfg.Policies).Validate(); err != nil && len(cfg.Policies) > 0 {
+		return fmt.Errorf("policies: %w", err)
+	}
+	a.update(func(s *sources) { s.code = starting(cfg.Policies) })
+	if cfg.File != "" {
+		a.fileWatcher, err = watch.File(cfg.File, a.log, func(snapshot *watch.Snapshot) {
+			a.update(func(s *sources) { s.file = snapshot.Settings })
+		})
+		if err != nil {
+			return err
+		}
+		a.stops = append(a.stops, a.fileWatcher.Close)
+	}
+	if len(cfg.Etcd) > 0 {
+		if err := a.followEtcd(ctx, cfg); err != nil {
+			return err
+		}
+	}
+	a.run(a.measureLoop)
+	return a.register(cfg)
+}
+
+// run starts a loop that Close stops and waits for.
+func (a *Agent) run(loop func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { loop(ctx) })
+	a.stops = append(a.stops, running.Wait, cancel)
 }
 
 func (a *Agent) register(cfg *Config) error {
@@ -88,9 +109,9 @@ func (a *Agent) register(cfg *Config) error {
 		registry = prometheus.DefaultRegisterer
 	}
 	if err := registry.Register(c); err != nil {
-		return fmt.Errorf("agent: registering metrics (each agent needs its own Registerer): %w", err)
+		return fmt.Errorf("registering metrics (each agent needs its own Registerer): %w", err)
 	}
-	a.unregister = func() { registry.Unregister(c) }
+	a.stops = append(a.stops, func() { registry.Unregister(c) })
 	return nil
 }
 
@@ -98,9 +119,9 @@ func (a *Agent) register(cfg *Config) error {
 // enforcing their last settings. Closing again does nothing.
 func (a *Agent) Close() error {
 	a.closing.Do(func() {
-		a.cancel()
-		a.loops.Wait()
-		a.unregister()
+		for _, stop := range slices.Backward(a.stops) {
+			stop()
+		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.closed = true
@@ -113,20 +134,45 @@ func (a *Agent) Close() error {
 type Status struct {
 	// Policies names those that the agent knows, in order, whether or not the service uses them.
 	Policies []string
-	// BadValues counts the settings, overrides and policy files that were refused.
+	// BadValues counts the settings, overrides and files that were refused.
 	BadValues uint64
 
 	// Etcd is whether the agent follows etcd. If not, the fields below are zero.
 	Etcd bool
 	// Revision is that of the settings in force, or zero until etcd has answered.
 	Revision int64
-	// Staleness is the time since the settings were last known to match etcd.
+	// Staleness is the time since etcd last answered or, if it never has, since the agent started.
+	// While all is well it is under etcdstore.StaleAfter.
 	Staleness time.Duration
-	// Controller is whether etcd showed a live controller.
+	// Controller is whether etcd last showed a live controller.
 	Controller bool
 }
 
 // Status reports how the agent stands now.
 func (a *Agent) Status() Status {
-	return Status{Policies: slices.Sorted(maps.Keys(a.view.Load().settings)), BadValues: a.badValues.Load()}
+	a.mu.Lock()
+	v, etcd := a.view.Load(), a.sources.etcd
+	a.mu.Unlock()
+	s := Status{Policies: slices.Sorted(maps.Keys(v.settings)), BadValues: a.badValues.Load()}
+	if a.fileWatcher != nil {
+		s.BadValues += a.fileWatcher.Refused()
+	}
+	if a.etcdWatcher != nil {
+		s.BadValues += a.etcdWatcher.Refused()
+		s.Etcd, s.Staleness = true, time.Since(cmp.Or(a.etcdWatcher.LastContact(), a.clock.start))
+	}
+	if etcd != nil {
+		s.Revision, s.Controller = etcd.Revision, etcd.Controller
+	}
+	return s
+}
+
+// signal wakes a goroutine. Raises that come before it looks count as one.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"crypto/tls"
 	"log/slog"
 	"time"
 
@@ -17,9 +16,11 @@ type Config struct {
 	Etcd []string
 	// Prefix is where the keys are in etcd. The default is /flyball/.
 	Prefix string
-	// TLS, Username and Password are for etcd.
-	TLS                *tls.Config
-	Username, Password string
+	// CAFile verifies etcd, and CertFile and KeyFile are this client's certificate. Any of them,
+	// or an https endpoint, turns TLS on. They are read again for each new connection.
+	CAFile, CertFile, KeyFile string
+	// User is the etcd user, which needs one of Password and PasswordFile.
+	User, Password, PasswordFile string
 
 	// File is a policy file, which is read again when it changes.
 	File string

@@ -20,7 +20,9 @@ type Limiter struct {
 	policy atomic.Pointer[policy.Policy]
 	name   string
 
-	meter meter // guarded by the Agent's mu
+	// The Agent's mu guards these.
+	basis basis
+	meter meter
 }
 
 // Name is the name of the policy.

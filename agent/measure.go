@@ -20,23 +20,28 @@ const (
 // meter measures one limiter's load. An idle limiter is not asked for its Stats, and after
 // a while it is left alone, so that an idle agent costs the same with any number of policies.
 type meter struct {
-	member adaptive.Member
-	load   policy.Load
-	stats  limiter.Stats // the latest read
-	quiet  int           // measurements since the last traffic
+	member   adaptive.Member
+	load     policy.Load
+	stats    limiter.Stats // the latest read
+	quiet    int           // measurements since the last traffic
+	reported int64         // the revision of the latest report
 }
 
 func (a *Agent) measureLoop(ctx context.Context) {
 	ticker := time.NewTicker(adaptive.MeasureEvery)
 	defer ticker.Stop()
-	for tick := 0; ; tick++ {
+	for tick := 0; ; {
 		select {
 		case <-ctx.Done():
 			return
+		case <-a.reportDue:
+			if a.registration != nil {
+				a.report()
+			}
 		case <-ticker.C:
-		}
-		if a.awake.Swap(false) {
-			a.measureAll(tick)
+			if tick++; a.awake.Swap(false) {
+				a.measureAll(tick)
+			}
 		}
 	}
 }

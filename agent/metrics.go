@@ -45,8 +45,8 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.cpuBusy = desc("cpu_busy_seconds_total", "CPU seconds divided by the cores that may be used.", "policy")
 	c.policies = desc("agent_policies", "Policies that this agent knows.")
 	c.missing = desc("agent_limiters_without_policy", "Limiters that admit everything because they have no policy.")
-	c.badValues = desc("agent_bad_values_total", "Settings, overrides and policy files refused as invalid.")
-	c.age = desc("agent_staleness_seconds", "Time since the settings were last known to match etcd.")
+	c.badValues = desc("agent_bad_values_total", "Settings, overrides and files refused as invalid.")
+	c.age = desc("agent_staleness_seconds", "Time since etcd last answered.")
 	c.led = desc("agent_controller_present", "Whether etcd showed a live controller.")
 	c.revision = desc("agent_applied_revision", "The etcd revision of the settings in force.")
 	return c

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 // Handler passes the requests that l admits to next, and answers the rest with 429.
@@ -43,6 +44,7 @@ type handler struct {
 // quota is a limiter's RateLimit-Policy item, which holds until its parameters change.
 type quota struct {
 	params *limiter.Params
+	policy *policy.Policy
 	item   string
 }
 
@@ -107,9 +109,9 @@ func (h *handler) quotaItem(i int, params *limiter.Params, key string) string {
 	if _, special := params.Exceptions[key]; special {
 		return quotaItem(h.Limiters[i], params, key)
 	}
-	q := h.quotas[i].Load()
-	if q == nil || q.params != params {
-		q = &quota{params, quotaItem(h.Limiters[i], params, key)}
+	q, p := h.quotas[i].Load(), h.Limiters[i].Policy()
+	if q == nil || q.params != params || q.policy != p {
+		q = &quota{params, p, quotaItem(h.Limiters[i], params, key)}
 		h.quotas[i].Store(q)
 	}
 	return q.item

@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"maps"
+	"reflect"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/watch"
+)
+
+// settings are by policy name. Neither the map nor a Setting in it is ever changed.
+type settings = map[string]*policy.Setting
+
+// sources is the latest from each place that policies come from.
+type sources struct {
+	code, file settings
+	saved      view            // from the state file, until etcd can replace it
+	etcd       *watch.Snapshot // nil until etcd answers
+	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
+	orphanedAt time.Time
+}
+
+// view is a set of policies and their overrides.
+type view struct {
+	settings  settings
+	overrides map[string]*policy.Override
+}
+
+func starting(policies []policy.Policy) settings {
+	all := make(settings, len(policies))
+	for _, p := range policies {
+		all[p.Name] = new(p.Start())
+	}
+	return all
+}
+
+// published is what the controller and operators are last known to have said.
+func (s *sources) published() view {
+	if s.etcd == nil {
+		return s.saved
+	}
+	return view{overlay(s.saved.settings, s.etcd.Settings), s.etcd.Overrides}
+}
+
+func overlay(under, over settings) settings {
+	if len(under) == 0 {
+		return over
+	}
+	all := maps.Clone(under)
+	maps.Copy(all, over)
+	return all
+}
+
+// update changes the sources and brings every limiter into line.
+func (a *Agent) update(change func(*sources)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.sources)
+	v := a.sources.published()
+	v.settings = overlay(overlay(a.sources.code, a.sources.file), v.settings)
+	a.view.Store(&v)
+
+	now := time.Now()
+	for _, l := range a.limiters {
+		a.enforce(l, now)
+	}
+	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
+		a.review.Reset(wait)
+	}
+}
+
+// nextChange is how long until time alone changes a limit: an override expires, or an orphaned
+// rate eases a step.
+func nextChange(overrides map[string]*policy.Override, orphaned time.Duration, now time.Time) time.Duration {
+	wait := limiter.Forever
+	for _, o := range overrides {
+		if o.Active(now) {
+			// Expiry is in wall time, which can step, and timers stop while a machine is suspended.
+			wait = min(wait, o.Expires.Sub(now), 10*time.Second)
+		}
+	}
+	if orphaned > 0 {
+		// The steps lengthen, so that an agent which has finished easing goes idle.
+		wait = min(wait, max(adaptive.Grace-orphaned, orphaned/50))
+	}
+	return wait
+}
+
+func (s *sources) orphaned(now time.Time) time.Duration {
+	if s.orphanedAt.IsZero() {
+		return 0
+	}
+	return max(1, now.Sub(s.orphanedAt))
+}
+
+// basis is what a limiter's parameters were worked out from.
+type basis struct {
+	setting  *policy.Setting
+	override *policy.Override // nil unless active
+	easing   time.Duration    // how long orphaned, once that matters
+	reported int64            // the revision of the agent's latest report
+}
+
+// enforce needs mu.
+func (a *Agent) enforce(l *Limiter, now time.Time) {
+	v := a.view.Load()
+	b := basis{setting: v.settings[l.name], reported: l.meter.reported}
+	var override policy.Override
+	if o := v.overrides[l.name]; o != nil && o.Active(now) {
+		b.override, override = o, *o
+	}
+	if orphaned := a.sources.orphaned(now); orphaned > adaptive.Grace {
+		b.easing = orphaned
+	}
+	if b == l.basis {
+		return
+	}
+	l.basis = b
+
+	params, current := unlimited(), (*policy.Policy)(nil)
+	if b.setting != nil {
+		params, current = l.meter.member.Params(*b.setting, override, b.easing), &b.setting.Policy
+	}
+	if !reflect.DeepEqual(&params, l.Params()) {
+		if err := l.core.Swap(params, a.clock.now()); err != nil {
+			a.badValues.Add(1)
+			a.log.Error("refused a setting; the last good one stays", "policy", l.name, "err", err)
+			return
+		}
+	}
+	if l.policy.Swap(current) != nil && current == nil {
+		a.log.Warn("the policy was removed; admitting every request", "policy", l.name)
+	}
+}
+
+func unlimited() limiter.Params { return limiter.Params{Rule: limiter.Rule{Unlimited: true}} }

@@ -1,0 +1,102 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
+)
+
+const defaultStartTimeout = 2 * time.Second
+
+// followEtcd waits a little for the first snapshot, so that the first request is limited.
+func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
+	store, err := etcdstore.New(etcdstore.Config{
+		Endpoints: cfg.Etcd, Prefix: cfg.Prefix, Logger: a.log,
+		CAFile: cfg.CAFile, CertFile: cfg.CertFile, KeyFile: cfg.KeyFile,
+		User: cfg.User, Password: cfg.Password, PasswordFile: cfg.PasswordFile,
+	})
+	if err != nil {
+		return err
+	}
+	a.stops = append(a.stops, store.Close)
+	if path := cfg.StateFile; path != "" {
+		a.restore(path)
+		a.run(func(ctx context.Context) { a.saveLoop(ctx, path) })
+	}
+
+	answered := make(signal, 1)
+	a.registration = store.Register(agentID(), a.reported)
+	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
+		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
+		a.saveDue.raise()
+		answered.raise()
+	})
+	a.stops = append(a.stops, a.registration.Close, a.etcdWatcher.Close)
+
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(cfg.StartTimeout, defaultStartTimeout))
+	defer cancel()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+		if known := len(a.view.Load().settings); known > 0 {
+			a.log.Warn("etcd has not answered; starting on saved and local policies", "policies", known)
+		} else {
+			a.log.Warn("etcd has not answered and there are no other policies; admitting every request until it does")
+		}
+	}
+	return nil
+}
+
+func (s *sources) follow(snapshot *watch.Snapshot, now time.Time) {
+	s.etcd = snapshot
+	if snapshot.Complete {
+		s.saved = view{}
+	}
+	if snapshot.Controller {
+		s.orphanedAt = time.Time{}
+	} else if s.orphanedAt.IsZero() {
+		s.orphanedAt = now
+	}
+}
+
+// agentID is unique even among agents in one process, and tells an operator where to look.
+func agentID() string {
+	host, _ := os.Hostname()
+	return cmp.Or(host, "agent") + "-" + strings.ToLower(rand.Text()[:10])
+}
+
+// report tells the controller the load on each limiter. Those with no policy yet count too, so
+// that a new policy's first setting is already split.
+func (a *Agent) report() {
+	const longestName = 256 // more than any policy's
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	loads := make(map[string]policy.Load)
+	for _, known := range []bool{true, false} {
+		for _, l := range a.limiters {
+			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < policy.MaxPolicies {
+				loads[l.name] = l.meter.load
+			}
+		}
+	}
+	a.registration.Report(policy.Report{Loads: loads})
+}
+
+// reported updates the shares too, since the setting that counts a report can arrive first.
+func (a *Agent) reported(report policy.Report, revision int64) {
+	a.update(func(*sources) {
+		for _, l := range a.limiters {
+			if load, ok := report.Loads[l.name]; ok {
+				l.meter.member.Reported(load, revision)
+				l.meter.reported = revision
+			}
+		}
+	})
+}

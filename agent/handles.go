@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"strings"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// maxLimiters caps the handles made for names that have no policy, in case names come from requests.
+const maxLimiters = 10_000
+
+// Limiter returns the handle for a policy, which need not exist yet. Asking for it is what makes
+// this agent one of those that share the policy's rate. Handles are never freed: for a name that
+// comes from outside the service, use Lookup.
+func (a *Agent) Limiter(name string) *Limiter {
+	if l, ok := a.byName.Load(name); ok {
+		return l.(*Limiter)
+	}
+	return a.add(name)
+}
+
+// Lookup is Limiter for a policy that exists now. For any other name it makes no handle.
+func (a *Agent) Lookup(name string) (*Limiter, bool) {
+	if _, ok := a.view.Load().settings[name]; !ok {
+		return nil, false
+	}
+	return a.Limiter(name), true
+}
+
+func (a *Agent) add(name string) *Limiter {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if l, ok := a.byName.Load(name); ok {
+		return l.(*Limiter)
+	}
+	_, known := a.view.Load().settings[name]
+	if !known && len(a.limiters) >= maxLimiters {
+		if a.spare == nil {
+			a.log.Error("too many limiters have no policy; further ones will never be limited", "limit", maxLimiters)
+			a.spare = a.newLimiter("")
+		}
+		return a.spare
+	}
+	l := a.newLimiter(strings.Clone(name))
+	if !known {
+		a.log.Warn("no such policy yet; admitting every request", "policy", l.name)
+	}
+	a.enforce(l, time.Now())
+	a.limiters = append(a.limiters, l)
+	a.byName.Store(l.name, l)
+	a.reportDue.raise()
+	return l
+}
+
+func (a *Agent) newLimiter(name string) *Limiter {
+	core, _ := limiter.New(unlimited(), a.clock.now()) // these parameters are valid
+	return &Limiter{core: core, clock: a.clock, awake: &a.awake, name: name, meter: meter{quiet: sleepAfter}}
+}
