@@ -68,7 +68,7 @@ func (s Source) validate() error {
 		}
 	default:
 		return fmt.Errorf("unknown source %s; %s", strictyaml.Quote(string(s.Kind)),
-			strictyaml.Suggest(s.Kind, FromIP, FromPath, FromHeader+":NAME", FromQuery+":NAME", FromCaller))
+			strictyaml.Suggest(s.Kind, FromIP, FromPath, FromHeader, FromQuery, FromCaller))
 	}
 	return nil
 }

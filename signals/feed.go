@@ -2,10 +2,12 @@ package signals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/adaptive"
@@ -95,7 +97,10 @@ func (p *Prometheus) fetch(ctx context.Context, f *feed) answer {
 	var probeErr error
 	for i := 0; i < len(f.origins) && probeErr == nil; i++ {
 		o := f.origins[i]
-		probeErr = p.probe(ctx, o)
+		if probeErr = p.probe(ctx, o); f.builtin == "" && cannotEvaluate(probeErr) {
+			// timestamp() fails on a selector that spans metric names. That is no fault of the query.
+			o.ages, probeErr = nil, nil
+		}
 		a.interval = max(a.interval, o.interval)
 		for name, age := range o.ages {
 			a.ages[name] = max(a.ages[name], age) // a result is as old as its oldest ingredient
@@ -123,6 +128,11 @@ func (p *Prometheus) fetch(ctx context.Context, f *feed) answer {
 	return a
 }
 
+func cannotEvaluate(err error) bool {
+	refusal, ok := errors.AsType[*v1.Error](err)
+	return ok && (refusal.Type == v1.ErrExec || refusal.Type == v1.ErrBadData)
+}
+
 // checkNotEnded is for a value with no current series behind it. That is fine for `x or vector(0)`,
 // but not when a range is still answering from series that have ended.
 func (p *Prometheus) checkNotEnded(ctx context.Context, f *feed) error {
@@ -130,6 +140,9 @@ func (p *Prometheus) checkNotEnded(ctx context.Context, f *feed) error {
 		return nil
 	}
 	for _, o := range f.origins {
+		if o.ages == nil {
+			continue
+		}
 		old, err := p.instant(ctx, fmt.Sprintf("count(last_over_time(%v[%v]))", o.selector, model.Duration(f.window)), time.Time{})
 		if err != nil {
 			return err

@@ -24,7 +24,8 @@ type origin struct {
 	selector
 	byPolicy bool
 
-	// ages holds the age of the newest sample, by policy or under "". It is empty if nothing matches.
+	// ages holds the age of the newest sample, by policy or under "". It is empty if nothing matches,
+	// and nil if the selector cannot be probed.
 	ages   map[string]time.Duration
 	newest time.Time
 	// oldest is the age of the latest sample of the series that is next to be scraped.

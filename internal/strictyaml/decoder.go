@@ -213,7 +213,8 @@ func (d *decoder) unknown(e entry, names []string, at place) {
 	shown := " " + Quote(e.name)
 	if meant := nearest(e.name, names); meant != "" {
 		d.taint(join(at.path, meant))
-	} else if at.secret {
+	}
+	if at.secret {
 		shown = ""
 	}
 	d.report(e.line, at.path, "unknown field%s; %s", shown, Suggest(e.name, names...))

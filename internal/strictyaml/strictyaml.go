@@ -99,6 +99,10 @@ func syntaxError(name string, err error) error {
 		line, cause, _ := strings.Cut(rest, ": ")
 		name, text = name+":"+line, cause
 	}
+	if strings.HasPrefix(text, "unknown anchor") {
+		// The name is left out: it may be a secret that happens to start with a star.
+		text = "an alias has no anchor before it (check its spelling, or quote a value that starts with *)"
+	}
 	if strings.Contains(text, "cannot start any token") {
 		text += " (indent with spaces, not tabs, and quote a value that starts with a symbol)"
 	}

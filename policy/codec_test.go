@@ -1,0 +1,145 @@
+package policy_test
+
+import (
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+func encode(t testing.TB, record any) []byte {
+	t.Helper()
+	data, err := policy.Encode(record)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func mustEnforce(t *testing.T, s policy.Setting) {
+	t.Helper()
+	for _, share := range []float64{0, 0.3, 1} {
+		if _, err := limiter.New(s.Params(share), 0); err != nil {
+			t.Fatalf("the limiter refuses %+v: %v", s, err)
+		}
+	}
+}
+
+func checkStored[R any](t *testing.T, file string, decode func([]byte) (R, error), want R) {
+	t.Helper()
+	stored := strings.TrimSpace(read(t, "testdata/v1/"+file))
+	if got, err := decode([]byte(stored)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%s: got %+v, %v", file, got, err)
+	}
+	if got := string(encode(t, want)); got != stored {
+		t.Errorf("%s: encoded as %s", file, got)
+	}
+}
+
+// The files in testdata/v1 are never rewritten: every later release must open them.
+func TestVersion1Records(t *testing.T) {
+	checkStored(t, "adaptive-setting.json", policy.DecodeSetting, policy.Setting{
+		Policy: everyField()[0], Rate: 512.5, Burst: 50, Budget: policy.Duration(120 * time.Millisecond),
+		Census: policy.Census{Agents: 3, Demand: 900, Revision: 42},
+	})
+	checkStored(t, "keyed-setting.json", policy.DecodeSetting, everyField()[1].Start())
+	checkStored(t, "override.json", policy.DecodeOverride, policy.Override{
+		Pin: policy.Rate{Period: time.Second}, Shadow: true, Expires: time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC), By: "ops", Why: "failover",
+	})
+	checkStored(t, "report.json", policy.DecodeReport, policy.Report{
+		Loads: map[string]policy.Load{"checkout": {Offered: 300, Admitted: 170.5, Throttled: 100}},
+	})
+}
+
+func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
+	decoders := map[string]func([]byte) error{
+		"adaptive-setting": func(b []byte) error { _, err := policy.DecodeSetting(b); return err },
+		"override":         func(b []byte) error { _, err := policy.DecodeOverride(b); return err },
+		"report":           func(b []byte) error { _, err := policy.DecodeReport(b); return err },
+	}
+	for _, c := range []struct{ file, old, edit, want string }{
+		{"adaptive-setting", `"version":1`, `"version":2,"novel":1`, "version 2 is newer"},
+		{"adaptive-setting", `"version":1,`, ``, "the version must be given"},
+		{"adaptive-setting", `512.5`, `5001`, "outside the policy's bounds, 50/s to 5000/s"},
+		{"adaptive-setting", `"rate":512.5,`, ``, "outside the policy's bounds"},
+		{"adaptive-setting", `512.5`, `NaN`, "invalid character"},
+		{"adaptive-setting", `512.5`, `1e999`, "1e999"},
+		{"adaptive-setting", `512.5,"burst":50`, `512.5,"burst":-1`, "burst: must be"},
+		{"adaptive-setting", `"120ms"`, `"-1s"`, "budget"},
+		{"adaptive-setting", `"agents":3`, `"agents":-3`, "census"},
+		{"adaptive-setting", `"cpu":0.8`, `"cpu":80`, "policy.adapt.cpu"},
+		{"adaptive-setting", `"mode"`, `"mood"`, `unknown field "mood"`},
+		{"adaptive-setting", `42}}`, `42}} {}`, "after top-level value"},
+		{"adaptive-setting", `42}}`, `42`, "unexpected end"},
+		{"adaptive-setting", `{`, strings.Repeat(" ", 2<<20) + `{`, "larger than 2 MiB"},
+		{"override", `"0/s"`, `"-5/s"`, "negative"},
+		{"override", `"pin":"0/s","shadow":true,`, ``, "needs pin or shadow"},
+		{"override", `"expires":"2027-01-02T03:04:05Z",`, ``, "expires"},
+		{"report", `300`, `-300`, `loads["checkout"]`},
+		{"report", `300`, `1e308`, `loads["checkout"]`},
+	} {
+		stored := strings.Replace(read(t, "testdata/v1/"+c.file+".json"), c.old, c.edit, 1)
+		if err := decoders[c.file]([]byte(stored)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s without %s: got %v, want %s", c.file, c.old, err, c.want)
+		}
+	}
+}
+
+func TestEncodeRefusesWhatCannotBeStored(t *testing.T) {
+	for _, record := range []any{policy.Setting{Rate: math.NaN()}, nil, 7, struct{}{}} {
+		if data, err := policy.Encode(record); err == nil {
+			t.Errorf("%v encoded as %s", record, data)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report"} {
+		f.Add([]byte(read(f, "testdata/v1/"+name+".json")))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if s, err := policy.DecodeSetting(data); err == nil {
+			mustEnforce(t, s)
+		}
+		if o, err := policy.DecodeOverride(data); err == nil && !limiter.ValidAmount(o.Pin.PerSecond()) {
+			t.Fatalf("accepted %+v", o)
+		}
+		if r, err := policy.DecodeReport(data); err == nil {
+			if _, err := policy.DecodeReport(encode(t, r)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	})
+}
+
+func TestRateSpellings(t *testing.T) {
+	for text, want := range map[string]string{
+		"0/s": "0/s", "100 / min": "100/m", "10/30s": "10/30s", "5/60s": "5/m", "1_000/hour": "1000/h", "2.5/1.5s": "2.5/1.5s",
+		"1e6/24h": "1000000/d", "1/7d": "1/7d", "1/90m": "1/1h30m", "1/10m": "1/10m", "3/ms": "3/1ms", "1/10h": "1/10h",
+	} {
+		if got, err := policy.ParseRate(text); err != nil || got.String() != want {
+			t.Errorf("%s: got %v, %v, want %s", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "/s", "5/", "5/10", "1,000/s", "5/M", "5/-1s", "-0/s", "Inf/s", "1/999us", "1/400d"} {
+		if got, err := policy.ParseRate(text); err == nil {
+			t.Errorf("%q read as %v", text, got)
+		}
+	}
+}
+
+func FuzzParseRate(f *testing.F) {
+	f.Add("10/1h30m")
+	f.Add("0.25/2d")
+	f.Fuzz(func(t *testing.T, text string) {
+		if rate, err := policy.ParseRate(text); err == nil {
+			if again, err := policy.ParseRate(rate.String()); err != nil || again != rate {
+				t.Fatalf("%v came back as %v, %v", rate, again, err)
+			}
+		}
+	})
+}
