@@ -1,0 +1,47 @@
+TOOLS := $(CURDIR)/.tools
+LINT_VERSION := v2.15.0
+LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# The live tests time real traffic, so they run by themselves.
+PACKAGES = $(shell go list ./... | grep -Ev '/e2e(/|$$)')
+
+export PATH := $(PATH):$(TOOLS)/bin
+# etcd 3.4 refuses to start on arm64 without this.
+export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
+
+.PHONY: build test lint bench programs clean
+.NOTPARALLEL:
+
+## build: put the programs in bin/
+build:
+	go build -trimpath -o bin/ ./cmd/...
+
+## test: run everything, against real servers that it fetches if need be and starts itself
+test: programs
+	go vet ./...
+	go vet -C bench ./...
+	go test -race $(PACKAGES)
+	go test -C bench -race ./...
+	go test -p 1 -count 1 ./e2e/...
+
+## lint: check the Go and the shell
+lint: $(LINT)
+	scripts/programs.sh lint
+	$(LINT) run ./...
+	cd bench && ../$(LINT) run ./...
+	shellcheck scripts/*.sh .ci/run
+
+## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
+ROUNDS ?= 5
+bench: programs
+	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
+
+programs:
+	@scripts/programs.sh test
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+## clean: remove what was built or fetched
+clean:
+	rm -rf bin "$(TOOLS)"

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+const (
+	deliveryWrites  = 100 // in a round
+	deliveryWarmups = 5
+	deliveryPolicy  = "checkout"
+	deliveryKey     = etcdstore.DefaultPrefix + etcdstore.SettingsDir + deliveryPolicy
+)
+
+// deliveryRows time a setting from the start of its write to etcd until the last of a fleet has it.
+// The agents decode it, swap their limiters and keep their leases alive; the bare watchers only
+// note that an event came. Each has a connection of its own, and all share this process.
+func deliveryRows() []row {
+	var rows []row
+	for _, fleet := range []struct {
+		size  int
+		bound float64
+	}{{100, 10}, {1000, 50}} {
+		rows = append(rows, row{
+			name: fmt.Sprintf("Delivery: etcd write to the last of %d agents, p99", fleet.size),
+			unit: "ms", ratio: 1.25, bound: fleet.bound,
+			setup: func(t *scope) []contender {
+				etcd := testserver.StartEtcd(t)
+				writer := etcd.Client()
+				lead(t, etcd)
+				with := func(join func(*scope, *testserver.Etcd) follower) func(*scope) float64 {
+					return func(t *scope) float64 {
+						followers := make([]follower, fleet.size)
+						for i := range followers {
+							followers[i] = join(t, etcd)
+						}
+						return deliveryP99(t, writer, followers)
+					}
+				}
+				return []contender{{"flyball", with(joinAsAgent)}, {"bare clientv3 watch", with(joinAsBareWatch)}}
+			},
+		})
+	}
+	return rows
+}
+
+// follower reports whether it has the setting with this rate, written at this revision.
+type follower func(rate float64, revision int64) bool
+
+func deliverySetting(rate float64) policy.Setting {
+	p := policy.Policy{
+		Name: deliveryPolicy, Rate: policy.Rate{Count: 500, Period: time.Second}, Scope: policy.Instance,
+		Adapt: &policy.Adapt{P99: policy.Duration(200 * time.Millisecond)},
+	}
+	setting := p.Start()
+	setting.SetRate(rate)
+	return setting
+}
+
+// lead stands in for a controller, so that the agents find what they would in production.
+func lead(t *scope, etcd *testserver.Etcd) {
+	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
+	t.must(err)
+	t.Cleanup(store.Close)
+	term, err := store.Campaign(context.Background(), "bench")
+	t.must(err)
+	_, err = term.Publish(context.Background(), []policy.Setting{deliverySetting(500)})
+	t.must(err)
+}
+
+func joinAsAgent(t *scope, etcd *testserver.Etcd) follower {
+	a, err := agent.New(context.Background(), agent.Config{
+		Etcd: []string{etcd.Addr}, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler),
+	})
+	t.must(err)
+	t.Cleanup(func() { a.Close() })
+	l := a.Limiter(deliveryPolicy)
+	return func(rate float64, _ int64) bool { return l.Params().Rule.Rate == rate }
+}
+
+func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}})
+	t.must(err)
+	t.Cleanup(func() { client.Close() })
+	events := client.Watch(context.Background(), etcdstore.DefaultPrefix+etcdstore.ControlDir, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+	<-events
+	var latest atomic.Int64
+	go func() {
+		for response := range events {
+			for _, event := range response.Events {
+				latest.Store(event.Kv.ModRevision)
+			}
+		}
+	}()
+	return func(_ float64, revision int64) bool { return latest.Load() >= revision }
+}
+
+func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float64 {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	var millis []float64
+	for i := range deliveryWarmups + deliveryWrites {
+		rate := float64(1000 + i)
+		value, err := policy.Encode(deliverySetting(rate))
+		t.must(err)
+		start := time.Now()
+		written, err := writer.Put(ctx, deliveryKey, string(value))
+		t.must(err)
+		for _, has := range followers {
+			for !has(rate, written.Header.Revision) {
+				t.must(ctx.Err())
+				time.Sleep(50 * time.Microsecond)
+			}
+		}
+		millis = append(millis, time.Since(start).Seconds()*1000)
+		time.Sleep(20 * time.Millisecond)
+	}
+	return quantile(0.99, millis[deliveryWarmups:])
+}

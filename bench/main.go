@@ -1,0 +1,51 @@
+// Command bench measures flyball beside its peers, interleaved in one run, and prints a Markdown
+// table. It is a module of its own so that the peers stay out of flyball's go.mod.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"testing"
+)
+
+// allRows has one line for each file of rows.
+func allRows() []row {
+	return slices.Concat(
+		deliveryRows(),
+	)
+}
+
+func main() {
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	only := flags.String("only", "", "measure only the rows whose names match this regular expression")
+	rounds := flags.Int("rounds", 5, "how many times to measure each contender")
+	_ = flags.Parse(os.Args[1:]) // exits on an error
+
+	pattern, err := regexp.Compile("(?i)" + *only)
+	if err != nil {
+		exit(2, "-only: %v", err)
+	}
+	rows := slices.DeleteFunc(allRows(), func(r row) bool { return !pattern.MatchString(r.name) })
+	switch {
+	case len(rows) == 0:
+		exit(2, "no row's name matches %q", *only)
+	case *rounds < 1:
+		exit(2, "-rounds must be at least 1")
+	}
+
+	testing.Init()
+	if err := flag.Set("test.benchtime", "200ms"); err != nil {
+		exit(1, "%v", err)
+	}
+	if failed := report(os.Stdout, os.Stderr, rows, *rounds); failed > 0 {
+		exit(1, "%d of %d rows could not be measured", failed, len(rows))
+	}
+}
+
+func exit(code int, format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "bench: "+format+"\n", args...)
+	os.Exit(code)
+}

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+)
+
+// row is one comparison.
+type row struct {
+	name string
+	unit string
+	// higherIsBetter is for a throughput. Otherwise the figure is a cost.
+	higherIsBetter bool
+	// ratio is the target for flyball's figure divided by the best peer's, such as 0.5 for half its
+	// cost. bound is the target for the figure itself. Either may be zero, for none.
+	ratio, bound float64
+	// setup starts what all rounds share. It returns flyball first, and then its peers, if any.
+	setup func(t *scope) []contender
+}
+
+// contender is flyball, a peer or a baseline.
+type contender struct {
+	name string
+	// measure takes one figure. What it starts with t is stopped before the next contender's turn.
+	measure func(t *scope) float64
+}
+
+// result is a contender's figure in each round.
+type result struct {
+	name    string
+	figures []float64
+}
+
+// run gives every contender a turn in each round, starting with a different one each time,
+// so that a machine whose speed drifts favours none.
+func (r *row) run(t *scope, rounds int) []result {
+	contenders := r.setup(t)
+	results := make([]result, len(contenders))
+	for round := range rounds {
+		for turn := range contenders {
+			i := (round + turn) % len(contenders)
+			results[i].name = contenders[i].name
+			runtime.GC()
+			err := within(t.log, func(t *scope) { results[i].figures = append(results[i].figures, contenders[i].measure(t)) })
+			if err != nil {
+				t.Fatalf("%s: %v", contenders[i].name, err)
+			}
+		}
+	}
+	return results
+}
+
+// nsPerOp makes a contender's measure from a Go benchmark.
+func nsPerOp(benchmark func(*testing.B)) func(*scope) float64 {
+	return func(t *scope) float64 {
+		result := testing.Benchmark(benchmark)
+		if result.N == 0 {
+			t.Fatalf("the benchmark failed")
+		}
+		return float64(result.T.Nanoseconds()) / float64(result.N)
+	}
+}
+
+// quantile interpolates between the two nearest figures.
+func quantile(q float64, figures []float64) float64 {
+	sorted := slices.Sorted(slices.Values(figures))
+	position := q * float64(len(sorted)-1)
+	below := int(position)
+	above := min(below+1, len(sorted)-1)
+	return sorted[below] + (sorted[above]-sorted[below])*(position-float64(below))
+}
+
+func median(figures []float64) float64 { return quantile(0.5, figures) }

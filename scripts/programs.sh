@@ -1,0 +1,75 @@
+#!/bin/sh
+# Usage: scripts/programs.sh test|lint
+#
+# Provides, in .tools/bin, each program of programs.txt that is not on PATH. Packages are unpacked
+# and never installed: that needs no root, starts no daemon and changes nothing outside .tools.
+set -eu
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+tools=$root/.tools
+PATH=$PATH:$tools/bin
+
+# missing prints one column of the table, for the programs that are needed and not found.
+missing() {
+	while read -r program purpose package path formula; do
+		if [ "$purpose" = "$wanted" ] && ! command -v "$program" >/dev/null; then
+			case $1 in
+			programs) echo "$program" ;;
+			packages) echo "$package" ;;
+			formulas) echo "$formula" ;;
+			paths) echo "$program $path" ;;
+			esac
+		fi
+	done <"$root/scripts/programs.txt" | sort -u
+}
+
+# apt_get keeps apt's lists and downloads under .tools. It still checks their signatures.
+apt_get() {
+	apt-get -qq -o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)" \
+		-o Dir::State::Lists="$tools/apt/lists" -o Dir::Cache="$tools/apt/cache" "$@" >&2
+}
+
+unpack() {
+	mkdir -p "$tools/apt/lists/partial" "$tools/apt/cache/archives/partial" "$tools/root" "$tools/bin"
+	# One unreachable source need not be the one that has these packages.
+	apt_get update || true
+	# This also downloads the libraries that the system lacks.
+	apt_get install --download-only --reinstall --no-install-recommends "$@"
+	for deb in "$tools"/apt/cache/archives/*.deb; do
+		dpkg -x "$deb" "$tools/root"
+	done
+	rm -rf "$tools/apt"
+}
+
+# wrap writes a command that runs an unpacked program with the unpacked libraries.
+wrap() {
+	if [ ! -x "$tools/root/$2" ]; then
+		echo "The package for $1 has no $2. Install $1 yourself, and try again." >&2
+		exit 1
+	fi
+	cat >"$tools/bin/$1" <<EOF
+#!/bin/sh
+root=\$(dirname "\$0")/../root
+export LD_LIBRARY_PATH="\$root/usr/lib/$(uname -m)-linux-gnu:\$root/lib/$(uname -m)-linux-gnu"
+exec "\$root/$2" "\$@"
+EOF
+	chmod +x "$tools/bin/$1"
+}
+
+wanted=${1:?usage: $0 test|lint}
+programs=$(missing programs | xargs)
+if [ -z "$programs" ]; then
+	exit 0
+fi
+if ! command -v apt-get >/dev/null; then
+	echo "Put these programs on PATH, and try again: $programs" >&2
+	echo "With Homebrew: brew install $(missing formulas | xargs)" >&2
+	exit 1
+fi
+
+echo "Fetching into .tools: $programs" >&2
+# shellcheck disable=SC2046 # one word for each package
+unpack $(missing packages)
+missing paths | while read -r program path; do
+	wrap "$program" "$path"
+done
