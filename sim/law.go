@@ -23,4 +23,21 @@ type Limiter interface {
 type Status struct {
 	Limit, InFlightCap, Budget float64
 	Reason, Signal             string
+	// Acted says that the decision changed something, so a long stretch should keep its Reason.
+	Acted bool
 }
+
+// Unlimited is the Law that admits everything.
+type Unlimited struct{}
+
+// Start implements Law.
+func (u Unlimited) Start(*World) (Limiter, error) { return u, nil }
+
+// Admit implements Limiter.
+func (Unlimited) Admit(*Request, time.Duration) bool { return true }
+
+// Done implements Limiter.
+func (Unlimited) Done(*Request, time.Duration) {}
+
+// Status implements Limiter.
+func (Unlimited) Status() Status { return Status{} }

@@ -64,7 +64,7 @@ type Point struct {
 	Backlog float64 `json:"backlog"`
 	// Over is the fraction of the stretch that was over an objective.
 	Over float64 `json:"over"`
-	// Reason and Signal are those of the controller's latest decision that changed the rate
+	// Reason and Signal are those of the controller's latest decision that changed a limit
 	// in the stretch or, if none did, of its last.
 	Reason string `json:"reason,omitempty"`
 	Signal string `json:"signal,omitempty"`

@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// Duration is the length of the Load. It is zero with Arrivals, whose end is not known in advance.
+func (s *Scenario) Duration() (total time.Duration) {
+	for _, p := range s.Load {
+		total += p.For
+	}
+	return total
+}
+
+// Capacity is the most requests a second that a valid scenario's service can finish at the start.
+func (s *Scenario) Capacity() float64 { return newCondition(s.Service).capacity() }
+
+// UnloadedP99 is the 99th percentile of latency with no queue anywhere, at the start.
+func (s *Scenario) UnloadedP99() time.Duration { return newCondition(s.Service).unloaded }
+
+// UnloadedMean is the mean latency with no queue anywhere, at the start.
+func (s *Scenario) UnloadedMean() time.Duration {
+	return time.Duration(newMix(s.Service.Work).mean) + s.Service.Dependency.Latency
+}
+
+// Objectives are the targets that a run is scored on. Each is zero if there is none.
+type Objectives struct {
+	P99          time.Duration
+	CPU, Backlog float64
+}
+
+// Objectives gives the tightest target that the policy sets on each measure.
+func (s *Scenario) Objectives() Objectives {
+	tightest := map[string]float64{}
+	for _, signal := range s.Policy.Signals() {
+		if measure := s.Measure(signal.Name); tightest[measure] == 0 || signal.Target < tightest[measure] {
+			tightest[measure] = signal.Target
+		}
+	}
+	return Objectives{
+		P99:     time.Duration(math.Round(tightest[policy.SignalP99] * 1e9)),
+		CPU:     tightest[policy.SignalCPU],
+		Backlog: tightest[SignalBacklog],
+	}
+}
+
+// Measure says what a signal of the policy measures.
+func (s *Scenario) Measure(signal string) string {
+	if measure, ok := s.Metrics.Signals[signal]; ok {
+		return measure
+	}
+	if signal == policy.SignalP99 || signal == policy.SignalCPU || signal == policy.SignalQueue {
+		return signal
+	}
+	return SignalBacklog
+}
+
+func (s *Service) size() int { return max(1, s.Instances) }

@@ -1,0 +1,244 @@
+package sim
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	// maxHeld is how many requests an instance or the dependency holds before it fails new ones,
+	// as a server does when it runs out of connections.
+	maxHeld = 10_000
+	// maxJobs is where a backlog starts to lose jobs.
+	maxJobs = 1 << 20
+)
+
+// condition is the service as the changes so far have left it.
+type condition struct {
+	Service
+	speed      float64
+	work, call mix
+	unloaded   time.Duration // p99 with no queue
+}
+
+func newCondition(s Service) *condition {
+	c := &condition{Service: s, speed: 1}
+	c.apply(&Change{})
+	return c
+}
+
+func (c *condition) apply(change *Change) {
+	c.Workers, c.Cores = cmp.Or(change.Workers, c.Workers), cmp.Or(change.Cores, c.Cores)
+	c.speed = cmp.Or(change.Speed, c.speed)
+	if len(change.Work) > 0 {
+		c.Work = change.Work
+	}
+	d := &c.Dependency
+	d.Latency, d.Slots = cmp.Or(change.DependencyLatency, d.Latency), cmp.Or(change.DependencySlots, d.Slots)
+	c.Backlog.Drain = cmp.Or(change.Drain, c.Backlog.Drain)
+	c.work, c.call = newMix(c.Work), newMix([]Work{{Mean: d.Latency, Spread: d.Spread}})
+	c.unloaded = percentile99(&c.work, c.speed, &c.call)
+}
+
+// slots is how many requests an instance works on at full speed.
+func (c *condition) slots() float64 {
+	if c.Cores == 0 || c.Workers > 0 && float64(c.Workers) < c.Cores {
+		return float64(c.Workers)
+	}
+	return c.Cores
+}
+
+// meanWork is in seconds.
+func (c *condition) meanWork() float64 { return c.work.mean * 1e-9 / c.speed }
+
+func (c *condition) congests() bool { return c.Dependency.Slots > 0 && c.Dependency.Latency > 0 }
+
+func (c *condition) dependencyRate() float64 {
+	return float64(c.Dependency.Slots) / c.Dependency.Latency.Seconds()
+}
+
+func (c *condition) capacity() float64 {
+	rate := float64(c.size()) * c.slots() / c.meanWork()
+	if c.Pause > 0 {
+		rate *= 1 - float64(c.Pause)/float64(c.PauseEvery)
+	}
+	if c.congests() {
+		rate = min(rate, c.dependencyRate())
+	}
+	if c.Backlog.Drain > 0 {
+		rate = min(rate, c.Backlog.Drain)
+	}
+	return rate
+}
+
+// instance is one server. All its running requests advance at one pace, so each is filed under
+// the progress at which it will finish, and a change of pace moves none of them.
+type instance struct {
+	index    int
+	running  agenda[*Request]
+	waiting  fifo[*Request]
+	inFlight int // from admission to answer
+	held     int // in the limiter's queue
+
+	updated     time.Duration
+	progress    time.Duration
+	pace        float64
+	pausedUntil time.Duration
+	busy        float64 // the fraction of its CPU in use
+	busyNanos   float64
+
+	latency buckets
+}
+
+func (in *instance) advance(now time.Duration) {
+	elapsed := float64(now - in.updated)
+	in.progress += time.Duration(elapsed * in.pace)
+	in.busyNanos += elapsed * in.busy
+	in.updated = now
+}
+
+// serve hands an admitted request to its instance.
+func (w *World) serve(r *Request) {
+	in := &w.instances[r.Instance]
+	if len(in.running)+in.waiting.size >= maxHeld+w.service.Workers {
+		w.fail(r)
+		return
+	}
+	if r.arrival.Work <= 0 {
+		r.arrival.Work = w.service.work.draw(uint32(r.luck))
+	}
+	in.waiting.push(r)
+	if workers := w.service.Workers; workers == 0 || len(in.running) < workers {
+		in.advance(w.now)
+		w.reschedule(in)
+	}
+}
+
+// reschedule gives free workers their requests, and works out when the next will finish.
+// The instance must be up to date.
+func (w *World) reschedule(in *instance) {
+	s := w.service
+	for in.waiting.size > 0 && (s.Workers == 0 || len(in.running) < s.Workers) {
+		r := in.waiting.pop()
+		in.running.push(in.progress+r.arrival.Work, r)
+	}
+	n := float64(len(in.running))
+	in.pace = s.speed
+	switch {
+	case w.now < in.pausedUntil:
+		in.pace, in.busy = 0, 1
+	case s.Cores == 0:
+		in.busy = min(1, n/float64(s.Workers))
+	case n <= s.Cores:
+		in.busy = n / s.Cores
+	default:
+		in.busy = 1
+		in.pace *= s.Cores / n / min(10, 1+s.Collapse*(n/s.Cores-1))
+	}
+	next := never
+	if n == 0 {
+		in.progress = 0
+	} else if in.pace > 0 {
+		next = w.now + time.Duration(min(float64(max(0, in.running[0].at-in.progress))/in.pace, float64(maxDuration)))
+	}
+	w.finishes.set(in.index, next)
+}
+
+// finish ends the work of the instance's first request.
+func (w *World) finish(in *instance) {
+	in.advance(w.now)
+	r := in.running.pop()
+	w.reschedule(in)
+	switch d := &w.dependency; {
+	case w.service.Dependency.Latency == 0:
+		w.answer(r)
+	case d.waiting.size >= maxHeld:
+		w.fail(r)
+	default:
+		d.waiting.push(r)
+		w.startCalls()
+	}
+}
+
+func (w *World) pause(in *instance) {
+	s := w.service
+	in.advance(w.now)
+	in.pausedUntil = w.now + s.Pause
+	w.reschedule(in)
+	w.at(in.pausedUntil, func() {
+		in.advance(w.now)
+		w.reschedule(in)
+	})
+	w.at(w.now+time.Duration((0.5+w.chance.Float64())*float64(s.PauseEvery)), func() { w.pause(in) })
+}
+
+func (w *World) change(c *Change) {
+	w.drain()
+	w.service.apply(c)
+	for i := range w.instances {
+		w.instances[i].advance(w.now)
+		w.reschedule(&w.instances[i])
+	}
+	w.startCalls()
+	w.backlog.due = min(w.backlog.due, w.now+w.jobTime())
+}
+
+type dependency struct {
+	calls   agenda[*Request]
+	waiting fifo[*Request]
+}
+
+func (w *World) startCalls() {
+	d, slots := &w.dependency, w.service.Dependency.Slots
+	for d.waiting.size > 0 && (slots == 0 || len(d.calls) < slots) {
+		r := d.waiting.pop()
+		r.excused = w.impossible()
+		d.calls.push(w.now+w.service.call.draw(uint32(r.luck>>32)), r)
+	}
+}
+
+func (w *World) endCall() {
+	r := w.dependency.calls.pop()
+	w.startCalls()
+	w.answer(r)
+}
+
+// impossible reports whether the dependency puts the p99 target out of any limiter's reach.
+func (w *World) impossible() bool {
+	return w.service.Dependency.Latency > 0 && w.service.unloaded > w.objectives.P99
+}
+
+// backlog holds the arrival time of each job's request. It is drained only when someone looks.
+type backlog struct {
+	jobs fifo[time.Duration]
+	due  time.Duration // when the first job will finish
+}
+
+func (w *World) jobTime() time.Duration {
+	if w.service.Backlog.Drain == 0 {
+		return 0
+	}
+	return time.Duration(1e9 / w.service.Backlog.Drain)
+}
+
+func (w *World) addJob(arrived time.Duration) {
+	b := &w.backlog
+	switch size := w.drain(); size {
+	case maxJobs:
+		return
+	case 0:
+		b.due = w.now + w.jobTime()
+	}
+	b.jobs.push(arrived)
+}
+
+// drain finishes the jobs that are due, and returns how many are left.
+func (w *World) drain() int {
+	b, deadline := &w.backlog, cmp.Or(w.service.Backlog.Deadline, never)
+	for ; b.jobs.size > 0 && b.due <= w.now; b.due += w.jobTime() {
+		if b.due-b.jobs.pop() <= deadline {
+			w.result.Good++
+		}
+	}
+	return b.jobs.size
+}
