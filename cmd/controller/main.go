@@ -1,0 +1,6 @@
+// Command controller sets the limits that agents enforce, and lets an operator see and override them.
+package main
+
+import "github.com/flyball/flyball/internal/controllercmd"
+
+func main() { controllercmd.New().Main() }

@@ -1,0 +1,117 @@
+// Package controller is the control loop: it reads signals, steps each policy's law and, while it
+// leads, publishes the settings. It also reports what is in force and why.
+package controller
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
+)
+
+// Config is what a Controller is made from.
+type Config struct {
+	// File is the policy file, which is read again when it changes.
+	File  string
+	Store *etcdstore.Store
+	// Signals is nil if there is nowhere to read them from.
+	Signals Reader
+	// ID names this controller to operators.
+	ID         string
+	Registerer prometheus.Registerer
+	Log        *slog.Logger
+}
+
+// Controller is one candidate for leader. A standby follows etcd and reads signals just as the
+// leader does, so it can report on them and can act as soon as it wins.
+type Controller struct {
+	config  Config
+	log     *slog.Logger
+	metrics *metrics
+
+	file    *policyFile
+	sampler *sampler
+	fleet   *etcdstore.Fleet
+	stored  storedDecisions
+	etcd    *watch.Watcher
+	// control is what agents see. It is never nil.
+	control atomic.Pointer[watch.Snapshot]
+	// decided has the latest decision for each policy, and is nil unless this controller leads.
+	decided atomic.Pointer[map[string]Decision]
+
+	settled chan struct{} // closed once etcd shows a leader and its settings
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start loads the policy file and runs until Close. An outage of etcd or Prometheus does not make it fail.
+func Start(config Config) (*Controller, error) {
+	c := &Controller{config: config, log: config.Log, settled: make(chan struct{})}
+	c.file = &policyFile{path: config.File, log: c.log, hasSignals: config.Signals != nil}
+	if err := c.file.load(); err != nil {
+		return nil, err
+	}
+	c.sampler = &sampler{reader: config.Signals}
+	c.fleet = config.Store.FollowFleet()
+	c.control.Store(new(watch.Snapshot))
+	settle := sync.OnceFunc(func() { close(c.settled) })
+	c.etcd = watch.Etcd(config.Store, c.log, func(s *watch.Snapshot) {
+		if c.control.Store(s); s.Controller && s.Complete {
+			settle()
+		}
+	})
+	c.metrics = newMetrics(c)
+	config.Registerer.MustRegister(c.metrics)
+
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	c.running.Go(func() { c.sampler.run(ctx, c.file) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
+	c.running.Go(func() { c.campaign(ctx) })
+	return c, nil
+}
+
+// Settle waits until some controller has published, but only briefly, as etcd may be down.
+func (c *Controller) Settle(ctx context.Context) {
+	select {
+	case <-c.settled:
+	case <-time.After(2 * time.Second):
+	case <-ctx.Done():
+	}
+}
+
+// Reload reads the policy file now. If anything in it is wrong, the policies stay as they were.
+// It must not be called during Close.
+func (c *Controller) Reload() error { return c.file.load() }
+
+// Close hands the lead to a standby, if there is one. The settings stay in etcd.
+func (c *Controller) Close() {
+	c.stop()
+	c.running.Wait()
+	c.config.Registerer.Unregister(c.metrics)
+	c.etcd.Close()
+	c.fleet.Close()
+	c.file.close()
+}
+
+func (c *Controller) campaign(ctx context.Context) {
+	for ctx.Err() == nil {
+		term, err := c.config.Store.Campaign(ctx, c.config.ID)
+		if err != nil {
+			return
+		}
+		c.log.Info("leading", "id", c.config.ID)
+		(&leader{Controller: c, term: term, origin: time.Now()}).run(ctx)
+		c.decided.Store(nil)
+		term.Resign()
+		if ctx.Err() == nil {
+			c.log.Warn("lost the lead; standing by")
+		}
+	}
+}

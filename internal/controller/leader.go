@@ -1,0 +1,166 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// leader is the state of one term. Nothing carries over to the next, since another controller may
+// have led in between.
+type leader struct {
+	*Controller
+	term   *etcdstore.Term
+	origin time.Time
+	// loops is nil until the published settings have been read.
+	loops   map[string]*loop
+	failure string // the last one logged
+}
+
+// loop controls one policy.
+type loop struct {
+	law      *adaptive.Law
+	start    *policy.Setting // from the file
+	census   policy.Census
+	decision Decision
+}
+
+func (l *leader) run(ctx context.Context) {
+	ticker := time.NewTicker(adaptive.Tick)
+	defer ticker.Stop()
+	for {
+		began := time.Now()
+		err := l.tick(ctx)
+		if ctx.Err() != nil || errors.Is(err, etcdstore.ErrNotLeader) {
+			return
+		}
+		l.metrics.tick.Observe(time.Since(began).Seconds())
+		l.report(err)
+		select {
+		case <-ticker.C:
+		case <-l.term.Done():
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// report logs a failure once, however many ticks repeat it.
+func (l *leader) report(err error) {
+	failure := ""
+	if err != nil {
+		l.metrics.failures.Inc()
+		if failure = err.Error(); failure != l.failure {
+			l.log.Error("could not publish", "err", err)
+		}
+	}
+	l.failure = failure
+}
+
+func (l *leader) tick(ctx context.Context) error {
+	if err := l.followFile(ctx); err != nil {
+		return err
+	}
+	settings, decisions := l.decide(time.Now())
+	l.decided.Store(&decisions)
+	written, err := l.term.Publish(ctx, settings)
+	l.metrics.writes.Add(float64(written))
+	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)))
+}
+
+// followFile gives each policy in the file a loop, and keeps the state of those that had one.
+func (l *leader) followFile(ctx context.Context) error {
+	var published map[string]*policy.Setting
+	if l.loops == nil {
+		var err error
+		if published, err = l.published(ctx); err != nil {
+			return err
+		}
+	}
+	starts := l.file.starts()
+	loops := make(map[string]*loop, len(starts))
+	for name, start := range starts {
+		p := l.loops[name]
+		switch {
+		case p == nil:
+			p = &loop{law: adaptive.New(start.Policy, published[name])}
+			if before := published[name]; before != nil {
+				p.census = before.Census
+			}
+		case p.start != start && !reflect.DeepEqual(p.start, start):
+			p.law.Update(start.Policy)
+		}
+		p.start, loops[name] = start, p
+	}
+	l.loops = loops
+	return nil
+}
+
+// published is what agents enforce: etcd's value or, where that is lost or garbled, the last good one.
+func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, error) {
+	stored, err := l.config.Store.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	published := byPointer(stored)
+	for name, setting := range l.control.Load().Settings {
+		if published[name] == nil {
+			published[name] = setting
+		}
+	}
+	return published, nil
+}
+
+func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
+	agents, current := l.fleet.Agents()
+	tallies, overrides, sample := tally(agents), l.control.Load().Overrides, l.sampler.latest()
+	settings := make([]policy.Setting, 0, len(l.loops))
+	decisions := make(map[string]Decision, len(l.loops))
+	for name, p := range l.loops {
+		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Fleet: tallies[name]}
+		if !current {
+			// An empty census would hand every agent the whole rate.
+			in.Fleet = adaptive.Tally{Census: p.census}
+		}
+		if o := overrides[name]; o != nil && o.Active(now) {
+			in.Override = *o
+		}
+		decided := p.law.Step(in, now.Sub(l.origin))
+		next := explain(decided, now)
+		if next.sameAs(p.decision) {
+			next.Since = p.decision.Since
+		} else if next.Reason != adaptive.Fixed {
+			l.log.Info(next.Text, "policy", name, "reason", next.Reason, "rate", next.Rate)
+		}
+		p.census, p.decision = in.Fleet.Census, next
+		settings, decisions[name] = append(settings, decided.Setting), next
+	}
+	return settings, decisions
+}
+
+// tally adds up the reports by policy name.
+func tally(agents []etcdstore.Agent) map[string]adaptive.Tally {
+	tallies := map[string]adaptive.Tally{}
+	for _, agent := range agents {
+		for name, load := range agent.Report.Loads {
+			t := tallies[name]
+			t.Add(load, agent.Revision)
+			tallies[name] = t
+		}
+	}
+	return tallies
+}
+
+func byPointer[T any](values map[string]T) map[string]*T {
+	pointers := make(map[string]*T, len(values))
+	for name, value := range values {
+		pointers[name] = &value
+	}
+	return pointers
+}
