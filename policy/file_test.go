@@ -57,6 +57,7 @@ func TestEveryFieldLoadsHoweverTheFileWasSaved(t *testing.T) {
 	clean := read(t, everyFieldFile)
 	for name, text := range map[string]string{
 		"clean": clean, "BOM": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"),
+		"capitals":         strings.NewReplacer("fleet", "FLEET", "shadow", "Shadow", "sliding", "Sliding", "key: ip", "key: IP").Replace(clean),
 		"document markers": "---\n" + clean + "---\n", "no final newline": strings.TrimSpace(clean),
 	} {
 		if got, err := parse(text); err != nil || !reflect.DeepEqual(got, everyField()) {
@@ -121,7 +122,7 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		base + "burst: .inf":                                               "is not a number",
 		base + "burst: 5, algorithm: sliding_window":                       "burst: sliding_window has no burst",
 		base + "concurrency: 1.5":                                          "is not a whole number",
-		base + "mode: Shadow":                                              "did you mean shadow?",
+		base + "mode: shadwo":                                              "did you mean shadow?",
 		base + "scope: galaxy":                                             "use one of fleet, instance",
 		base + "priority: ip":                                              "priority: must be header:NAME",
 		base + "tenant: header":                                            "write header:NAME",

@@ -16,11 +16,11 @@ type Policy struct {
 	// Rate is where the limit starts. It may be left out when Concurrency is set.
 	Rate      Rate              `json:"rate,omitzero"`
 	Burst     float64           `json:"burst,omitzero" strict:"positive"`
-	Algorithm limiter.Algorithm `json:"algorithm,omitzero"`
+	Algorithm limiter.Algorithm `json:"algorithm,omitzero" strict:"lower"`
 	// Concurrency is a fixed cap on requests in flight.
 	Concurrency int   `json:"concurrency,omitzero" strict:"positive"`
-	Scope       Scope `json:"scope,omitzero"`
-	Mode        Mode  `json:"mode,omitzero"`
+	Scope       Scope `json:"scope,omitzero" strict:"lower"`
+	Mode        Mode  `json:"mode,omitzero" strict:"lower"`
 
 	// Key, when set, makes the rate apply to each key.
 	Key        Source      `json:"key,omitzero"`

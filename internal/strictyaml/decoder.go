@@ -27,9 +27,9 @@ type mistake struct {
 
 // place is where a value sits, and what its strict tag asks for.
 type place struct {
-	path                      string
-	depth                     int
-	positive, percent, secret bool
+	path                             string
+	depth                            int
+	positive, percent, lower, secret bool
 }
 
 func (at place) child(path string) place {
@@ -192,7 +192,7 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, at place) {
 		}
 		field, tag := at.child(join(at.path, e.name)), fields[i].Tag.Get("strict")
 		field.positive, field.percent = strings.Contains(tag, "positive"), strings.Contains(tag, "percent")
-		field.secret = field.secret || strings.Contains(tag, "secret")
+		field.lower, field.secret = strings.Contains(tag, "lower"), at.secret || strings.Contains(tag, "secret")
 		d.lines[field.path] = e.line
 		d.value(e.value, v.FieldByIndex(fields[i].Index), field)
 	}

@@ -29,7 +29,7 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) {
 	case encoding.TextUnmarshaler:
 		err = into.UnmarshalText([]byte(n.Value))
 	default:
-		err = setBasic(v, n.Value, at.percent)
+		err = setBasic(v, n.Value, at)
 	}
 	switch {
 	case err != nil && at.secret:
@@ -41,8 +41,11 @@ func (d *decoder) scalar(n *yaml.Node, v reflect.Value, at place) {
 	}
 }
 
-func setBasic(v reflect.Value, text string, percent bool) error {
+func setBasic(v reflect.Value, text string, at place) error {
 	if v.Kind() == reflect.String {
+		if at.lower {
+			text = strings.ToLower(text)
+		}
 		v.SetString(text)
 		return nil
 	}
@@ -55,7 +58,7 @@ func setBasic(v reflect.Value, text string, percent bool) error {
 		return nil
 	}
 	parse := ParseNumber
-	if percent {
+	if at.percent {
 		parse = parsePercent
 	}
 	switch x, err := parse(text); {

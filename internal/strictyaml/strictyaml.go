@@ -8,6 +8,7 @@
 //	required  the field must be there
 //	positive  zero, which would silently mean the default, is refused
 //	percent   a float64 fraction, written as 80%
+//	lower     a word from a fixed set, read in any letter case
 //	secret    nothing under the field is quoted in an error
 //
 // An encoding.TextUnmarshaler reads a single value. A struct or list with a method

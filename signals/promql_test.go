@@ -1,0 +1,52 @@
+package signals
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestInspect(t *testing.T) {
+	for query, want := range map[string]string{
+		`vector(1) + Inf * 1e3`: `[] 0s`,
+		`sum by (a, b) (jobs{queue="a}[5m]", x!~'y',}) # other[1h]`:  `[jobs{queue="a}[5m]",x!~'y'}] 0s`,
+		`SUM(rate(a[1m])) WITHOUT (pod) / on (x) group_left (y) b:c`: `[a{} b:c{}] 1m0s`,
+		`rate(a[1m30s]) > bool rate(a[90]) unless {job="x"}`:         `[a{} {job="x"}] 1m30s`,
+		`max_over_time(rate(a[1m])[10m:30s])`:                        `[a{}] 11m0s`,
+		`avg_over_time(a[5m:])`:                                      `[a{}] 5m0s`,
+		`rate(a[1m]) / rate(b[1h] offset 1w) + c @ end()`:            `[a{}] 1m0s`,
+		`rate(a[2m] offset 30s)`:                                     `[a{}] 2m0s`,
+		`label_replace(:node:load, "a", "b", "c", "d")`:              `[:node:load{}] 0s`,
+		`{"http.requests", "a.b"="c"}`:                               `[{"http.requests","a.b"="c"}] 0s`,
+	} {
+		if got := fmt.Sprint(inspect(query)); got != want {
+			t.Errorf("%s: got %s, want %s", query, got, want)
+		}
+	}
+}
+
+func FuzzInspect(f *testing.F) {
+	f.Add(`max_over_time(sum by (a) (rate(x{a="b"}[1m] offset 5m))[5m:1m]) # c`)
+	f.Fuzz(func(t *testing.T, query string) {
+		if selectors, window := inspect(query); len(selectors) > maxSelectors || window < 0 {
+			t.Fatalf("got %v over %v", selectors, window)
+		}
+	})
+}
+
+func TestBadConfigurationIsRefused(t *testing.T) {
+	for want, cfg := range map[string]PrometheusConfig{
+		"must be HOST:PORT":   {},
+		"http or https":       {URL: "ftp://user:sesame@localhost"},
+		"not a label matcher": {URL: "localhost:1", Matcher: `a="b"} or up{c="d"`},
+		"need their quotes":   {URL: "localhost:1", Matcher: `cluster=eu`},
+		"absent.yaml":         {URL: "localhost:1", HTTPConfigFile: "absent.yaml"},
+	} {
+		if _, err := NewPrometheus(cfg); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	if _, err := NewScraper(ScraperConfig{}); err == nil {
+		t.Error("a scraper with no targets was accepted")
+	}
+}
