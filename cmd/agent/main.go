@@ -1,0 +1,7 @@
+// Command agent enforces flyball's policies for a service in any language: it answers checks over
+// HTTP, or stands in front of the service as a reverse proxy. See docs/sidecar.md.
+package main
+
+import "github.com/flyball/flyball/internal/sidecar"
+
+func main() { sidecar.New().Main() }

@@ -1,0 +1,218 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/flyball/flyball/agent/httplimit"
+)
+
+const (
+	// streamAfter is how long a response's body may run before it counts as a stream.
+	streamAfter = time.Second
+	// defaultTarget stands in for the p99 target of a route that has none.
+	defaultTarget = 100 * time.Millisecond
+)
+
+// exchange is one admitted request on its way through the upstream. Its job is to keep the
+// latency signal true:
+//
+//   - A client that leaves does not cancel the upstream's request. Most servers would work on
+//     regardless, so the request keeps its place in flight and its latency is recorded.
+//   - A stream gives up its place, is not timed, and ends when its client leaves.
+//   - So does a request whose client is slow to send its body.
+//   - A failure that comes quickly is not timed: it would pass for spare capacity.
+type exchange struct {
+	upstream *upstream
+	route    *route
+	w        http.ResponseWriter
+	client   context.Context
+	start    time.Time
+	upload   *upload // nil without a body
+
+	detached context.Context
+	cancel   context.CancelFunc
+
+	// mu guards the rest, and calls on w from the timer.
+	mu                        sync.Mutex
+	timer                     *time.Timer
+	answered, stream, stalled bool
+	finished                  bool
+}
+
+func (u *upstream) forward(w http.ResponseWriter, r *http.Request, route *route) {
+	x := &exchange{upstream: u, route: route, w: w, client: r.Context(), start: time.Now()}
+	x.detached, x.cancel = context.WithCancel(context.WithoutCancel(x.client))
+	defer x.finish()
+	if route.stream || len(route.limiters) == 0 {
+		x.becomeStream()
+	}
+	proxy := httputil.ReverseProxy{Rewrite: u.rewrite, Transport: x, ErrorHandler: x.fail, BufferPool: &u.buffers, ErrorLog: u.noise}
+	proxy.ServeHTTP(w, r)
+}
+
+// RoundTrip owns out, which httputil.ReverseProxy made for it.
+func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
+	out = out.WithContext(x.detached)
+	if out.Body != nil {
+		// A gRPC stream has no natural size, and its server limits each message.
+		if limit := x.upstream.config.MaxBodyBytes; limit > 0 && !isGRPC(out) {
+			out.Body = http.MaxBytesReader(nil, out.Body, limit)
+		}
+		x.upload = &upload{ReadCloser: out.Body, since: x.start}
+		out.Body = x.upload
+		x.mu.Lock()
+		x.timer = time.AfterFunc(min(streamAfter, x.upstream.config.Timeout), x.watchUpload)
+		x.mu.Unlock()
+	}
+	resp, err := x.upstream.transport(out, x.route.stream).RoundTrip(out)
+	if err == nil {
+		x.begin(resp)
+	}
+	return resp, err
+}
+
+// watchUpload runs now and then, until the body is sent or the answer begins.
+func (x *exchange) watchUpload() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	state := x.upload.state()
+	if x.finished || x.answered || x.route.stream || state.ended {
+		return
+	}
+	if state.clientTime > min(x.target(), x.upstream.config.Timeout)/2 {
+		x.becomeStream()
+	}
+	if state.idle >= x.upstream.config.Timeout {
+		x.stalled = true
+		x.cancel()
+		if state.reading {
+			_ = http.NewResponseController(x.w).SetReadDeadline(x.start)
+		}
+		return
+	}
+	x.timer.Reset(min(streamAfter, x.upstream.config.Timeout))
+}
+
+// begin decides what kind of answer has begun.
+func (x *exchange) begin(resp *http.Response) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.answered = true
+	if x.timer != nil {
+		x.timer.Stop()
+	}
+	if resp.StatusCode == http.StatusSwitchingProtocols {
+		x.becomeStream()
+		return
+	}
+	contentType := resp.Header["Content-Type"]
+	if contentType == nil {
+		x.w.Header()["Content-Type"] = nil // or net/http would guess one
+	}
+	if resp.ContentLength < 0 || resp.ContentLength > bufferBytes {
+		resp.Body = &download{resp.Body, http.NewResponseController(x.w), x.upstream.config.Timeout}
+	}
+	switch {
+	case x.stream:
+	case len(contentType) > 0 && strings.HasPrefix(strings.ToLower(contentType[0]), "text/event-stream"),
+		isFailure(resp) && x.quick(),
+		x.upload != nil && x.upload.state().clientTime > x.target()/2:
+		x.becomeStream()
+	default:
+		x.timer = time.AfterFunc(streamAfter, x.outlast)
+	}
+}
+
+func (x *exchange) outlast() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.finished {
+		x.becomeStream()
+	}
+}
+
+// becomeStream takes the request out of the latency signal. It needs mu once there is a timer.
+func (x *exchange) becomeStream() {
+	if !x.stream {
+		x.stream = true
+		httplimit.Stream(x.w)
+		context.AfterFunc(x.client, x.cancel)
+	}
+}
+
+func isFailure(resp *http.Response) bool {
+	switch resp.Header.Get("Grpc-Status") { // here only when the call failed before any message
+	case "2", "8", "13", "14": // UNKNOWN, RESOURCE_EXHAUSTED, INTERNAL, UNAVAILABLE
+		return true
+	}
+	return resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests
+}
+
+// quick reports whether the request has so far met its target. A slower failure is a sign of congestion, and is timed.
+func (x *exchange) quick() bool { return time.Since(x.start) < x.target() }
+
+// target is the tightest p99 objective of the route's policies.
+func (x *exchange) target() (target time.Duration) {
+	for _, l := range x.route.limiters {
+		if t := l.Params().Target; t > 0 && (target == 0 || t < target) {
+			target = t
+		}
+	}
+	return cmp.Or(target, defaultTarget)
+}
+
+// fail answers a request that got no response.
+func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var uploadErr error
+	if x.upload != nil {
+		uploadErr = x.upload.state().err
+	}
+	status := http.StatusBadGateway
+	switch timeout, _ := errors.AsType[net.Error](err); {
+	case errors.As(uploadErr, new(*http.MaxBytesError)):
+		status = http.StatusRequestEntityTooLarge
+	case x.stalled && x.stream:
+		status = http.StatusRequestTimeout
+	case x.stalled || timeout != nil && timeout.Timeout():
+		status = http.StatusGatewayTimeout
+	case uploadErr != nil || x.stream && x.client.Err() != nil:
+		status = http.StatusBadRequest
+	}
+	clientsFault := status < http.StatusInternalServerError
+	if !clientsFault {
+		x.upstream.logFailure(err)
+	}
+	if clientsFault || status == http.StatusBadGateway && x.quick() {
+		x.becomeStream()
+	}
+	http.Error(w, http.StatusText(status), status)
+}
+
+func (x *exchange) finish() {
+	x.mu.Lock()
+	x.finished = true
+	if x.timer != nil {
+		x.timer.Stop()
+	}
+	x.mu.Unlock()
+	x.cancel()
+	// The copy to a client that has left ends in a panic, which would throw the latency away.
+	if x.client.Err() == nil {
+		return
+	}
+	if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
+		_ = http.NewResponseController(x.w).SetWriteDeadline(x.start) // a cut answer must not look whole
+	} else if cause != nil {
+		panic(cause)
+	}
+}

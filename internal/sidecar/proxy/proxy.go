@@ -1,0 +1,214 @@
+// Package proxy is the agent's reverse proxy. It sees each request end, so the service behind it
+// gets the guard and the latency signal as well as the rate.
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/limiter"
+)
+
+const (
+	maxHeaderBytes = 64 << 10
+	headerTimeout  = 10 * time.Second
+	idleTimeout    = 2 * time.Minute
+)
+
+// Config has the values of the --proxy.* flags, which docs/sidecar.md describes.
+type Config struct {
+	Upstream    *url.URL
+	UpstreamTLS *tls.Config
+	Routes      []Route
+	// Policies apply to the requests that match no route.
+	Policies       []string
+	TrustedProxies []netip.Prefix
+
+	Timeout, DrainTimeout time.Duration
+	MaxBodyBytes          int64
+	Log                   *slog.Logger
+}
+
+// Proxy is an http.Handler that limits requests and forwards those admitted.
+type Proxy struct {
+	config   Config
+	upstream *upstream
+	routes   []*route // the last matches everything
+	byPath   bool     // some route has a path
+	active   atomic.Int64
+}
+
+type route struct {
+	matcher
+	limiters []*agent.Limiter
+	stream   bool
+	handler  http.Handler
+}
+
+// New returns a Proxy whose policies come from a.
+func New(a *agent.Agent, c Config) *Proxy {
+	p := &Proxy{config: c, upstream: newUpstream(c)}
+	for _, r := range append(slices.Clip(c.Routes), Route{Policies: c.Policies}) {
+		var limiters []*agent.Limiter
+		for _, name := range r.Policies {
+			limiters = union(limiters, a.Limiter(name))
+		}
+		built := p.newRoute(limiters, r.Stream)
+		built.matcher = newMatcher(r)
+		p.routes, p.byPath = append(p.routes, built), p.byPath || built.exactPath != ""
+	}
+	return p
+}
+
+func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
+	r := &route{limiters: limiters, stream: stream}
+	r.handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { p.upstream.forward(w, req, r) })
+	if len(limiters) > 0 {
+		r.handler = httplimit.Options{Limiters: limiters, Fallback: http.HandlerFunc(refuse)}.Handler(r.handler)
+	}
+	return r
+}
+
+// Limiters lists those that any route uses.
+func (p *Proxy) Limiters() (all []*agent.Limiter) {
+	for _, r := range p.routes {
+		all = union(all, r.limiters...)
+	}
+	return all
+}
+
+func union(set []*agent.Limiter, more ...*agent.Limiter) []*agent.Limiter {
+	for _, l := range more {
+		if !slices.Contains(set, l) {
+			set = append(slices.Clip(set), l)
+		}
+	}
+	return set
+}
+
+func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	p.active.Add(1)
+	defer p.active.Add(-1)
+	switch route, ok := p.route(r); {
+	case r.Method == http.MethodConnect:
+		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
+	case !ok || !strings.HasPrefix(r.URL.Path, "/") && r.URL.Path != "" || r.URL.Opaque != "":
+		http.Error(w, "the path must start with / and have no .. segment", http.StatusBadRequest)
+	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
+		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
+	default:
+		route.handler.ServeHTTP(w, r)
+	}
+}
+
+// route finds the first route that matches. The upstream may read the path to the letter or
+// loosely, so when the two readings lead to different routes, the policies of both apply.
+func (p *Proxy) route(r *http.Request) (*route, bool) {
+	if len(p.routes) == 1 {
+		return p.routes[0], true
+	}
+	loosePath, ok := foldPath(r.URL.Path)
+	if !ok && p.byPath {
+		return nil, false
+	}
+	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), r.URL.EscapedPath()
+	var exact, loose *route
+	for _, candidate := range p.routes {
+		if !candidate.takesHost(host) || !candidate.takesMethod(method) {
+			continue
+		}
+		if exact == nil && under(exactPath, candidate.exactPath) {
+			exact = candidate
+		}
+		if loose == nil && under(loosePath, candidate.loosePath) {
+			loose = candidate
+		}
+		if exact != nil && loose != nil {
+			break
+		}
+	}
+	if exact == loose {
+		return exact, true
+	}
+	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
+}
+
+// refuse answers a gRPC call in gRPC's terms, since its client would read a 429 as UNAVAILABLE.
+func refuse(w http.ResponseWriter, r *http.Request) {
+	refusal := httplimit.RefusalFrom(r)
+	if !isGRPC(r) {
+		http.Error(w, refusal.Error(), http.StatusTooManyRequests)
+		return
+	}
+	pushback := int64(-1) // do not retry
+	if refusal.RetryAfter != limiter.Forever {
+		pushback = min(refusal.RetryAfter, 24*time.Hour).Milliseconds() + 1
+	}
+	h := w.Header()
+	h.Set("Content-Type", "application/grpc")
+	h.Set("Grpc-Status", "8") // RESOURCE_EXHAUSTED
+	h.Set("Grpc-Message", refusal.Error())
+	h.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(pushback, 10))
+}
+
+func isGRPC(r *http.Request) bool {
+	if r.ProtoMajor != 2 {
+		return false
+	}
+	contentType := r.Header.Get("Content-Type")
+	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
+}
+
+// Serve answers HTTP/1 and HTTP/2 on port, over TLS if secure is not nil. When ctx ends it stops
+// accepting, and gives requests and streams in progress the drain timeout to finish.
+func (p *Proxy) Serve(ctx context.Context, port net.Listener, secure *tls.Config) error {
+	base, cutStreams := context.WithCancel(context.WithoutCancel(ctx))
+	defer cutStreams()
+	defer p.upstream.closeIdle()
+	server := &http.Server{
+		Handler: p, TLSConfig: secure, Protocols: new(http.Protocols), ErrorLog: p.upstream.noise,
+		MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+		BaseContext: func(net.Listener) context.Context { return base },
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	failed := make(chan error, 1)
+	go func() {
+		if secure != nil {
+			failed <- server.ServeTLS(port, "", "")
+		} else {
+			failed <- server.Serve(port)
+		}
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	p.config.Log.Info("Proxy is draining", "requests", p.active.Load(), "timeout", p.config.DrainTimeout)
+	drain, cancel := context.WithTimeout(base, p.config.DrainTimeout)
+	defer cancel()
+	_ = server.Shutdown(drain)
+	// Shutdown does not wait for WebSockets.
+	for p.active.Load() > 0 && drain.Err() == nil {
+		time.Sleep(20 * time.Millisecond)
+	}
+	if n := p.active.Load(); n > 0 {
+		p.config.Log.Warn("Proxy closed requests that outlasted the drain timeout", "requests", n)
+	}
+	_ = server.Close()
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package sidecar is the body of the agent program. Each listener and endpoint has its own file.
+package sidecar
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/cli/etcdflags"
+	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+type flags struct {
+	etcd       *etcdstore.Config
+	configFile string
+	stateFile  string
+	web        *webserver.Config
+	proxy      *proxyFlags
+}
+
+// New defines the program.
+func New() *cli.App {
+	app := cli.New("agent", "Enforces flyball's policies for a service in any language.")
+	f := &flags{etcd: etcdflags.Add(app, "Without it, policies come from --config.file alone.")}
+	app.Flag("config.file", "Policy file, read again when it changes. With etcd, it holds until etcd has a policy of the same name.").
+		PlaceHolder("FILE").StringVar(&f.configFile)
+	app.Flag("state.file", "File that keeps the last settings from etcd, for starting while etcd is down.").
+		PlaceHolder("FILE").StringVar(&f.stateFile)
+	f.web = webserver.AddFlags(app, "127.0.0.1:9771")
+	f.proxy = addProxyFlags(app)
+	app.Handle(nil, f.run)
+	return app
+}
+
+func (f *flags) run(ctx context.Context, env cli.Env) error {
+	if len(f.etcd.Endpoints) == 0 && f.configFile == "" {
+		return cli.Usagef("give --config.file, --etcd.endpoints or both")
+	}
+	if err := f.proxy.validate(); err != nil {
+		return err
+	}
+	web, err := webserver.Listen(*f.web, env.Log)
+	if err != nil {
+		return err
+	}
+	defer web.Close()
+	a, err := agent.New(ctx, agent.Config{
+		Etcd: f.etcd.Endpoints, Prefix: f.etcd.Prefix, User: f.etcd.User, PasswordFile: f.etcd.PasswordFile,
+		CAFile: f.etcd.CAFile, CertFile: f.etcd.CertFile, KeyFile: f.etcd.KeyFile,
+		File: f.configFile, StateFile: f.stateFile, Registerer: web.Registry, Logger: env.Log,
+		NoCPU: true, // this process's CPU is not the service's
+	})
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	MountCheck(web.Mux, a)
+
+	var listeners []listener
+	if f.proxy.address != "" {
+		serve, err := f.listenProxy(a, env.Log)
+		if err != nil {
+			return err
+		}
+		listeners = append(listeners, serve)
+	}
+	env.Log.Info("Agent is ready", "address", web.Addr())
+	return serveAll(ctx, web, listeners)
+}
+
+// listener serves a port that is already bound until ctx ends, and then drains.
+type listener func(ctx context.Context) error
+
+// serveAll stops everything if one part fails. The web server outlasts the rest, because requests
+// that are draining may still call /v1/check.
+func serveAll(ctx context.Context, web *webserver.Server, listeners []listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	webCtx, stopWeb := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		if err := web.Serve(webCtx); err != nil {
+			return fmt.Errorf("web server: %w", err)
+		}
+		return nil
+	})
+	group.Go(func() error {
+		defer stopWeb()
+		others, ctx := errgroup.WithContext(ctx)
+		for _, serve := range listeners {
+			others.Go(func() error { return serve(ctx) })
+		}
+		<-ctx.Done()
+		return others.Wait()
+	})
+	return group.Wait()
+}
