@@ -1,0 +1,4 @@
+policies:
+  - name: prices
+    rate: 6/m
+    burst: 2

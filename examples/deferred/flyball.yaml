@@ -1,0 +1,4 @@
+policies:
+  - name: mail
+    rate: 12/m
+    burst: 4
