@@ -15,6 +15,8 @@ import (
 func allRows() []row {
 	return slices.Concat(
 		deliveryRows(),
+		embeddedRows(),
+		footprintRows(),
 	)
 }
 

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/throttled/throttled/v2"
+	"github.com/throttled/throttled/v2/store/memstore"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// footprintRows measure what an agent costs besides its decisions.
+func footprintRows() []row {
+	rows := []row{{name: "Memory for each of 1,000,000 keys", unit: "B", bound: 40, setup: func(*scope) []contender {
+		return []contender{
+			{"flyball", bytesPerKey(func(t *scope) func(string) bool { return embed(t, perKey+", key: caller").AllowKey })},
+			{"throttled", bytesPerKey(throttledLimiter)},
+			{"sethvargo/go-limiter", bytesPerKey(goLimiter)},
+		}
+	}}}
+	for _, policies := range []int{1, 1000} {
+		rows = append(rows, row{
+			name: fmt.Sprintf("Idle CPU on etcd, policies in use: %d", policies), unit: "% of a core", bound: 0.1,
+			setup: func(t *scope) []contender {
+				etcd := testserver.StartEtcd(t)
+				publishFixed(t, etcd, policies)
+				return []contender{{"flyball", func(t *scope) float64 { return idleCPU(t, etcd, policies) }}}
+			},
+		})
+	}
+	return rows
+}
+
+func throttledLimiter(t *scope) func(string) bool {
+	store, err := memstore.NewCtx(0)
+	t.must(err)
+	l, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{MaxRate: throttled.PerHour(1), MaxBurst: 10})
+	t.must(err)
+	return func(key string) bool {
+		limited, _, err := l.RateLimitCtx(context.Background(), key, 1)
+		return !limited && err == nil
+	}
+}
+
+// bytesPerKey counts a key's own text for the limiters that keep it.
+func bytesPerKey(start func(*scope) func(string) bool) func(*scope) float64 {
+	const keys = 1_000_000
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	return func(t *scope) float64 {
+		before, allow := heap(), start(t)
+		for i := range keys {
+			if !allow("user-" + strconv.Itoa(i)) {
+				t.Fatalf("key %d was refused", i)
+			}
+		}
+		defer runtime.KeepAlive(allow)
+		return (heap() - before) / keys
+	}
+}
+
+func publishFixed(t *scope, etcd *testserver.Etcd, policies int) {
+	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
+	t.must(err)
+	defer store.Close() // the controller's lease would be counted as the agent's work
+	term, err := store.Campaign(context.Background(), "bench")
+	t.must(err)
+	defer term.Resign()
+	settings := make([]policy.Setting, policies)
+	for i := range settings {
+		p := policy.Policy{Name: "p" + strconv.Itoa(i), Rate: policy.Rate{Count: 100, Period: time.Second}}
+		settings[i] = p.Start()
+	}
+	_, err = term.Publish(context.Background(), settings)
+	t.must(err)
+}
+
+// idleCPU is this whole process's, from soon after each policy's last request.
+func idleCPU(t *scope, etcd *testserver.Etcd, policies int) float64 {
+	const settle, span = 1500 * time.Millisecond, 6 * time.Second
+	a := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}, StartTimeout: time.Minute})
+	for i := range policies {
+		if l, ok := a.Lookup("p" + strconv.Itoa(i)); !ok || !l.Allow() {
+			t.Fatalf("policy %d is missing or refused its first request", i)
+		}
+	}
+	used := func() time.Duration {
+		var use syscall.Rusage
+		t.must(syscall.Getrusage(syscall.RUSAGE_SELF, &use))
+		return time.Duration(use.Utime.Nano() + use.Stime.Nano())
+	}
+	debug.FreeOSMemory() // or returning the memory of earlier rows would be counted
+	time.Sleep(settle)
+	before := used()
+	time.Sleep(span)
+	return 100 * (used() - before).Seconds() / span.Seconds()
+}
