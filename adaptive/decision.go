@@ -27,8 +27,8 @@ func RateWindow(scrapeInterval time.Duration) time.Duration {
 	return max(scrapeInterval*5/2, 3*time.Second)
 }
 
-// fault says why the reading cannot be acted on, or is empty.
-func (r Reading) fault() string {
+// Fault says why the reading cannot be acted on, or is empty.
+func (r Reading) Fault() string {
 	switch {
 	case r.Missing != "":
 		return r.Missing

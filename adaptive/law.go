@@ -137,7 +137,7 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 		if !found {
 			reading.Missing = "not read yet"
 		}
-		reading.Missing = reading.fault()
+		reading.Missing = reading.Fault()
 		p := l.trackers[signal.Name].propose(reading, s)
 		// Between equal proposals, the signal that is worse off gives the better explanation.
 		pressure := math.Inf(1)
