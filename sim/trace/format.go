@@ -1,0 +1,129 @@
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const (
+	headSize  = 128 << 10 // the format is told from this much of the file
+	headLines = 50
+	maxLine   = 4 << 20
+)
+
+// text tells the format from the head of the file, and reads the whole.
+func (p *parser) text(ctx context.Context, head string, r io.Reader) error {
+	in := newLines(ctx, head, r)
+	sample := strings.SplitN(head, string(in.end), headLines+1)
+	sample = sample[:min(len(sample), headLines)]
+	start := strings.TrimSpace(head)
+	switch {
+	case start == "":
+		return errors.New("the file is empty")
+	case strings.Count(head, "\x00") > len(head)/1000 || strings.HasPrefix(head, "PK\x03\x04"):
+		return errors.New("not text: save it as CSV or JSON lines in UTF-8 (gzip is the only compression that is read)")
+	case start[0] == '<' && !looksLikeAccessLog(sample):
+		return errors.New("XML and HTML are not read: for JMeter, save the results as CSV")
+	case looksLikePrometheus(start):
+		return p.savedResponse(r)
+	case start[0] == '[' && strings.HasPrefix(strings.TrimSpace(start[1:]), "{"):
+		return p.jsonValues(ctx, r, true)
+	case start[0] == '{' && !looksLikeJSONLines(sample):
+		return p.jsonValues(ctx, r, false)
+	case looksLikeJSONLines(sample):
+		return p.jsonLines(in, sample)
+	case looksLikeAccessLog(sample):
+		return p.accessLog(in)
+	}
+	return p.table(in, sample)
+}
+
+// lines reads lines a block at a time, so that there is one allocation a block and not one a line.
+type lines struct {
+	ctx     context.Context
+	scanner *bufio.Scanner
+	end     byte
+	block   string
+	number  int
+}
+
+func newLines(ctx context.Context, head string, r io.Reader) *lines {
+	l := &lines{ctx: ctx, scanner: bufio.NewScanner(r), end: '\n'}
+	if strings.Contains(head, "\r") && !strings.Contains(head, "\n") {
+		l.end = '\r'
+	}
+	l.scanner.Buffer(make([]byte, min(len(head)+1, headSize)), maxLine)
+	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		n := bytes.LastIndexByte(data, l.end) + 1
+		if atEOF {
+			n = len(data)
+		}
+		if n == 0 {
+			return 0, nil, nil
+		}
+		return n, data[:n], nil
+	})
+	return l
+}
+
+func (l *lines) next() (line string, ok bool) {
+	if l.block == "" {
+		if l.ctx.Err() != nil || !l.scanner.Scan() {
+			return "", false
+		}
+		l.block = l.scanner.Text()
+	}
+	l.number++
+	if i := strings.IndexByte(l.block, l.end); i >= 0 {
+		line, l.block = l.block[:i], l.block[i+1:]
+	} else {
+		line, l.block = l.block, ""
+	}
+	return strings.TrimSuffix(line, "\r"), true
+}
+
+func (l *lines) err() error {
+	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d is longer than %d MiB", l.number+1, maxLine>>20)
+	}
+	return errors.Join(l.scanner.Err(), l.ctx.Err())
+}
+
+// each gives parse every line that is neither blank nor a comment.
+func (p *parser) each(in *lines, parse func(line string) error) error {
+	for {
+		line, ok := in.next()
+		if !ok {
+			return in.err()
+		}
+		if blank(line) {
+			continue
+		}
+		p.line = in.number
+		if err := parse(line); err != nil {
+			// A line that was cut short by a failed read is not the fault to report.
+			if readErr := in.err(); readErr != nil {
+				return readErr
+			}
+			if err = p.bad(err); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func blank(line string) bool {
+	for i := range len(line) {
+		switch line[i] {
+		case ' ', '\t', '\r', ',', ';', '|', '"', '\x1a':
+		default:
+			return line[i] == '#'
+		}
+	}
+	return true
+}

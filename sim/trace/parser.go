@@ -1,0 +1,186 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	maxKey     = 1024
+	maxListed  = 10
+	maxValue   = 1e15
+	maxCounter = 100_000
+)
+
+// parser turns the cells of any format into a trace's rows.
+type parser struct {
+	*Trace
+	options *Options
+	summary *Summary
+
+	names      []string
+	columns    columns
+	likelyTime int
+	clock      clock
+	numbers    numbers
+
+	// line is the number of the row in hand, and place is what the format calls one.
+	line  int
+	place string
+
+	kindGuessed  bool
+	mayBeCounter bool
+	// sameTimeTwice is set for tools that can write one counter twice in a second.
+	sameTimeTwice bool
+
+	previous int64
+	// grain is the greatest of a minute, a second and zero that divides every time.
+	grain  int64
+	empty  int
+	blanks int
+}
+
+func newParser(t *Trace) *parser {
+	o := &t.options
+	p := &parser{Trace: t, options: o, summary: &t.Summary, likelyTime: -1, place: "line", grain: int64(time.Minute)}
+	p.clock = clock{zone: o.Zone, unit: o.TimeUnit, order: convention{choice: o.DateOrder}}
+	p.numbers = numbers{mark: convention{choice: o.Decimal}}
+	return p
+}
+
+func (p *parser) note(format string, args ...any) {
+	p.summary.Notes = append(p.summary.Notes, fmt.Sprintf(format, args...))
+}
+
+// fatal is a fault that is not one row's alone, so that skipping the row would not help.
+type fatal struct{ error }
+
+func (f fatal) Unwrap() error { return f.error }
+
+// bad places a row's error, and gives nil if the row may be skipped.
+func (p *parser) bad(err error) error {
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("%s %d: %w", p.place, p.line, err)
+	switch {
+	case errors.As(err, new(fatal)):
+		return err
+	case !p.options.SkipBad:
+		return fmt.Errorf("%w (--trace.skip-bad leaves out such rows, and lists them)", err)
+	}
+	if p.summary.BadRows++; p.summary.BadRows <= maxListed {
+		p.summary.Bad = append(p.summary.Bad, err.Error())
+	}
+	return nil
+}
+
+func (p *parser) row(cells []string) (err error) {
+	c := &p.columns
+	for _, f := range c.filters {
+		if !strings.EqualFold(cells[f.column], f.equals) {
+			p.summary.FilteredRows++
+			return nil
+		}
+	}
+	when := cells[c.time]
+	if c.clock >= 0 {
+		if clock := cells[c.clock]; len(clock) > 2 && strings.Contains(clock[:3], ":") {
+			when += " " + clock
+		} else if len(clock) >= len(when) {
+			when = clock // a whole timestamp, beside its date
+		}
+	}
+	r := row{line: p.line}
+	p.clock.order.line, p.numbers.mark.line = p.line, p.line
+	if r.at, err = p.clock.parse(when); err != nil {
+		return p.inColumn(c.time, err)
+	}
+	if c.value >= 0 {
+		if missing(cells[c.value]) {
+			p.noValue()
+			return nil
+		}
+		if r.value, err = p.numbers.parse(cells[c.value]); err != nil {
+			return p.inColumn(c.value, err)
+		}
+	} else if c.cost >= 0 {
+		if r.value, err = p.numbers.parse(cells[c.cost]); err != nil {
+			return p.inColumn(c.cost, err)
+		}
+	}
+	if c.work >= 0 {
+		if r.work, err = p.numbers.parse(cells[c.work]); err != nil {
+			return p.inColumn(c.work, err)
+		}
+	}
+	key := ""
+	if c.key >= 0 {
+		if key = cells[c.key]; len(key) > maxKey {
+			key = key[:maxKey]
+		}
+	}
+	return p.add(r, key)
+}
+
+func (p *parser) inColumn(i int, err error) error {
+	return fmt.Errorf("column %s: %w", quote(p.names[i]), err)
+}
+
+func (p *parser) noValue() {
+	if p.blanks++; p.blanks == 1 {
+		p.empty = p.line
+	}
+}
+
+func (p *parser) add(r row, key string) error {
+	if p.summary.Rows > 0 && r.at < p.previous {
+		p.summary.OutOfOrderRows++
+	}
+	p.summary.Rows++
+	p.previous = r.at
+	if p.grain == int64(time.Minute) && r.at%int64(time.Minute) != 0 {
+		p.grain = int64(time.Second)
+	}
+	if r.at%int64(time.Second) != 0 {
+		p.grain = 0
+	}
+	if err := p.rows.add(r, key); err != nil {
+		return fatal{err}
+	}
+	return nil
+}
+
+// finish checks what could only be known at the end, and describes the trace.
+func (p *parser) finish() error {
+	s := p.summary
+	switch {
+	case s.Rows > 0:
+	case s.BadRows > 0:
+		return fmt.Errorf("every row is bad, starting with %s", s.Bad[0])
+	case s.FilteredRows > 0:
+		return fmt.Errorf("no row has %s", strings.Join(s.Where, " and "))
+	default:
+		return errors.New("there are no rows with data")
+	}
+	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled()); err != nil {
+		return err
+	}
+	if p.blanks > 0 {
+		p.note("%d rows have no value and count as gaps; the first is %s %d.", p.blanks, p.place, p.empty)
+	}
+	if p.clock.unitGuessed && s.Kind == Requests {
+		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))
+	}
+	s.Times = p.clock.describe()
+	p.rows.sort()
+	if err := p.shape(); err != nil {
+		return err
+	}
+	if err := p.cut(); err != nil {
+		return err
+	}
+	return p.summarize()
+}

@@ -1,0 +1,136 @@
+package trace
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+// shapeSample is the number of times from which the step is told.
+const shapeSample = 10_000
+
+// pattern is what the first rows look like.
+type pattern struct {
+	gaps               []int64
+	rows, rises, falls int
+}
+
+func (p *parser) sample() (pattern, error) {
+	var seen pattern
+	var last row
+	previous := map[string]float64{}
+	c := p.rows.open()
+	for ; c.ok && len(seen.gaps) < shapeSample && len(previous) < maxCounter; c.next() {
+		if seen.rows++; seen.rows > 1 && c.at != last.at {
+			seen.gaps = append(seen.gaps, c.at-last.at)
+		}
+		if last = c.row; p.summary.Kind == Requests {
+			continue
+		}
+		if before, ok := previous[string(c.key)]; ok && c.value > before {
+			seen.rises++
+		} else if ok && c.value < before {
+			seen.falls++
+		}
+		previous[string(c.key)] = c.value
+	}
+	slices.Sort(seen.gaps)
+	return seen, c.err
+}
+
+// step finds the interval of which nearly all gaps are nearly multiples.
+func (seen pattern) step() (step int64, regular bool) {
+	if len(seen.gaps) == 0 {
+		return 0, false
+	}
+	median := seen.gaps[(len(seen.gaps)-1)/2]
+	for _, step := range []int64{median, seen.gaps[len(seen.gaps)/10]} {
+		fit := 0
+		for _, gap := range seen.gaps {
+			if n := float64(gap) / float64(step); n > 0.5 && math.Abs(n-math.Round(n)) <= 0.2 {
+				fit++
+			}
+		}
+		if fit*10 >= len(seen.gaps)*8 {
+			return step, true
+		}
+	}
+	return median, false
+}
+
+// shape finds the step, and checks that the rows behave as their kind should.
+func (p *parser) shape() error {
+	seen, err := p.sample()
+	if err != nil {
+		return err
+	}
+	s, value := p.summary, quote(p.summary.Columns["value"])
+	step, regular := seen.step()
+	switch n := len(seen.gaps); {
+	case s.Kind == Requests:
+		if p.kindGuessed && n >= 2 && step >= int64(time.Second) && seen.gaps[n/10] == seen.gaps[n*8/10] &&
+			(seen.rows <= n+1+n/10 || step >= int64(time.Minute) && seen.rows < 20*n) {
+			return fmt.Errorf("the rows are evenly spaced, %v apart, so they may be intervals: name the column of counts with "+
+				"--trace.value, among %s, or give --trace.kind=requests if each row is one request", time.Duration(step), list(p.names))
+		}
+		if p.step = p.grain; n < 10 {
+			p.step = min(p.step, int64(time.Second))
+		}
+		return nil
+	case s.Kind == Counter:
+		if seen.falls > 2 && seen.falls*4 > seen.rises && (p.kindGuessed || p.columns.key < 0) {
+			return fmt.Errorf("column %s falls too often to be a counter: give --trace.kind=count or rate or, "+
+				"if it mixes several counters, name the column that tells them apart with --trace.key", value)
+		}
+	case p.mayBeCounter && seen.rises >= 9 && seen.falls*20 <= seen.rises:
+		return fmt.Errorf("column %s hardly ever falls, so it may be a running total: give --trace.kind=counter, count or rate", value)
+	case p.options.Step == 0 && (n == 0 || !regular && s.Kind == Count):
+		return fmt.Errorf("cannot tell what interval each value of column %s covers: give --trace.step, "+
+			"or --trace.kind=requests if each row is one request", value)
+	}
+	if p.step = step; p.options.Step > 0 {
+		p.step = int64(min(p.options.Step, 366*24*time.Hour))
+	}
+	if seen.rows > len(seen.gaps)+1 && !p.sameTimeTwice {
+		p.note("Rows with the same time are added together.")
+	}
+	return nil
+}
+
+// cut works out the range to keep.
+func (p *parser) cut() error {
+	c := p.rows.open()
+	if c.err != nil {
+		return c.err
+	}
+	p.from, p.to = 0, math.MaxInt64
+	for _, end := range []struct {
+		flag, text string
+		at         *int64
+	}{{"from", p.options.From, &p.from}, {"to", p.options.To, &p.to}} {
+		if end.text == "" {
+			continue
+		}
+		if d, err := model.ParseDuration(end.text); err == nil {
+			*end.at = c.at + min(int64(d), latest-c.at)
+			continue
+		}
+		var err error
+		if *end.at, err = parseTime(end.text, p.clock.location(), p.clock.order.choice); err != nil {
+			return fmt.Errorf("--trace.%s is neither a time nor a duration such as 90m: %w", end.flag, err)
+		}
+	}
+	return nil
+}
+
+func parseTime(text string, zone *time.Location, order string) (int64, error) {
+	c := clock{zone: zone, order: convention{choice: order}}
+	at, err := c.parse(text)
+	if err == nil && c.order.unsettled() != nil {
+		err = fmt.Errorf("%s is ambiguous: write it as YYYY-MM-DD", quote(text))
+	}
+	return at, err
+}
