@@ -1,0 +1,158 @@
+package simcmd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/sim"
+	"github.com/flyball/flyball/sim/rival"
+	"github.com/flyball/flyball/sim/suite"
+)
+
+// These keep the suite's tables, and its memory, in bounds.
+const (
+	maxSeeds    = 100
+	maxRandom   = 1000
+	maxTimeline = 10_000
+)
+
+type suiteFlags struct {
+	laws, scenarios  []string
+	seeds, random    int
+	timeline         int
+	seed             uint64
+	list, tune, json bool
+}
+
+func addSuite(app *cli.App) {
+	var f suiteFlags
+	cmd := app.Command("suite", "Compare flyball with its rivals and ablations.")
+	cli.List(cmd.Flag("laws", "Only these laws; * matches any text.").PlaceHolder("NAME,..."), &f.laws)
+	cli.List(cmd.Flag("scenarios", "Only these scenarios; * matches any text.").PlaceHolder("NAME,..."), &f.scenarios)
+	cmd.Flag("seeds", "Runs of each law in each scenario.").Default("5").IntVar(&f.seeds)
+	cmd.Flag("random", "Draw this many scenarios, in place of the built-in ones.").PlaceHolder("N").IntVar(&f.random)
+	cmd.Flag("seed", "Seed from which --random draws.").Default("1").Uint64Var(&f.seed)
+	cmd.Flag("list", "List the scenarios and laws, and run nothing.").BoolVar(&f.list)
+	cmd.Flag("timeline", "Show one law in one scenario over time, in at most this many rows.").PlaceHolder("ROWS").IntVar(&f.timeline)
+	cmd.Flag("tune", "Search for each rival's best tuning, and write the result as JSON.").BoolVar(&f.tune)
+	cmd.Flag("json", "Write JSON.").BoolVar(&f.json)
+	app.Handle(cmd, f.run)
+}
+
+func (f *suiteFlags) run(ctx context.Context, env cli.Env) error {
+	switch {
+	case f.seeds < 1 || f.seeds > maxSeeds:
+		return cli.Usagef("--seeds must be from 1 to %d", maxSeeds)
+	case f.random < 0 || f.random > maxRandom:
+		return cli.Usagef("--random must be from 1 to %d", maxRandom)
+	case f.timeline < 0 || f.timeline == 1 || f.timeline > maxTimeline:
+		return cli.Usagef("--timeline must be from 2 to %d", maxTimeline)
+	}
+	cases := suite.Scenarios()
+	if f.random > 0 {
+		cases = suite.Random(f.random, f.seed)
+	}
+	return f.compare(ctx, env, cases)
+}
+
+func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Case) error {
+	cases, err := matching("scenario", cases, f.scenarios, func(c suite.Case) string { return c.Name })
+	if err != nil {
+		return err
+	}
+	if f.tune {
+		return f.search(ctx, env, cases)
+	}
+	contenders, err := suite.Contenders()
+	if err != nil {
+		return err
+	}
+	if contenders, err = matching("law", contenders, f.laws, func(c suite.Contender) string { return c.Name }); err != nil {
+		return err
+	}
+	switch {
+	case f.list:
+		return listSuite(env.Stdout, cases, contenders)
+	case f.timeline > 0:
+		return f.follow(ctx, env, cases, contenders)
+	}
+	report, err := suite.Compare(ctx, cases, contenders, suite.Options{Seeds: f.seeds})
+	if err != nil {
+		return err
+	}
+	if f.json {
+		return suiteJSON(env.Stdout, report)
+	}
+	return report.WriteTable(env.Stdout)
+}
+
+func (f *suiteFlags) search(ctx context.Context, env cli.Env, cases []suite.Case) error {
+	rivals, err := matching("rival", rival.All(), f.laws, func(r rival.Rival) string { return r.Name })
+	if err != nil {
+		return err
+	}
+	tunings, err := suite.Tune(ctx, cases, rivals, nil)
+	if err != nil {
+		return err
+	}
+	return suiteJSON(env.Stdout, tunings)
+}
+
+func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case, contenders []suite.Contender) error {
+	if len(cases) != 1 || len(contenders) != 1 && len(f.laws) > 0 {
+		return cli.Usagef("--timeline needs one scenario and one law")
+	}
+	if cases[0].Gateway && !contenders[0].Gateway {
+		return cli.Usagef("%s cannot run in a gateway", contenders[0].Name)
+	}
+	result, err := sim.Run(ctx, &cases[0].Scenario, contenders[0].Law, sim.Options{Seed: 1, Points: f.timeline})
+	if err != nil {
+		return err
+	}
+	if f.json {
+		return suiteJSON(env.Stdout, result)
+	}
+	return suite.WriteTimeline(env.Stdout, result.Timeline)
+}
+
+func listSuite(out io.Writer, cases []suite.Case, contenders []suite.Contender) error {
+	var list strings.Builder
+	list.WriteString("Scenarios:\n")
+	for _, c := range cases {
+		fmt.Fprintf(&list, "  %-22s %s\n", c.Name, c.Description)
+	}
+	list.WriteString("Laws:\n")
+	for _, c := range contenders {
+		fmt.Fprintf(&list, "  %s\n", c.Name)
+	}
+	_, err := io.WriteString(out, list.String())
+	return err
+}
+
+// matching keeps what any pattern matches, or everything if there are none.
+func matching[T any](what string, all []T, patterns []string, name func(T) string) ([]T, error) {
+	matches := func(pattern string, item T) bool {
+		ok, _ := path.Match(pattern, name(item)) // a bad pattern matches nothing, which is reported below
+		return ok
+	}
+	for _, pattern := range patterns {
+		if !slices.ContainsFunc(all, func(item T) bool { return matches(pattern, item) }) {
+			return nil, cli.Usagef("no %s matches %q; --list shows them", what, pattern)
+		}
+	}
+	return slices.DeleteFunc(all, func(item T) bool {
+		return len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, item) })
+	}), nil
+}
+
+func suiteJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
