@@ -42,8 +42,9 @@ type Quota struct {
 
 // Turn identifies one request that was sent.
 type Turn struct {
-	number int64
-	at     time.Duration
+	number   int64
+	at       time.Duration
+	onRefill bool // the server's account was empty, but for the refill expected since
 }
 
 // Pacer paces the requests to one server. It is not safe for concurrent use.
@@ -59,6 +60,9 @@ type Pacer struct {
 	quotaTurn  int64
 	quotaLeft  float64 // as the server gave it
 	quotaUntil time.Duration
+	// windowed is set once a refill within a second has failed to come. A window that short
+	// looks like a bucket in headers that count whole seconds.
+	windowed bool
 }
 
 // NewPacer returns a Pacer that never exceeds rate requests a second, after a first burst
@@ -97,11 +101,16 @@ func (p *Pacer) Take(now time.Duration) (turn Turn, wait time.Duration) {
 	p.known.tokens--
 	p.quota.tokens--
 	p.pace.take(now)
-	return Turn{number: p.sent, at: now}, 0
+	return Turn{number: p.sent, at: now, onRefill: now < p.quotaUntil && p.quota.tokens < 0}, 0
 }
 
 // Observe learns from the answer to a request. A request that got no answer needs no call.
 func (p *Pacer) Observe(turn Turn, a Answer, now time.Duration) {
+	if a.Quota.Refill > 0 && a.Quota.Reset <= time.Second {
+		if p.windowed = p.windowed || a.Refused && turn.onRefill; p.windowed {
+			a.Quota.Refill = 0
+		}
+	}
 	pause := p.mirror(turn, a.Quota, now)
 	if a.Refused && a.RetryAfter > 0 {
 		pause = min(a.RetryAfter, MaxPause)

@@ -8,6 +8,14 @@ import (
 	"time"
 )
 
+// limitUnreadBody bounds net/http's wait for the rest of an HTTP/1 body, which it reads before it
+// sends an answer.
+func limitUnreadBody(w http.ResponseWriter, r *http.Request, deadline time.Time) {
+	if r.ProtoMajor == 1 && r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(deadline)
+	}
+}
+
 // upload is a request's body. It tells time spent waiting for the client from time spent waiting for the upstream.
 type upload struct {
 	io.ReadCloser

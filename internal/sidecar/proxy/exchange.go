@@ -36,6 +36,7 @@ type exchange struct {
 	client   context.Context
 	start    time.Time
 	upload   *upload // nil without a body
+	sent     bool    // RoundTrip was called
 
 	detached context.Context
 	cancel   context.CancelFunc
@@ -60,8 +61,9 @@ func (u *upstream) forward(w http.ResponseWriter, r *http.Request, route *route)
 
 // RoundTrip owns out, which httputil.ReverseProxy made for it.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
-	out = out.WithContext(x.detached)
+	out, x.sent = out.WithContext(x.detached), true
 	if out.Body != nil {
+		limitUnreadBody(x.w, out, time.Time{}) // watchUpload takes over
 		// A gRPC stream has no natural size, and its server limits each message.
 		if limit := x.upstream.config.MaxBodyBytes; limit > 0 && !isGRPC(out) {
 			out.Body = http.MaxBytesReader(nil, out.Body, limit)
@@ -75,6 +77,9 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 	resp, err := x.upstream.transport(out, x.route.stream).RoundTrip(out)
 	if err == nil {
 		x.begin(resp)
+	}
+	if x.upload != nil && !x.upload.state().ended {
+		limitUnreadBody(x.w, out, time.Now().Add(x.upstream.config.Timeout))
 	}
 	return resp, err
 }
@@ -185,7 +190,7 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 		status = http.StatusRequestTimeout
 	case x.stalled || timeout != nil && timeout.Timeout():
 		status = http.StatusGatewayTimeout
-	case uploadErr != nil || x.stream && x.client.Err() != nil:
+	case !x.sent || uploadErr != nil || x.stream && x.client.Err() != nil:
 		status = http.StatusBadRequest
 	}
 	clientsFault := status < http.StatusInternalServerError

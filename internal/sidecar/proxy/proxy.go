@@ -101,6 +101,7 @@ func union(set []*agent.Limiter, more ...*agent.Limiter) []*agent.Limiter {
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.active.Add(1)
 	defer p.active.Add(-1)
+	limitUnreadBody(w, r, time.Now().Add(p.config.Timeout))
 	switch route, ok := p.route(r); {
 	case r.Method == http.MethodConnect:
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)

@@ -1,0 +1,168 @@
+package sidecar_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+const policies = `
+policies:
+  - {name: checkout, rate: 2/h, burst: 2, adapt: {cpu: 80%}}
+  - {name: per-user, rate: 5/h, burst: 5, key: "header:X-Api-Key", scope: instance}
+  - {name: trial, rate: 1/h, mode: shadow}
+  - {name: pool, concurrency: 3, scope: instance}
+`
+
+func writeFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) has(text string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return strings.Contains(b.text.String(), text)
+}
+
+type running struct {
+	url       string
+	log       logBuffer
+	terminate func()
+	wait      func() int
+}
+
+// start runs the program until it is ready, and expects a clean exit when the test ends.
+func start(t *testing.T, args ...string) *running {
+	t.Helper()
+	ctx, terminate := context.WithCancel(context.Background())
+	address, exit := testserver.FreeAddr(t), make(chan int, 1)
+	r := &running{url: "http://" + address, terminate: terminate, wait: sync.OnceValue(func() int { return <-exit })}
+	go func() {
+		exit <- sidecar.New().Run(ctx, append(args, "--web.listen-address="+address), io.Discard, &r.log)
+	}()
+	t.Cleanup(func() {
+		if terminate(); r.wait() != 0 {
+			t.Errorf("exit code %d:\n%s", r.wait(), &r.log.text)
+		}
+	})
+	testserver.Eventually(t, "the agent is ready", testserver.Answers(r.url+"/-/ready"))
+	return r
+}
+
+// call posts if there is a body.
+func call(t *testing.T, url, body string) (status int, header http.Header, answer string) {
+	t.Helper()
+	method := http.MethodGet
+	if body != "" {
+		method = http.MethodPost
+	}
+	req, _ := http.NewRequest(method, url, strings.NewReader(body))
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Error(err)
+		return 0, nil, ""
+	}
+	defer resp.Body.Close()
+	data, _ := io.ReadAll(resp.Body)
+	return resp.StatusCode, resp.Header, string(data)
+}
+
+func TestBadStart(t *testing.T) {
+	config := "--config.file=" + writeFile(t, policies)
+	const proxy = " --proxy.listen-address=127.0.0.1:0 --proxy.upstream="
+	upstream := "http://" + testserver.FreeAddr(t)
+	for _, c := range []struct {
+		args string
+		exit int
+		says string
+	}{
+		{"--log.level=info", 2, "--config.file"},
+		{"--config.file=absent.yaml", 1, "absent.yaml"},
+		{config + " --proxy.policy=checkout", 2, "--proxy.upstream"},
+		{config + proxy + upstream, 2, "--proxy.policy"},
+		{config + proxy + "localhost:8080 --proxy.policy=checkout", 2, "URL"},
+		{config + proxy + upstream + " --proxy.policy=checkout --proxy.trusted-proxies=lan", 2, `"lan"`},
+		{config + proxy + upstream + " --proxy.policy=checkout --proxy.cert-file=a --proxy.key-file=b", 1, "--proxy.cert-file"},
+		{config + proxy + upstream + " --proxy.policy=chekout", 1, "checkout"},
+		{config + proxy + upstream + " --proxy.routes-file=" + writeFile(t, "{version: 1, routes: [{policies: [per_user]}]}"), 1, "per-user"},
+	} {
+		var stderr logBuffer
+		exit := sidecar.New().Run(t.Context(), strings.Fields(c.args+" --web.listen-address=127.0.0.1:0"), io.Discard, &stderr)
+		if exit != c.exit || !stderr.has(c.says) {
+			t.Errorf("%s: exit %d, %s", c.args, exit, &stderr.text)
+		}
+	}
+}
+
+func TestServesWhileEtcdIsDown(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer upstream.Close()
+	etcd := testserver.StartEtcd(t)
+	etcd.Stop()
+	front := testserver.FreeAddr(t)
+	r := start(t, "--etcd.endpoints="+etcd.Addr, "--config.file="+writeFile(t, policies),
+		"--proxy.listen-address="+front, "--proxy.upstream="+upstream.URL, "--proxy.policy=checkout,misspelt")
+	for i, want := range []int{200, 200, 429} {
+		if status, _, _ := call(t, "http://"+front, ""); status != want {
+			t.Errorf("request %d: %d, want %d", i, status, want)
+		}
+	}
+	testserver.Eventually(t, "the missing policy is logged", func() bool { return r.log.has(`and the controller" policy=misspelt`) })
+	_, _, metrics := call(t, r.url+"/metrics", "")
+	if !strings.Contains(metrics, `flyball_requests_admitted_total{policy="checkout"} 2`) || strings.Contains(metrics, "flyball_cpu_busy") {
+		t.Errorf("want two admissions and no CPU signal in:\n%s", metrics)
+	}
+}
+
+func TestDrains(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		close(arrived)
+		<-release
+		fmt.Fprint(w, "finished")
+	}))
+	defer upstream.Close()
+	front := testserver.FreeAddr(t)
+	r := start(t, "--config.file="+writeFile(t, policies), "--proxy.listen-address="+front, "--proxy.upstream="+upstream.URL, "--proxy.policy=pool")
+	var client sync.WaitGroup
+	client.Go(func() {
+		if _, _, body := call(t, "http://"+front, ""); body != "finished" {
+			t.Errorf("got %q", body)
+		}
+	})
+	<-arrived
+	r.terminate()
+	testserver.Eventually(t, "the proxy stops accepting", func() bool { return !testserver.Listens(front)() })
+	if status, _, _ := call(t, r.url+"/v1/check?policy=checkout", ""); status != 200 {
+		t.Errorf("a check while draining: %d", status)
+	}
+	close(release)
+	client.Wait()
+}
