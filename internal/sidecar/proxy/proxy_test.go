@@ -163,9 +163,9 @@ func TestBadRequestsGetA4xx(t *testing.T) {
 	f := startFront(t, guarded, upstream, Config{MaxBodyBytes: 10, Timeout: time.Second}, nil)
 	const post = "POST / HTTP/1.1\r\nHost: x\r\n"
 	for request, want := range map[string]int{
-		"nonsense\r\n\r\n": 400,
-		get("/%zz"):        400,
-		get("mailto:x"):    400,
+		"this is not HTTP at all\r\n\r\n": 400,
+		get("/%zz"):                       400,
+		get("mailto:x"):                   400,
 		get("/", "Connection: Upgrade", "Upgrade: é"):                            400,
 		get("/", "Big: "+strings.Repeat("x", 80_000)):                            431,
 		"CONNECT " + f.addr + " HTTP/1.1\r\nHost: x\r\n\r\n":                     405,
