@@ -16,6 +16,10 @@ type Claim struct {
 // Claims are taken in order, and a request keeps its place under one policy while it waits for
 // the next, so put a policy with a queue first.
 func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error) {
+	if len(claims) == 1 {
+		err = claims[0].Limiter.acquire(ctx, &claims[0].Request, &permit)
+		return
+	}
 	var order [stackClaims]int
 	var last *Permit
 	for _, i := range shadowsFirst(claims, order[:0]) {

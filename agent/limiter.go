@@ -68,24 +68,36 @@ func (l *Limiter) Acquire(ctx context.Context, req Request) (permit Permit, err 
 // acquire fills in p only if the request is admitted.
 func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
 	l.touch()
-	ask := req.core()
-	if r, ok := ctx.Value(rankKey{}).(rank); ok {
-		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.priority), cmp.Or(ask.Tenant, r.tenant)
+	priority, tenant, maxWait := req.Priority, req.Tenant, time.Duration(0)
+	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
+		priority, tenant = cmp.Or(priority, r.priority), cmp.Or(tenant, r.tenant)
 	}
 	if params := l.core.Params(); params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
-		ask.MaxWait = patience(ctx)
+		maxWait = patience(ctx)
 	}
-	ticket, v := l.core.Acquire(ask, l.clock.now())
-	var cause error
-	if ticket.Queued() || v.Wait > 0 && !v.Refused() {
-		v, cause = l.wait(ctx, &ticket, v)
-	}
-	if v.Refused() {
-		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+	now := l.clock.now()
+	ticket, v := l.core.Acquire(limiter.Request{Key: req.Key, Cost: req.Cost, Priority: priority, Tenant: tenant, MaxWait: maxWait}, now)
+	if v.Reason != limiter.Admitted || v.Wait > 0 || ticket.Queued() {
+		var err error
+		if ticket, v, err = l.await(ctx, ticket, v); err != nil {
+			return err
+		}
 	}
 	p.limiter, p.ticket, p.key, p.cost = l, ticket, req.Key, req.Cost
 	p.shadowed, p.remaining, p.reset = v.Shadowed, v.Remaining, v.Reset
 	return nil
+}
+
+// await turns any answer but a plain admission into an admission or a *Refusal.
+func (l *Limiter) await(ctx context.Context, t limiter.Ticket, v Verdict) (limiter.Ticket, Verdict, error) {
+	var cause error
+	if !v.Refused() {
+		v, cause = l.wait(ctx, &t, v)
+	}
+	if v.Refused() {
+		return t, v, &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+	}
+	return t, v, nil
 }
 
 // patience is how long the caller can wait.

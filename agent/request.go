@@ -76,8 +76,10 @@ type rank struct {
 type rankKey struct{}
 
 func rankFrom(ctx context.Context) rank {
-	r, _ := ctx.Value(rankKey{}).(rank)
-	return r
+	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
+		return *r
+	}
+	return rank{}
 }
 
 // WithPriority returns a context whose requests have this priority, unless their Request gives
@@ -85,7 +87,7 @@ func rankFrom(ctx context.Context) rank {
 func WithPriority(ctx context.Context, priority Priority) context.Context {
 	r := rankFrom(ctx)
 	r.priority, r.hasPriority = priority, true
-	return context.WithValue(ctx, rankKey{}, r)
+	return context.WithValue(ctx, rankKey{}, &r)
 }
 
 // WithTenant returns a context whose requests belong to this tenant, unless their Request names
@@ -93,7 +95,7 @@ func WithPriority(ctx context.Context, priority Priority) context.Context {
 func WithTenant(ctx context.Context, tenant string) context.Context {
 	r := rankFrom(ctx)
 	r.tenant = tenant
-	return context.WithValue(ctx, rankKey{}, r)
+	return context.WithValue(ctx, rankKey{}, &r)
 }
 
 // PriorityFrom returns the priority that WithPriority set, if it did.

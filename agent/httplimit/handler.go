@@ -49,13 +49,12 @@ type quota struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	claims := make([]agent.Claim, 0, 4)
-	for _, l := range h.Limiters {
-		c := agent.Claim{Limiter: l, Request: Request(l, r)}
+	claims := make([]agent.Claim, 0, 2)
+	for i, l := range h.Limiters {
+		claims = append(claims, agent.Claim{Limiter: l, Request: Request(l, r)})
 		if h.Adjust != nil {
-			c.Request = h.Adjust(r, c)
+			claims[i].Request = h.Adjust(r, claims[i])
 		}
-		claims = append(claims, c)
 	}
 	admitted := &response{ResponseWriter: w}
 	var err error
@@ -78,7 +77,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // advertise is SetHeaders for an admitted request, with as few allocations as can be.
 func (h *handler) advertise(w *response, claims []agent.Claim) {
 	var quotas string
-	usage := make([]byte, 0, 128)
+	usage := make([]byte, 0, 64)
 	for i := range claims {
 		l, key := claims[i].Limiter, claims[i].Request.Key
 		params := l.Params()

@@ -73,7 +73,7 @@ func quotaItem(l *agent.Limiter, params *limiter.Params, key string) string {
 // appendUsage needs no escaping, because a policy's name has no quotes or backslashes.
 func appendUsage(b []byte, l *agent.Limiter, v agent.Verdict) []byte {
 	reset := v.Reset
-	if v.Refused() && v.Reason != limiter.BadCost {
+	if v.Reason != limiter.Admitted && v.Reason != limiter.BadCost {
 		reset = max(1, v.Wait) // Retry-After must not be earlier than t
 	}
 	b = append(append(append(b, '"'), l.Name()...), `";r=`...)

@@ -40,6 +40,12 @@ func Describe(ctx context.Context, p *policy.Policy, read func(policy.Source) st
 // for as long as the address in hand is a trusted proxy's: whatever is further left, the client
 // could have written. It is empty if peer is not an IP address.
 func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string {
+	if len(forwardedFor) == 0 || len(trusted) == 0 {
+		// A server's own spelling of an IPv4 peer is already the key, and parsing it is slow.
+		if colon := strings.IndexByte(peer, ':'); colon >= len("0.0.0.0") && peer[0] != '[' {
+			return peer[:colon]
+		}
+	}
 	client, ok := parse(peer)
 	if !ok {
 		return ""

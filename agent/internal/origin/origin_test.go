@@ -24,9 +24,10 @@ func TestClientIP(t *testing.T) {
 		{"zoned proxy, bracketed client", "[fe80::1%eth0]:5", "[2001:db8::9]", "2001:db8::/64"},
 		{"mapped addresses", "[::ffff:10.0.0.1]:5", "::ffff:192.0.2.1", "192.0.2.1"},
 		{"peer with no port", "192.0.2.1", "", "192.0.2.1"},
+		{"IPv6 peer with no port", "2001:db8::1", "", "2001:db8::/64"},
 		{"Unix socket", "@", "192.0.2.1", ""},
 	} {
-		if got := ClientIP(c.peer, strings.Split(c.lines, "\n"), proxies()); got != c.want {
+		if got := ClientIP(c.peer, strings.FieldsFunc(c.lines, func(r rune) bool { return r == '\n' }), proxies()); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
