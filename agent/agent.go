@@ -28,9 +28,9 @@ type Agent struct {
 
 	byName    sync.Map             // name to *Limiter; written only with mu held
 	view      atomic.Pointer[view] // replaced only with mu held
-	awake     atomic.Bool          // some limiter needs measuring
 	badValues atomic.Uint64        // besides those that the watchers count
 
+	stirred            signal // a limiter has become busy
 	reportDue, saveDue signal
 
 	// New sets these, or leaves them nil for a source that is not in use.
@@ -39,13 +39,14 @@ type Agent struct {
 	stops                    []func() // Close calls them, last first
 	closing                  sync.Once
 
-	// mu guards the rest. It is never held during I/O, and no request takes it.
+	// mu guards the rest. It is never held during I/O, and no decision takes it.
 	mu       sync.Mutex
 	sources  sources
 	limiters []*Limiter
 	spare    *Limiter    // stands for every name past maxLimiters
 	review   *time.Timer // calls enforceAll
 	closed   bool
+	unlogged []func() // see unlock
 }
 
 // New starts an Agent. It fails on a bad Config or policy, but never because etcd is down: it waits
@@ -54,7 +55,7 @@ type Agent struct {
 func New(ctx context.Context, cfg Config) (*Agent, error) {
 	a := &Agent{
 		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(),
-		reportDue: make(signal, 1), saveDue: make(signal, 1),
+		stirred: make(signal, 1), reportDue: make(signal, 1), saveDue: make(signal, 1),
 	}
 	a.view.Store(&view{})
 	a.review = time.AfterFunc(limiter.Forever, func() { a.update(func(*sources) {}) })
@@ -128,6 +129,21 @@ func (a *Agent) Close() error {
 		a.review.Stop()
 	})
 	return nil
+}
+
+// logLater needs mu, released by unlock.
+func (a *Agent) logLater(level slog.Level, msg string, args ...any) {
+	a.unlogged = append(a.unlogged, func() { a.log.Log(context.Background(), level, msg, args...) })
+}
+
+// unlock releases mu before it logs, since the service's logger may block, or use this agent.
+func (a *Agent) unlock() {
+	lines := a.unlogged
+	a.unlogged = nil
+	a.mu.Unlock()
+	for _, write := range lines {
+		write()
+	}
 }
 
 // Status is how an Agent stands.

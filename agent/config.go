@@ -24,7 +24,7 @@ type Config struct {
 
 	// File is a policy file, which is read again when it changes.
 	File string
-	// Policies are given in code.
+	// Policies are given in code. Do not change them afterwards.
 	Policies []policy.Policy
 
 	// StateFile, if set, keeps the last settings from etcd, for starting while etcd is down.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"log/slog"
 	"maps"
 	"reflect"
 	"time"
@@ -57,7 +58,7 @@ func overlay(under, over settings) settings {
 // update changes the sources and brings every limiter into line.
 func (a *Agent) update(change func(*sources)) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
+	defer a.unlock()
 	change(&a.sources)
 	v := a.sources.published()
 	v.settings = overlay(overlay(a.sources.code, a.sources.file), v.settings)
@@ -127,12 +128,12 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if !reflect.DeepEqual(&params, l.Params()) {
 		if err := l.core.Swap(params, a.clock.now()); err != nil {
 			a.badValues.Add(1)
-			a.log.Error("refused a setting; the last good one stays", "policy", l.name, "err", err)
+			a.logLater(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
 			return
 		}
 	}
 	if l.policy.Swap(current) != nil && current == nil {
-		a.log.Warn("the policy was removed; admitting every request", "policy", l.name)
+		a.logLater(slog.LevelWarn, "the policy was removed; admitting every request", "policy", l.name)
 	}
 }
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"log/slog"
 	"strings"
 	"time"
 
@@ -30,21 +31,21 @@ func (a *Agent) Lookup(name string) (*Limiter, bool) {
 
 func (a *Agent) add(name string) *Limiter {
 	a.mu.Lock()
-	defer a.mu.Unlock()
+	defer a.unlock()
 	if l, ok := a.byName.Load(name); ok {
 		return l.(*Limiter)
 	}
 	_, known := a.view.Load().settings[name]
 	if !known && len(a.limiters) >= maxLimiters {
 		if a.spare == nil {
-			a.log.Error("too many limiters have no policy; further ones will never be limited", "limit", maxLimiters)
+			a.logLater(slog.LevelError, "too many limiters have no policy; further ones will never be limited", "limit", maxLimiters)
 			a.spare = a.newLimiter("")
 		}
 		return a.spare
 	}
 	l := a.newLimiter(strings.Clone(name))
 	if !known {
-		a.log.Warn("no such policy yet; admitting every request", "policy", l.name)
+		a.logLater(slog.LevelWarn, "no such policy yet; admitting every request", "policy", l.name)
 	}
 	a.enforce(l, time.Now())
 	a.limiters = append(a.limiters, l)
@@ -55,5 +56,5 @@ func (a *Agent) add(name string) *Limiter {
 
 func (a *Agent) newLimiter(name string) *Limiter {
 	core, _ := limiter.New(unlimited(), a.clock.now()) // these parameters are valid
-	return &Limiter{core: core, clock: a.clock, awake: &a.awake, name: name, meter: meter{quiet: sleepAfter}}
+	return &Limiter{core: core, clock: a.clock, stirred: a.stirred, name: name, meter: meter{quiet: sleepAfter}}
 }

@@ -13,12 +13,12 @@ import (
 // Limiter enforces one policy. It stays valid through every change to that policy, and admits
 // everything while there is none. It is safe for concurrent use. Get one from Agent.Limiter.
 type Limiter struct {
-	core   *limiter.Limiter
-	clock  clock
-	busy   atomic.Bool  // it has been called since it was last measured
-	awake  *atomic.Bool // the Agent's
-	policy atomic.Pointer[policy.Policy]
-	name   string
+	core    *limiter.Limiter
+	clock   clock
+	busy    atomic.Bool // it has been called since it was last measured
+	stirred signal      // the Agent's
+	policy  atomic.Pointer[policy.Policy]
+	name    string
 
 	// The Agent's mu guards these.
 	basis basis
@@ -145,6 +145,6 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 func (l *Limiter) touch() {
 	if !l.busy.Load() {
 		l.busy.Store(true)
-		l.awake.Store(true)
+		l.stirred.raise()
 	}
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"strconv"
 	"sync"
@@ -86,6 +87,21 @@ func TestHandlesAreCapped(t *testing.T) {
 	wantAdmitted(t, 1, 5, a.Limiter("p").Allow)
 }
 
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func TestLoggerMayUseTheAgent(t *testing.T) {
+	a := startWith(t, "name: logs, rate: 1/h")
+	a.log = slog.New(slog.NewTextHandler(writerFunc(func(p []byte) (int, error) {
+		a.Limiter("logs").Allow()
+		return len(p), nil
+	}), nil))
+	if a.Limiter("unknown"); a.Limiter("logs").Allow() {
+		t.Error("nothing was logged")
+	}
+}
+
 func TestSimultaneousRequestsNeverExceedTheLimit(t *testing.T) {
 	for _, limit := range []string{"rate: 25/h, algorithm: fixed_window", "rate: 1/h, burst: 25", "concurrency: 25"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -129,7 +145,7 @@ func TestFloodOfKeysDoesNotFreeAThrottledOne(t *testing.T) {
 
 		time.Sleep(5 * time.Minute)
 		a.wantMetrics(`flyball_keys{policy="p"} 0`)
-		if a.awake.Load() {
+		if a.measureAll(false) {
 			t.Error("the agent is still measuring an idle limiter")
 		}
 	})
@@ -202,7 +218,7 @@ func TestPermitEndsOnce(t *testing.T) {
 	l := startWith(t, "name: p, concurrency: 2").Limiter("p")
 	first, second := mustAcquire(t, l, Request{}), mustAcquire(t, l, Request{})
 	refused, err := l.Acquire(t.Context(), Request{})
-	wantRefusal(t, err, limiter.OverConcurrency)
+	_ = wantRefusal(t, err, limiter.OverConcurrency)
 	for _, p := range []*Permit{&refused, first} {
 		p.Done()
 		p.Done()

@@ -27,9 +27,12 @@ type meter struct {
 	reported int64         // the revision of the latest report
 }
 
+// measureLoop ticks only while some limiter needs it.
 func (a *Agent) measureLoop(ctx context.Context) {
 	ticker := time.NewTicker(adaptive.MeasureEvery)
+	ticker.Stop()
 	defer ticker.Stop()
+	stirred := a.stirred // nil while ticking
 	for tick := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -38,31 +41,34 @@ func (a *Agent) measureLoop(ctx context.Context) {
 			if a.registration != nil {
 				a.report()
 			}
+		case <-stirred:
+			stirred = nil
+			ticker.Reset(adaptive.MeasureEvery)
 		case <-ticker.C:
-			if tick++; a.awake.Swap(false) {
-				a.measureAll(tick)
+			if tick++; !a.measureAll(tick%tidyEvery == 0) {
+				stirred = a.stirred
+				ticker.Stop()
 			}
 		}
 	}
 }
 
-func (a *Agent) measureAll(tick int) {
+// measureAll reports whether there will be work next time, even with no more requests.
+func (a *Agent) measureAll(tidy bool) (more bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now, awake := a.clock.now(), false
+	now := a.clock.now()
 	for _, l := range a.limiters {
 		if l.measure(now) {
 			a.reportDue.raise()
 		}
 		m := &l.meter
-		if tick%tidyEvery == 0 && m.stats.Keys > 0 { // without keys, Stats does all that Tidy would
+		if tidy && m.stats.Keys > 0 { // without keys, Stats has done all that Tidy would
 			l.core.Tidy(now)
 		}
-		awake = awake || m.quiet < sleepAfter || m.stats.Keys > 0
+		more = more || m.quiet < sleepAfter || m.stats.Keys > 0
 	}
-	if awake {
-		a.awake.Store(true)
-	}
+	return more
 }
 
 // measure reports whether the limiter's load has changed enough to tell the controller.
@@ -83,6 +89,9 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 	}
 	if m.quiet <= sleepAfter {
 		m.load, changed = m.member.Measure(&m.stats, now)
+	}
+	if m.quiet == 2 && m.load.Offered == 0 {
+		m.quiet = sleepAfter // there is no reported load to take back
 	}
 	return changed
 }
