@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -50,6 +51,7 @@ type Server struct {
 	listener net.Listener
 	file     string
 	log      *slog.Logger
+	draining atomic.Bool
 }
 
 // Listen binds the port and checks the configuration file, so that a program fails before it starts anything else.
@@ -69,12 +71,22 @@ func Listen(c Config, log *slog.Logger) (*Server, error) {
 	build.Set(1)
 	s.Registry.MustRegister(build, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.Mux.Handle("GET /metrics", promhttp.HandlerFor(s.Registry, promhttp.HandlerOpts{}))
-	// Nothing is answered until Serve, and no outage elsewhere makes a running program unready.
-	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "OK") }
-	s.Mux.HandleFunc("GET /-/healthy", ok)
-	s.Mux.HandleFunc("GET /-/ready", ok)
+	s.Mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "OK") })
+	s.Mux.HandleFunc("GET /-/ready", s.ready)
 	return s, nil
 }
+
+// ready needs no start-up state, as nothing is answered until Serve. No outage elsewhere makes it fail.
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
+	if s.draining.Load() {
+		http.Error(w, "shutting down", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "OK")
+}
+
+// Drain makes /-/ready answer 503 from now on. Everything else is still served.
+func (s *Server) Drain() { s.draining.Store(true) }
 
 // Addr is the bound address, as host:port.
 func (s *Server) Addr() string { return s.listener.Addr().String() }
