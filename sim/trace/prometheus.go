@@ -25,6 +25,9 @@ const (
 	defaultRange = "1h"
 )
 
+// QueryFormat is the Summary.Format of a trace from Query.
+const QueryFormat = "Prometheus range query"
+
 // Query reads the result of a PromQL range query, which should be a rate a second unless
 // Options.Kind says otherwise. Its series are added together. Options.From and To are times, or
 // durations before now, and default to the last hour; Options.Step defaults to 15 seconds.
@@ -42,7 +45,7 @@ func Query(ctx context.Context, server api.Config, query string, o Options) (*Tr
 	}
 	o.From, o.To, o.Step = "", "", span.Step
 	return build(query, o, func(p *parser) error {
-		p.summary.Format = "Prometheus range query"
+		p.summary.Format = QueryFormat
 		for start := span.Start; start.Before(span.End); start = start.Add(queryPoints * span.Step) {
 			part := v1.Range{Start: start, End: span.End.Add(-time.Millisecond), Step: span.Step}
 			if end := start.Add((queryPoints - 1) * span.Step); end.Before(part.End) {

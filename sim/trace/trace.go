@@ -8,6 +8,7 @@ package trace
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -63,12 +64,10 @@ type Options struct {
 	Scale, Speed float64
 }
 
-func (o *Options) validate() error {
-	for _, factor := range []*float64{&o.Scale, &o.Speed} {
-		if *factor == 0 {
-			*factor = 1
-		}
-		if !(*factor >= 1e-6 && *factor <= 1e6) {
+// Validate reports an option that is wrong for any file.
+func (o *Options) Validate() error {
+	for _, factor := range []float64{o.Scale, o.Speed} {
+		if factor != 0 && !(factor >= 1e-6 && factor <= 1e6) {
 			return errors.New("--trace.scale and --trace.speed must be between 0.000001 and 1000000")
 		}
 	}
@@ -137,9 +136,10 @@ func Read(ctx context.Context, name string, r io.Reader, o Options) (*Trace, err
 
 // build makes a trace of the rows that fill gives to a parser.
 func build(name string, o Options, fill func(*parser) error) (*Trace, error) {
-	if err := o.validate(); err != nil {
+	if err := o.Validate(); err != nil {
 		return nil, err
 	}
+	o.Scale, o.Speed = cmp.Or(o.Scale, 1), cmp.Or(o.Speed, 1)
 	t := &Trace{options: o, Summary: Summary{Name: name, Scale: o.Scale, Speed: o.Speed}}
 	p := newParser(t)
 	err := fill(p)

@@ -1,0 +1,6 @@
+// Command sim runs flyball's own code against a simulated service, on made-up or recorded traffic.
+package main
+
+import "github.com/flyball/flyball/internal/simcmd"
+
+func main() { simcmd.New().Main() }

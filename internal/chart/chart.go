@@ -1,0 +1,150 @@
+// Package chart draws time series as SVG, for HTML pages that need no script.
+// Colours are CSS variables, so one drawing suits a light page and a dark one; include CSS once a page.
+package chart
+
+import (
+	_ "embed" // for CSS
+	"fmt"
+	"html"
+	"html/template"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/common/model"
+)
+
+// CSS lays out charts and defines their colours.
+//
+//go:embed chart.css
+var CSS string
+
+// Color is one of the palette's.
+type Color string
+
+// The palette.
+const (
+	Gray   Color = "gray"
+	Blue   Color = "blue"
+	Green  Color = "green"
+	Orange Color = "orange"
+	Red    Color = "red"
+	Purple Color = "purple"
+	Teal   Color = "teal"
+	Ink    Color = "ink" // the colour of text
+
+	grid  Color = "grid"
+	label Color = "label"
+)
+
+// Style is how a series is drawn.
+type Style int
+
+// The styles.
+const (
+	Line Style = iota
+	Dashed
+	Area
+)
+
+// Series has one value for each of its chart's times. One that is not finite is a gap.
+type Series struct {
+	Name   string
+	Color  Color
+	Style  Style
+	Values []float64
+}
+
+// Band is a named state, with the stretches of time that it held. Each band is a row under the plot.
+type Band struct {
+	Name  string
+	Color Color
+	Spans [][2]float64
+}
+
+// Chart is series over time, from zero up, or bands, or both.
+type Chart struct {
+	Title string
+	// Times are in seconds, ascending.
+	Times  []float64
+	Series []Series
+	Bands  []Band
+	// Top, when positive, is the most that the axis must show. Higher values are drawn at the top edge.
+	Top float64
+	// FormatValue defaults to Number, and FormatTime to Elapsed.
+	FormatValue, FormatTime func(float64) string
+}
+
+// HTML is a figure with the title, a legend, and a drawing for wide screens and another for narrow ones.
+func (c *Chart) HTML() (template.HTML, error) {
+	var b strings.Builder
+	title := html.EscapeString(c.Title)
+	fmt.Fprintf(&b, `<figure class="chart"><figcaption><b>%s</b>`, title)
+	for _, s := range c.Series {
+		fmt.Fprintf(&b, `<span><i class="style%d" style="color:var(--chart-%s)"></i>%s</span>`,
+			s.Style, html.EscapeString(string(s.Color)), html.EscapeString(s.Name))
+	}
+	b.WriteString("</figcaption>")
+	for _, size := range []struct {
+		class         string
+		width, height int
+	}{{"wide", 1000, 220}, {"narrow", 440, 190}} {
+		svg, err := c.SVG(size.width, size.height)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&b, `<div class="%s" role="img" aria-label="%s">%s</div>`, size.class, title, svg)
+	}
+	return template.HTML(b.String() + "</figure>"), nil
+}
+
+// Number writes three digits, with k, M or G.
+func Number(x float64) string {
+	suffix := ""
+	for _, next := range []string{"k", "M", "G"} {
+		if math.Abs(x) >= 999.5 {
+			x, suffix = x/1000, next
+		}
+	}
+	return strconv.FormatFloat(x, 'g', 3, 64) + suffix
+}
+
+// Seconds writes a latency.
+func Seconds(x float64) string {
+	if x > 0 && x < 0.9995 {
+		return Number(x*1000) + "ms"
+	}
+	return Number(x) + "s"
+}
+
+// Percent writes a fraction.
+func Percent(x float64) string { return Number(x*100) + "%" }
+
+// Elapsed writes a length of time, such as 1h30m.
+func Elapsed(seconds float64) string {
+	return model.Duration(time.Duration(seconds * 1e9).Round(time.Millisecond)).String()
+}
+
+// valueStep is a round step that reaches top in five steps or fewer.
+func valueStep(top float64) float64 {
+	unit := math.Pow(10, math.Floor(math.Log10(top/5)))
+	steps := []float64{unit, 2 * unit, 2.5 * unit, 5 * unit}
+	if i := slices.IndexFunc(steps, func(step float64) bool { return step*5 >= top }); i >= 0 {
+		return steps[i]
+	}
+	return 10 * unit
+}
+
+// timeStep is a step that clocks use, and that cuts a span into no more than ticks parts.
+func timeStep(span float64, ticks int) float64 {
+	const minute, hour, day = 60, 3600, 86400
+	for _, step := range []float64{1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+		hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day, 2 * day, 7 * day} {
+		if span/step <= float64(ticks) {
+			return step
+		}
+	}
+	return math.Ceil(span/float64(ticks)/(7*day)) * 7 * day
+}

@@ -1,0 +1,166 @@
+package simcmd
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/simreport"
+	"github.com/flyball/flyball/sim"
+	"github.com/flyball/flyball/sim/suite"
+)
+
+const (
+	timelinePoints = 900 // about one a pixel
+	maxConfigs     = 5
+)
+
+type runCommand struct {
+	scenario, policy, report string
+	configs                  []string
+	trace                    *traceFlags
+	service                  serviceFlags
+	seed                     uint64
+	asJSON                   bool
+}
+
+func addRun(app *cli.App) {
+	c := &runCommand{}
+	cmd := app.Command("run", "Simulate a service with and without flyball. With no arguments, show a built-in overload.")
+	cmd.Arg("scenario", "A scenario file, or a name from `sim scenarios`.").StringVar(&c.scenario)
+	cmd.Flag("config.file", "A policy file to try. Repeat it to compare several.").PlaceHolder("FILE").StringsVar(&c.configs)
+	cmd.Flag("policy", "Which policy, when a file has several.").PlaceHolder("NAME").StringVar(&c.policy)
+	cmd.Flag("report", "Also write an HTML page of charts.").PlaceHolder("FILE").StringVar(&c.report)
+	cmd.Flag("json", "Write JSON, with the timeline.").BoolVar(&c.asJSON)
+	cmd.Flag("seed", "The same seed gives the same output.").Default("1").Uint64Var(&c.seed)
+	c.service.add(cmd)
+	path := cmd.Flag("trace", "Recorded traffic to replay, or - for standard input.").PlaceHolder("FILE")
+	c.trace = addTraceFlags(cmd)
+	path.StringVar(&c.trace.path)
+	app.Handle(cmd, c.run)
+
+	app.Handle(app.Command("scenarios", "List the built-in scenarios."), func(_ context.Context, env cli.Env) error {
+		var rows [][]string
+		for _, s := range suite.Scenarios() {
+			rows = append(rows, []string{s.Name, s.Description})
+		}
+		return simreport.WriteRows(env.Stdout, rows)
+	})
+}
+
+func (c *runCommand) run(ctx context.Context, env cli.Env) error {
+	if err := c.checkReportPath(); err != nil {
+		return err
+	}
+	e, err := c.prepare(ctx)
+	if e.trace != nil {
+		defer e.trace.Close()
+	}
+	if err != nil {
+		return err
+	}
+	report, err := e.run(ctx, c.seed, env.Stderr)
+	if err != nil {
+		return err
+	}
+	if c.asJSON {
+		err = writeJSON(env.Stdout, report)
+	} else {
+		err = report.WriteText(env.Stdout)
+	}
+	if err == nil && c.report != "" {
+		err = writePage(c.report, report)
+	}
+	if failed := report.Failed(); err == nil && failed > 0 {
+		err = fmt.Errorf("assertions failed: %d", failed)
+	}
+	return err
+}
+
+func (c *runCommand) checkReportPath() error {
+	existing, err := os.Stat(c.report)
+	if err != nil {
+		return nil // nothing is there to lose
+	}
+	for _, path := range append([]string{c.scenario, c.trace.path}, c.configs...) {
+		if input, err := os.Stat(path); err == nil && os.SameFile(input, existing) {
+			return cli.Usagef("--report would overwrite %s", path)
+		}
+	}
+	return nil
+}
+
+func writePage(path string, report *simreport.Report) error {
+	var page bytes.Buffer
+	if err := report.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(path, page.Bytes(), 0o644)
+}
+
+func (e *experiment) run(ctx context.Context, seed uint64, stderr io.Writer) (*simreport.Report, error) {
+	report := &simreport.Report{
+		Version: 1, Scenario: e.Name, Description: e.Description, Seed: seed, Setup: e.describe(), Notes: e.notes,
+		Objectives: e.Objectives(), Runs: []simreport.Run{{Name: "no limit"}},
+	}
+	laws, length := []sim.Law{sim.Unlimited{}}, e.Duration()
+	for i := range e.candidates {
+		laws = append(laws, sim.Flyball{Policy: &e.candidates[i].Policy})
+		report.Runs = append(report.Runs, simreport.Run{Name: e.candidates[i].label})
+	}
+	if e.trace != nil {
+		report.Trace, length = &e.trace.Summary, time.Duration(e.trace.Summary.SpanSeconds*1e9)
+	}
+	bar := newProgress(stderr, "simulating", length.Milliseconds()*int64(len(laws)))
+	defer bar.finish()
+	var done atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	for i, law := range laws {
+		group.Go(func() (err error) {
+			var reached int64
+			report.Runs[i].Result, err = sim.Run(ctx, &e.Scenario, law, sim.Options{Seed: seed, Points: timelinePoints,
+				Progress: func(now time.Duration) {
+					bar.set(done.Add(now.Milliseconds() - reached))
+					reached = now.Milliseconds()
+				}})
+			return err
+		})
+	}
+	var reference *sim.Result
+	if e.trace == nil || e.Assert.MaxLostGoodput != nil { // it takes several runs, and traces can be long
+		group.Go(func() (err error) {
+			reference, err = sim.Clairvoyant(ctx, &e.Scenario, sim.Options{Seed: seed})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	e.judge(report, reference)
+	return report, nil
+}
+
+func (e *experiment) judge(report *simreport.Report, reference *sim.Result) {
+	for i := range report.Runs {
+		run := &report.Runs[i]
+		if reference != nil {
+			run.LostGoodput = new(run.Lost(reference))
+		}
+		if i > 0 {
+			run.Assertions = e.Assert.Check(run.Result, reference)
+		}
+		for _, note := range run.Notes {
+			if !slices.Contains(report.Notes, note) {
+				report.Notes = append(report.Notes, note)
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package simreport
+
+import (
+	_ "embed" // for the page
+	"html/template"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/sim"
+)
+
+//go:embed page.html
+var page string
+
+// WriteHTML writes a page that needs nothing else.
+func (r *Report) WriteHTML(w io.Writer) error {
+	t, err := template.New("report").Funcs(template.FuncMap{
+		"css":           func() template.CSS { return template.CSS(chart.CSS) },
+		"compared":      r.compared,
+		"charts":        r.charts,
+		"describeTrace": DescribeTrace,
+	}).Parse(page)
+	if err != nil {
+		return err
+	}
+	return t.Execute(w, r)
+}
+
+type measure func(*sim.Point) float64
+
+func (r Run) series(name string, color chart.Color, style chart.Style, of measure) chart.Series {
+	s := chart.Series{Name: name, Color: color, Style: style}
+	for i := range r.Timeline {
+		s.Values = append(s.Values, of(&r.Timeline[i]))
+	}
+	return s
+}
+
+func (r Run) times() []float64 {
+	return r.series("", "", 0, func(p *sim.Point) float64 { return p.At }).Values
+}
+
+// orGap is for the fields of a Point that are zero when they have no value.
+func orGap(x float64) float64 {
+	if x == 0 {
+		return math.NaN()
+	}
+	return x
+}
+
+func (r Run) load() []chart.Series {
+	return []chart.Series{
+		r.series("offered", chart.Gray, chart.Area, func(p *sim.Point) float64 { return p.Offered }),
+		r.series("capacity", chart.Ink, chart.Dashed, func(p *sim.Point) float64 { return p.Capacity }),
+	}
+}
+
+// compared has the charts with a line for each run.
+func (r *Report) compared() []*chart.Chart {
+	first, o := r.Runs[0], r.Objectives
+	overlay := func(title string, format func(float64) string, target float64, of measure) *chart.Chart {
+		c := &chart.Chart{Title: title, Times: first.times(), FormatValue: format}
+		for i, run := range r.Runs {
+			colors := []chart.Color{chart.Red, chart.Blue, chart.Green, chart.Orange, chart.Purple, chart.Teal}
+			c.Series = append(c.Series, run.series(run.Name, colors[i%len(colors)], chart.Line, of))
+		}
+		if target > 0 {
+			c.Series = append(c.Series, first.series("target", chart.Ink, chart.Dashed, func(*sim.Point) float64 { return target }))
+			c.Top = 2.5 * target
+			if slices.ContainsFunc(c.Series, func(s chart.Series) bool {
+				return slices.ContainsFunc(s.Values, func(v float64) bool { return v > c.Top })
+			}) {
+				c.Title += " (cut off at the top)"
+			}
+		}
+		return c
+	}
+	goodput := overlay("Goodput, requests a second", chart.Number, 0, func(p *sim.Point) float64 { return p.Goodput })
+	goodput.Series = append(first.load(), goodput.Series...)
+	all := []*chart.Chart{goodput, overlay("p99 latency", chart.Seconds, o.P99.Seconds(), func(p *sim.Point) float64 { return orGap(p.P99) })}
+	if o.CPU > 0 {
+		cpu := overlay("CPU", chart.Percent, o.CPU, func(p *sim.Point) float64 { return p.CPU })
+		cpu.Top, all = 1, append(all, cpu)
+	}
+	if o.Backlog > 0 {
+		all = append(all, overlay("Backlog, jobs", chart.Number, o.Backlog, func(p *sim.Point) float64 { return p.Backlog }))
+	}
+	return all
+}
+
+// charts show what one run's limiter did, and why.
+func (*Report) charts(r Run) []*chart.Chart {
+	rates := &chart.Chart{Title: "Requests a second", Times: r.times(), Series: append(r.load(),
+		r.series("admitted", chart.Blue, chart.Line, func(p *sim.Point) float64 { return p.Admitted }),
+		r.series("rate limit", chart.Orange, chart.Line, func(p *sim.Point) float64 { return orGap(p.Limit) }))}
+	flight := &chart.Chart{Title: "Requests in flight", Times: r.times(), Series: []chart.Series{
+		r.series("in flight", chart.Blue, chart.Area, func(p *sim.Point) float64 { return p.InFlight }),
+		r.series("cap", chart.Purple, chart.Line, func(p *sim.Point) float64 { return orGap(p.InFlightCap) })}}
+	// A limit far above anything reached would flatten the rest.
+	for _, p := range r.Timeline {
+		rates.Top = max(rates.Top, p.Offered, p.Capacity, min(p.Limit, 2*p.Capacity))
+		flight.Top = max(flight.Top, p.InFlight, min(p.InFlightCap, 5*p.InFlight))
+	}
+	return []*chart.Chart{rates, {Title: "The controller's reasons", Times: r.times(), Bands: r.reasons()}, flight}
+}
+
+func (r Run) reasons() (bands []chart.Band) {
+	for _, reason := range adaptive.Reasons() {
+		b := chart.Band{Name: string(reason), Color: colorOf(reason)}
+		for _, p := range r.Timeline {
+			switch n := len(b.Spans); {
+			case p.Reason != b.Name:
+			case n > 0 && b.Spans[n-1][1] == p.At:
+				b.Spans[n-1][1] += p.Seconds
+			default:
+				b.Spans = append(b.Spans, [2]float64{p.At, p.At + p.Seconds})
+			}
+		}
+		if len(b.Spans) > 0 {
+			bands = append(bands, b)
+		}
+	}
+	return bands
+}
+
+func colorOf(reason adaptive.Reason) chart.Color {
+	switch reason {
+	case adaptive.Raise:
+		return chart.Green
+	case adaptive.Cut, adaptive.AtMin:
+		return chart.Red
+	case adaptive.Trim, adaptive.Guarding:
+		return chart.Purple
+	case adaptive.NoData, adaptive.Easing, adaptive.NotLoad:
+		return chart.Orange
+	case adaptive.AtTarget, adaptive.AtMax:
+		return chart.Blue
+	}
+	return chart.Gray
+}
