@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/policy"
@@ -19,7 +20,7 @@ type Decision struct {
 	Text   string          `json:"text"`
 	// Rate is what the law chose, a second, whether or not a pin beats it.
 	Rate float64 `json:"rate"`
-	// Since is when the reason or the rate last changed.
+	// Since is when the decision last changed in more than its readings.
 	Since time.Time `json:"since"`
 }
 
@@ -31,9 +32,17 @@ func explain(d adaptive.Decision, now time.Time) Decision {
 	return explained
 }
 
-// sameAs ignores the text, whose readings differ at every tick. So a steady fleet logs and stores nothing.
+// sameAs ignores the readings in the text, which differ at every tick. So a steady fleet logs and stores nothing.
 func (d Decision) sameAs(other Decision) bool {
-	return d.Reason == other.Reason && d.Signal == other.Signal && d.Rate == other.Rate
+	return d.Reason == other.Reason && d.Signal == other.Signal && d.Rate == other.Rate && d.cause() == other.cause()
+}
+
+// cause tells apart the ways in which a signal can be missing. It drops digits, such as a growing age.
+func (d Decision) cause() string {
+	if d.Reason != adaptive.NoData && d.Reason != adaptive.Easing {
+		return ""
+	}
+	return strings.Join(strings.FieldsFunc(d.Text, unicode.IsDigit), "")
 }
 
 type decisionRecord struct {

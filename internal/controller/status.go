@@ -161,7 +161,7 @@ func (s *state) signals(p *policy.Policy, now time.Time) (all []SignalStatus) {
 	for _, signal := range p.Signals() {
 		status := SignalStatus{Name: signal.Name, Target: signal.Target}
 		if reading, ok := readings[signal.Name]; ok {
-			if status.Missing = reading.Missing; status.Missing == "" && reading.Value-reading.Value == 0 {
+			if status.Missing = reading.Fault(); status.Missing == "" {
 				status.Reading, status.Age = &reading.Value, reading.Age.Seconds()
 			}
 		}

@@ -35,12 +35,12 @@ type Phase struct {
 func Rescue() Scenario {
 	return Scenario{
 		Instances: 3, Workers: 4, ServiceTime: 40 * time.Millisecond,
-		Target: 250 * time.Millisecond, Rate: 500, MinRate: 20, MaxRate: 5000,
+		Target: 250 * time.Millisecond, Rate: 1000, MinRate: 20, MaxRate: 5000,
 		Phases: []Phase{
 			{Name: "calm", Duration: 10 * time.Second, Offered: 210, Workers: 4},
-			{Name: "3x surge", Duration: 20 * time.Second, Offered: 900, Workers: 4},
-			{Name: "half capacity", Duration: 20 * time.Second, Offered: 900, Workers: 2},
-			{Name: "recovery", Duration: 15 * time.Second, Offered: 210, Workers: 4},
+			{Name: "3x surge", Duration: 15 * time.Second, Offered: 900, Workers: 4},
+			{Name: "half capacity", Duration: 15 * time.Second, Offered: 900, Workers: 2},
+			{Name: "recovery", Duration: 10 * time.Second, Offered: 210, Workers: 4},
 		},
 	}
 }

@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/internal/loadgen"
+)
+
+func TestSkewedFleetAdmitsItsRateAsAgentsJoinAndLeave(t *testing.T) {
+	const (
+		rate, offered = 300, 600
+		settle, span  = 5 * time.Second, 5 * time.Second
+	)
+	s := newSite(t, "policies: [{name: checkout, rate: 300/s}]")
+	s.startController()
+	load := loadgen.NewLoad(1)
+	t.Cleanup(load.Close)
+
+	// An instance has as many turns in the rotation as its weight.
+	var turns []string
+	join := func(weight int) *loadgen.Instance {
+		instance := s.startInstance(nil)
+		turns = append(turns, slices.Repeat([]string{instance.Addr}, weight)...)
+		return instance
+	}
+	check := func(stage string) {
+		load.Offer(t.Context(), turns, offered, settle)
+		from := time.Now()
+		load.Offer(t.Context(), turns, offered, span)
+		admitted := load.Between(from, time.Now(), time.Minute).Admitted
+		t.Logf("%s: admitted %.1f/s, %+.1f%% from the rate", stage, admitted, 100*(admitted/rate-1))
+		if math.Abs(admitted-rate) > 0.05*rate {
+			t.Errorf("%s: not within 5%% of the rate after %v", stage, settle)
+		}
+	}
+
+	var first []*loadgen.Instance
+	for _, weight := range []int{10, 10, 10, 10, 10, 1, 1, 1, 1, 1} {
+		first = append(first, join(weight))
+	}
+	check("10 agents")
+	for _, weight := range []int{10, 10, 1} {
+		join(weight)
+	}
+	check("3 join")
+	for _, instance := range first[:6] {
+		turns = slices.DeleteFunc(turns, func(addr string) bool { return addr == instance.Addr })
+		instance.Close()
+	}
+	check("6 leave")
+
+	const quiet = 20 * time.Second
+	load.Offer(t.Context(), turns, offered, settle)
+	before := s.revision()
+	load.Offer(t.Context(), turns, offered, quiet)
+	writes := s.revision() - before
+	t.Logf("steady: %d writes to etcd in %v", writes, quiet)
+	if writes > 8 { // seven agents and a controller, writing each second, would make 160
+		t.Error("a steady fleet keeps writing")
+	}
+}

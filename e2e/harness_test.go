@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/controllercmd"
+	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+const scrapeInterval = time.Second
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more can run at once than there are cores.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	// This puts the test binary on PATH under each name.
+	testscript.Main(m, map[string]func(){
+		"controller":   func() { controllercmd.New().Main() },
+		"busy-service": busyService,
+	})
+}
+
+// site is an etcd and a policy file.
+type site struct {
+	t    *testing.T
+	etcd *testserver.Etcd
+	file string
+}
+
+func newSite(t *testing.T, policies string) *site {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("runs real servers under load")
+	}
+	t.Parallel()
+	s := &site{t: t, etcd: testserver.StartEtcd(t), file: filepath.Join(t.TempDir(), "flyball.yaml")}
+	s.write(policies)
+	return s
+}
+
+func (s *site) write(policies string) {
+	s.t.Helper()
+	must(s.t, os.WriteFile(s.file, []byte(policies), 0o600))
+}
+
+func (s *site) agentConfig() agent.Config {
+	return agent.Config{Etcd: []string{s.etcd.Addr}, Logger: slog.New(slog.DiscardHandler)}
+}
+
+// startInstance starts a service that answers at once, unless work is given.
+func (s *site) startInstance(work http.HandlerFunc) *loadgen.Instance {
+	s.t.Helper()
+	if work == nil {
+		work = func(http.ResponseWriter, *http.Request) {}
+	}
+	instance, err := loadgen.StartInstance(context.Background(), s.agentConfig(), work)
+	must(s.t, err)
+	s.t.Cleanup(instance.Close)
+	return instance
+}
+
+// offer keeps a load on some instances until the test ends.
+func (s *site) offer(perSecond float64, addrs ...string) *loadgen.Load {
+	load, done := loadgen.NewLoad(1), make(chan struct{})
+	go func() {
+		defer close(done)
+		load.Offer(s.t.Context(), addrs, perSecond, time.Hour)
+		load.Close()
+	}()
+	s.t.Cleanup(func() { <-done })
+	return load
+}
+
+// operate runs one of the operator's commands.
+func (s *site) operate(args ...string) string {
+	s.t.Helper()
+	out, err := exec.Command("controller", append(args, "--timeout=30s", "--etcd.endpoints", s.etcd.Addr)...).CombinedOutput()
+	if err != nil {
+		s.t.Fatalf("controller %v: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+func (s *site) revision() int64 {
+	s.t.Helper()
+	response, err := s.etcd.Client().Get(s.t.Context(), "any")
+	must(s.t, err)
+	return response.Header.Revision
+}
+
+type runningController struct {
+	*testserver.Process
+	t   *testing.T
+	url string
+}
+
+func (s *site) startController(flags ...string) *runningController {
+	s.t.Helper()
+	addr := testserver.FreeAddr(s.t)
+	c := &runningController{t: s.t, url: "http://" + addr}
+	args := append([]string{"run", "--config.file", s.file, "--etcd.endpoints", s.etcd.Addr, "--web.listen-address", addr}, flags...)
+	c.Process = testserver.Start(s.t, testserver.Answers(c.url+"/-/ready"), "controller", args...)
+	return c
+}
+
+// startLoop starts a Prometheus that scrapes the targets, and a controller that reads it.
+func (s *site) startLoop(targets ...string) (*runningController, *testserver.Prometheus) {
+	s.t.Helper()
+	prometheus := testserver.StartPrometheus(s.t, targets, scrapeInterval)
+	return s.startController("--prometheus.url", prometheus.URL), prometheus
+}
+
+func (c *runningController) status() (status controller.Status) {
+	c.t.Helper()
+	response, err := http.Get(c.url + "/api/v1/policies")
+	must(c.t, err)
+	defer response.Body.Close()
+	must(c.t, json.NewDecoder(response.Body).Decode(&status))
+	return status
+}
+
+func (c *runningController) policy() controller.PolicyStatus {
+	c.t.Helper()
+	for _, p := range c.status().Policies {
+		if p.Name == loadgen.Policy {
+			return p
+		}
+	}
+	return controller.PolicyStatus{}
+}
+
+func (c *runningController) await(what string, done func(controller.PolicyStatus) bool) (p controller.PolicyStatus) {
+	c.t.Helper()
+	testserver.Eventually(c.t, what, func() bool {
+		p = c.policy()
+		return done(p)
+	})
+	return p
+}
+
+func (c *runningController) awaitReading() {
+	c.t.Helper()
+	c.await("a reading", func(p controller.PolicyStatus) bool { return len(p.Signals) > 0 && p.Signals[0].Reading != nil })
+}
+
+func enforced(i *loadgen.Instance) float64 { return i.Agent.Limiter(loadgen.Policy).Params().Rule.Rate }
+
+func awaitEnforced(t *testing.T, i *loadgen.Instance, rate float64) {
+	t.Helper()
+	testserver.Eventually(t, "the agent to enforce the expected rate", func() bool { return enforced(i) == rate })
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
