@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/testserver"
@@ -90,7 +91,7 @@ func joinAsAgent(t *scope, etcd *testserver.Etcd) follower {
 }
 
 func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}})
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Logger: zap.NewNop()})
 	t.must(err)
 	t.Cleanup(func() { client.Close() })
 	events := client.Watch(context.Background(), etcdstore.DefaultPrefix+etcdstore.ControlDir, clientv3.WithPrefix(), clientv3.WithCreatedNotify())

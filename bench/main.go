@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"testing"
 )
@@ -24,6 +25,7 @@ func main() {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	only := flags.String("only", "", "measure only the rows whose names match this regular expression")
 	rounds := flags.Int("rounds", 5, "how many times to measure each contender")
+	profile := flags.String("cpuprofile", "", "write a CPU profile of the run to this file")
 	_ = flags.Parse(os.Args[1:]) // exits on an error
 
 	pattern, err := regexp.Compile("(?i)" + *only)
@@ -42,7 +44,18 @@ func main() {
 	if err := flag.Set("test.benchtime", "200ms"); err != nil {
 		exit(1, "%v", err)
 	}
-	if failed := report(os.Stdout, os.Stderr, rows, *rounds); failed > 0 {
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err == nil {
+			err = pprof.StartCPUProfile(file)
+		}
+		if err != nil {
+			exit(1, "-cpuprofile: %v", err)
+		}
+	}
+	failed := report(os.Stdout, os.Stderr, rows, *rounds)
+	pprof.StopCPUProfile()
+	if failed > 0 {
 		exit(1, "%d of %d rows could not be measured", failed, len(rows))
 	}
 }

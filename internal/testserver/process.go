@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -106,14 +107,14 @@ type Process struct {
 	ready   func() bool
 	output  tail
 
-	group    int      // of the server and its children; zero while stopped
-	lifeline *os.File // closing it kills the group
-	exited   chan struct{}
+	group  int           // of the server and its children
+	exited chan struct{} // closed once all of them have gone
+	kill   func()        // nil while stopped
 }
 
-// supervisor runs a server, and kills the process group once the server exits or standard input
-// closes. The kernel closes that however the test binary ends.
-const supervisor = `exec 3<&0; (read -r _ <&3; kill -s KILL 0) & "$@" </dev/null 3<&-; kill -s KILL 0`
+// watchdog kills a process group once its own input closes, which the kernel sees to however the
+// test binary ends. It is outside that group, so that Freeze spares it.
+const watchdog = `read -r _; kill -s KILL -- "-$0"`
 
 // Start runs a program, found as Find does unless it is a path, and waits until ready returns true.
 // If the test fails, the end of the program's output is logged.
@@ -134,22 +135,33 @@ func Start(t TB, ready func() bool, program string, args ...string) *Process {
 func (p *Process) Restart() {
 	p.t.Helper()
 	p.Stop()
-	stdin, lifeline, err := os.Pipe()
-	must(p.t, err)
-	defer stdin.Close()
-
-	cmd := exec.Command("sh", append([]string{"-c", supervisor, "sh"}, p.command...)...)
+	server := exec.Command(p.command[0], p.command[1:]...)
 	// Output goes through a pipe, so that Wait returns only once every process in the group is gone.
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &p.output, &p.output
-	cmd.WaitDelay = 5 * time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	must(p.t, cmd.Start())
+	server.Stdout, server.Stderr, server.WaitDelay = &p.output, &p.output, 5*time.Second
+	server.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	must(p.t, server.Start())
 	exited := make(chan struct{})
-	p.group, p.lifeline, p.exited = cmd.Process.Pid, lifeline, exited
 	go func() {
-		_ = cmd.Wait() // it always dies by a signal
+		_ = server.Wait() // its output says why
 		close(exited)
 	}()
+
+	guard := exec.Command("sh", "-c", watchdog, strconv.Itoa(server.Process.Pid))
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := guard.StdinPipe()
+	if err == nil {
+		err = guard.Start()
+	}
+	if err != nil {
+		_ = server.Process.Kill()
+	}
+	must(p.t, err)
+	p.group, p.exited = server.Process.Pid, exited
+	p.kill = func() {
+		lifeline.Close()
+		_ = guard.Wait() // it fails if the group has gone already
+		<-exited
+	}
 	Eventually(p.t, p.command[0]+" to start", func() bool {
 		select {
 		case <-exited:
@@ -162,13 +174,10 @@ func (p *Process) Restart() {
 
 // Stop kills the server, as a crash would.
 func (p *Process) Stop() {
-	if p.group == 0 {
-		return
+	if p.kill != nil {
+		p.kill()
+		p.kill = nil
 	}
-	p.signal(syscall.SIGKILL)
-	p.lifeline.Close()
-	<-p.exited
-	p.group = 0
 }
 
 // Freeze suspends the server. Its sockets stay open, and answer nothing.

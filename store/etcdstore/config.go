@@ -15,7 +15,10 @@ import (
 	"google.golang.org/grpc/backoff"
 )
 
-// Config says how to reach etcd. Its files are read again for each new connection, so
+// flowWindow is the bytes that etcd may have in flight to us: a listing of some thousands of settings.
+const flowWindow = 1 << 20
+
+// Config says how to reach etcd. Its files are read again for each new connection or login, so
 // certificates and passwords can be rotated without a restart.
 type Config struct {
 	// Endpoints are host:port, or URLs. An https URL or any of the TLS files turns TLS on.
@@ -62,34 +65,46 @@ func (c *Config) validate() error {
 			return errors.New("either every endpoint starts with https:// or none does")
 		}
 	}
-	return nil
+	if _, err := c.password(); err != nil {
+		return err
+	}
+	_, err := c.clientConfig()
+	return err
 }
 
-// clientConfig reads the files that c names.
+func (c *Config) password() (string, error) {
+	if c.PasswordFile == "" {
+		return c.Password, nil
+	}
+	data, err := os.ReadFile(c.PasswordFile)
+	if err != nil {
+		return "", fmt.Errorf("password file: %w", err)
+	}
+	password := strings.TrimRight(string(data), "\r\n")
+	if password == "" {
+		return "", fmt.Errorf("password file %s is empty", c.PasswordFile)
+	}
+	return password, nil
+}
+
+// clientConfig reads the TLS files. It leaves the user to login.
 func (c *Config) clientConfig() (clientv3.Config, error) {
 	config := clientv3.Config{
 		Endpoints: c.Endpoints,
-		Username:  c.User,
-		Password:  c.Password,
 		// The client logs every retry. The errors that matter reach the caller.
 		Logger:               zap.NewNop(),
-		DialTimeout:          callTimeout,
 		DialKeepAliveTime:    10 * time.Second, // the least that gRPC allows
 		DialKeepAliveTimeout: callTimeout,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
-			// gRPC's own backoff grows to two minutes, long after etcd is back.
-			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 3 * time.Second,
-		})},
-	}
-	if c.PasswordFile != "" {
-		password, err := os.ReadFile(c.PasswordFile)
-		if err != nil {
-			return config, fmt.Errorf("password file: %w", err)
-		}
-		if config.Password = strings.TrimRight(string(password), "\r\n"); config.Password == "" {
-			return config, fmt.Errorf("password file %s is empty", c.PasswordFile)
-		}
+		DialOptions: []grpc.DialOption{
+			grpc.WithConnectParams(grpc.ConnectParams{
+				// gRPC's own backoff grows to two minutes, long after etcd is back.
+				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, Jitter: 0.2, MaxDelay: time.Second},
+				MinConnectTimeout: 3 * time.Second,
+			}),
+			// To size its windows, gRPC answers each message with a ping, which triples the packets of a change.
+			grpc.WithStaticConnWindowSize(flowWindow),
+			grpc.WithStaticStreamWindowSize(flowWindow),
+		},
 	}
 	if c.usesTLSFiles() {
 		var err error

@@ -91,9 +91,9 @@ func (s *Store) entry(kv *mvccpb.KeyValue) Entry {
 // watch delivers the changes after revision until something goes wrong. It uses the gRPC stream
 // itself, because the client's Watcher hides a broken connection by resuming.
 func (s *Store) watch(ctx context.Context, dir string, revision int64, apply func(Batch)) error {
-	client := s.client.Load()
-	if client == nil {
-		return errSilent
+	client, err := s.connect()
+	if err != nil {
+		return err
 	}
 	ctx, fail := context.WithCancelCause(clientv3.WithRequireLeader(ctx))
 	defer fail(nil)

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,10 +34,12 @@ type Store struct {
 	ctx    context.Context // ends with Close
 	cancel context.CancelFunc
 
-	dialing chan struct{} // held while a client is being made
-	client  atomic.Pointer[clientv3.Client]
+	login *login
 	// cause is gRPC's account of the last failed call, which the client reduces to "deadline exceeded".
 	cause atomic.Value
+
+	mu     sync.Mutex
+	client *clientv3.Client // nil until needed
 }
 
 // New checks the configuration and its files. It does not connect, so it neither waits nor fails
@@ -45,15 +48,12 @@ func New(config Config) (*Store, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("etcd: %w", err)
 	}
-	if _, err := config.clientConfig(); err != nil {
-		return nil, fmt.Errorf("etcd: %w", err)
-	}
 	s := &Store{
-		config:  config,
-		prefix:  strings.TrimSuffix(cmp.Or(config.Prefix, DefaultPrefix), "/") + "/",
-		log:     cmp.Or(config.Logger, slog.Default()),
-		dialing: make(chan struct{}, 1),
+		config: config,
+		prefix: strings.TrimSuffix(cmp.Or(config.Prefix, DefaultPrefix), "/") + "/",
+		log:    cmp.Or(config.Logger, slog.Default()),
 	}
+	s.login = &login{config: &s.config, busy: make(chan struct{}, 1)}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -62,49 +62,45 @@ func New(config Config) (*Store, error) {
 // first, or their keys stay until their leases lapse.
 func (s *Store) Close() {
 	s.cancel()
-	s.dialing <- struct{}{}
-	defer func() { <-s.dialing }()
-	s.disconnect(s.client.Load())
+	s.mu.Lock()
+	client := s.client
+	s.mu.Unlock()
+	s.disconnect(client)
 }
 
-// connect returns the client, making one if need be. Making one logs in, so it can fail.
-func (s *Store) connect(ctx context.Context) (*clientv3.Client, error) {
-	if client := s.client.Load(); client != nil {
-		return client, nil
-	}
-	select {
-	case s.dialing <- struct{}{}:
-		defer func() { <-s.dialing }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// connect returns the client, making one if need be. It does not wait for the network.
+func (s *Store) connect() (*clientv3.Client, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if client := s.client.Load(); client != nil {
-		return client, nil
+	if s.client != nil {
+		return s.client, nil
 	}
 	config, err := s.config.clientConfig()
 	if err != nil {
 		return nil, err
 	}
-	config.DialOptions = append(config.DialOptions, grpc.WithChainUnaryInterceptor(s.noteCause))
-	// The client outlives ctx, but logging in must not.
-	life, abandon := context.WithCancel(context.Background())
-	defer context.AfterFunc(ctx, abandon)()
-	config.Context = life
-	client, err := clientv3.New(config)
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), err)
+	if s.config.User != "" {
+		s.login.fresh.Store(false)
+		config.DialOptions = append(config.DialOptions, grpc.WithPerRPCCredentials(s.login), grpc.WithChainUnaryInterceptor(s.login.intercept))
 	}
-	s.client.Store(client)
-	return client, nil
+	config.DialOptions = append(config.DialOptions, grpc.WithChainUnaryInterceptor(s.noteCause))
+	s.client, err = clientv3.New(config)
+	return s.client, err
 }
 
 // disconnect gives up on a client. A connection that has gone silent may stay so for minutes after
 // the network heals, and a new client avoids a member that has hung.
 func (s *Store) disconnect(client *clientv3.Client) {
-	if client != nil && s.client.CompareAndSwap(client, nil) {
+	s.mu.Lock()
+	current := client != nil && client == s.client
+	if current {
+		s.client = nil
+	}
+	s.mu.Unlock()
+	if current {
 		client.Close()
 	}
 }
@@ -122,14 +118,14 @@ func (s *Store) call(parent context.Context, exchange func(context.Context, *cli
 	ctx, cancel := context.WithTimeout(parent, callTimeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	client, err := s.connect(ctx)
+	client, err := s.connect()
 	if err == nil {
 		err = exchange(ctx, client)
 	}
 	if err == nil {
 		return nil
 	}
-	if ctx.Err() != nil && parent.Err() == nil || client != nil && client.Ctx().Err() != nil || errors.Is(err, rpctypes.ErrAuthFailed) {
+	if ctx.Err() != nil && parent.Err() == nil {
 		s.disconnect(client)
 	}
 	if cause, _ := s.cause.Load().(string); ctx.Err() != nil && cause != "" && cause != ctx.Err().Error() {
@@ -164,6 +160,10 @@ func (s *Store) persist(ctx context.Context, task string, attempt func(ctx conte
 		err := attempt(ctx, working)
 		if err == nil || ctx.Err() != nil {
 			return err
+		}
+		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
+			// A restored etcd does not refuse a token from its lost future, but waits to catch up with it.
+			s.login.fresh.Store(false)
 		}
 		if time.Since(logged) > time.Minute {
 			s.log.Warn("etcd failed; retrying", "task", task, "err", err)

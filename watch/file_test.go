@@ -1,0 +1,105 @@
+package watch_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/flyball/flyball/watch"
+)
+
+func policies(nameAndRate ...string) []byte {
+	text := "policies:\n"
+	for i := 0; i < len(nameAndRate); i += 2 {
+		text += "  - name: " + nameAndRate[i] + "\n    rate: " + nameAndRate[i+1] + "\n"
+	}
+	return []byte(text)
+}
+
+func followFile(t *testing.T, path string) *recorder {
+	r := &recorder{t: t}
+	var err error
+	r.Watcher, err = watch.File(path, r.logger(), r.deliver)
+	must(t, err)
+	t.Cleanup(r.Close)
+	if len(r.all()) != 1 {
+		t.Fatal("File returned before it delivered")
+	}
+	return r
+}
+
+func TestFileIsReloadedAllOrNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "flyball.yaml")
+		write := func(data []byte) {
+			must(t, os.WriteFile(path, data, 0o600))
+			time.Sleep(time.Second)
+		}
+		write(policies("a", "1/s", "same", "1/s"))
+		r := followFile(t, path)
+		write(policies("a", "20/s", "same", "1/s"))
+		if r.awaitRates(rates{"a": 20, "same": 1}).Settings["same"] != r.all()[0].Settings["same"] {
+			t.Error("an unchanged policy has a new setting")
+		}
+
+		write(append(policies("a", "20/s", "same", "1/s"), "# only a comment\n"...))
+		write(policies("a", "30/s", "same", "fast"))
+		write(nil)
+		must(t, os.Remove(path))
+		time.Sleep(time.Minute)
+		if len(r.all()) != 2 || r.Refused() != 3 || !r.logged("flyball.yaml:5") || time.Since(r.LastContact()) < time.Minute {
+			t.Errorf("%d snapshots, %d refusals, last contact %v ago", len(r.all()), r.Refused(), time.Since(r.LastContact()))
+		}
+
+		write(policies("same", "1/s"))
+		if r.awaitRates(rates{"same": 1}); time.Since(r.LastContact()) > time.Second {
+			t.Error("still stale")
+		}
+	})
+}
+
+func TestFileBeingWrittenIsLeftAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "flyball.yaml")
+		all := []string{"a", "1/s", "b", "1/s", "c", "1/s", "d", "1/s", "e", "1/s"}
+		must(t, os.WriteFile(path, policies(all...), 0o600))
+		r := followFile(t, path)
+		for n := 2; n <= len(all); n += 2 {
+			must(t, os.WriteFile(path, policies(all[:n]...), 0o600))
+			time.Sleep(199 * time.Millisecond)
+		}
+		if time.Sleep(time.Second); len(r.all()) != 1 {
+			t.Errorf("delivered %v", ratesOf(r.all()[1]))
+		}
+	})
+}
+
+func TestConfigMapSwap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		// The two versions have the same size and time.
+		mount := func(version, rate string) {
+			file := filepath.Join(dir, version, "flyball.yaml")
+			must(t, os.Mkdir(filepath.Dir(file), 0o700))
+			must(t, os.WriteFile(file, policies("a", rate), 0o600))
+			must(t, os.Chtimes(file, time.Unix(1, 0), time.Unix(1, 0)))
+			must(t, os.Symlink(version, filepath.Join(dir, "..next")))
+			must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+		}
+		mount("..1", "1/s")
+		must(t, os.Symlink("..data/flyball.yaml", filepath.Join(dir, "flyball.yaml")))
+		r := followFile(t, filepath.Join(dir, "flyball.yaml"))
+		mount("..2", "2/s")
+		r.awaitRates(rates{"a": 2})
+	})
+}
+
+func TestMissingFileFailsAtTheStart(t *testing.T) {
+	_, err := watch.File(filepath.Join(t.TempDir(), "absent.yaml"), nil, func(*watch.Snapshot) { t.Error("delivered") })
+	if err == nil || !strings.Contains(err.Error(), "absent.yaml") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,3 @@
+policies:
+  - name: checkout
+    rate: 500/s
