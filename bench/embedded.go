@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
@@ -61,7 +62,7 @@ func embeddedRows() []row {
 		{"HTTP middleware, by IP, two headers", 0.5, true, middlewareEntrants},
 	} {
 		setup := func(cores int) func(*scope) []contender {
-			return func(t *scope) (all []contender) {
+			return func(*scope) (all []contender) {
 				for _, e := range c.entrants() {
 					all = append(all, contender{e.name, func(t *scope) float64 { return timeDecisions(t, e.start(t), cores, c.admit) }})
 				}
@@ -227,7 +228,11 @@ func middlewareEntrants() []entrant {
 		}},
 		{"httprate", func(*scope) decider {
 			two := httprate.ResponseHeaders{Limit: "X-Ratelimit-Limit", Remaining: "X-Ratelimit-Remaining"}
-			return through(httprate.Limit(ample, time.Minute, httprate.WithKeyByIP(), httprate.WithResponseHeaders(two))(next))
+			byIP := func(r *http.Request) (string, error) {
+				host, _, err := net.SplitHostPort(r.RemoteAddr)
+				return httprate.CanonicalizeIP(host), err
+			}
+			return through(httprate.LimitBy(ample, time.Minute, byIP, httprate.WithResponseHeaders(two))(next))
 		}},
 	}
 }
