@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,10 +11,10 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flyball/flyball/agent"
@@ -28,7 +27,11 @@ import (
 func sidecarRows() []row {
 	return []row{
 		{name: "/v1/check, 1,000 keys", unit: "requests/s", higherIsBetter: true, ratio: 0.9, setup: checkContenders},
-		{name: "Reverse proxy, with the guard", unit: "requests/s", higherIsBetter: true, ratio: 0.95, setup: proxyContenders},
+		{name: "Reverse proxy, with the guard", unit: "requests/s", higherIsBetter: true, ratio: 0.95,
+			setup: func(t *scope) []contender { return proxyContenders(t, nil) }},
+		// Much of the row above is flyball's pool of buffers. This one shows what limiting costs.
+		{name: "Reverse proxy, both with pooled buffers", unit: "requests/s", higherIsBetter: true,
+			setup: func(t *scope) []contender { return proxyContenders(t, new(copyBuffers)) }},
 	}
 }
 
@@ -45,12 +48,23 @@ func checkContenders(t *scope) []contender {
 	}
 }
 
-func proxyContenders(t *scope) []contender {
+type copyBuffers struct{ pool sync.Pool }
+
+func (c *copyBuffers) Put(b []byte) { c.pool.Put(&b) }
+
+func (c *copyBuffers) Get() []byte {
+	if b, ok := c.pool.Get().(*[]byte); ok {
+		return *b
+	}
+	return make([]byte, 32<<10)
+}
+
+func proxyContenders(t *scope, peersBuffers httputil.BufferPool) []contender {
 	page := bytes.Repeat([]byte("x"), 1024)
 	upstream := &url.URL{Scheme: "http", Host: listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }))}
 	config := proxy.Config{Upstream: upstream, Policies: []string{"bench"}, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)}
 	bare := httputil.NewSingleHostReverseProxy(upstream)
-	bare.Transport = proxy.NewTransport(config)
+	bare.Transport, bare.BufferPool = proxy.NewTransport(config), peersBuffers
 	ours := proxy.New(sidecarAgent(t, "rate: 1000000/s, adapt: {p99: 10s}"), config)
 	return []contender{
 		{"flyball", requestsPerSecond(listen(t, ours), []string{"/"})},
@@ -61,10 +75,7 @@ func proxyContenders(t *scope) []contender {
 func sidecarAgent(t *scope, fields string) *agent.Agent {
 	policies, err := policy.Parse("bench", []byte("policies: [{name: bench, "+fields+"}]"))
 	t.must(err)
-	a, err := agent.New(context.Background(), agent.Config{Policies: policies, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
-	t.must(err)
-	t.Cleanup(func() { a.Close() })
-	return a
+	return startAgent(t, agent.Config{Policies: policies})
 }
 
 func listen(t *scope, h http.Handler) string {

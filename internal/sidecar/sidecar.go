@@ -93,6 +93,7 @@ func serveAll(ctx context.Context, web *webserver.Server, listeners []listener) 
 			others.Go(func() error { return serve(ctx) })
 		}
 		<-ctx.Done()
+		web.Drain()
 		return others.Wait()
 	})
 	return group.Wait()

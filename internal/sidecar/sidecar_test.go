@@ -163,6 +163,7 @@ func TestDrains(t *testing.T) {
 	if status, _, _ := call(t, r.url+"/v1/check?policy=checkout", ""); status != 200 {
 		t.Errorf("a check while draining: %d", status)
 	}
+	testserver.Eventually(t, "the agent is unready", func() bool { return !testserver.Answers(r.url + "/-/ready")() })
 	close(release)
 	client.Wait()
 }
