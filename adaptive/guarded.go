@@ -22,6 +22,7 @@ const (
 type budgeter struct {
 	changed  time.Duration // when the budget last moved
 	shedding time.Duration // for how long the guards have been refusing
+	followed float64 // the rate before it followed them down
 	healthy  float64       // the admitted rate when p99 was last within target
 }
 
@@ -46,6 +47,10 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 		b.shedding = 0
 	}
 	trimmed := b.trim(r, target, s)
+	if b.followed > rate && b.shedding == 0 && s.held && t.episode.admitted == 0 {
+		// Following the guards down was no verdict on the signal, so it is undone when they stop.
+		return proposal{min(b.followed, rate*math.Pow(maxStep, min(s.elapsed.Seconds(), 2))), Raise}
+	}
 	if r.Value > target {
 		exhausted := time.Duration(s.setting.Budget).Seconds() <= leastBudget*target*1.001 && b.seen(r, s)
 		switch {
@@ -69,6 +74,7 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 	doubled := rate * math.Pow(maxStep, min(s.elapsed.Seconds(), 2))
 	switch {
 	case b.shedding > max(followAfter, time.Duration(10*target*1e9)) && rate > 1.2*wanted && !s.perKey():
+		b.followed = max(b.followed, rate)
 		return proposal{wanted, Guarding}
 	case b.shedding > 0 && (!s.held || rate > wanted/1.1 || s.perKey()):
 		return proposal{rate, Guarding}
