@@ -3,57 +3,28 @@ package limiter
 import (
 	"fmt"
 	"math"
-	"os"
-	"strconv"
 	"time"
 )
-
-func knob(name string, v float64) float64 {
-	if s := os.Getenv(name); s != "" {
-		v, _ = strconv.ParseFloat(s, 64)
-	}
-	return v
-}
-
-var (
-	tailSigmas   = knob("Z", 4.5)
-	ceilingShare = knob("CS", 0.6)
-	busyMargin   = knob("M", 1.1)
-	gain  = knob("G", 0.2)
-	precision    = knob("PR", 0.1)
-	baseDecay    = knob("BD", 1e-5)
-	roomSigmas   = knob("RS", 4)
-	confidence   = knob("CF", 2.5)
-	spare        = knob("SP", 1)
-	deep = knob("DP", 0.5)
-	shallow = knob("SH", 0.15)
-	memory = knob("ME", 1000)
-	roomShare = knob("RM", 0.8)
-	minCount = knob("MC", 16)
-	floorMargin = knob("FM", 1.15)
-	floorSpare = knob("FS", 1)
-	overDecay = knob("OD", 0.01)
-)
-
-var debug, ids = knob("D", 0), 0
 
 const minLimit = 2
 
 // guard caps requests in flight at throughput x latency budget.
 type guard struct {
-	id int
+	id     int
 	limit  float64
-	budget float64 // seconds
+	target, budget float64 // seconds
 
-	round  round
-	rounds float64
-	recent moments
-	quiet  moments
-	base   float64
-	knee   float64
-	doubted bool
-	growth float64
-	mark   point
+	round   round
+	rounds  float64
+	latest  point
+	recent  moments
+	tail    tail
+	base    baseline
+	dip     dip
+	pressed time.Duration
+	knee    float64
+	growth  float64
+	mark    point
 	markLimit float64
 }
 
@@ -62,7 +33,7 @@ func (g *guard) configure(p *Params, now time.Duration) {
 		*g = guard{}
 		return
 	}
-	g.budget = p.Target.Seconds()
+	g.target, g.budget = p.Target.Seconds(), p.Target.Seconds()
 	if p.Budget > 0 {
 		g.budget = min(g.budget, p.Budget.Seconds())
 	}
@@ -81,8 +52,14 @@ func (g *guard) configure(p *Params, now time.Duration) {
 	}
 }
 
-func (g *guard) admits(inFlight int, headroom float64) bool {
-	if inFlight == 0 || float64(inFlight) < g.limit+headroom {
+func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
+	limit := g.limit
+	if now >= g.dip.next {
+		if g.tickDip(inFlight, now); g.dip.limit > 0 {
+			limit = min(limit, g.dip.limit)
+		}
+	}
+	if inFlight == 0 || float64(inFlight) < limit+headroom {
 		return true
 	}
 	g.round.refused++
@@ -91,8 +68,19 @@ func (g *guard) admits(inFlight int, headroom float64) bool {
 
 func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) {
 	r, latency := &g.round, float64(d)*1e-9
+	g.tail.add(latency)
+	if d := &g.dip; d.limit > 0 {
+		if d.drained != 0 {
+			d.finished++
+			if float64(slots) <= d.limit {
+				d.own.add(latency)
+			}
+		}
+		g.tickDip(others+1, now)
+		return
+	}
 	r.all.add(latency)
-	if float64(slots) <= g.knee {
+	if float64(slots) <= g.knee && float64(others) <= 1.5*g.knee+2 {
 		r.quiet.add(latency)
 	}
 	r.slots += float64(slots)
@@ -114,114 +102,114 @@ func (g *guard) look(now time.Duration) {
 	recent := g.recent
 	recent.blend(moments{count, count, r.all.sumSq / (p.latency * p.latency)}, 400)
 	spread := recent.spread()
-	own := g.quiet.spread()
-	own = (own*g.quiet.count + 10) / (g.quiet.count + 10)
-	p.noise = max(spread, own, 0.1) / math.Sqrt(count)
-	ceiling := min(g.budget*ceilingShare, max(g.budget-tailSigmas*spread*p.latency, g.budget/(1+tailSigmas*spread)))
-	allowed := max(ceiling, g.base*floorMargin+floorSpare*g.base/p.slots)
+	p.noise = max(spread, g.base.spread(), 0.1) / math.Sqrt(count)
+	ceiling := min(g.budget*ceilingShare, g.budget-g.tail.reach(spread*p.latency))
+	allowed := max(ceiling, g.floor(p))
 	slow := p.latency > allowed*(1+confidence*p.noise)
-	starved := r.refused > 0 && (g.growth > 0 || g.rounds == 0) && p.latency*(1+confidence*p.noise) < allowed
+	starved := r.refused > 0 && (g.growth > 0 || g.rounds == 0) && (p.latency*(1+confidence*p.noise) < allowed || count >= 8 && p.latency < g.base.latency*1.1)
 	if (p.noise > precision || count < minCount) && !slow && !starved {
 		return
 	}
-	g.recent = recent
+	g.recent, g.latest = recent, p
 	g.rounds++
 	g.learn(p, ceiling, now)
 	before := g.limit
 	g.move(p, ceiling)
 	if debug > 0 && float64(g.id) == debug {
-		fmt.Printf("%7.2f cnt %4.0f n %5.1f low %3d L %.4f noise %.2f cv %.2f ceil %.3f base %.4f %v q %3.0f ref %4.0f grow %.1f lim %.1f>%.1f\n", now.Seconds(), count, p.slots, r.low, p.latency, p.noise, spread, ceiling, g.base, g.doubted, r.quiet.count, r.refused, g.growth, before, g.limit)
+		fmt.Printf("%7.2f cnt %4.0f n %5.1f low %3d L %.4f noise %.2f cv %.2f ceil %.3f base %.4f %v q %3.0f ref %4.0f grow %.1f lim %.1f>%.1f\n", now.Seconds(), count, p.slots, r.low, p.latency, p.noise, spread, ceiling, g.base.latency, g.base.unsure, r.quiet.count, r.refused, g.growth, before, g.limit)
 	}
 	*r = newRound(now)
 }
 
+func (g *guard) floor(p point) float64 {
+	base := g.base.latency
+	return max(base*floorMargin+floorSpare*base/p.slots, base+harmless*g.budget)
+}
+
 func (g *guard) learn(p point, ceiling float64, now time.Duration) {
-	r := &g.round
-	seen := max(p.latency*(1+confidence*p.noise), min(r.residence(now), 4*p.latency))
-	if g.base == 0 {
-		g.base = min(p.latency, g.budget*ceilingShare)
+	r, b := &g.round, &g.base
+	if b.latency == 0 {
+		b.reset(min(p.latency, g.budget*ceilingShare), r.all.count/4)
+		b.unsure = true
 	}
-	if seen < g.base {
-		g.base, g.quiet = p.latency*(1+p.noise), moments{}
+	if max(p.latency*(1+confidence*p.noise), min(r.residence(now), 4*p.latency)) < b.latency {
+		b.reset(p.latency*(1+p.noise), r.all.count/4)
+		b.unsure = true
 	}
-	if r.quiet.count > 0 {
-		g.quiet.blend(r.quiet, memory)
-		next := g.base + (r.quiet.mean()-g.base)*r.quiet.count/(g.quiet.count+3)
-		if r.refused > 0 {
-			next = min(next, max(g.base, ceiling/floorMargin))
+	if r.refused > 0.05*r.all.count || p.latency > max(0.8*ceiling, g.floor(p)) {
+		g.pressed = now + time.Duration((2*dipSooner*g.target)*1e9) + now - r.start
+	}
+	if q := r.quiet; q.count > 0 {
+		b.shape.blend(moments{q.count, q.sum / b.latency, q.sumSq / b.latency / b.latency}, memory)
+		if g.pressed <= now {
+			b.blend(min(q.mean(), p.latency*(1+p.noise)), q.count)
+			b.unsure = b.weight < 30
 		}
-		g.base = next
 	}
-	switch {
-	case r.refused == 0:
-		g.doubted = false
-	case g.doubted && g.base*floorMargin > ceiling:
-		g.base *= 1 - overDecay
-	case r.quiet.count == 0:
-		g.base *= 1 - min(0.005, baseDecay*r.all.count)
-	}
-	g.knee = max(1, min(p.throughput()*g.base, p.slots))
+	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
 }
 
 func (g *guard) move(p point, ceiling float64) {
-	r := &g.round
+	r, base := &g.round, g.base.latency
 	x := p.throughput()
-	most := max(x*ceiling, x*g.base*floorMargin+floorSpare*min(1, g.base/p.latency))
-	roomy := max(most, min(g.knee+roomSigmas*(math.Sqrt(g.knee)+1), x*g.budget*roomShare))
-	if g.base*floorMargin > ceiling {
-		roomy = max(most, g.knee+roomSigmas*(math.Sqrt(g.knee)+1))
+	most := x * max(ceiling, g.floor(p))
+	roomy := g.knee + roomSigmas*(math.Sqrt(g.knee)+1)
+	if g.floor(p) < ceiling {
+		roomy = min(roomy, x*g.budget*roomShare)
 	}
+	roomy = max(roomy, most)
 	short := g.knee*busyMargin + spare - float64(r.low+1)
 	step := min(short, most-p.slots)
 	growth := g.growth
 	g.growth = 0
+	if p.slots < most*farOver {
+		g.mark = point{}
+	}
 	switch {
 	case p.slots > most*(1+confidence*p.noise):
-		if !g.futile(p, ceiling) {
-			g.limit = min(g.limit, max(most, p.slots/3))
+		if !g.futile(p) {
+			g.limit = min(g.limit, max(most, min(g.limit, max(p.slots, r.others/r.all.count))/3))
 		}
 	case r.refused == 0:
 		if g.rounds == 1 {
 			g.limit = min(g.limit, 2*roomy)
 		}
-		g.limit, g.mark = max(g.limit, roomy), point{}
+		g.limit = max(g.limit-forget*(g.limit-roomy), roomy)
 	case step < 0:
-		if !g.futile(p, ceiling) {
-			g.limit += gain * max(step, -g.limit/2)
-			if p.slots > most {
-				g.limit += gain * (most - p.slots)
-			}
+		g.limit += gain * max(step, -g.limit/2)
+		if p.slots > most {
+			g.limit += gain * (most - p.slots)
 		}
 	default:
 		step *= gain
-		if p.latency < g.base*(1+max(p.noise, 0.05)) {
+		if p.latency < base*(1+max(p.noise, 0.05)) || growth > 0 && p.latency < base*1.1 {
 			g.growth = min(max(2*growth, step, 0.1), g.limit)
 			step = g.growth
+			roomy = max(roomy, 2*g.knee)
 		}
 		g.limit = min(g.limit+step, max(roomy, g.limit-gain*(g.limit-roomy)))
 	}
 	g.limit = max(g.limit, minLimit)
 }
 
-func (g *guard) futile(p point, ceiling float64) bool {
+func (g *guard) futile(p point) bool {
 	m := g.mark
 	noise := confidence * math.Hypot(p.noise, m.noise)
 	shed, gained := math.Log(m.slots/p.slots), math.Log(m.latency/p.latency)
 	switch {
 	case m.slots == 0 || shed < -0.1 || gained < -max(noise, 0.1) || gained > max(shed/2, noise, 0.1):
-		g.mark, g.markLimit = p, g.limit
+		if m.slots == 0 || gained > 0 {
+			g.markLimit = g.limit
+		}
+		g.mark = p
 	case gained < shed/3 && shed-gained > noise && shed > deep || g.limit <= minLimit && p.slots <= minLimit:
-		g.base, g.doubted, g.quiet = p.latency, true, moments{}
-		g.limit = max(g.markLimit, g.limit*1.25)
-		g.growth = g.limit / 8
+		g.base.reset(max(p.latency, m.latency), g.round.all.count)
+		g.base.unsure = true
+		g.limit = max(min(g.markLimit, m.slots), g.limit*1.25)
+		g.growth = g.limit / 4
+		g.knee = g.limit
 		g.mark = point{}
 		return true
-	case gained < shed/2 && shed-gained > noise && shed > shallow && g.base < min(p.latency, ceiling/floorMargin):
-		g.base, g.quiet = min(p.latency, ceiling/floorMargin), moments{}
-		if p.latency < ceiling {
-			g.limit = g.markLimit
-			return true
-		}
 	}
 	return false
 }

@@ -1,0 +1,87 @@
+package limiter
+
+import (
+	"math"
+	"time"
+)
+
+// baseline estimates the mean latency of a request that meets no queue.
+type baseline struct {
+	latency float64 // seconds; zero until the first round
+	weight  float64 // how many requests that rests on
+	shape   moments // of such latencies, over the estimate
+	unsure  bool
+}
+
+func (b *baseline) spread() float64 { return (b.shape.spread()*b.shape.count + 10) / (b.shape.count + 10) }
+
+func (b *baseline) reset(latency, weight float64) { b.latency, b.weight = latency, weight }
+
+func (b *baseline) blend(latency, weight float64) {
+	b.latency += (latency - b.latency) * weight / (b.weight + weight)
+	b.weight = min(b.weight+weight, memory)
+}
+
+type dip struct {
+	next     time.Duration
+	limit    float64 // zero unless one is under way
+	began    time.Duration
+	drained  time.Duration // when the number in flight came down to limit; zero until then
+	last     time.Duration
+	area     float64
+	finished float64
+	own      moments
+}
+
+func (d *dip) advance(inFlight int, now time.Duration) {
+	if d.drained != 0 {
+		d.area += float64(inFlight) * (now - d.last).Seconds()
+	} else if float64(inFlight) <= d.limit {
+		d.drained = now
+	}
+	d.last = now
+}
+
+func (d *dip) latency() float64 {
+	if d.own.count == 0 {
+		return d.area / d.finished
+	}
+	return max(d.area/d.finished, d.own.mean())
+}
+
+func (g *guard) tickDip(inFlight int, now time.Duration) {
+	d := &g.dip
+	if d.limit > 0 {
+		d.advance(inFlight, now)
+		done := d.finished >= 2 && (now-d.drained).Seconds() >= dipLength*d.latency()
+		if done {
+			g.concludeDip()
+		}
+		if done || (now-d.began).Seconds() > 4*max(g.target, g.latest.latency) {
+			*d = dip{next: max(now+1, d.began+time.Duration(dipSooner*g.target*1e9))}
+			g.round = newRound(now)
+		}
+		return
+	}
+	step := time.Duration(dipSooner * g.target * 1e9)
+	d.next = now - now%step + step
+	regular := now/step%time.Duration(dipEvery/dipSooner) == 0
+	if g.pressed > now && now%step < step/4 && (regular || g.base.unsure) {
+		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee)), began: now - now%step}
+	}
+}
+
+func (g *guard) concludeDip() {
+	b, latency, n := &g.base, g.dip.latency(), g.dip.finished
+	noise := max(b.spread(), 0.5) / math.Sqrt(n)
+	if debug > 0 && float64(g.id) == debug {
+		println("dip", g.dip.limit, n, int(latency*1000), int(b.latency*1000))
+	}
+	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
+	if moved {
+		b.weight = min(b.weight, n/4)
+	}
+	b.weight = min(b.weight, 4*n+30)
+	b.blend(latency, n)
+	b.unsure = moved || b.weight < 30
+}

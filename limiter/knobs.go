@@ -1,0 +1,40 @@
+package limiter
+
+import (
+	"os"
+	"strconv"
+)
+
+func knob(name string, v float64) float64 {
+	if s := os.Getenv(name); s != "" {
+		v, _ = strconv.ParseFloat(s, 64)
+	}
+	return v
+}
+
+var (
+	tailSigmas   = knob("Z", 4.5)
+	ceilingShare = knob("CS", 0.6)
+	busyMargin   = knob("M", 1.1)
+	gain  = knob("G", 0.2)
+	precision    = knob("PR", 0.1)
+	roomSigmas   = knob("RS", 4)
+	confidence   = knob("CF", 2.5)
+	spare        = knob("SP", 1)
+	deep = knob("DP", 0.5)
+	memory = knob("ME", 500)
+	roomShare = knob("RM", 0.8)
+	minCount = knob("MC", 16)
+	floorMargin = knob("FM", 1.15)
+	floorSpare = knob("FS", 1)
+	harmless = knob("HL", 0.1)
+	block = knob("BL", 300)
+	dipDepth = knob("DD", 0.8)
+	dipEvery = knob("DE", 32)
+	dipSooner = knob("DS", 4)
+	dipLength = knob("DL", 2)
+	farOver = knob("FO", 1.3)
+	forget = knob("FG", 0.02)
+)
+
+var debug, ids = knob("D", 0), 0
