@@ -58,7 +58,7 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 			return proposal{rate, Trim}
 		case !exhausted:
 			return proposal{rate, Settling}
-		case b.shedding > 0 || t.episode.admitted > 0 || b.healthy > 0 && s.load.Admitted > 1.25*b.healthy:
+		case b.shedding > r.Window+r.Age || t.episode.admitted > 0 || b.healthy > 0 && s.load.Admitted > 1.25*b.healthy:
 			// Each guard sees only its own effect on a shared dependency. A cut tests them all at once.
 			return t.steer(r, s)
 		}

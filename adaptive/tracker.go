@@ -78,6 +78,11 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	rate, target := s.setting.Rate, t.signal.Target
 	o, ready := t.trend.look(r, s, t.signal)
 	if !ready {
+		// Only a cut has to wait until it has been seen. A raise that went wrong is taken back at once.
+		if b := t.response.before; b.admitted > 0 && rate > b.admitted && b.value <= target && r.Value > 1.25*target {
+			t.breach, t.creep = rate, 0
+			return proposal{b.admitted * max(target/r.Value, 0.7), Cut}
+		}
 		return proposal{rate, Settling}
 	}
 	gain := t.response.gain(o, t.signal)
@@ -96,12 +101,19 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 		if o.slope >= 0 && !t.response.lastCut() || o.slope > 0 {
 			t.breach, t.creep = o.admitted, 0
 		}
+		if o.slope > 0 && o.value > 2*target {
+			wanted = min(wanted, o.admitted*max(target/o.value, 0.6)) // whatever was learned, it no longer holds
+		}
 		t.episode.begin(o, s)
 		return proposal{min(rate, max(wanted, o.admitted/maxStep)), Cut}
 	case !s.held:
 		return proposal{rate, Steady}
 	case o.ahead > aim-band || wanted <= rate:
 		return proposal{rate, AtTarget}
+	}
+	if o.slope == 0 && o.value < 0.6*target && t.signal.Name != policy.SignalCPU {
+		// Flat and far under its target, the signal is not where its response was learned.
+		wanted = max(wanted, min(o.admitted*aim/max(o.value, target/10), 0.9*t.breach), 1.05*rate)
 	}
 	return proposal{min(wanted, rate*maxStep, t.approach(rate)), Raise}
 }

@@ -11,9 +11,14 @@ type baseline struct {
 	weight  float64 // how many requests that rests on
 	shape   moments // of such latencies, over the estimate
 	unsure  bool
+	pace, settled float64
 }
 
 func (b *baseline) spread() float64 { return (b.shape.spread()*b.shape.count + 10) / (b.shape.count + 10) }
+
+func (b *baseline) upper() float64 {
+	return b.latency * (1 + doubt*b.spread()/math.Sqrt(b.weight+4))
+}
 
 func (b *baseline) reset(latency, weight float64) { b.latency, b.weight = latency, weight }
 
@@ -67,7 +72,7 @@ func (g *guard) tickDip(inFlight int, now time.Duration) {
 	d.next = now - now%step + step
 	regular := now/step%time.Duration(dipEvery/dipSooner) == 0
 	if g.pressed > now && now%step < step/4 && (regular || g.base.unsure) {
-		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee)), began: now - now%step}
+		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee+roundUp)), began: now - now%step}
 	}
 }
 
@@ -79,9 +84,9 @@ func (g *guard) concludeDip() {
 	}
 	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
 	if moved {
-		b.weight = min(b.weight, n/4)
+		b.weight = min(b.weight, n/2)
 	}
-	b.weight = min(b.weight, 4*n+30)
+	b.weight *= fade
 	b.blend(latency, n)
-	b.unsure = moved || b.weight < 30
+	b.unsure = moved || b.weight < min(sure, 2*n)
 }

@@ -102,12 +102,15 @@ func (g *guard) look(now time.Duration) {
 	recent := g.recent
 	recent.blend(moments{count, count, r.all.sumSq / (p.latency * p.latency)}, 400)
 	spread := recent.spread()
-	p.noise = max(spread, g.base.spread(), 0.1) / math.Sqrt(count)
-	ceiling := min(g.budget*ceilingShare, g.budget-g.tail.reach(spread*p.latency))
+	p.noise = max(spread, r.all.spread(), g.base.spread(), 0.1) / math.Sqrt(count)
+	if r.refused > 0 {
+		p.latency += resWeight * min(max(spread-0.3, 0), 1) * max(0, min(r.residence(now), 4*p.latency)-p.latency)
+	}
+	ceiling := g.tail.ceiling(g.budget, p.latency, spread)
 	allowed := max(ceiling, g.floor(p))
-	slow := p.latency > allowed*(1+confidence*p.noise)
-	starved := r.refused > 0 && (g.growth > 0 || g.rounds == 0) && (p.latency*(1+confidence*p.noise) < allowed || count >= 8 && p.latency < g.base.latency*1.1)
-	if (p.noise > precision || count < minCount) && !slow && !starved {
+	slow := p.latency > allowed*p.margin()
+	starved := r.refused > 0 && (g.growth > 0 || g.rounds == 0) && (p.latency*p.margin() < allowed || p.noise < 2*precision && p.latency < g.base.latency*1.1)
+	if (p.noise > precision && count < maxCount || count < minCount) && !slow && !starved {
 		return
 	}
 	g.recent, g.latest = recent, p
@@ -122,7 +125,7 @@ func (g *guard) look(now time.Duration) {
 }
 
 func (g *guard) floor(p point) float64 {
-	base := g.base.latency
+	base := g.base.upper()
 	return max(base*floorMargin+floorSpare*base/p.slots, base+harmless*g.budget)
 }
 
@@ -132,18 +135,27 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 		b.reset(min(p.latency, g.budget*ceilingShare), r.all.count/4)
 		b.unsure = true
 	}
-	if max(p.latency*(1+confidence*p.noise), min(r.residence(now), 4*p.latency)) < b.latency {
+	if max(p.latency*p.margin(), min(r.residence(now), 4*p.latency)) < b.latency {
 		b.reset(p.latency*(1+p.noise), r.all.count/4)
 		b.unsure = true
 	}
-	if r.refused > 0.05*r.all.count || p.latency > max(0.8*ceiling, g.floor(p)) {
+	if r.refused > calmShare*r.all.count || p.latency > max(0.8*ceiling, g.floor(p)) {
 		g.pressed = now + time.Duration((2*dipSooner*g.target)*1e9) + now - r.start
+	}
+	if x := math.Log(p.throughput()); r.refused > calmShare*r.all.count {
+		if b.pace == 0 {
+			b.pace, b.settled = x, x
+		}
+		b.pace += (x - b.pace) * min(0.3, 0.003/(p.noise*p.noise))
+		if b.settled += 0.03 * (b.pace - b.settled); math.Abs(b.pace-b.settled) > shift {
+			b.settled, b.weight, b.unsure = b.pace, min(b.weight, 8), true
+		}
 	}
 	if q := r.quiet; q.count > 0 {
 		b.shape.blend(moments{q.count, q.sum / b.latency, q.sumSq / b.latency / b.latency}, memory)
 		if g.pressed <= now {
 			b.blend(min(q.mean(), p.latency*(1+p.noise)), q.count)
-			b.unsure = b.weight < 30
+			b.unsure = b.weight < sure
 		}
 	}
 	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
@@ -158,7 +170,7 @@ func (g *guard) move(p point, ceiling float64) {
 		roomy = min(roomy, x*g.budget*roomShare)
 	}
 	roomy = max(roomy, most)
-	short := g.knee*busyMargin + spare - float64(r.low+1)
+	short := min(x*g.base.upper(), p.slots)*busyMargin + spare - float64(r.low+1)
 	step := min(short, most-p.slots)
 	growth := g.growth
 	g.growth = 0
@@ -166,7 +178,7 @@ func (g *guard) move(p point, ceiling float64) {
 		g.mark = point{}
 	}
 	switch {
-	case p.slots > most*(1+confidence*p.noise):
+	case p.slots > most*p.margin():
 		if !g.futile(p) {
 			g.limit = min(g.limit, max(most, min(g.limit, max(p.slots, r.others/r.all.count))/3))
 		}

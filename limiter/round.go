@@ -59,6 +59,8 @@ type point struct {
 // so it is right even while the load is changing, and idle time does not dilute it.
 func (p point) throughput() float64 { return p.slots / p.latency }
 
+func (p point) margin() float64 { return math.Exp(confidence * p.noise) }
+
 // residence is the time in flight for each completion. It exceeds the mean latency while
 // work is piling up, when the requests that have finished are only the quick ones.
 func (r *round) residence(now time.Duration) float64 {

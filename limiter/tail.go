@@ -1,9 +1,11 @@
 package limiter
 
+import "math"
+
 type tail struct {
 	count, sum float64
 	worst  float64
-	gap    float64
+	logWorst, logMean float64
 	blocks float64
 }
 
@@ -14,12 +16,17 @@ func (t *tail) add(latency float64) {
 		t.worst = latency
 	}
 	if t.count >= block {
-		t.blocks = min(t.blocks+1, 4)
-		t.gap += (t.worst - t.sum/t.count - t.gap) / t.blocks
+		t.blocks = min(t.blocks+1, tailBlocks)
+		t.logWorst += (math.Log(t.worst+1e-9) - t.logWorst) / t.blocks
+		t.logMean += (math.Log(t.sum/t.count+1e-9) - t.logMean) / t.blocks
 		t.count, t.sum, t.worst = 0, 0, 0
 	}
 }
 
-func (t *tail) reach(sigma float64) float64 {
-	return (t.gap*t.blocks + tailSigmas*sigma*(4-t.blocks)/4) / (t.blocks + (4-t.blocks)/4)
+func (t *tail) ceiling(budget, mean, spread float64) float64 {
+	worst := mean * (1 + tailSigmas*spread)
+	if t.blocks > 0 {
+		mean, worst = math.Exp(t.logMean), math.Exp(t.logWorst)
+	}
+	return min(budget*ceilingShare, max(budget-(worst-mean), budget*mean/worst))
 }
