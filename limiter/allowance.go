@@ -13,6 +13,8 @@ type rule struct {
 	perNano  float64 // units earned in a nanosecond
 	interval float64 // nanoseconds to earn a unit
 	window   time.Duration
+	// roomForOne is for takeOne, which serves only the rules where it is positive.
+	roomForOne float64
 }
 
 type kind uint8
@@ -41,6 +43,9 @@ func compile(r Rule) rule {
 		c.kind, c.window = fixed, r.Window
 	case SlidingWindow:
 		c.kind, c.window = sliding, r.Window
+	}
+	if c.perNano > 0 && c.maxCost >= 1 {
+		c.roomForOne = c.room(charge{cost: 1}) + slop
 	}
 	return c
 }
@@ -96,6 +101,27 @@ type charge struct {
 	maxWait time.Duration
 }
 
+// room is the most that may already be taken for a charge to be admitted.
+func (r *rule) room(c charge) float64 {
+	room := r.capacity - c.reserve - c.cost
+	if room < 0 {
+		return 0
+	}
+	if r.kind == leaky {
+		return min(room, float64(c.maxWait)*r.perNano)
+	}
+	return room
+}
+
+// takeOne is take for a cost of 1 that cannot wait, without the work of explaining the verdict.
+func (r *rule) takeOne(a *allowance, now time.Duration) bool {
+	if r.advance(a, now) > r.roomForOne {
+		return false
+	}
+	a.used++
+	return true
+}
+
 // take charges a if the rule allows it, and fills in v.
 func (r *rule) take(a *allowance, c charge, now time.Duration, v *Verdict) {
 	if r.kind == unlimited {
@@ -103,13 +129,7 @@ func (r *rule) take(a *allowance, c charge, now time.Duration, v *Verdict) {
 		return
 	}
 	taken := r.advance(a, now)
-	room := r.capacity - c.reserve - c.cost // the most that may already be taken
-	if room < 0 {
-		room = 0
-	}
-	if r.kind == leaky {
-		room = min(room, float64(c.maxWait)*r.perNano)
-	}
+	room := r.room(c)
 	switch {
 	case r.perNano == 0:
 		v.Reason, v.Wait = OverRate, Forever

@@ -7,14 +7,16 @@ import (
 
 // baseline estimates the mean latency of a request that meets no queue.
 type baseline struct {
-	latency float64 // seconds; zero until the first round
-	weight  float64 // how many requests that rests on
-	shape   moments // of such latencies, over the estimate
-	unsure  bool
+	latency       float64 // seconds; zero until the first round
+	weight        float64 // how many requests that rests on
+	shape         moments // of such latencies, over the estimate
+	unsure        bool
 	pace, settled float64
 }
 
-func (b *baseline) spread() float64 { return (b.shape.spread()*b.shape.count + 10) / (b.shape.count + 10) }
+func (b *baseline) spread() float64 {
+	return (b.shape.spread()*b.shape.count + 10) / (b.shape.count + 10)
+}
 
 func (b *baseline) upper() float64 {
 	return b.latency * (1 + doubt*b.spread()/math.Sqrt(b.weight+4))

@@ -10,21 +10,21 @@ const minLimit = 2
 
 // guard caps requests in flight at throughput x latency budget.
 type guard struct {
-	id     int
-	limit  float64
+	id             int
+	limit          float64
 	target, budget float64 // seconds
 
-	round   round
-	rounds  float64
-	latest  point
-	recent  moments
-	tail    tail
-	base    baseline
-	dip     dip
-	pressed time.Duration
-	knee    float64
-	growth  float64
-	mark    point
+	round     round
+	rounds    float64
+	latest    point
+	recent    moments
+	tail      tail
+	base      baseline
+	dip       dip
+	pressed   time.Duration
+	knee      float64
+	growth    float64
+	mark      point
 	markLimit float64
 }
 

@@ -72,9 +72,21 @@ func (l *Limiter) allow(now time.Duration) bool {
 
 // AllowKey is Check for a request that costs 1 and cannot wait.
 func (l *Limiter) AllowKey(key string, now time.Duration) bool {
-	var v Verdict
-	l.check(&Request{Key: key}, now, &v)
-	return !v.Refused()
+	if c := l.config.Load(); c.table != nil && c.exceptions == nil && !c.Shadow {
+		hash := c.table.hash(key)
+		s, a := c.table.lock(hash, now)
+		if s.rule.roomForOne > 0 && s.rule.takeOne(a, s.now) {
+			s.tally.counts[Admitted]++
+			s.mu.Unlock()
+			return true
+		}
+		var v Verdict
+		s.take(hash, a, charge{cost: 1}, &v)
+		s.tally.count(false, 1, &v)
+		s.mu.Unlock()
+		return !v.Refused()
+	}
+	return !l.Check(Request{Key: key}, now).Refused()
 }
 
 // Check decides by the rate alone, for callers that cannot say when a request finishes.

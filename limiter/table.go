@@ -33,6 +33,7 @@ type shard struct {
 	rule    *rule
 	entries []entry
 	keys    int
+	full    int // the number of keys at which to rebuild
 	hand    int // where the search for a key to forget goes on
 	// overflow is shared by the keys that find every remembered key throttled.
 	overflow   allowance
@@ -62,11 +63,14 @@ func (t *table) hash(key string) uint64 { return maphash.String(t.seed, key) | 1
 func (t *table) take(req *Request, now time.Duration, v *Verdict) *shard {
 	hash := t.hash(req.Key)
 	s, a := t.lock(hash, now)
-	s.rule.take(a, charge{cost: req.cost(), maxWait: req.MaxWait}, s.now, v)
-	if v.Refused() {
+	s.take(hash, a, charge{cost: req.cost(), maxWait: req.MaxWait}, v)
+	return s
+}
+
+func (s *shard) take(hash uint64, a *allowance, c charge, v *Verdict) {
+	if s.rule.take(a, c, s.now, v); v.Refused() {
 		s.refused.add(hash, s.now)
 	}
-	return s
 }
 
 // lock returns the key's allowance, with its shard locked and the shard's time brought up to now.
@@ -94,7 +98,7 @@ func (t *table) add(s *shard, hash uint64, now time.Duration) *allowance {
 			return &s.overflow
 		}
 	}
-	if (s.keys+1)*5 > len(s.entries)*4 {
+	if s.keys >= s.full {
 		t.keys.Add(-int64(s.rebuild()))
 	}
 	s.keys++
@@ -261,7 +265,8 @@ func (s *shard) live() (n int) {
 func (s *shard) rebuild() (forgotten int) {
 	old, live := s.entries, s.live()
 	// 1.6 slots of 24 bytes stay under 40 bytes a key. The extra keeps small tables sparse and fast.
-	s.entries = make([]entry, live*8/5+min(2*live, 256)+4)
+	s.entries = make([]entry, live*8/5+min(4*live, 512)+16)
+	s.full = live*5/4 + 4
 	for i := range old {
 		if s.inUse(&old[i]) {
 			*s.vacancy(old[i].hash) = old[i]

@@ -3,10 +3,10 @@ package limiter
 import "math"
 
 type tail struct {
-	count, sum float64
-	worst  float64
+	count, sum        float64
+	worst             float64
 	logWorst, logMean float64
-	blocks float64
+	blocks            float64
 }
 
 func (t *tail) add(latency float64) {
