@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	left, right, above, below = 74, 18, 10, 24
+	left, right, above, below = 82, 14, 10, 24
 	bandHeight                = 18
 	fontSize                  = 10
 )
@@ -73,7 +73,7 @@ func (d *drawing) y(value float64) int {
 // text is placed so that x is at the given fraction of its width.
 func (d *drawing) text(text string, x, y int, anchor float64) {
 	font := charts.FontStyle{FontSize: fontSize, FontColor: d.paint(label)}
-	width := d.painter.MeasureText(text, 0, font).Width()
+	width := d.painter.MeasureText(text, 0, font).Width() * 9 / 8 // the page's font may be wider than the painter's
 	d.painter.Text(text, min(x-int(anchor*float64(width)), d.painter.Width()-width-2), y, 0, font)
 }
 
@@ -82,7 +82,7 @@ func (d *drawing) timeAxis(floor int) {
 	if format == nil {
 		format = Elapsed
 	}
-	ticks := max(d.width/80, 1)
+	ticks := max(d.width, 0)/110 + 2
 	step := timeStep(d.span, ticks)
 	for i := range ticks + 1 {
 		if t := (math.Ceil(d.start/step) + float64(i)) * step; t <= d.start+d.span {

@@ -169,6 +169,7 @@ func (e *experiment) chooseLoad() error {
 			e.Name = filepath.Base(s.Name)
 		}
 	}
+	e.notes = append(e.notes, s.Notes...)
 	if s.BadRows > 0 {
 		e.note("%d bad rows were left out, starting with %s.", s.BadRows, s.Bad[0])
 	}

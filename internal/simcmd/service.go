@@ -15,7 +15,9 @@ const (
 	defaultLatency = 50 * time.Millisecond
 	// latencyRoom is a p99 objective over the mean latency of an idle service, where one must stand in for the other.
 	latencyRoom = 5
-	workSpread  = 0.5
+	// headroom is capacity over a policy's rate. With none, a fixed limit would never drain its first burst.
+	headroom   = 1.25
+	workSpread = 0.5
 )
 
 // serviceFlags describe a service when there is no scenario to do so.
@@ -26,7 +28,7 @@ type serviceFlags struct {
 }
 
 func (f *serviceFlags) add(cmd cli.Flagger) {
-	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is the policy's rate.").
+	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is a quarter above the policy's rate.").
 		PlaceHolder("500/s").StringVar(&f.capacity)
 	cmd.Flag("service.latency", "Its mean latency when idle. The default is a fifth of the p99 objective, or 50ms.").
 		PlaceHolder("DURATION").SetValue((*span)(&f.latency))
@@ -87,12 +89,12 @@ func (f *serviceFlags) chooseCapacity(e *experiment) (float64, error) {
 		}
 		return rate.PerSecond(), nil
 	}
-	capacity, source := e.Policy.Rate.PerSecond(), "the policy's rate"
+	capacity, source := e.Policy.Rate.PerSecond()*headroom, "a quarter above the policy's rate"
 	if !e.Policy.Shared() {
 		capacity *= float64(max(1, f.instances))
 	}
 	if e.trace != nil && e.trace.Summary.Cost > 0 {
-		capacity, source = capacity*e.trace.Summary.Requests/e.trace.Summary.Cost, "the policy's rate over the mean cost"
+		capacity, source = capacity*e.trace.Summary.Requests/e.trace.Summary.Cost, source+" over the mean cost"
 	}
 	if capacity == 0 || !e.Policy.Key.IsZero() {
 		if e.trace == nil || e.trace.Summary.PeakRate == 0 {

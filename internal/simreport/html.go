@@ -64,7 +64,7 @@ func (r *Report) compared() []*chart.Chart {
 	overlay := func(title string, format func(float64) string, target float64, of measure) *chart.Chart {
 		c := &chart.Chart{Title: title, Times: first.times(), FormatValue: format}
 		for i, run := range r.Runs {
-			colors := []chart.Color{chart.Red, chart.Blue, chart.Green, chart.Orange, chart.Purple, chart.Teal}
+			colors := []chart.Color{chart.Red, chart.Blue, chart.Orange, chart.Green, chart.Purple, chart.Teal}
 			c.Series = append(c.Series, run.series(run.Name, colors[i%len(colors)], chart.Line, of))
 		}
 		if target > 0 {

@@ -190,7 +190,7 @@ func (p *parser) chooseValue(names []string) error {
 		switch {
 		case len(likely) == 1:
 			c.value = likely[0]
-		case len(others) == 1 && o.Kind != "":
+		case len(others) == 1 && (o.Kind != "" || p.barePairs):
 			c.value = others[0]
 		case len(likely) > 1 || o.Kind != "":
 			return fmt.Errorf("cannot tell which column counts requests: name it with --trace.value, among %s, "+
@@ -202,7 +202,7 @@ func (p *parser) chooseValue(names []string) error {
 	}
 	kind, per := kindOf(names[c.value])
 	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, Count), o.Kind == "" && kind != Rate
-	p.mayBeCounter = o.Kind == "" && kind != Rate && !strings.Contains(fold(names[c.value]), "count")
+	p.vague = o.Kind == "" && kind != Rate && !strings.Contains(fold(names[c.value]), "count")
 	p.rateUnit = cmp.Or(o.RateUnit, per, time.Second)
 	if c.cost >= 0 || c.work >= 0 {
 		return fmt.Errorf("--trace.cost and --trace.work need a row for each request, but column %s is read as a %s: "+

@@ -18,8 +18,8 @@ const (
 
 // text tells the format from the head of the file, and reads the whole.
 func (p *parser) text(ctx context.Context, head string, r io.Reader) error {
-	in := newLines(ctx, head, r)
-	sample := strings.SplitN(head, string(in.end), headLines+1)
+	in := newLines(ctx, r, len(head)+1)
+	sample := strings.SplitN(unixLines(head), "\n", headLines+1)
 	sample = sample[:min(len(sample), headLines)]
 	start := strings.TrimSpace(head)
 	switch {
@@ -47,19 +47,15 @@ func (p *parser) text(ctx context.Context, head string, r io.Reader) error {
 type lines struct {
 	ctx     context.Context
 	scanner *bufio.Scanner
-	end     byte
 	block   string
 	number  int
 }
 
-func newLines(ctx context.Context, head string, r io.Reader) *lines {
-	l := &lines{ctx: ctx, scanner: bufio.NewScanner(r), end: '\n'}
-	if strings.Contains(head, "\r") && !strings.Contains(head, "\n") {
-		l.end = '\r'
-	}
-	l.scanner.Buffer(make([]byte, min(len(head)+1, headSize)), maxLine)
+func newLines(ctx context.Context, r io.Reader, buffer int) *lines {
+	l := &lines{ctx: ctx, scanner: bufio.NewScanner(r)}
+	l.scanner.Buffer(make([]byte, buffer), maxLine)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		n := bytes.LastIndexByte(data, l.end) + 1
+		n := bytes.LastIndexAny(bytes.TrimSuffix(data, []byte("\r")), "\r\n") + 1 // a last CR may be half of a CRLF
 		if atEOF {
 			n = len(data)
 		}
@@ -76,15 +72,18 @@ func (l *lines) next() (line string, ok bool) {
 		if l.ctx.Err() != nil || !l.scanner.Scan() {
 			return "", false
 		}
-		l.block = l.scanner.Text()
+		l.block = unixLines(l.scanner.Text())
 	}
 	l.number++
-	if i := strings.IndexByte(l.block, l.end); i >= 0 {
-		line, l.block = l.block[:i], l.block[i+1:]
-	} else {
-		line, l.block = l.block, ""
+	line, l.block, _ = strings.Cut(l.block, "\n")
+	return line, true
+}
+
+func unixLines(text string) string {
+	if !strings.Contains(text, "\r") {
+		return text
 	}
-	return strings.TrimSuffix(line, "\r"), true
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }
 
 func (l *lines) err() error {
@@ -102,6 +101,9 @@ func (p *parser) each(in *lines, parse func(line string) error) error {
 			return in.err()
 		}
 		if blank(line) {
+			if strings.Contains(line, "#") {
+				p.comments.add(in.number)
+			}
 			continue
 		}
 		p.line = in.number
@@ -120,7 +122,7 @@ func (p *parser) each(in *lines, parse func(line string) error) error {
 func blank(line string) bool {
 	for i := range len(line) {
 		switch line[i] {
-		case ' ', '\t', '\r', ',', ';', '|', '"', '\x1a':
+		case ' ', '\t', ',', ';', '|', '"', '\x1a':
 		default:
 			return line[i] == '#'
 		}

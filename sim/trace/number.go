@@ -87,10 +87,8 @@ func (n *numbers) parse(cell string) (float64, error) {
 		return 0, err
 	}
 	whole, fraction, cut := strings.Cut(text, mark)
-	if whole = ungroup(whole); mark == "," || len(whole)+len(fraction)+1 != len(text) {
-		if text = whole; cut {
-			text += "." + fraction
-		}
+	if text = ungroup(whole); cut {
+		text += "." + fraction
 	}
 	value, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(value >= 0 && value <= maxValue) || strings.Contains(text, "_") {

@@ -30,16 +30,27 @@ type parser struct {
 	line  int
 	place string
 
-	kindGuessed  bool
-	mayBeCounter bool
+	// kindGuessed is set when nothing states the kind, and vague when not even the value's name hints at it.
+	kindGuessed, vague bool
+	// barePairs is set for a file of times and numbers with no header.
+	barePairs bool
 	// sameTimeTwice is set for tools that can write one counter twice in a second.
 	sameTimeTwice bool
 
 	previous int64
 	// grain is the greatest of a minute, a second and zero that divides every time.
-	grain  int64
-	empty  int
-	blanks int
+	grain int64
+	// blanks are the rows of a series that have no value.
+	blanks, comments tally
+}
+
+// tally counts lines of one sort, and remembers the first.
+type tally struct{ count, first int }
+
+func (t *tally) add(line int) {
+	if t.count++; t.count == 1 {
+		t.first = line
+	}
 }
 
 func newParser(t *Trace) *parser {
@@ -100,7 +111,7 @@ func (p *parser) row(cells []string) (err error) {
 	}
 	if c.value >= 0 {
 		if missing(cells[c.value]) {
-			p.noValue()
+			p.blanks.add(p.line)
 			return nil
 		}
 		if r.value, err = p.numbers.parse(cells[c.value]); err != nil {
@@ -127,12 +138,6 @@ func (p *parser) row(cells []string) (err error) {
 
 func (p *parser) inColumn(i int, err error) error {
 	return fmt.Errorf("column %s: %w", quote(p.names[i]), err)
-}
-
-func (p *parser) noValue() {
-	if p.blanks++; p.blanks == 1 {
-		p.empty = p.line
-	}
 }
 
 func (p *parser) add(r row, key string) error {
@@ -162,14 +167,19 @@ func (p *parser) finish() error {
 		return fmt.Errorf("every row is bad, starting with %s", s.Bad[0])
 	case s.FilteredRows > 0:
 		return fmt.Errorf("no row has %s", strings.Join(s.Where, " and "))
+	case p.blanks.count > 0:
+		return fmt.Errorf("column %s has no values", quote(s.Columns["value"]))
 	default:
 		return errors.New("there are no rows with data")
 	}
 	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled()); err != nil {
 		return err
 	}
-	if p.blanks > 0 {
-		p.note("%d rows have no value and count as gaps; the first is %s %d.", p.blanks, p.place, p.empty)
+	if p.blanks.count > 0 {
+		p.note("Rows with no value, taken as gaps: %d, from %s %d.", p.blanks.count, p.place, p.blanks.first)
+	}
+	if p.comments.count > 0 {
+		p.note("Lines that start with #, taken as comments: %d, from line %d.", p.comments.count, p.comments.first)
 	}
 	if p.clock.unitGuessed && s.Kind == Requests {
 		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))

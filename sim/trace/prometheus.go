@@ -162,7 +162,7 @@ func (p *parser) matrix(matrix model.Matrix, warnings []string) error {
 			kind = Counter
 		}
 		p.summary.Kind = cmp.Or(p.summary.Kind, p.options.Kind, kind)
-		p.mayBeCounter = p.options.Kind == "" && !strings.Contains(p.summary.Name, "rate(")
+		p.vague = p.options.Kind == "" && !strings.Contains(p.summary.Name, "rate(")
 		key, outOfOrder := s.Metric.Fingerprint().String(), p.summary.OutOfOrderRows
 		for _, point := range s.Values {
 			p.line++
@@ -178,7 +178,7 @@ func (p *parser) matrix(matrix model.Matrix, warnings []string) error {
 func (p *parser) point(point model.SamplePair, key string) error {
 	switch value := float64(point.Value); {
 	case math.IsNaN(value):
-		p.noValue()
+		p.blanks.add(p.line)
 		return nil
 	case value < 0 || value > maxValue:
 		return fmt.Errorf("%v at %v is not a number from 0 to 1e15", value, point.Timestamp)

@@ -85,8 +85,11 @@ func (p *parser) shape() error {
 			return fmt.Errorf("column %s falls too often to be a counter: give --trace.kind=count or rate or, "+
 				"if it mixes several counters, name the column that tells them apart with --trace.key", value)
 		}
-	case p.mayBeCounter && seen.rises >= 9 && seen.falls*20 <= seen.rises:
+	case p.vague && seen.rises >= 9 && seen.falls*20 <= seen.rises:
 		return fmt.Errorf("column %s hardly ever falls, so it may be a running total: give --trace.kind=counter, count or rate", value)
+	case p.vague && s.Kind == Count && seen.rows >= 2*(n+1):
+		return fmt.Errorf("many rows share a time: give --trace.kind=count or rate to add up column %s, "+
+			"or --trace.kind=requests if each row is one request", value)
 	case p.options.Step == 0 && (n == 0 || !regular && s.Kind == Count):
 		return fmt.Errorf("cannot tell what interval each value of column %s covers: give --trace.step, "+
 			"or --trace.kind=requests if each row is one request", value)

@@ -50,7 +50,7 @@ func (p *parser) table(in *lines, sample []string) error {
 		if len(cells) <= p.columns.last || len(cells) > len(h.names) && strings.Join(cells[len(h.names):], "") != "" {
 			return fmt.Errorf("%d cells where there are %d columns", len(cells), len(h.names))
 		}
-		if at := p.columns.time; strings.HasSuffix(cells[at], h.names[at]) && h.skip > 0 && h.named && !hasDigit(cells[at]) {
+		if at := p.columns.time; strings.HasSuffix(cells[at], h.names[at]) && h.named && !hasDigit(cells[at]) {
 			return nil // the header again, in files that were joined
 		}
 		return p.row(cells)
@@ -150,6 +150,10 @@ func (p *parser) findHeader(sample []string) (header, bool) {
 				return h, true
 			}
 		}
+		if len(row.names) == 2 && at == 0 {
+			_, err := new(numbers).parse(row.names[1])
+			p.barePairs = err == nil
+		}
 		for j := range row.names {
 			row.names[j] = strconv.Itoa(j + 1)
 		}
@@ -160,7 +164,7 @@ func (p *parser) findHeader(sample []string) (header, bool) {
 }
 
 func headerOf(line string, skip, titles int) header {
-	line = strings.TrimSuffix(strings.TrimPrefix(line, "#"), "\r")
+	line = strings.TrimPrefix(line, "#")
 	h := header{skip: skip, titles: titles, named: true}
 	for _, h.separator = range []byte(separators) {
 		if h.names, _ = split(line, h.separator, nil); len(h.names) > 1 {

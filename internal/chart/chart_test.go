@@ -1,0 +1,40 @@
+package chart_test
+
+import (
+	"encoding/xml"
+	"math"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/flyball/flyball/internal/chart"
+)
+
+func TestTextStaysTextAndColoursAreDefined(t *testing.T) {
+	const hostile = `"><script>x</script>`
+	c := chart.Chart{
+		Title: hostile, Times: []float64{0, 60, 120},
+		Series: []chart.Series{{Name: hostile, Color: chart.Blue, Style: chart.Area, Values: []float64{1, 1800, 2}}},
+		Bands:  []chart.Band{{Name: hostile, Color: chart.Red, Spans: [][2]float64{{0, 60}}}},
+	}
+	figure, err := c.HTML()
+	page := string(figure)
+	if err != nil || strings.Contains(page, "<script") || strings.Contains(page, "rgb(") || !strings.Contains(page, ">2k<") || !strings.Contains(page, ">1m<") {
+		t.Fatalf("got %v, %s", err, page)
+	}
+	for _, name := range regexp.MustCompile(`--chart-[a-z-]+`).FindAllString(page, -1) {
+		if !strings.Contains(chart.CSS, name+":") {
+			t.Errorf("%s is not defined", name)
+		}
+	}
+}
+
+func TestValuesThatAreNotFiniteAreGaps(t *testing.T) {
+	for lines, values := range [][]float64{nil, {0, 0, 0, 0, 0}, {1, 2, math.NaN(), 1e308, -1, 7}} {
+		c := chart.Chart{Times: []float64{0, 1, 2, 3, 4}, Series: []chart.Series{{Color: chart.Red, Values: values}}}
+		svg, err := c.SVG(400, 100)
+		if err != nil || xml.Unmarshal([]byte(svg), new(struct{})) != nil || strings.Count(svg, "--chart-red") != lines {
+			t.Errorf("%v: want %d lines, got %v, %s", values, lines, err, svg)
+		}
+	}
+}
