@@ -104,7 +104,7 @@ func (x *exchange) send() caller.Outcome {
 		_ = x.resp.Body.Close()
 	}
 	// An error is never retried: the server may have acted on the request.
-	if x.resp, x.err = x.base.RoundTrip(req); x.err != nil {
+	if x.resp, x.err = x.base.RoundTrip(req); x.err != nil { //nolint:bodyclose // closed by the next attempt, or by the caller
 		x.resp = nil
 		return caller.Outcome{Failed: true}
 	}

@@ -54,21 +54,13 @@ type Pacer struct {
 	burst   float64
 	retries float64
 	pace    pace
-
-	// quota mirrors the server's account as of request quotaTurn, less what was sent since.
-	quota      bucket
-	quotaTurn  int64
-	quotaLeft  float64 // as the server gave it
-	quotaUntil time.Duration
-	// windowed is set once a refill within a second has failed to come. A window that short
-	// looks like a bucket in headers that count whole seconds.
-	windowed bool
+	mirror  mirror
 }
 
 // NewPacer returns a Pacer that never exceeds rate requests a second, after a first burst
 // (at least 1). A rate that is not positive means that none is known.
 func NewPacer(rate, burst float64, now time.Duration) *Pacer {
-	p := &Pacer{burst: 1, retries: retryReserve, pace: newPace(now), quotaUntil: now}
+	p := &Pacer{burst: 1, retries: retryReserve, pace: newPace(now), mirror: mirror{until: now}}
 	if burst > 1 {
 		p.burst = burst
 	}
@@ -85,8 +77,8 @@ func (p *Pacer) Wait(ahead int, now time.Duration) time.Duration {
 		p.known.refill(p.burst, now)
 		wait = max(wait, p.known.wait(ahead, now))
 	}
-	if now < p.quotaUntil {
-		wait = max(wait, min(p.quota.wait(ahead, now), p.quotaUntil-now))
+	if now < p.mirror.until {
+		wait = max(wait, min(p.mirror.wait(ahead, now), p.mirror.until-now))
 	}
 	return wait
 }
@@ -99,45 +91,22 @@ func (p *Pacer) Take(now time.Duration) (turn Turn, wait time.Duration) {
 	}
 	p.sent++
 	p.known.tokens--
-	p.quota.tokens--
+	p.mirror.tokens--
 	p.pace.take(now)
-	return Turn{number: p.sent, at: now, onRefill: now < p.quotaUntil && p.quota.tokens < 0}, 0
+	return Turn{number: p.sent, at: now, onRefill: now < p.mirror.until && p.mirror.tokens < 0}, 0
 }
 
 // Observe learns from the answer to a request. A request that got no answer needs no call.
 func (p *Pacer) Observe(turn Turn, a Answer, now time.Duration) {
-	if a.Quota.Refill > 0 && a.Quota.Reset <= time.Second {
-		if p.windowed = p.windowed || a.Refused && turn.onRefill; p.windowed {
-			a.Quota.Refill = 0
-		}
-	}
-	pause := p.mirror(turn, a.Quota, now)
+	pause := p.mirror.observe(turn, p.sent, a, now)
 	if a.Refused && a.RetryAfter > 0 {
 		pause = min(a.RetryAfter, MaxPause)
-		p.quotaUntil = min(p.quotaUntil, now+pause) // Retry-After beats a later reset
+		p.mirror.until = min(p.mirror.until, now+pause) // Retry-After beats a later reset
 	}
 	if !a.Refused {
 		p.retries = min(p.retries+retryShare, retryReserve)
 	}
 	p.pace.observe(turn.number, p.sent, a.Refused, pause, now)
-}
-
-// mirror takes in the server's account, and returns the pause it calls for if nothing is left.
-func (p *Pacer) mirror(turn Turn, q Quota, now time.Duration) time.Duration {
-	if valid := q.Reset > 0 && q.Remaining >= 0 && q.Refill >= 0; !valid || turn.number <= p.quotaTurn {
-		return 0
-	}
-	until := now + min(q.Reset, MaxPause)
-	if q.Remaining < p.quotaLeft && q.Refill == 0 && now < p.quotaUntil && until < p.quotaUntil+time.Second {
-		// Resets are rounded up to whole seconds, so the earliest one given for a window is the truest.
-		until = min(until, p.quotaUntil)
-	}
-	p.quota = bucket{tokens: q.Remaining - float64(p.sent-turn.number), rate: q.Refill, at: turn.at}
-	p.quotaTurn, p.quotaLeft, p.quotaUntil = turn.number, q.Remaining, until
-	if q.Remaining < 1 && q.Refill == 0 {
-		return until - now
-	}
-	return 0
 }
 
 // Retry reports whether the retry budget allows one more retry, and spends it if so.

@@ -191,6 +191,14 @@ func TestRemainingIsDeductedBeforeAnswersArrive(t *testing.T) {
 	}
 }
 
+func TestDoesNotWaitForABucketToFill(t *testing.T) {
+	p, s := outbound.NewPacer(0, 0, 0), limited(t, limiter.Rule{Rate: 10, Burst: 600}, counts)
+	drive(p, s, 100, 0, 10*time.Second)
+	if passed, doomed := drive(p, s, 100, 10*time.Second, 20*time.Second); passed < 95 || doomed > 0 {
+		t.Errorf("%v passed and %v were refused in the 10s after the bucket emptied", passed, doomed)
+	}
+}
+
 func TestRetryBudget(t *testing.T) {
 	p := outbound.NewPacer(0, 0, 0)
 	spend := func() (n int) {

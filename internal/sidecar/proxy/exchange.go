@@ -197,7 +197,8 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	if !clientsFault {
 		x.upstream.logFailure(err)
 	}
-	if clientsFault || status == http.StatusBadGateway && x.quick() {
+	// An error after the client left is likely the upstream giving up at the client's own deadline.
+	if clientsFault || status == http.StatusBadGateway && x.quick() && x.client.Err() == nil {
 		x.becomeStream()
 	}
 	http.Error(w, http.StatusText(status), status)
