@@ -13,7 +13,7 @@ import (
 // If Options.Work named a column, service times are proportional to it, and their mean is meanWork.
 func (t *Trace) Replay(meanWork time.Duration) func(seed uint64) (sim.Source, error) {
 	return func(seed uint64) (sim.Source, error) {
-		r := &replay{Trace: t, intervals: t.series(), random: rand.New(rand.NewPCG(seed, 0x7472616365)), owed: 0.5}
+		r := &replay{options: &t.options, from: t.from, intervals: t.series(), random: rand.New(rand.NewPCG(seed, 0x7472616365)), owed: 0.5}
 		if t.Summary.Kind == Requests && (t.options.Cost != "" || t.options.Work != "" || t.options.Key != "") {
 			r.details = t.rows.open()
 		}
@@ -24,8 +24,10 @@ func (t *Trace) Replay(meanWork time.Duration) func(seed uint64) (sim.Source, er
 	}
 }
 
+// replay must not be an io.Closer: a run would close it, and others share the trace.
 type replay struct {
-	*Trace
+	options   *Options
+	from      int64
 	intervals *series
 	random    *rand.Rand
 

@@ -98,7 +98,13 @@ func TestLargeFilesMayBeInAnyOrder(t *testing.T) {
 	for _, n := range rand.New(rand.NewPCG(1, 2)).Perm(rows) {
 		text.WriteString(strconv.Itoa(n) + "," + strconv.Itoa(n%7) + "\n")
 	}
-	all := arrivals(t, read(t, text.String(), trace.Options{Key: "user"}), 1)
+	tr := read(t, text.String(), trace.Options{Key: "user"})
+	// A run must leave the temporary file open for the next.
+	s := &sim.Scenario{Arrivals: tr.Replay(0), Service: sim.Service{Workers: 1, Work: []sim.Work{{Mean: time.Microsecond}}}}
+	if _, err := sim.Run(t.Context(), s, sim.Unlimited{}, sim.Options{}); err != nil {
+		t.Fatal(err)
+	}
+	all := arrivals(t, tr, 1)
 	if len(all) != rows {
 		t.Fatalf("got %d arrivals, want %d", len(all), rows)
 	}
