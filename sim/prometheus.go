@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/quantile"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -134,10 +135,21 @@ func (w *World) Read(measure string) adaptive.Reading {
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	if reading.Value /= instances; measure == policy.SignalP99 {
-		reading.Value = quantile(0.99, rates[:], func(i int) float64 { return limiter.BucketBound(min(i, limiter.Buckets-1)).Seconds() })
-		if reading.Value == 0 {
-			reading.Value = math.NaN() // as histogram_quantile gives when nothing was observed
-		}
+		reading.Value = percentileOfRates(&rates)
+	}
+	if math.IsNaN(reading.Value) {
+		reading.Value, reading.Missing = 0, "no requests finished"
 	}
 	return reading
+}
+
+func percentileOfRates(rates *[limiter.Buckets + 1]float64) float64 {
+	var cumulative [len(rates)]quantile.Bucket
+	count := 0.0
+	for i, rate := range rates {
+		count += rate
+		cumulative[i] = quantile.Bucket{Bound: limiter.BucketBound(i).Seconds(), Count: count}
+	}
+	cumulative[limiter.Buckets].Bound = math.Inf(1)
+	return quantile.Of(0.99, cumulative[:])
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"time"
+
+	"github.com/flyball/flyball/internal/quantile"
 )
 
 const (
@@ -104,24 +106,15 @@ func latencyIndex(d time.Duration) int {
 
 // quantile is in seconds, and is zero if there is nothing in the histogram.
 func (l *latencies) quantile(q float64) float64 {
-	return quantile(q, l[:], func(i int) float64 { return math.Float64frombits(uint64(i+1+firstLatency)<<48) * 1e-9 })
-}
-
-// quantile interpolates within a bucket, as Prometheus does. upper gives a bucket's bound.
-func quantile[N int64 | float64](q float64, counts []N, upper func(int) float64) float64 {
-	rank := 0.0
-	for _, n := range counts {
-		rank += q * float64(n)
+	var cumulative [len(l) + 1]quantile.Bucket
+	count := 0.0
+	for i, n := range l {
+		count += float64(n)
+		cumulative[i] = quantile.Bucket{Bound: math.Float64frombits(uint64(i+1+firstLatency)<<48) * 1e-9, Count: count}
 	}
-	for i, n := range counts {
-		if n > 0 && rank <= float64(n) {
-			lower := 0.0
-			if i > 0 {
-				lower = upper(i - 1)
-			}
-			return lower + (upper(i)-lower)*rank/float64(n)
-		}
-		rank -= float64(n)
+	if count == 0 {
+		return 0
 	}
-	return 0
+	cumulative[len(l)] = quantile.Bucket{Bound: math.Inf(1), Count: count}
+	return quantile.Of(q, cumulative[:])
 }

@@ -37,7 +37,7 @@ func times(d time.Duration, factor float64) time.Duration { return time.Duration
 func (d dice) scenario(name string) Case {
 	service := d.service()
 	unloaded := sim.Scenario{Service: service}
-	target := times(unloaded.UnloadedP99(), d.between(1.5, 5))
+	target := min(times(unloaded.UnloadedP99(), d.between(1.5, 5)), 2*time.Minute)
 	if d.oneIn(5) {
 		service.Pause, service.PauseEvery = times(target-unloaded.UnloadedP99(), 0.5), times(target, d.between(10, 50))
 	}
@@ -67,7 +67,7 @@ func (d dice) scenario(name string) Case {
 
 func (d dice) service() sim.Service {
 	instances, slots := int(d.between(1, 9)), int(d.between(2, 33))
-	mean := times(sec, min(float64(instances*slots)/d.between(10, 600), 5))
+	mean := times(sec, min(float64(instances*slots)/d.between(10, 600), 3))
 	s := pool(instances, slots, mean, d.between(0.2, 2))
 	if d.oneIn(4) {
 		s.Work = []sim.Work{{Share: 0.9, Mean: mean / 2, Spread: 0.4}, {Share: 0.1, Mean: mean * 11 / 2, Spread: 0.4}}

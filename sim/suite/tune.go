@@ -71,7 +71,6 @@ func (s *search) descend(ctx context.Context) {
 			improved = s.slide(ctx, knob, +1) || s.slide(ctx, knob, -1) || improved
 		}
 	}
-	s.try(ctx, rival.Tuning{})
 }
 
 func (s *search) slide(ctx context.Context, knob rival.Knob, direction int) (improved bool) {
