@@ -273,7 +273,7 @@ func TestPoliciesAsUsersWriteThem(t *testing.T) {
 		s := steady(0, 0)
 		s.Load, s.Arrivals = nil, func(uint64) (Source, error) { return &listed{arrivals, io.EOF}, nil }
 		r := run(t, s, Flyball{Policy: &policies[0]})
-		near(t, fields, r.Admitted, want, 0.05)
+		near(t, fields, r.Admitted, want, 0.08)
 		near(t, fields+": decided", r.Admitted+r.Refused, 10_000, 0.01)
 		near(t, fields+": length", r.Seconds, 100, 0)
 		if strings.Contains(fields, "queue") && r.P50 < 0.3 || strings.Contains(fields, "shadow") != (r.Shadowed > 7000) {

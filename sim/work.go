@@ -21,6 +21,18 @@ type kind struct {
 	scale       float64 // nanoseconds: the median of a log-normal, the mean of an exponential
 	sigma       float64
 	exponential bool
+	// table has the quantiles at each 1/steps, between which all but the tails are interpolated.
+	table *[steps + 1]float64
+}
+
+// With this many steps and these tails, interpolation is out by about 0.1% at most.
+const steps, tail = 1024, 16
+
+func (k *kind) quantile(u float64) float64 {
+	if k.exponential {
+		return -k.scale * math.Log(1-u)
+	}
+	return k.scale * math.Exp(k.sigma*math.Sqrt2*math.Erfinv(2*u-1))
 }
 
 func newMix(work []Work) mix {
@@ -36,6 +48,12 @@ func newMix(work []Work) mix {
 			k.sigma = math.Sqrt(math.Log1p(w.Spread * w.Spread))
 			k.scale *= math.Exp(-k.sigma * k.sigma / 2)
 		}
+		if k.exponential || k.sigma > 0 {
+			k.table = new([steps + 1]float64)
+			for i := tail; i <= steps-tail; i++ {
+				k.table[i] = k.quantile(float64(i) / steps)
+			}
+		}
 		m.kinds = append(m.kinds, k)
 	}
 	return m
@@ -50,13 +68,14 @@ func (m *mix) draw(luck uint32) time.Duration {
 		}
 		u = min(max(u/k.share, 1e-12), 1-1e-12)
 	}
+	i := int(u * steps)
 	switch {
-	case k.exponential:
-		return time.Duration(-k.scale * math.Log(1-u))
-	case k.sigma == 0:
+	case k.table == nil:
 		return time.Duration(k.scale)
+	case i < tail || i >= steps-tail:
+		return time.Duration(k.quantile(u))
 	}
-	return time.Duration(k.scale * math.Exp(k.sigma*math.Sqrt2*math.Erfinv(2*u-1)))
+	return time.Duration(k.table[i] + (k.table[i+1]-k.table[i])*(u*steps-float64(i)))
 }
 
 // percentile99 is that of work at a speed followed by a call, from evenly spread samples of both.

@@ -2,7 +2,6 @@ package simcmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"path"
@@ -20,6 +19,8 @@ const (
 	maxSeeds    = 100
 	maxRandom   = 1000
 	maxTimeline = 10_000
+	// maxTraced requests take about an hour of CPU, over all laws and seeds.
+	maxTraced = 50e6
 )
 
 type suiteFlags struct {
@@ -28,6 +29,7 @@ type suiteFlags struct {
 	timeline         int
 	seed             uint64
 	list, tune, json bool
+	trace            *traceFlags
 }
 
 func addSuite(app *cli.App) {
@@ -42,6 +44,8 @@ func addSuite(app *cli.App) {
 	cmd.Flag("timeline", "Show one law in one scenario over time, in at most this many rows.").PlaceHolder("ROWS").IntVar(&f.timeline)
 	cmd.Flag("tune", "Search for each rival's best tuning, and write the result as JSON.").BoolVar(&f.tune)
 	cmd.Flag("json", "Write JSON.").BoolVar(&f.json)
+	f.trace = addTraceFlags(cmd)
+	cmd.Flag("trace", "Overload a service with this traffic, in place of the built-in scenarios.").PlaceHolder("FILE").StringVar(&f.trace.path)
 	app.Handle(cmd, f.run)
 }
 
@@ -54,9 +58,33 @@ func (f *suiteFlags) run(ctx context.Context, env cli.Env) error {
 	case f.timeline < 0 || f.timeline == 1 || f.timeline > maxTimeline:
 		return cli.Usagef("--timeline must be from 2 to %d", maxTimeline)
 	}
-	cases := suite.Scenarios()
-	if f.random > 0 {
-		cases = suite.Random(f.random, f.seed)
+	switch traced := f.trace.path != "" || f.trace.query != ""; {
+	case traced && f.random > 0:
+		return cli.Usagef("give a trace or --random, not both")
+	case traced:
+		return f.overload(ctx, env)
+	case f.random > 0:
+		return f.compare(ctx, env, suite.Random(f.random, f.seed))
+	}
+	return f.compare(ctx, env, suite.Scenarios())
+}
+
+func (f *suiteFlags) overload(ctx context.Context, env cli.Env) error {
+	t, err := f.trace.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if t.Summary.Requests > maxTraced {
+		return fmt.Errorf("%s has %.0f requests, and the suite takes %.0f: cut it with --trace.from and --trace.to, or thin it with --trace.scale",
+			t.Summary.Name, t.Summary.Requests, maxTraced)
+	}
+	if t.Summary.BadRows > 0 {
+		env.Log.Warn("Bad rows were left out", "count", t.Summary.BadRows, "first", t.Summary.Bad)
+	}
+	cases, err := suite.Overload("trace", t.Summary.MeanRate, t.Replay)
+	if err != nil {
+		return fmt.Errorf("%s: %w", t.Summary.Name, err)
 	}
 	return f.compare(ctx, env, cases)
 }
@@ -82,12 +110,14 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 	case f.timeline > 0:
 		return f.follow(ctx, env, cases, contenders)
 	}
-	report, err := suite.Compare(ctx, cases, contenders, suite.Options{Seeds: f.seeds})
+	bar := newProgress(env.Stderr, "comparing", int64(len(cases)*f.seeds))
+	report, err := suite.Compare(ctx, cases, contenders, suite.Options{Seeds: f.seeds, Progress: bar.set})
+	bar.finish()
 	if err != nil {
 		return err
 	}
 	if f.json {
-		return suiteJSON(env.Stdout, report)
+		return writeJSON(env.Stdout, report)
 	}
 	return report.WriteTable(env.Stdout)
 }
@@ -97,11 +127,13 @@ func (f *suiteFlags) search(ctx context.Context, env cli.Env, cases []suite.Case
 	if err != nil {
 		return err
 	}
-	tunings, err := suite.Tune(ctx, cases, rivals, nil)
+	bar := newProgress(env.Stderr, "tuning", int64(len(rivals)))
+	tunings, err := suite.Tune(ctx, cases, rivals, bar.set)
+	bar.finish()
 	if err != nil {
 		return err
 	}
-	return suiteJSON(env.Stdout, tunings)
+	return writeJSON(env.Stdout, tunings)
 }
 
 func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case, contenders []suite.Contender) error {
@@ -116,7 +148,7 @@ func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case
 		return err
 	}
 	if f.json {
-		return suiteJSON(env.Stdout, result)
+		return writeJSON(env.Stdout, result)
 	}
 	return suite.WriteTimeline(env.Stdout, result.Timeline)
 }
@@ -149,10 +181,4 @@ func matching[T any](what string, all []T, patterns []string, name func(T) strin
 	return slices.DeleteFunc(all, func(item T) bool {
 		return len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, item) })
 	}), nil
-}
-
-func suiteJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

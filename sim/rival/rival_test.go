@@ -242,8 +242,8 @@ func TestFailsafe(t *testing.T) {
 	offer(40, 1000, 10*ms, 2)
 	want(t, "five times its use", f.limit, 10)
 	offer(20, 1000, 10*ms, 50)
-	offer(6, 1000, 100*ms, 50)
-	want(t, "two steps up while the median hides the jump, then four down", f.limit, 28)
+	offer(7, 1000, 100*ms, 50) // the first window to close has few of these
+	want(t, "three steps up before the median shows the jump, then four down", f.limit, 29)
 
 	f.peaks, f.smoothed, f.throughputs = []float64{10, 20, 30}, []float64{1, 2, 3}, []float64{10, 10, 10}
 	if !f.congested() {

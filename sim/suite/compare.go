@@ -65,8 +65,8 @@ type Gap struct {
 type Options struct {
 	// Seeds is the number of runs of each law in each scenario, with seeds from 1.
 	Seeds int
-	// Progress, when set, is called as each part is done, from several goroutines.
-	Progress func(done, total int)
+	// Progress, when set, is told how many of the cases x seeds are done, from several goroutines.
+	Progress func(done int64)
 }
 
 // trial is every law's run on one seed of one scenario.
@@ -103,7 +103,7 @@ func Compare(ctx context.Context, cases []Case, contenders []Contender, opts Opt
 	return report, nil
 }
 
-func inParallel(ctx context.Context, parts int, progress func(done, total int), do func(context.Context, int) error) error {
+func inParallel(ctx context.Context, parts int, progress func(done int64), do func(context.Context, int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	var done atomic.Int64
@@ -111,7 +111,7 @@ func inParallel(ctx context.Context, parts int, progress func(done, total int), 
 		group.Go(func() error {
 			err := do(ctx, i)
 			if err == nil && progress != nil {
-				progress(int(done.Add(1)), parts)
+				progress(done.Add(1))
 			}
 			return err
 		})

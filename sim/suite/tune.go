@@ -15,7 +15,7 @@ import (
 // Tune searches, for each rival, for the single tuning that loses the least goodput over the cases
 // on seed 1. It moves one knob at a time, along its values for as long as that helps, until no
 // knob does. Gateway cases are left out, as they are from a Report's means.
-func Tune(ctx context.Context, cases []Case, rivals []rival.Rival, progress func(done, total int)) (*Tunings, error) {
+func Tune(ctx context.Context, cases []Case, rivals []rival.Rival, progress func(done int64)) (*Tunings, error) {
 	var bench []benchmark
 	for _, c := range cases {
 		if !c.Gateway {
