@@ -18,6 +18,7 @@ func allRows() []row {
 		deliveryRows(),
 		embeddedRows(),
 		footprintRows(),
+		simulatorRows(),
 		traceRows(),
 		sidecarRows(),
 	)
