@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -110,8 +112,15 @@ func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
 func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float64 {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
+	// One collection here marks the heaps and stacks of the whole fleet, and would be the p99 of
+	// either contender. No real agent waits for that, so both collect between writes instead.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	var millis []float64
 	for i := range deliveryWarmups + deliveryWrites {
+		if i%10 == 0 {
+			runtime.GC()
+		}
+		time.Sleep(20 * time.Millisecond)
 		rate := float64(1000 + i)
 		value, err := policy.Encode(deliverySetting(rate))
 		t.must(err)
@@ -125,7 +134,6 @@ func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float6
 			}
 		}
 		millis = append(millis, time.Since(start).Seconds()*1000)
-		time.Sleep(20 * time.Millisecond)
 	}
 	return quantile(0.99, millis[deliveryWarmups:])
 }
