@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -72,23 +73,29 @@ type header struct {
 	Version int `json:"version"`
 }
 
-func decode(data []byte, stored interface{ validate() error }) error {
+func (h header) version() int { return h.Version }
+
+type storedRecord interface {
+	version() int
+	validate() error
+}
+
+func decode(data []byte, stored storedRecord) error {
 	if len(data) > maxRecordBytes {
 		return fmt.Errorf("larger than %d MiB", maxRecordBytes>>20)
-	}
-	// The version comes first: it is the cause of whatever else in a newer record fails to parse.
-	var h header
-	if err := json.Unmarshal(data, &h); err != nil {
-		return err
-	}
-	if err := checkVersion(h.Version); err != nil {
-		return err
 	}
 	// A field that this release does not know could be a limit that it would fail to enforce.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(stored); err != nil {
-		return err
+	err := decoder.Decode(stored)
+	// Every agent decodes every change, so only a record with something amiss is read twice.
+	if err != nil || stored.version() != Version || decoder.InputOffset() != int64(len(data)) {
+		// The version comes first: it is the cause of whatever else in a newer record fails to parse.
+		var h header
+		syntax := json.Unmarshal(data, &h)
+		if err := cmp.Or(syntax, checkVersion(h.Version), err); err != nil {
+			return err
+		}
 	}
 	return stored.validate()
 }
