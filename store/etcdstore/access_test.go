@@ -70,6 +70,30 @@ func TestTLS(t *testing.T) {
 	}
 }
 
+func TestCertificateNamesTheUser(t *testing.T) {
+	t.Parallel()
+	certs := testserver.NewCerts(t) // for the name localhost
+	etcd := testserver.StartEtcdTLS(t, certs, "--bcrypt-cost", "4")
+	ctx, admin := t.Context(), etcd.Client()
+	done := func(_ any, err error) { must(t, err) }
+	for _, name := range []string{"root", "localhost"} {
+		done(admin.UserAdd(ctx, name, "secret"))
+		done(admin.RoleAdd(ctx, name))
+		done(admin.UserGrantRole(ctx, name, name))
+	}
+	dir := etcdstore.DefaultPrefix + etcdstore.AgentsDir
+	done(admin.RoleGrantPermission(ctx, "localhost", dir, clientv3.GetPrefixRangeEnd(dir), clientv3.PermissionType(clientv3.PermReadWrite)))
+	done(admin.AuthEnable(ctx))
+
+	store := openWith(t, etcdstore.Config{Endpoints: []string{etcd.Addr}, CAFile: certs.CAFile, CertFile: certs.CertFile, KeyFile: certs.KeyFile})
+	m := join(t, store, "one")
+	m.Report(report(1))
+	agree(t, followFleet(t, store), m, 1)
+	if err := store.PutOverride(ctx, "api", pin(1, time.Hour)); !errors.Is(err, rpctypes.ErrPermissionDenied) {
+		t.Errorf("PutOverride: %v", err)
+	}
+}
+
 // secure runs the manual's own commands for roles. Each user's password is "secret".
 func secure(t *testing.T, etcd *testserver.Etcd) {
 	t.Helper()
