@@ -13,7 +13,7 @@ const (
 	// rateHeadroom keeps the rate clear of what the agents can use, so that the guard finds the edge.
 	rateHeadroom = 1.15
 	// The rate follows the guards down once they have been refusing for this long.
-	followAfter = 5 * time.Second
+	followAfter = 8 * time.Second
 	// leastBudget is a fraction of the target. A guard never starves its service, whatever the budget.
 	leastBudget = 0.4
 )
@@ -27,7 +27,9 @@ type budgeter struct {
 }
 
 // shedding reports whether the guard refuses a material part of what the rate lets through.
-func shedding(l policy.Load) bool { return l.Offered-l.Admitted-l.Throttled > 0.1*l.Admitted }
+func shedding(l policy.Load) bool { return shed(l) > 0.1*l.Admitted }
+
+func shed(l policy.Load) float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
 
 // demand is the part of a rate that an agent could put to use. Counting what its guard would refuse
 // anyway would take rate from the agents that have room.
@@ -47,7 +49,7 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 		b.shedding = 0
 	}
 	trimmed := b.trim(r, target, s)
-	if b.followed > rate && b.shedding == 0 && s.held && t.episode.admitted == 0 {
+	if b.followed > rate && (b.shedding == 0 || s.load.Admitted > 0.85*rate) && s.held && t.episode.admitted == 0 {
 		// Following the guards down was no verdict on the signal, so it is undone when they stop.
 		return proposal{min(b.followed, rate*math.Pow(maxStep, min(s.elapsed.Seconds(), 2))), Raise}
 	}
@@ -66,8 +68,7 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 	}
 	b.healthy, t.episode = s.admitted.mean(s.now-r.Age-r.Window, s.now-r.Age), episode{}
 
-	// A burst is one second of the rate, and a slow service can absorb many seconds of arrivals at once.
-	wanted := (rateHeadroom*s.demand + 3*math.Sqrt(s.demand)) * max(1, target)
+	wanted := rateHeadroom*s.demand + 3*math.Sqrt(s.demand) // clear of chance bunching too
 	if s.perKey() {
 		wanted = rate * maxStep
 	}

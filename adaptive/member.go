@@ -103,6 +103,9 @@ func material(old, load policy.Load, sigma float64) bool {
 	}
 	noise := func(part float64) float64 { return sigma * math.Sqrt(part/offered) }
 	throttled := max(old.Throttled, load.Throttled)
+	if shedding(old) != shedding(load) && differs(shed(old), shed(load), admitted, noise(max(shed(old), shed(load)))) {
+		return true
+	}
 	return differs(old.Offered, load.Offered, offered, sigma) ||
 		differs(old.Admitted, load.Admitted, admitted, noise(admitted)) ||
 		// The controller must hear when the rate starts or stops holding demand back.

@@ -87,7 +87,7 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	}
 	gain := t.response.gain(o, t.signal)
 	// Aim a little under, and leave a dead band, so that noise alone does not move the rate.
-	aim, band := 0.95*target, 0.03*target
+	aim, band := 0.94*target, 0.02*target
 	if t.signal.Name == policy.SignalCPU {
 		aim, band = 0.99*target, 0.01*target
 	}

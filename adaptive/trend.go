@@ -37,7 +37,8 @@ func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bo
 	}
 	t.add(sample{at, r.Value}, r.Interval)
 	t.noise = min(t.noise, max(math.Abs(r.Value), signal.Target/4)/2) // noise learned far from here is no guide
-	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window, at), value: r.Value, ahead: r.Value, noise: t.noise}
+	// A window's first sample lies some way inside it, so the oldest part of it is left out.
+	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window*2/3, at), value: r.Value, ahead: r.Value, noise: t.noise}
 	if signal.Name != policy.SignalCPU {
 		if len(t.samples) > 1 {
 			// Two steps ahead: one to take effect, and one to be seen.
@@ -103,7 +104,7 @@ func (r *response) gain(o outlook, signal policy.Signal) float64 {
 	r.before = outlook{}
 	change := o.admitted - b.admitted
 	if signal.Name == policy.SignalCPU {
-		if b.admitted > 0 && change < 0 && o.value > signal.Target*1.05 && o.value > 0.97*b.value {
+		if b.admitted > 0 && change < 0 && o.value > signal.Target*1.05 && math.Abs(o.value/b.value-1) < 0.03 {
 			return prior / 2 // pegged: the reading no longer says how far over it is
 		}
 		return prior

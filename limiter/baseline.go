@@ -73,20 +73,23 @@ func (g *guard) tickDip(inFlight int, now time.Duration) {
 	step := time.Duration(dipSooner * g.target * 1e9)
 	d.next = now - now%step + step
 	regular := now/step%time.Duration(dipEvery/dipSooner) == 0
-	if g.pressed > now && now%step < step/4 && (regular || g.base.unsure) {
+	if g.pressed > now && now%step < step/4 && (regular || g.base.unsure) && g.growth < 0.1*g.limit {
 		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee+roundUp)), began: now - now%step}
 	}
 }
 
 func (g *guard) concludeDip() {
 	b, latency, n := &g.base, g.dip.latency(), g.dip.finished
-	noise := max(b.spread(), 0.5) / math.Sqrt(n)
+	noise := max(b.spread(), 0.3)/math.Sqrt(n) + 1/n
 	if debug > 0 && float64(g.id) == debug {
 		println("dip", g.dip.limit, n, int(latency*1000), int(b.latency*1000))
 	}
 	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
 	if moved {
 		b.weight = min(b.weight, n/2)
+	}
+	if moved && latency > b.latency {
+		g.growth, b.weight = g.limit/4, 0
 	}
 	b.weight *= fade
 	b.blend(latency, n)

@@ -44,7 +44,7 @@ func (g *guard) configure(p *Params, now time.Duration) {
 			g.id = ids
 		}
 	}
-	if g.rounds == 0 {
+	if g.limit == 0 {
 		g.limit = max(8, p.Rule.Rate*g.budget*ceilingShare)
 		if p.Rule.Unlimited || p.MaxKeys > 0 {
 			g.limit = 1000
@@ -147,7 +147,7 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 			b.pace, b.settled = x, x
 		}
 		b.pace += (x - b.pace) * min(0.3, 0.003/(p.noise*p.noise))
-		if b.settled += 0.03 * (b.pace - b.settled); math.Abs(b.pace-b.settled) > shift {
+		if b.settled += 0.03 * (b.pace - b.settled); math.Abs(b.pace-b.settled) > shift && g.growth == 0 {
 			b.settled, b.weight, b.unsure = b.pace, min(b.weight, 8), true
 		}
 	}
@@ -195,7 +195,7 @@ func (g *guard) move(p point, ceiling float64) {
 	default:
 		step *= gain
 		if p.latency < base*(1+max(p.noise, 0.05)) || growth > 0 && p.latency < base*1.1 {
-			g.growth = min(max(2*growth, step, 0.1), g.limit)
+			g.growth = min(max(2*growth, step, firstStep*g.limit), g.limit)
 			step = g.growth
 			roomy = max(roomy, 2*g.knee)
 		}

@@ -13,6 +13,7 @@ func knob(name string, v float64) float64 {
 }
 
 var (
+	firstStep = knob("F1", 0.02)
 	tailSigmas   = knob("Z", 4.5)
 	ceilingShare = knob("CS", 0.5)
 	busyMargin   = knob("M", 1.25)

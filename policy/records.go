@@ -1,6 +1,10 @@
 package policy
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
 
 // Version is the format of the policy file and of every record stored in etcd.
 const Version = 1
@@ -37,7 +41,9 @@ func (p *Policy) Start() Setting {
 // SetRate changes the rate, and the burst with it. A burst that the policy states is kept, except
 // that an adaptive policy's shrinks along with its rate.
 func (s *Setting) SetRate(perSecond float64) {
-	s.Rate, s.Burst = perSecond, burst(s.Policy.Burst, perSecond)
+	// A slow service can take many seconds of arrivals at once, and its guard sees to it that they fit.
+	seconds := max(1, s.Policy.Target().Seconds()/2)
+	s.Rate, s.Burst = perSecond, burst(s.Policy.Burst, min(perSecond*seconds, limiter.MaxAmount))
 	if start := s.Policy.Rate.PerSecond(); s.Policy.Adapt != nil && s.Policy.Burst > 0 && perSecond < start {
 		s.Burst = max(1, s.Burst*perSecond/start)
 	}
