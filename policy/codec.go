@@ -39,7 +39,7 @@ func DecodeSetting(data []byte) (Setting, error) {
 		header
 		Setting
 	}
-	if err := decode(data, &stored); err != nil {
+	if err := decode(data, &stored, &stored.Version); err != nil {
 		return Setting{}, fmt.Errorf("invalid setting: %w", err)
 	}
 	return stored.Setting, nil
@@ -51,7 +51,7 @@ func DecodeOverride(data []byte) (Override, error) {
 		header
 		Override
 	}
-	if err := decode(data, &stored); err != nil {
+	if err := decode(data, &stored, &stored.Version); err != nil {
 		return Override{}, fmt.Errorf("invalid override: %w", err)
 	}
 	return stored.Override, nil
@@ -63,7 +63,7 @@ func DecodeReport(data []byte) (Report, error) {
 		header
 		Report
 	}
-	if err := decode(data, &stored); err != nil {
+	if err := decode(data, &stored, &stored.Version); err != nil {
 		return Report{}, fmt.Errorf("invalid report: %w", err)
 	}
 	return stored.Report, nil
@@ -73,14 +73,8 @@ type header struct {
 	Version int `json:"version"`
 }
 
-func (h header) version() int { return h.Version }
-
-type storedRecord interface {
-	version() int
-	validate() error
-}
-
-func decode(data []byte, stored storedRecord) error {
+// decode fills stored, of which version is a field.
+func decode(data []byte, stored interface{ validate() error }, version *int) error {
 	if len(data) > maxRecordBytes {
 		return fmt.Errorf("larger than %d MiB", maxRecordBytes>>20)
 	}
@@ -89,7 +83,7 @@ func decode(data []byte, stored storedRecord) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(stored)
 	// Every agent decodes every change, so only a record with something amiss is read twice.
-	if err != nil || stored.version() != Version || decoder.InputOffset() != int64(len(data)) {
+	if err != nil || *version != Version || decoder.InputOffset() != int64(len(data)) {
 		// The version comes first: it is the cause of whatever else in a newer record fails to parse.
 		var h header
 		syntax := json.Unmarshal(data, &h)
