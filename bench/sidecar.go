@@ -37,7 +37,7 @@ func sidecarRows() []row {
 
 func checkContenders(t *scope) []contender {
 	mux := http.NewServeMux()
-	sidecar.MountCheck(mux, sidecarAgent(t, "rate: 1000000/s, key: 'header:X-Api-Key', scope: instance"))
+	sidecar.MountCheck(mux, sidecarAgent(t, perKey+", key: 'header:X-Api-Key'"))
 	var paths []string
 	for _, key := range userKeys(1000) {
 		paths = append(paths, "/v1/check?policy=bench&key="+url.QueryEscape(key))
