@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -12,7 +11,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -23,8 +21,8 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/grpclimit"
+	"github.com/flyball/flyball/agent/internal/agenttest"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 type outboundService struct {
@@ -57,15 +55,8 @@ func outboundDial(t *testing.T, c *grpclimit.Client, opts ...grpc.ServerOption) 
 	return testpb.NewTestServiceClient(conn)
 }
 
-func outboundLimiter(t *testing.T, p policy.Policy) *agent.Limiter {
-	t.Helper()
-	p.Name = "api"
-	a, err := agent.New(t.Context(), agent.Config{Policies: []policy.Policy{p}, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { a.Close() })
-	return a.Limiter(p.Name)
+func outboundLimiter(t *testing.T, fields string) *agent.Limiter {
+	return agenttest.Start(t, "name: api, scope: instance, "+fields).Limiter("api")
 }
 
 func TestClientRetriesOnlyWhenInvited(t *testing.T) {
@@ -109,7 +100,7 @@ func TestClientRetriesOnlyWhenInvited(t *testing.T) {
 func TestClientAtTenTimesTheAllowance(t *testing.T) {
 	for _, algorithm := range []limiter.Algorithm{limiter.TokenBucket, limiter.FixedWindow} {
 		synctest.Test(t, func(t *testing.T) {
-			l := outboundLimiter(t, policy.Policy{Rate: policy.Rate{Count: 20, Period: time.Second}, Algorithm: algorithm})
+			l := outboundLimiter(t, "rate: 20/s, algorithm: "+string(algorithm))
 			client := outboundDial(t, &grpclimit.Client{MaxWait: 2 * time.Second}, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)))
 			var calls sync.WaitGroup
 			for range 200 * 60 {
@@ -129,7 +120,7 @@ func TestClientAtTenTimesTheAllowance(t *testing.T) {
 
 func TestClientLearnsFromARefusedStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := outboundLimiter(t, policy.Policy{Rate: policy.Rate{Count: 1, Period: time.Minute}})
+		l := outboundLimiter(t, "rate: 1/m")
 		client := outboundDial(t, &grpclimit.Client{MaxWait: time.Second}, grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l)))
 		for i, want := range []codes.Code{codes.OK, codes.ResourceExhausted} {
 			stream, err := client.StreamingOutputCall(t.Context(), &testpb.StreamingOutputCallRequest{})
@@ -149,7 +140,7 @@ func TestClientLearnsFromARefusedStream(t *testing.T) {
 
 func TestClientStreamHoldsItsPlaceUntilItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := outboundDial(t, &grpclimit.Client{Limiter: outboundLimiter(t, policy.Policy{Concurrency: 1})})
+		client := outboundDial(t, &grpclimit.Client{Limiter: outboundLimiter(t, "concurrency: 1")})
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		start := time.Now()

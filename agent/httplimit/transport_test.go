@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -15,11 +14,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/agent/internal/agenttest"
 )
 
 // outboundServer is a RoundTripper that calls a handler directly, so that it works on virtual time.
@@ -58,17 +55,7 @@ func outboundGet(ctx context.Context, rt http.RoundTripper, url string) (status 
 }
 
 func outboundLimiter(t *testing.T, fields string) *agent.Limiter {
-	t.Helper()
-	policies, err := policy.Parse("test", []byte("policies: [{name: api, scope: instance, "+fields+"}]"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	a, err := agent.New(t.Context(), agent.Config{Policies: policies, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { a.Close() })
-	return a.Limiter("api")
+	return agenttest.Start(t, "name: api, scope: instance, "+fields).Limiter("api")
 }
 
 func TestHugeRetryAfterDoesNotOverflowIntoATightLoop(t *testing.T) {
