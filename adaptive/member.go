@@ -140,6 +140,9 @@ func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Durat
 	}
 	share := 1.0
 	if s.Policy.Shared() {
+		if !s.Policy.Key.IsZero() {
+			s.Census.Demand = 0 // an agent's demand says nothing about any one key, so split evenly
+		}
 		share = m.share(s.Census, s.Rate)
 	}
 	params := s.Params(share)

@@ -25,6 +25,7 @@ import (
 type Agent struct {
 	log   *slog.Logger
 	clock clock
+	redis Redis // nil if there is none
 
 	byName    sync.Map             // name to *Limiter; written only with mu held
 	view      atomic.Pointer[view] // replaced only with mu held
@@ -54,7 +55,7 @@ type Agent struct {
 // The Agent runs until Close, whatever becomes of ctx.
 func New(ctx context.Context, cfg Config) (*Agent, error) {
 	a := &Agent{
-		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(),
+		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(), redis: cfg.Redis,
 		stirred: make(signal, 1), reportDue: make(signal, 1), saveDue: make(signal, 1),
 	}
 	a.view.Store(&view{})

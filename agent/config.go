@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -27,6 +28,10 @@ type Config struct {
 	// Policies are given in code. Do not change them afterwards.
 	Policies []policy.Policy
 
+	// Redis keeps the allowances of policies with `scope: redis`. Get one from redislimit.New,
+	// and close it after the Agent.
+	Redis Redis
+
 	// StateFile, if set, keeps the last settings from etcd, for starting while etcd is down.
 	StateFile string
 	// StartTimeout is the longest that New waits for etcd. The default is 2s.
@@ -39,4 +44,12 @@ type Config struct {
 	NoCPU bool
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
+}
+
+// Redis is what an Agent needs of package redislimit, so that a service without it links no
+// Redis client. The Agent exports its metrics.
+type Redis interface {
+	// Ledger returns the allowances of a policy. It does no I/O.
+	Ledger(policy string) limiter.Ledger
+	prometheus.Collector
 }

@@ -125,6 +125,9 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if b.setting != nil {
 		params, current = l.meter.member.Params(*b.setting, override, b.easing), &b.setting.Policy
 	}
+	if params.Shared != nil {
+		params.Shared.Ledger = a.ledger(l)
+	}
 	if !reflect.DeepEqual(&params, l.Params()) {
 		if err := l.core.Swap(params, a.clock.now()); err != nil {
 			a.badValues.Add(1)
@@ -135,6 +138,17 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if l.policy.Swap(current) != nil && current == nil {
 		a.logLater(slog.LevelWarn, "the policy was removed; admitting every request", "policy", l.name)
 	}
+}
+
+// ledger needs mu. It returns nil if the agent has no Redis.
+func (a *Agent) ledger(l *Limiter) limiter.Ledger {
+	switch {
+	case a.redis != nil && l.ledger == nil:
+		l.ledger = a.redis.Ledger(l.name)
+	case a.redis == nil && l.Params().Shared == nil:
+		a.logLater(slog.LevelError, "the policy has scope redis, but this agent has no Redis; its fallback decides every request", "policy", l.name)
+	}
+	return l.ledger
 }
 
 func unlimited() limiter.Params { return limiter.Params{Rule: limiter.Rule{Unlimited: true}} }

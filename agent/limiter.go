@@ -21,8 +21,9 @@ type Limiter struct {
 	name    string
 
 	// The Agent's mu guards these.
-	basis basis
-	meter meter
+	basis  basis
+	meter  meter
+	ledger limiter.Ledger // made when the policy first has scope redis
 }
 
 // Name is the name of the policy.
@@ -38,8 +39,8 @@ func (l *Limiter) Params() *limiter.Params { return l.core.Params() }
 // Stats returns what the limiter has done so far, and how it stands now.
 func (l *Limiter) Stats() limiter.Stats { return l.core.Stats(l.clock.now()) }
 
-// Allow reports whether the rate admits a request that costs 1. It never waits, and it ignores
-// the guard and the concurrency cap, which need to know when a request ends: see Acquire.
+// Allow reports whether the rate admits a request that costs 1. It waits for nothing but Redis,
+// and it ignores the guard and the concurrency cap, which need to know when a request ends: see Acquire.
 func (l *Limiter) Allow() bool {
 	l.touch()
 	return l.core.Spend() || l.core.Allow(l.clock.now())

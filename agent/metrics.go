@@ -20,6 +20,7 @@ type collector struct {
 	admitted, refused, shadowed, duration, waits     *prometheus.Desc
 	inFlight, queueLength, rateLimit, inFlightLimit  *prometheus.Desc
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
+	fallbacks                                        *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
 
@@ -32,6 +33,7 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.admitted = desc("requests_admitted_total", "Requests that the policy admitted.", "policy")
 	c.refused = desc("requests_refused_total", "Requests that the policy refused.", "policy", "reason")
 	c.shadowed = desc("requests_shadowed_total", "Requests that went ahead only because of shadow mode.", "policy", "reason")
+	c.fallbacks = desc("fallback_decisions_total", "Decisions made by the fallback, for want of Redis.", "policy")
 	c.duration = desc("request_duration_seconds", "Latency of admitted requests, without their wait.", "policy")
 	c.waits = desc("wait_duration_seconds", "Time spent in the queue or held by a leaky bucket.", "policy")
 	c.inFlight = desc("in_flight_requests", "Admitted requests that have not finished.", "policy")
@@ -55,6 +57,9 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 func (c *collector) Describe(ch chan<- *prometheus.Desc) {
 	for _, d := range c.all {
 		ch <- d
+	}
+	if c.agent.redis != nil {
+		c.agent.redis.Describe(ch)
 	}
 }
 
@@ -85,6 +90,9 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	}
 	ch <- prometheus.MustNewConstMetric(c.missing, prometheus.GaugeValue, missing)
 	c.collectStatus(ch, a.Status())
+	if a.redis != nil {
+		a.redis.Collect(ch)
+	}
 }
 
 func (c *collector) collectStatus(ch chan<- prometheus.Metric, s Status) {
@@ -129,6 +137,9 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 	}
 	if limit := min(orInf(stats.GuardLimit), orInf(float64(params.Concurrency))); !math.IsInf(limit, 1) {
 		e.gauge(c.inFlightLimit, limit)
+	}
+	if params.Shared != nil {
+		e.counter(c.fallbacks, float64(stats.Fallbacks))
 	}
 	if params.MaxKeys > 0 {
 		e.gauge(c.keys, float64(stats.Keys))

@@ -45,7 +45,7 @@ func compile(r Rule) rule {
 		c.kind, c.window = sliding, r.Window
 	}
 	if c.perNano > 0 && c.maxCost >= 1 {
-		c.roomForOne = c.room(charge{cost: 1}) + slop
+		c.roomForOne = c.room(Charge{Cost: 1}) + slop
 	}
 	return c
 }
@@ -93,22 +93,14 @@ func (r *rule) advanceWindow(a *allowance, now time.Duration) float64 {
 
 func (r *rule) windowLeft(now time.Duration) time.Duration { return r.window - now%r.window }
 
-// charge is what a request asks of an allowance.
-type charge struct {
-	cost float64
-	// reserve is the part of the capacity that must be left for requests that outrank this one.
-	reserve float64
-	maxWait time.Duration
-}
-
 // room is the most that may already be taken for a charge to be admitted.
-func (r *rule) room(c charge) float64 {
-	room := r.capacity - c.reserve - c.cost
+func (r *rule) room(c Charge) float64 {
+	room := r.capacity - c.Reserve - c.Cost
 	if room < 0 {
 		return 0
 	}
 	if r.kind == leaky {
-		return min(room, float64(c.maxWait)*r.perNano)
+		return min(room, float64(c.MaxWait)*r.perNano)
 	}
 	return room
 }
@@ -123,7 +115,7 @@ func (r *rule) takeOne(a *allowance, now time.Duration) bool {
 }
 
 // take charges a if the rule allows it, and fills in v.
-func (r *rule) take(a *allowance, c charge, now time.Duration, v *Verdict) {
+func (r *rule) take(a *allowance, c Charge, now time.Duration, v *Verdict) {
 	if r.kind == unlimited {
 		v.Remaining = math.Inf(1)
 		return
@@ -134,7 +126,7 @@ func (r *rule) take(a *allowance, c charge, now time.Duration, v *Verdict) {
 	case r.perNano == 0:
 		v.Reason, v.Wait = OverRate, Forever
 		return
-	case c.cost > r.maxCost:
+	case c.Cost > r.maxCost:
 		v.Reason, v.Wait = BadCost, Forever
 	case taken > room+slop:
 		v.Reason, v.Wait = OverRate, r.until(a, room, now)
@@ -142,8 +134,8 @@ func (r *rule) take(a *allowance, c charge, now time.Duration, v *Verdict) {
 		if r.kind == leaky {
 			v.Wait = nanos(taken * r.interval)
 		}
-		a.used += c.cost
-		taken += c.cost
+		a.used += c.Cost
+		taken += c.Cost
 	}
 	if taken < r.capacity {
 		v.Remaining = r.capacity - taken + slop

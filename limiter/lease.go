@@ -46,7 +46,7 @@ func (s *lease) knownRefusal(now time.Duration) bool {
 func (l *Limiter) offerLease(c *config, v *Verdict) {
 	s := &l.lease
 	switch {
-	case c.table != nil || l.ranking.on || l.queue.length > 0:
+	case c.table != nil || c.Shared != nil || l.ranking.on || l.queue.length > 0:
 	case v.Refused():
 		if !c.Shadow {
 			s.refuseUntil.Store(int64(l.now + min(v.Wait, time.Second)))

@@ -33,6 +33,10 @@ type config struct {
 	rule       rule
 	table      *table // nil when there are no keys
 	exceptions map[string]*exception
+
+	// These are set only under Sharing.
+	terms      *Terms
+	carryUntil time.Duration // until then, the Ledger may lack what was used before it took over
 }
 
 // New returns a Limiter whose allowance is unused.
@@ -72,7 +76,7 @@ func (l *Limiter) allow(now time.Duration) bool {
 
 // AllowKey is Check for a request that costs 1 and cannot wait.
 func (l *Limiter) AllowKey(key string, now time.Duration) bool {
-	if c := l.config.Load(); c.table != nil && c.exceptions == nil && !c.Shadow {
+	if c := l.config.Load(); c.table != nil && c.exceptions == nil && !c.Shadow && c.Shared == nil {
 		hash := c.table.hash(key)
 		s, a := c.table.lock(hash, now)
 		if s.rule.roomForOne > 0 && s.rule.takeOne(a, s.now) {
@@ -81,7 +85,7 @@ func (l *Limiter) AllowKey(key string, now time.Duration) bool {
 			return true
 		}
 		var v Verdict
-		s.take(hash, a, charge{cost: 1}, &v)
+		s.take(hash, a, Charge{Cost: 1}, &v)
 		s.tally.count(false, 1, &v)
 		s.mu.Unlock()
 		return !v.Refused()
@@ -99,6 +103,10 @@ func (l *Limiter) Check(req Request, now time.Duration) (v Verdict) {
 func (l *Limiter) check(req *Request, now time.Duration, v *Verdict) {
 	c := l.config.Load()
 	if c.table != nil && ValidAmount(req.Cost) && c.exceptions[req.Key] == nil {
+		if c.Shared != nil && c.forLedger(req) {
+			l.checkShared(c, req, now, v)
+			return
+		}
 		s := c.table.take(req, now, v)
 		s.tally.count(c.Shadow, req.cost(), v)
 		s.mu.Unlock()
@@ -243,7 +251,7 @@ func (l *Limiter) decideRanked(c *config, req *Request, needsSlot bool, v *Verdi
 // try looks at the slots before the rate, so that a request refused a slot is not charged.
 func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
 	if !needsSlot || l.hasSlot(c, depth, v) {
-		l.charge(c, req, depth, v)
+		l.charge(c, req, depth, needsSlot, v)
 	}
 }
 
@@ -260,11 +268,14 @@ func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
 	return false
 }
 
-func (l *Limiter) charge(c *config, req *Request, depth float64, v *Verdict) {
-	if c.table == nil {
-		ask := charge{cost: req.cost(), maxWait: req.MaxWait}
+// charge may release mu for a while: see chargeShared.
+func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
+	if c.Shared != nil && c.forLedger(req) {
+		l.chargeShared(c, req, depth, needsSlot, v)
+	} else if c.table == nil {
+		ask := Charge{Cost: req.cost(), MaxWait: req.MaxWait}
 		if depth > 0 {
-			ask.reserve = c.rule.reserve(depth, l.now)
+			ask.Reserve = c.rule.reserve(depth, l.now)
 		}
 		c.rule.take(&l.single, ask, l.now, v)
 	} else if e := c.exceptions[req.Key]; e != nil {
@@ -295,16 +306,13 @@ func (l *Limiter) release(t *Ticket) {
 }
 
 func (l *Limiter) adjust(c *config, key string, delta float64) {
-	if c.table == nil {
-		c.rule.adjust(&l.single, delta, l.now)
-		l.lease.refuseUntil.Store(0)
-	} else if e := c.exceptions[key]; e != nil {
-		e.rule.adjust(&e.allowance, delta, l.now)
-	} else {
-		s, a := c.table.lock(c.table.hash(key), l.now)
-		s.rule.adjust(a, delta, s.now)
-		s.mu.Unlock()
+	if c.Shared != nil {
+		delta = l.adjustShared(c, key, delta)
 	}
+	o := l.open(c, key, l.now)
+	o.rule.adjust(o.allowance, delta, o.now)
+	o.close()
+	l.lease.refuseUntil.Store(0)
 	if l.queue.length > 0 {
 		l.queue.wake(c.rateLane(key))
 	}

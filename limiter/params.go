@@ -58,6 +58,9 @@ type Params struct {
 	// Exceptions replace Rule for single keys: an Unlimited rule exempts, the zero Rule blocks.
 	Exceptions map[string]Rule
 
+	// Shared, if set, keeps the allowances in a Ledger. The rules are then those of the whole fleet.
+	Shared *Sharing
+
 	// Concurrency, when positive, is a fixed cap on requests in flight.
 	Concurrency int
 
@@ -80,6 +83,9 @@ type Params struct {
 func (p *Params) validate() error {
 	if p.MaxKeys < 0 || p.Concurrency < 0 || p.Target < 0 || p.Budget < 0 || p.QueueSize < 0 || p.QueueTimeout < 0 {
 		return errors.New("limiter: counts and durations cannot be negative")
+	}
+	if s := p.Shared; s != nil && !(s.Share >= 0 && s.Share <= 1) {
+		return fmt.Errorf("limiter: share %v is not between 0 and 1", s.Share)
 	}
 	for _, rule := range p.Exceptions {
 		if err := rule.validate(); err != nil {

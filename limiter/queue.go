@@ -63,7 +63,7 @@ func (l *Limiter) Poll(t *Ticket, now time.Duration) (v Verdict) {
 	case w.element.Prev() == nil || c.Shadow:
 		if req := w.req; l.hasSlot(c, w.depth, &v) && !w.paid {
 			req.MaxWait -= l.now - w.since
-			l.charge(c, &req, w.depth, &v)
+			l.charge(c, &req, w.depth, true, &v)
 		}
 		if v.Refused() && !c.Shadow && l.keepWaiting(c, w, &v) {
 			return v
@@ -79,7 +79,7 @@ func (l *Limiter) Poll(t *Ticket, now time.Duration) (v Verdict) {
 
 // keepWaiting turns the refusal of a lane's head into a time to sleep, if it can still be served.
 func (l *Limiter) keepWaiting(c *config, w *waiter, v *Verdict) bool {
-	if !curable(v.Reason) {
+	if !curable(v.Reason) || w.element == nil {
 		return false
 	}
 	left := w.deadline - l.now
@@ -158,8 +158,13 @@ func (l *Limiter) enqueue(c *config, req *Request, depth float64, v *Verdict) *w
 	}
 	if c.RateGatesQueue {
 		var entry Verdict
-		if l.charge(c, req, depth, &entry); entry.Refused() {
+		if l.charge(c, req, depth, false, &entry); entry.Refused() {
 			*v = entry
+			return nil
+		}
+		if l.queue.length >= c.QueueSize && (dismissed == nil || dismissed.element == nil) { // it filled during a Ledger's answer
+			l.adjust(l.config.Load(), req.Key, -req.cost())
+			v.Reason, v.Wait = QueueFull, c.QueueTimeout
 			return nil
 		}
 	}
@@ -172,6 +177,9 @@ func (l *Limiter) enqueue(c *config, req *Request, depth float64, v *Verdict) *w
 		reason: v.Reason, paid: c.RateGatesQueue, wake: make(chan struct{}, 1),
 	}
 	l.queue.insert(w, name)
+	if w.paid && c.Shared != nil {
+		w.signal() // a slot may have come free during the Ledger's answer
+	}
 	*v = w.nap(v.Wait, l.now)
 	return w
 }

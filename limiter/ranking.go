@@ -105,7 +105,7 @@ func (t *tenants) fade() {
 
 func (r *ranking) record(p place, cost float64, refused bool) {
 	t := r.tenants
-	if t == nil {
+	if t == nil || p.slots[0] == nil {
 		return
 	}
 	if refused {

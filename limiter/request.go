@@ -72,13 +72,14 @@ const (
 	Expired                // the request left the queue: it waited too long, or its caller gave up
 	Blocked                // an exception blocks the key
 	BadCost                // the cost is negative, not a number, or more than the whole allowance
+	Unavailable            // the Ledger cannot answer, and the fallback is to refuse
 
 	// Reasons is the number of values above, for sizing arrays.
-	Reasons = int(BadCost) + 1
+	Reasons = int(Unavailable) + 1
 )
 
 func (r Reason) String() string {
-	names := [Reasons]string{"admitted", "rate", "overload", "concurrency", "queue_full", "queue_timeout", "blocked", "cost"}
+	names := [Reasons]string{"admitted", "rate", "overload", "concurrency", "queue_full", "queue_timeout", "blocked", "cost", "unavailable"}
 	if int(r) >= Reasons {
 		return "unknown"
 	}

@@ -11,6 +11,8 @@ type Stats struct {
 	Shadowed [Reasons]uint64
 	// Cost is the cost of all those requests, by what the verdict was or would have been.
 	Cost [Reasons]float64
+	// Fallbacks counts the decisions that a Ledger should have made and could not.
+	Fallbacks uint64
 
 	InFlight, Queued int
 	// GuardLimit is the guard's present cap on requests in flight, or zero with no guard.
@@ -54,7 +56,7 @@ func (l *Limiter) Stats(now time.Duration) Stats {
 	// Undo lowers the count, and Prometheus would take that for a restart.
 	l.reported = max(l.reported, total.counts[Admitted])
 	total.counts[Admitted] = l.reported
-	s.Requests, s.Shadowed = total.counts, total.shadowed
+	s.Requests, s.Shadowed, s.Fallbacks = total.counts, total.shadowed, total.fallbacks
 	for r := range Reasons {
 		s.Cost[r] = float64(total.counts[r]+total.shadowed[r]) + total.extra[r]
 	}
@@ -65,6 +67,7 @@ func (l *Limiter) Stats(now time.Duration) Stats {
 type tally struct {
 	counts, shadowed [Reasons]uint64
 	extra            [Reasons]float64 // cost beyond 1 a request
+	fallbacks        uint64
 }
 
 // count records a final verdict and, in shadow mode, turns a refusal into an admission.
@@ -89,6 +92,7 @@ func (t *tally) undo(cost float64) {
 }
 
 func (t *tally) add(other *tally) {
+	t.fallbacks += other.fallbacks
 	for r := range Reasons {
 		t.counts[r] += other.counts[r]
 		t.shadowed[r] += other.shadowed[r]

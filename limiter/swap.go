@@ -18,13 +18,20 @@ func (l *Limiter) Swap(p Params, now time.Duration) error {
 	l.swaps.Lock()
 	defer l.swaps.Unlock()
 	old := l.lock(now)
-	next.rule.convert(&l.single, &old.rule, l.now)
+	from := &old.rule
+	if (old.Shared == nil) != (p.Shared == nil) {
+		from = from.rescale(&l.single, &next.rule, l.now)
+	}
+	next.rule.convert(&l.single, from, l.now)
 	if p.MaxKeys > 0 {
 		if l.table == nil {
 			l.table = newTable(&next.rule, p.MaxKeys)
 		}
 		next.table = l.table
 		next.carryExceptions(old, l.now)
+	}
+	if p.Shared != nil {
+		next.share(old, l.now)
 	}
 	l.guard.configure(&p, l.now)
 	l.lease.refuseUntil.Store(0)
@@ -47,12 +54,13 @@ func (l *Limiter) Swap(p Params, now time.Duration) error {
 
 // exception is a key with a rule of its own. The Limiter's mu guards it.
 type exception struct {
-	rule rule
+	rule  rule
+	terms *Terms // under Sharing
 	allowance
 }
 
 func (e *exception) take(req *Request, now time.Duration, v *Verdict) {
-	e.rule.take(&e.allowance, charge{cost: req.cost(), maxWait: req.MaxWait}, now, v)
+	e.rule.take(&e.allowance, Charge{Cost: req.cost(), MaxWait: req.MaxWait}, now, v)
 	if v.Refused() && e.rule.perNano == 0 {
 		v.Reason = Blocked
 	}

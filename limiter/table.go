@@ -63,11 +63,11 @@ func (t *table) hash(key string) uint64 { return maphash.String(t.seed, key) | 1
 func (t *table) take(req *Request, now time.Duration, v *Verdict) *shard {
 	hash := t.hash(req.Key)
 	s, a := t.lock(hash, now)
-	s.take(hash, a, charge{cost: req.cost(), maxWait: req.MaxWait}, v)
+	s.take(hash, a, Charge{Cost: req.cost(), MaxWait: req.MaxWait}, v)
 	return s
 }
 
-func (s *shard) take(hash uint64, a *allowance, c charge, v *Verdict) {
+func (s *shard) take(hash uint64, a *allowance, c Charge, v *Verdict) {
 	if s.rule.take(a, c, s.now, v); v.Refused() {
 		s.refused.add(hash, s.now)
 	}

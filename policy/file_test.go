@@ -89,7 +89,7 @@ func TestEveryMistakeIsReportedOnceOnItsLine(t *testing.T) {
 	want := `f.yaml:3: policies[0]: unknown field "rat"; did you mean rate?
 f.yaml:4: policies[0].algorithm: unknown value "tokenbucket"; did you mean token_bucket?
 f.yaml:6: policies[0].adapt.cpu: 80 has no unit; write 80%
-f.yaml:7: policies[1].scope: a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate
+f.yaml:7: policies[1].scope: a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate, or scope: redis for one allowance
 f.yaml:7: policies[1].name: "a" is already the name of policies[0]
 f.yaml:8: policies[1].rate: "500" has no period; write 500/s or 500/m`
 	if err == nil || err.Error() != want {

@@ -9,6 +9,7 @@ import (
 )
 
 // Params is what an agent enforces when it holds this share, from 0 to 1, of the setting.
+// Under scope Redis the rate stays whole, and the share is only for the fallback.
 func (s *Setting) Params(share float64) limiter.Params {
 	p := &s.Policy
 	params := limiter.Params{
@@ -24,6 +25,13 @@ func (s *Setting) Params(share float64) limiter.Params {
 	start := p.rule(p.Rate.PerSecond(), burst(p.Burst, p.Rate.PerSecond()), p.Rate.Period)
 	whole := p.rule(s.Rate, s.Burst, p.Rate.Period)
 	params.Rule.MaxCost = max(start.Capacity(), whole.Capacity())
+	if p.Scope == Redis {
+		whole.MaxCost = params.Rule.MaxCost
+		params.Rule, params.Shared = whole, &limiter.Sharing{Fallback: p.Fallback, Shards: p.Shards}
+		if s.Census.Agents > 0 {
+			params.Shared.Share = share
+		}
+	}
 	if p.Concurrency > 0 {
 		params.Concurrency = max(1, int(float64(p.Concurrency)*share+1e-9))
 	}

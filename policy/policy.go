@@ -22,6 +22,11 @@ type Policy struct {
 	Scope       Scope `json:"scope,omitzero" strict:"lower"`
 	Mode        Mode  `json:"mode,omitzero" strict:"lower"`
 
+	// Fallback is what happens under scope Redis while Redis cannot answer.
+	Fallback limiter.Fallback `json:"fallback,omitzero" strict:"lower"`
+	// Shards spreads each allowance over this many Redis keys.
+	Shards int `json:"shards,omitzero" strict:"positive"`
+
 	// Key, when set, makes the rate apply to each key.
 	Key        Source      `json:"key,omitzero"`
 	MaxKeys    int         `json:"max_keys,omitzero" strict:"positive"`
@@ -45,6 +50,7 @@ type Scope string
 const (
 	Fleet    Scope = "fleet"    // all agents, split by their demand
 	Instance Scope = "instance" // each agent has the whole rate
+	Redis    Scope = "redis"    // all agents draw on one allowance in Redis
 )
 
 // Mode says whether refusals take effect. The empty value is Enforce.
@@ -58,6 +64,9 @@ const (
 
 // DefaultMaxKeys is the number of keys remembered when a policy does not say.
 const DefaultMaxKeys = 1_000_000
+
+// MaxShards is the most Redis keys that one allowance can be spread over.
+const MaxShards = 64
 
 // Exception treats one key differently. It has exactly one of Rate, Exempt and Block.
 type Exception struct {
@@ -127,7 +136,7 @@ func (p *Policy) Target() time.Duration {
 	return time.Duration(p.Adapt.P99)
 }
 
-// Shared reports whether the agents split the rate between them.
+// Shared reports whether the rate is for all the agents together.
 func (p *Policy) Shared() bool { return p.Scope != Instance }
 
 // Bounds gives the lowest and highest rate a second that the controller may set.

@@ -32,9 +32,10 @@ func (p *Policy) Validate() error {
 	c := checker{Policy: p}
 	c.Nest("name", checkName(p.Name))
 	c.Nest("algorithm", oneOf(p.Algorithm, limiter.TokenBucket, limiter.LeakyBucket, limiter.FixedWindow, limiter.SlidingWindow))
-	c.Nest("scope", oneOf(p.Scope, Fleet, Instance))
+	c.Nest("scope", oneOf(p.Scope, Fleet, Instance, Redis))
 	c.Nest("mode", oneOf(p.Mode, Enforce, Shadow))
 	c.limits()
+	c.redis()
 	c.sources()
 	c.keys()
 	c.queue()
@@ -121,6 +122,20 @@ func checkBurst(burst float64) error {
 	return nil
 }
 
+func (c *checker) redis() {
+	c.Nest("fallback", oneOf(c.Fallback, limiter.FallbackShare, limiter.FallbackAdmit, limiter.FallbackRefuse))
+	c.count("shards", c.Shards, MaxShards)
+	switch {
+	case c.Scope == Redis && c.Rate.IsZero() && c.Concurrency != 0:
+		c.Add("scope", "redis keeps a rate, and this policy has none; use fleet to split its concurrency")
+	case c.Scope == Redis:
+	case c.Fallback != "":
+		c.Add("fallback", "goes only with scope: redis")
+	case c.Shards != 0:
+		c.Add("shards", "goes only with scope: redis")
+	}
+}
+
 func (c *checker) sources() {
 	if !c.Tenant.IsZero() {
 		c.Nest("tenant", c.Tenant.validate())
@@ -150,7 +165,7 @@ func (c *checker) keys() {
 	} else {
 		c.Nest("key", c.Key.validate())
 		if c.Scope == "" || c.Scope == Fleet {
-			c.Add("scope", "a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate")
+			c.Add("scope", "a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate, or scope: redis for one allowance")
 		}
 		if c.Concurrency != 0 {
 			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")

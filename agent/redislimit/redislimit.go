@@ -1,0 +1,56 @@
+// Package redislimit gives an agent its Redis, for policies with `scope: redis`: every agent then
+// draws on one allowance, per policy or per key. docs/redis.md has the details.
+package redislimit
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/store/redisstore"
+)
+
+// Config says where Redis is. Only URL is required.
+type Config = redisstore.Config
+
+// Client is the value for agent.Config.Redis. It is safe for concurrent use.
+type Client struct {
+	store               *redisstore.Store
+	up, calls, failures *prometheus.Desc
+}
+
+// New connects to Redis. It fails on a bad Config, but never because Redis is down: it waits up to
+// a second, or until ctx ends, and then keeps trying while each policy's fallback decides.
+func New(ctx context.Context, cfg Config) (*Client, error) {
+	store, err := redisstore.New(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{
+		store:    store,
+		up:       prometheus.NewDesc("flyball_redis_up", "Whether the breaker is closed for every Redis node.", nil, nil),
+		calls:    prometheus.NewDesc("flyball_redis_calls_total", "Scripts sent to Redis.", nil, nil),
+		failures: prometheus.NewDesc("flyball_redis_failures_total", "Round trips to Redis that failed or timed out.", nil, nil),
+	}, nil
+}
+
+// Close gives back leased tokens and disconnects.
+func (c *Client) Close() error { return c.store.Close() }
+
+// Ledger implements agent.Redis.
+func (c *Client) Ledger(policy string) limiter.Ledger { return c.store.Ledger(policy) }
+
+// Describe implements prometheus.Collector. The Agent calls it.
+func (c *Client) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
+
+// Collect implements prometheus.Collector. The Agent calls it.
+func (c *Client) Collect(ch chan<- prometheus.Metric) {
+	stats, up := c.store.Stats(), 0.0
+	if stats.Up {
+		up = 1
+	}
+	ch <- prometheus.MustNewConstMetric(c.up, prometheus.GaugeValue, up)
+	ch <- prometheus.MustNewConstMetric(c.calls, prometheus.CounterValue, float64(stats.Calls))
+	ch <- prometheus.MustNewConstMetric(c.failures, prometheus.CounterValue, float64(stats.Failures))
+}

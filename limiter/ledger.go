@@ -1,0 +1,108 @@
+package limiter
+
+import (
+	"crypto/sha256"
+	"time"
+)
+
+// Sharing makes each allowance one that many Limiters draw on, through a Ledger.
+type Sharing struct {
+	// Ledger may be nil, and Fallback then decides every request.
+	Ledger   Ledger
+	Fallback Fallback
+	// Share, up to 1, is the part of each allowance that FallbackShare gives this Limiter.
+	// Zero means an equal part among the Ledger's Members.
+	Share float64
+	// Shards, above 1, splits each allowance into that many parts, which can be kept apart.
+	Shards int
+}
+
+// Fallback says what happens while a Ledger cannot answer. The empty value is FallbackShare.
+type Fallback string
+
+// The fallbacks.
+const (
+	FallbackShare  Fallback = "share"  // enforce this Limiter's part of the allowance
+	FallbackAdmit  Fallback = "admit"  // admit whatever the rate
+	FallbackRefuse Fallback = "refuse" // refuse as Unavailable
+)
+
+// Ledger keeps allowances outside the Limiter. It must be safe for concurrent use.
+type Ledger interface {
+	// Take decides a request, or reports that it cannot. It may wait briefly: no lock is held.
+	Take(Account, Charge) (v Verdict, ok bool)
+	// Adjust adds to what is used, or takes from it, or reports that it cannot. It must not wait.
+	Adjust(a Account, delta float64) (ok bool)
+	// Members is how many Limiters were last known to use the Ledger, at least 1.
+	Members() int
+}
+
+// KeyHash stands for a key outside the Limiter, since keys may be secrets.
+// It is zero for the one allowance of a Limiter without keys.
+type KeyHash [16]byte
+
+// HashKey is the first half of the key's SHA-256.
+func HashKey(key string) KeyHash {
+	sum := sha256.Sum256([]byte(key))
+	return KeyHash(sum[:len(KeyHash{})])
+}
+
+// Account names an allowance in a Ledger.
+type Account struct {
+	Key KeyHash
+	*Terms
+	// Age is how long the Rule has been in force.
+	Age time.Duration
+	// Carried is the fraction of the allowance that was used before it came to the Ledger.
+	// It counts only if the Ledger has no record of its own.
+	Carried float64
+}
+
+// Terms are what many Accounts have in common. They never change.
+type Terms struct {
+	// Rule has a rate above zero.
+	Rule   Rule
+	Shards int
+	// MaxKeys caps what the Ledger keeps in this process. It is zero when there are no keys.
+	MaxKeys int
+	// CountMembers is set if the Limiter relies on Ledger.Members.
+	CountMembers bool
+
+	since time.Duration
+}
+
+// Charge is what a request asks of an allowance.
+type Charge struct {
+	Cost float64
+	// Reserve is the part of the capacity that must be left for requests that outrank this one.
+	Reserve float64
+	MaxWait time.Duration
+}
+
+// Usage is the state of an allowance, in the form that a Ledger keeps.
+type Usage struct {
+	// Used is what a bucket owes, or the count in the window that holds At.
+	Used float64
+	// Before is a sliding window's count for the window before that.
+	Before float64
+	At     time.Duration
+}
+
+// Gauge lends a Rule's arithmetic to a Ledger.
+type Gauge struct{ rule rule }
+
+// NewGauge works out once what each decision under the Rule needs.
+func NewGauge(r Rule) Gauge { return Gauge{compile(r)} }
+
+// Room is the most that may already be taken, if the charge is to be admitted.
+func (g *Gauge) Room(c Charge) float64 { return g.rule.room(c) }
+
+// Judge is the verdict on a charge, at a time no earlier than u.At.
+func (g *Gauge) Judge(u Usage, c Charge, now time.Duration) (v Verdict) {
+	a := allowance{used: u.Used, mark: uint64(u.At)}
+	if g.rule.window != 0 {
+		a.mark = windowMark(uint32(u.At/g.rule.window), u.Before)
+	}
+	g.rule.take(&a, c, now, &v)
+	return v
+}

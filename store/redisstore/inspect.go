@@ -1,0 +1,96 @@
+package redisstore
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// value is what a key holds, little-endian, as allowance.lua writes it. Times are in microseconds.
+type value struct {
+	Kind                   uint8
+	Capacity, Rate, Window float64
+	Used, Before, At       float64
+	Expires                float64
+}
+
+func decodeValue(stored []byte) (v value, err error) {
+	n, err := binary.Decode(stored, binary.LittleEndian, &v)
+	if err != nil || n != len(stored) || int(v.Kind) >= len(algorithms()) || v.rule().Algorithm.Windowed() && v.rule().Window <= 0 {
+		return v, errors.New("its value is not an allowance")
+	}
+	return v, nil
+}
+
+func (v *value) rule() limiter.Rule {
+	return limiter.Rule{Algorithm: algorithms()[v.Kind], Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
+}
+
+// Record is how one shard of an allowance stands, under the rule that it was last charged by.
+type Record struct {
+	// Name is the Redis key.
+	Name string
+	Rule limiter.Rule
+	// Remaining leaves out the tokens that agents have leased.
+	Remaining float64
+	// Reset is the time until it is whole again.
+	Reset time.Duration
+}
+
+// Inspect returns a record for each shard that Redis holds: none if the allowance is unused.
+func (s *Store) Inspect(ctx context.Context, policy string, key limiter.KeyHash) ([]Record, error) {
+	now, err := s.client.Time(ctx).Result()
+	if err != nil {
+		return nil, fmt.Errorf("redis: %w", err)
+	}
+	var records []Record
+	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
+		gauge, usage := limiter.NewGauge(v.rule()), limiter.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
+		verdict := gauge.Judge(usage, limiter.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
+		records = append(records, Record{name, v.rule(), verdict.Remaining, verdict.Reset})
+		return nil
+	})
+	return records, err
+}
+
+// Reset makes an allowance whole, and reports whether Redis held it. Agents notice within a second.
+func (s *Store) Reset(ctx context.Context, policy string, key limiter.KeyHash) (found bool, err error) {
+	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
+		// Deleting the key would let an agent fill it in again from its own count.
+		found, v.Used, v.Before = true, 0, 0
+		stored, err := binary.Append(nil, binary.LittleEndian, &v)
+		if err != nil {
+			return err
+		}
+		return s.client.SetXX(ctx, name, stored, redis.KeepTTL).Err()
+	})
+	return found, err
+}
+
+func (s *Store) eachShard(ctx context.Context, policyName string, key limiter.KeyHash, visit func(string, value) error) error {
+	for shard := range policy.MaxShards {
+		name := keyName(s.policyPrefix(policyName), key, shard)
+		stored, err := s.client.Get(ctx, name).Bytes()
+		if errors.Is(err, redis.Nil) {
+			continue
+		}
+		var v value
+		if err == nil {
+			v, err = decodeValue(stored)
+		}
+		if err == nil {
+			err = visit(name, v)
+		}
+		if err != nil {
+			return fmt.Errorf("redis: key %s: %w", name, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package redisstore
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+const (
+	stripes = 16
+	// tickEvery is how often a Ledger in use forgets the accounts that have been idle for a whole tick.
+	tickEvery = time.Second
+)
+
+// Ledger is one policy's allowances. It implements limiter.Ledger.
+type Ledger struct {
+	store  *Store
+	prefix string
+	home   uint32               // varies the shard that this process tries first
+	plan   atomic.Pointer[plan] // the latest made
+
+	ticking atomic.Bool
+	cached  atomic.Int64
+	census  census
+	stripes [stripes]stripe
+}
+
+// stripe caches the accounts of some keys. mu guards it, and those accounts.
+type stripe struct {
+	mu            sync.Mutex
+	recent, older map[limiter.KeyHash]*account
+	// seen holds marks of recent keys. Only a key that comes again, or is refused, is worth caching.
+	seen [64]uint32
+}
+
+// account is what this process knows of one allowance. A change of rule replaces it.
+type account struct {
+	ledger *Ledger
+	stripe *stripe
+	key    limiter.KeyHash
+	plan   *plan
+	parts  []part // one for each shard
+	only   [1]part
+	last   int // the part that was last charged
+	cached bool
+}
+
+// Ledger returns the allowances of a policy. Ask once for each: it lasts as long as the Store.
+func (s *Store) Ledger(policy string) *Ledger {
+	l := &Ledger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledgers = append(s.ledgers, l)
+	return l
+}
+
+// keyName is the Redis key for one shard of an allowance. Shards have no hash tag in common,
+// so a cluster spreads them over its slots.
+func keyName(policyPrefix string, key limiter.KeyHash, shard int) string {
+	name := append(make([]byte, 0, 128), policyPrefix...)
+	if key == (limiter.KeyHash{}) {
+		name = append(name, "all"...)
+	} else {
+		name = hex.AppendEncode(name, key[:])
+	}
+	if shard > 0 {
+		name = strconv.AppendInt(append(name, ':'), int64(shard), 10)
+	}
+	return string(name)
+}
+
+// Take decides a request, in this process if it can, or reports that Redis cannot answer.
+func (l *Ledger) Take(to limiter.Account, c limiter.Charge) (v limiter.Verdict, ok bool) {
+	now := l.store.now()
+	a := l.lock(&to)
+	defer a.stripe.mu.Unlock()
+	if len(a.parts) == 1 {
+		v, ok = a.parts[0].take(&to, c, now)
+	} else {
+		v, ok = a.takeFromShards(&to, c, now)
+	}
+	if v.Refused() && !a.cached && a.stripe.recent[a.key] == nil {
+		l.cache(a, to.MaxKeys)
+	}
+	return v, ok
+}
+
+// takeFromShards refuses only when every shard does, so that one agent can use the whole limit.
+// It keeps to one order, so that a hot key needs leases from as few shards as possible.
+func (a *account) takeFromShards(to *limiter.Account, c limiter.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
+	store, began, first, untried := a.ledger.store, now, a.last, a.plan.capacity
+	if to.Rule.Algorithm == limiter.LeakyBucket {
+		first = rand.N(len(a.parts)) // one shard's line must not fill while the others are empty
+	}
+	var remaining float64
+	for i := range a.parts {
+		p, ask := &a.parts[(first+i)%len(a.parts)], c
+		ask.Reserve *= p.rule.capacity / a.plan.capacity
+		v, ok := p.take(to, ask, now)
+		if untried -= p.rule.capacity; ok && (!answered || !v.Refused() || v.Wait < best.Wait) {
+			best, answered = v, true
+		}
+		if remaining += v.Remaining; ok && !v.Refused() {
+			// The other shards are taken to be as full as this one.
+			a.last, remaining = p.index, remaining+untried*v.Remaining/p.rule.capacity
+			break
+		}
+		if now = store.now(); now-began > store.timeout/2 {
+			break
+		}
+	}
+	best.Remaining = remaining
+	return best, answered
+}
+
+// Adjust adds to what is used, or takes from it, without waiting for Redis.
+func (l *Ledger) Adjust(to limiter.Account, delta float64) bool {
+	a := l.lock(&to)
+	defer a.stripe.mu.Unlock()
+	return a.parts[a.last].adjust(&to, delta, l.store.now())
+}
+
+// lock returns the account with its stripe locked.
+func (l *Ledger) lock(to *limiter.Account) *account {
+	if !l.ticking.Load() && l.ticking.CompareAndSwap(false, true) {
+		time.AfterFunc(0, l.tick)
+	}
+	if l.census.wanted.Load() != to.CountMembers {
+		l.census.wanted.Store(to.CountMembers)
+	}
+	s := &l.stripes[to.Key[0]%stripes]
+	s.mu.Lock()
+	a := s.recent[to.Key]
+	if a == nil {
+		if a = s.older[to.Key]; a != nil {
+			delete(s.older, to.Key)
+			s.keep(a)
+		}
+	}
+	if a != nil && a.plan.matches(to.Terms) {
+		return a
+	}
+	next := l.newAccount(s, to)
+	mark, seen := binary.LittleEndian.Uint32(to.Key[2:]), &s.seen[int(to.Key[1])%len(s.seen)]
+	if a != nil {
+		a.giveBack()
+		s.keep(next)
+	} else if *seen == mark {
+		l.cache(next, to.MaxKeys)
+	}
+	*seen = mark
+	return next
+}
+
+func (l *Ledger) newAccount(s *stripe, to *limiter.Account) *account {
+	p := l.plan.Load()
+	if p == nil || !p.matches(to.Terms) {
+		p = newPlan(to.Terms)
+		l.plan.Store(p)
+	}
+	a := &account{ledger: l, stripe: s, key: to.Key, plan: p}
+	if a.parts = a.only[:]; len(p.shards) > 1 {
+		a.parts = make([]part, len(p.shards))
+		a.last = int((l.home ^ binary.LittleEndian.Uint32(to.Key[6:])) % uint32(len(a.parts)))
+	}
+	for i := range a.parts {
+		a.parts[i] = part{account: a, index: i, rule: &p.shards[i]}
+	}
+	return a
+}
+
+// cache does nothing past the cap. An account that is not cached is still right: it asks Redis each time.
+func (l *Ledger) cache(a *account, maxKeys int) {
+	if l.cached.Add(1) > int64(max(1, maxKeys)) {
+		l.cached.Add(-1)
+		return
+	}
+	a.stripe.keep(a)
+}
+
+func (s *stripe) keep(a *account) {
+	if s.recent == nil {
+		s.recent = map[limiter.KeyHash]*account{}
+	}
+	s.recent[a.key], a.cached = a, true
+}
+
+// tick runs for as long as the Ledger is in use, so an idle one costs nothing.
+func (l *Ledger) tick() {
+	l.countMembers()
+	time.AfterFunc(tickEvery, func() {
+		for i := range l.stripes {
+			s := &l.stripes[i]
+			s.mu.Lock()
+			l.cached.Add(-int64(len(s.older)))
+			s.recent, s.older = nil, s.recent
+			s.mu.Unlock()
+		}
+		l.ticking.Store(false)
+		if l.cached.Load() > 0 && l.store.stopped.Err() == nil && l.ticking.CompareAndSwap(false, true) {
+			l.tick()
+		}
+	})
+}
+
+func (l *Ledger) giveAllBack() {
+	for i := range l.stripes {
+		s := &l.stripes[i]
+		s.mu.Lock()
+		for _, accounts := range []map[limiter.KeyHash]*account{s.recent, s.older} {
+			for _, a := range accounts {
+				a.giveBack()
+			}
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (a *account) giveBack() {
+	for i := range a.parts {
+		a.parts[i].giveBack()
+	}
+}

@@ -1,0 +1,76 @@
+package redisstore
+
+import (
+	_ "embed"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+//go:embed allowance.lua
+var allowanceSource string
+
+// opcode and the layouts below are shared with allowance.lua.
+type opcode uint8
+
+const (
+	opTake     opcode = iota // charge amount if no more than room is taken, and up to extra beside it
+	opAdjust                 // add amount, which may be negative
+	opGiveBack               // return amount, leased at leasedAt
+)
+
+const (
+	doubleSize = 8
+	opSize     = 2 + 9*doubleSize
+	resultSize = 3 * doubleSize
+)
+
+// op is one change to one Redis key, and its result.
+type op struct {
+	code                         opcode
+	key                          string
+	rule                         *rule
+	age, leasedAt                time.Duration
+	carried, amount, room, extra float64
+
+	part *part // is told the result, if set
+
+	answered bool
+	sent     time.Duration // by the Store's clock
+	granted  float64
+	usage    limiter.Usage // before granted was added, by Redis's clock
+}
+
+func (o *op) appendTo(b []byte) []byte {
+	r := o.rule
+	b = append(b, byte(o.code), r.kind)
+	for _, x := range [...]float64{
+		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, o.amount, o.room, o.extra, micros(o.leasedAt),
+	} {
+		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(x))
+	}
+	return b
+}
+
+// readResults fills in the ops from the script's reply: the time, and a result for each.
+func readResults(ops []*op, reply string) error {
+	if want := doubleSize + len(ops)*resultSize; len(reply) != want {
+		return fmt.Errorf("the script's reply has %d bytes, not %d", len(reply), want)
+	}
+	next := func() float64 {
+		bits := binary.LittleEndian.Uint64([]byte(reply[:doubleSize]))
+		reply = reply[doubleSize:]
+		return math.Float64frombits(bits)
+	}
+	now := fromMicros(next())
+	for _, o := range ops {
+		o.answered, o.granted, o.usage = true, next(), limiter.Usage{Used: next(), Before: next(), At: now}
+	}
+	return nil
+}
+
+func micros(d time.Duration) float64      { return float64(d.Microseconds()) }
+func fromMicros(us float64) time.Duration { return time.Duration(us) * time.Microsecond }
