@@ -2,32 +2,29 @@ package sim
 
 import (
 	"context"
+	"math"
 	"time"
 )
 
 // Clairvoyant is the reference for lost goodput: a limiter that knows, at each instant, the true
 // capacity, the length of every queue and whether an instance is paused, but not what a single
-// request will cost. It is run at several queue depths. Of those that keep the objectives (to
-// within 2% of the run, beyond the best of them), the one with the most goodput is returned.
-func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (*Result, error) {
-	var results []*Result
-	for _, depth := range []float64{0, 0.1, 0.3, 0.55, 0.85} {
+// request will cost. It is run at ever deeper queues, for as long as it keeps the objectives (to
+// within 2% of the run, beyond the best that it did), and the run with the most goodput is returned.
+func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, err error) {
+	fewest := math.MaxInt
+	for _, depth := range []float64{0, 0.1, 0.2, 0.3, 0.42, 0.55, 0.7, 0.85} {
 		r, err := Run(ctx, s, &oracle{depth: depth}, opts)
 		if err != nil {
 			return nil, err
 		}
-		results = append(results, r)
-	}
-	best := results[0]
-	for _, r := range results {
-		if r.ViolationSeconds < best.ViolationSeconds {
+		if fewest = min(fewest, r.ViolationSeconds); float64(r.ViolationSeconds-fewest) > 0.02*r.Seconds {
+			break
+		}
+		if best == nil || r.Good > best.Good {
 			best = r
 		}
-	}
-	allowed := best.ViolationSeconds + int(0.02*best.Seconds)
-	for _, r := range results {
-		if r.ViolationSeconds <= allowed && r.Good > best.Good {
-			best = r
+		if r.Refused == 0 {
+			break
 		}
 	}
 	return best, nil

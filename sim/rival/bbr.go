@@ -9,7 +9,7 @@ import (
 )
 
 func bbrRivals() []Rival {
-	trigger := Knob{"cpu_trigger", []float64{0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99}, 0.8}
+	trigger := Knob{"cpu_trigger", []float64{0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1}, 0.8}
 	return []Rival{
 		{Name: "sentinel", start: startSentinel, Knobs: []Knob{
 			trigger,

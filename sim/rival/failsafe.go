@@ -14,7 +14,7 @@ func failsafeRivals() []Rival {
 		start: func(s *setup) sim.Limiter { return s.gates(func(int) gate { return newFailsafe(s) }) },
 		Knobs: withBounds(
 			Knob{"baseline_age", []float64{10, 50, 300, 3000}, 50},
-			Knob{"window_samples", []float64{3, 10, 25, 50}, 25},
+			Knob{"window_samples", []float64{1, 3, 10, 25, 50}, 10},
 			Knob{"window_targets", []float64{0.1, 0.5, 2, 5}, 0.5},
 			Knob{"percentile", []float64{0.5, 0.9, 0.99}, 0.9},
 			Knob{"max_limit_factor", []float64{1.2, 2, 5}, 5},

@@ -16,9 +16,9 @@ func netflixRivals() []Rival {
 			Knob{"backoff", []float64{0.5, 0.7, 0.8, 0.9, 0.97}, 0.9},
 		)),
 		netflix("netflix-vegas", newVegas, withBounds(
-			Knob{"threshold_scale", []float64{0.5, 1, 2, 4, 8}, 2},
+			Knob{"threshold_scale", []float64{0.25, 0.5, 1, 2, 4, 8}, 1},
 			Knob{"smoothing", []float64{0.05, 0.2, 0.5, 1}, 1},
-			Knob{"probe_multiplier", []float64{3, 10, 30, 300}, 30},
+			Knob{"probe_multiplier", []float64{1, 3, 10, 30, 300}, 30},
 		)),
 		netflix("netflix-gradient2", newGradient2, withBounds(
 			Knob{"tolerance", []float64{1, 1.2, 1.5, 2, 3}, 1.5},

@@ -94,8 +94,8 @@ func (b *bounded) admit(inFlight int, _ time.Duration) bool { return float64(inF
 // withBounds adds the knobs that bounds reads.
 func withBounds(knobs ...Knob) []Knob {
 	return append([]Knob{
-		{"max_per_capacity_x_target", []float64{0.3, 0.45, 0.6, 0.8, 1.2, 2, 4, 16}, 0.8},
-		{"min_per_busy", []float64{0.1, 0.3, 0.6, 1, 1.4, 2}, 0.6},
+		{"max_per_capacity_x_target", []float64{0.2, 0.3, 0.45, 0.6, 0.8, 1.2, 2, 4, 16}, 0.8},
+		{"min_per_busy", []float64{0.1, 0.3, 0.6, 1, 1.4, 1.7, 2, 2.5, 3}, 1},
 	}, knobs...)
 }
 

@@ -16,8 +16,8 @@ func staticRivals() []Rival {
 			{"per_instance", []float64{0, 1}, 1},
 		}},
 		{Name: "static-concurrency", start: startStaticConcurrency, Knobs: []Knob{
-			{"limit_per_busy", []float64{0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 3}, 1},
-			{"plus_per_capacity_x_target", []float64{0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7}, 0.2},
+			{"limit_per_busy", []float64{0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 1.75, 2, 2.5, 3}, 2},
+			{"plus_per_capacity_x_target", []float64{0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7}, 0},
 		}},
 	}
 }
