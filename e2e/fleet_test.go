@@ -58,7 +58,8 @@ func TestSkewedFleetAdmitsItsRateAsAgentsJoinAndLeave(t *testing.T) {
 	load.Offer(t.Context(), turns, offered, quiet)
 	writes := s.revision() - before
 	t.Logf("steady: %d writes to etcd in %v", writes, quiet)
-	if writes > 8 { // seven agents and a controller, writing each second, would make 160
+	// Each of the seven agents may still correct its last report once, and the census then follows.
+	if writes > 2*7 {
 		t.Error("a steady fleet keeps writing")
 	}
 }

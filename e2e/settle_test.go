@@ -66,9 +66,9 @@ func TestHiddenBacklogSettlesAtItsTarget(t *testing.T) {
 	s := newSite(t, `
 policies:
   - name: checkout
-    rate: 150/s
+    rate: 500/s
     adapt:
-      signals: [{name: backlog, query: sum(jobs_waiting), target: 500}]
+      signals: [{name: backlog, query: sum(jobs_waiting), target: 200}]
 `)
 	var b backlog
 	instance := s.startInstance(b.add)
@@ -76,7 +76,7 @@ policies:
 	c, _ := s.startLoop(instance.Addr)
 	c.awaitReading()
 	s.offer(300, instance.Addr)
-	awaitSettled(t, c, 500, func(span time.Duration) (mean float64) {
+	awaitSettled(t, c, 200, func(span time.Duration) (mean float64) {
 		const samples = 20
 		for range samples {
 			time.Sleep(span / samples)
