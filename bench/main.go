@@ -18,6 +18,7 @@ func allRows() []row {
 		deliveryRows(),
 		embeddedRows(),
 		footprintRows(),
+		redisRows(),
 		simulatorRows(),
 		traceRows(),
 		sidecarRows(),

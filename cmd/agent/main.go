@@ -2,6 +2,13 @@
 // HTTP, or stands in front of the service as a reverse proxy. See docs/sidecar.md.
 package main
 
-import "github.com/flyball/flyball/internal/sidecar"
+import (
+	"github.com/redis/go-redis/v9/logging"
 
-func main() { sidecar.New().Main() }
+	"github.com/flyball/flyball/internal/sidecar"
+)
+
+func main() {
+	logging.Disable() // the Redis client would print each failed dial, which the breaker logs once
+	sidecar.New().Main()
+}

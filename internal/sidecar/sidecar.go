@@ -18,6 +18,7 @@ type flags struct {
 	etcd       *etcdstore.Config
 	configFile string
 	stateFile  string
+	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
 }
@@ -30,9 +31,11 @@ func New() *cli.App {
 		PlaceHolder("FILE").StringVar(&f.configFile)
 	app.Flag("state.file", "File that keeps the last settings from etcd, for starting while etcd is down.").
 		PlaceHolder("FILE").StringVar(&f.stateFile)
+	f.redis = addRedisFlags(app)
 	f.web = webserver.AddFlags(app, "127.0.0.1:9771")
 	f.proxy = addProxyFlags(app)
-	app.Handle(nil, f.run)
+	app.Handle(app.Command("run", "Enforce the policies. This is the default.").Default(), f.run)
+	addQuota(app, f.redis)
 	return app
 }
 
@@ -48,10 +51,19 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer web.Close()
+	var redis agent.Redis
+	if f.redis.URL != "" {
+		client, err := f.redis.connect(ctx, env.Log)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		redis = client
+	}
 	a, err := agent.New(ctx, agent.Config{
 		Etcd: f.etcd.Endpoints, Prefix: f.etcd.Prefix, User: f.etcd.User, PasswordFile: f.etcd.PasswordFile,
 		CAFile: f.etcd.CAFile, CertFile: f.etcd.CertFile, KeyFile: f.etcd.KeyFile,
-		File: f.configFile, StateFile: f.stateFile, Registerer: web.Registry, Logger: env.Log,
+		File: f.configFile, StateFile: f.stateFile, Redis: redis, Registerer: web.Registry, Logger: env.Log,
 		NoCPU: true, // this process's CPU is not the service's
 	})
 	if err != nil {

@@ -1,0 +1,223 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-redis/redis_rate/v10"
+	"github.com/redis/go-redis/v9"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	redisCallers = 64
+	redisRunTime = time.Second
+	// manyKeys are used in turn, so that none is hot at any rate measured.
+	manyKeys = 10_000
+)
+
+// quota is a token bucket for each key.
+type quota struct{ perMinute, burst int }
+
+// redisEntrant starts a limiter on an empty Redis.
+type redisEntrant struct {
+	name  string
+	start func(t *scope, server *testserver.Redis, q quota) (allow func(key string) bool)
+}
+
+func redisRows() []row {
+	var (
+		endless    = quota{perMinute: 60_000, burst: 1_000_000_000}
+		overloaded = quota{perMinute: 60_000, burst: 1000}
+		small      = quota{perMinute: 100, burst: 100}
+		hot        = func(int64) string { return "hot" }
+		fresh      = func(i int64) string { return strconv.FormatInt(i, 10) }
+		many       = func(i int64) string { return fresh(i % manyKeys) }
+	)
+	throughput := func(name string, ratio float64, q quota, callers int, key func(int64) string) row {
+		return row{name: "Redis, " + name, unit: "decisions/s", higherIsBetter: true, ratio: ratio,
+			setup: onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+				decisions, refused := saturate(e.start(t, server, q), callers, key)
+				if (refused > 0) != (q == overloaded) {
+					t.Fatalf("%v of %v were refused", refused, decisions)
+				}
+				return decisions / redisRunTime.Seconds()
+			})}
+	}
+	calls := func(name string, q quota) row {
+		return row{name: "Redis, calls for 100 decisions, " + name, unit: "calls", bound: 1,
+			setup: onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+				decisions, _ := saturate(e.start(t, server, q), redisCallers, hot)
+				return 100 * scriptCalls(server) / decisions
+			})}
+	}
+	rows := []row{
+		throughput("hot key, 64 callers", 50, endless, redisCallers, hot),
+		throughput("hot key over its limit, 64 callers", 50, overloaded, redisCallers, hot),
+		calls("hot key", endless),
+		calls("hot key over its limit", overloaded),
+		throughput("new key each call, 64 callers", 3, small, redisCallers, fresh),
+		throughput("new key each call, one caller", 1, small, 1, fresh),
+		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, setup: func(*scope) []contender {
+			return []contender{{"flyball", func(t *scope) float64 { return longestFrozenWait(t, small, fresh) }}}
+		}},
+	}
+	for _, rate := range []int{100, 1000, 5000} {
+		rows = append(rows, latencyRows(fmt.Sprintf("Redis latency, %d/s, one key", rate), rate, quota{2 * 60 * rate, 2 * rate}, hot)...)
+		rows = append(rows, latencyRows(fmt.Sprintf("Redis latency, %d/s, many keys", rate), rate, small, many)...)
+	}
+	return rows
+}
+
+func onRedis(measure func(*scope, *testserver.Redis, redisEntrant) float64) func(*scope) []contender {
+	return func(t *scope) (all []contender) {
+		server := testserver.StartRedis(t)
+		for _, e := range []redisEntrant{{"flyball", flyballOnRedis}, {"redis_rate", redisRate}} {
+			all = append(all, contender{e.name, func(t *scope) float64 {
+				server.Do("flushall")
+				server.Do("config", "resetstat")
+				return measure(t, server, e)
+			}})
+		}
+		return all
+	}
+}
+
+// flyballOnRedis fails if the fallback made any decision, which would pass for speed.
+func flyballOnRedis(t *scope, server *testserver.Redis, q quota) func(string) bool {
+	l := redisLimiter(t, redislimit.Config{URL: server.URL, Timeout: time.Second}, q)
+	t.Cleanup(func() {
+		if n := l.Stats().Fallbacks; n > 0 {
+			t.err = fmt.Errorf("the fallback made %d decisions", n)
+		}
+	})
+	return l.AllowKey
+}
+
+func redisLimiter(t *scope, cfg redislimit.Config, q quota) *agent.Limiter {
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	client, err := redislimit.New(context.Background(), cfg)
+	t.must(err)
+	t.Cleanup(func() { _ = client.Close() })
+	policies, err := policy.Parse("bench", fmt.Appendf(nil, "policies: [{name: p, rate: %d/m, burst: %d, key: caller, scope: redis}]", q.perMinute, q.burst))
+	t.must(err)
+	return startAgent(t, agent.Config{Policies: policies, Redis: client}).Limiter("p")
+}
+
+func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: redisCallers})
+	t.Cleanup(func() { _ = client.Close() })
+	limiter, limit := redis_rate.NewLimiter(client), redis_rate.Limit{Rate: q.perMinute, Burst: q.burst, Period: time.Minute}
+	allow := func(key string) bool {
+		result, err := limiter.Allow(context.Background(), key, limit)
+		return err == nil && result.Allowed > 0
+	}
+	allow("warm-up") // connects and loads the script, as redislimit.New does
+	return allow
+}
+
+// saturate decides as fast as it can for redisRunTime.
+func saturate(allow func(string) bool, callers int, key func(int64) string) (decisions, refused float64) {
+	var stop atomic.Bool
+	var total, refusals atomic.Int64
+	var running sync.WaitGroup
+	start := time.Now()
+	time.AfterFunc(redisRunTime, func() { stop.Store(true) })
+	for caller := range int64(callers) {
+		running.Go(func() {
+			var n, no int64
+			for ; !stop.Load(); n++ {
+				if !allow(key(n*int64(callers) + caller)) {
+					no++
+				}
+			}
+			total.Add(n)
+			refusals.Add(no)
+		})
+	}
+	running.Wait()
+	overrun := time.Since(start).Seconds() / redisRunTime.Seconds()
+	return float64(total.Load()) / overrun, float64(refusals.Load())
+}
+
+// scriptCalls is by Redis's own count.
+func scriptCalls(server *testserver.Redis) (total float64) {
+	for _, command := range []string{"eval", "evalsha"} {
+		var calls float64
+		_, _ = fmt.Sscanf(server.Info("cmdstat_"+command), "calls=%f", &calls) // absent if there were none
+		total += calls
+	}
+	return total
+}
+
+// pace makes requests at a steady rate, whatever the answers take, and returns each one's milliseconds.
+func pace(rate int, request func(i int64)) []float64 {
+	took := make([]float64, rate*int(redisRunTime/time.Second))
+	var running sync.WaitGroup
+	start := time.Now()
+	for i := range took {
+		time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / time.Duration(rate))))
+		running.Go(func() {
+			began := time.Now()
+			request(int64(i))
+			took[i] = time.Since(began).Seconds() * 1000
+		})
+	}
+	running.Wait()
+	return took
+}
+
+// latencyRows reads three figures from each run. The first row to need a run makes it.
+func latencyRows(name string, rate int, q quota, key func(int64) string) []row {
+	runs := map[string][][3]float64{}
+	figure := func(which int) func(*scope) []contender {
+		rounds := map[string]int{}
+		return onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+			if rounds[e.name]++; len(runs[e.name]) < rounds[e.name] {
+				allow, cpu, sum := e.start(t, server, q), redisCPU(server), 0.0
+				took := pace(rate, func(i int64) { allow(key(i)) })
+				for _, ms := range took {
+					sum += ms
+				}
+				busy := 100 * (redisCPU(server) - cpu) / redisRunTime.Seconds()
+				runs[e.name] = append(runs[e.name], [3]float64{sum / float64(len(took)), quantile(0.99, took), busy})
+			}
+			return runs[e.name][rounds[e.name]-1][which]
+		})
+	}
+	return []row{
+		{name: name + ", mean", unit: "ms", bound: 0.5, setup: figure(0)},
+		{name: name + ", p99", unit: "ms", setup: figure(1)},
+		{name: name + ", Redis's CPU", unit: "% of a core", setup: figure(2)},
+	}
+}
+
+func redisCPU(server *testserver.Redis) (seconds float64) {
+	for _, field := range []string{"used_cpu_sys", "used_cpu_user"} {
+		part, _ := strconv.ParseFloat(server.Info(field), 64)
+		seconds += part
+	}
+	return seconds
+}
+
+// longestFrozenWait stops Redis in the middle of 5,000 requests a second, under the default timeout.
+func longestFrozenWait(t *scope, q quota, key func(int64) string) float64 {
+	server := testserver.StartRedis(t)
+	l := redisLimiter(t, redislimit.Config{URL: server.URL}, q)
+	time.AfterFunc(redisRunTime/4, server.Freeze)
+	took := pace(5000, func(i int64) { l.AllowKey(key(i)) })
+	if l.Stats().Fallbacks == 0 {
+		t.Fatalf("Redis went on answering")
+	}
+	return slices.Max(took)
+}

@@ -1,0 +1,136 @@
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+	promconfig "github.com/prometheus/common/config"
+
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/store/redisstore"
+)
+
+type redisFlags struct {
+	redisstore.Config
+	passwordFile string
+	tls          promconfig.TLSConfig
+}
+
+func addRedisFlags(app *cli.App) *redisFlags {
+	f := &redisFlags{}
+	app.Flag("redis.url", "Redis for policies with scope: redis, as redis[s]://[USER@]HOST:PORT. Add ?cluster=true, or ?master_name=NAME for a Sentinel.").
+		PlaceHolder("URL").StringVar(&f.URL)
+	app.Flag("redis.password-file", "File that holds the Redis password.").PlaceHolder("FILE").StringVar(&f.passwordFile)
+	app.Flag("redis.ca-file", "Authority that verifies Redis. It turns TLS on.").PlaceHolder("FILE").StringVar(&f.tls.CAFile)
+	app.Flag("redis.cert-file", "Client certificate for Redis.").PlaceHolder("FILE").StringVar(&f.tls.CertFile)
+	app.Flag("redis.key-file", "Key of that certificate.").PlaceHolder("FILE").StringVar(&f.tls.KeyFile)
+	app.Flag("redis.prefix", "Start of every Redis key's name.").Default(redisstore.DefaultPrefix).StringVar(&f.Prefix)
+	app.Flag("redis.timeout", "How long a request waits for Redis before its policy's fallback decides.").
+		Default(redisstore.DefaultTimeout.String()).DurationVar(&f.Timeout)
+	return f
+}
+
+// config reads the files that the flags name.
+func (f *redisFlags) config(log *slog.Logger) (cfg redisstore.Config, err error) {
+	cfg = f.Config
+	cfg.Logger = log
+	if f.passwordFile != "" {
+		password, err := os.ReadFile(f.passwordFile)
+		if err != nil {
+			return cfg, fmt.Errorf("--redis.password-file: %w", err)
+		}
+		cfg.Password = strings.TrimSpace(string(password))
+	}
+	if cmp.Or(f.tls.CAFile, f.tls.CertFile, f.tls.KeyFile) != "" {
+		if cfg.TLS, err = promconfig.NewTLSConfig(&f.tls); err != nil {
+			return cfg, fmt.Errorf("TLS for Redis: %w", err)
+		}
+	}
+	return cfg, nil
+}
+
+func (f *redisFlags) connect(ctx context.Context, log *slog.Logger) (*redislimit.Client, error) {
+	cfg, err := f.config(log)
+	if err != nil {
+		return nil, err
+	}
+	client, err := redislimit.New(ctx, cfg)
+	if err != nil {
+		return nil, cli.Usagef("%v", err)
+	}
+	return client, nil
+}
+
+// quotaAction acts on one allowance.
+type quotaAction func(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error
+
+func addQuota(app *cli.App, f *redisFlags) {
+	quota := app.Command("quota", "Look at or reset an allowance in Redis. Needs --redis.url.")
+	f.handle(app, quota.Command("inspect", "Show what is left of an allowance."), inspectQuota)
+	f.handle(app, quota.Command("reset", "Make an allowance whole again."), resetQuota)
+}
+
+func (f *redisFlags) handle(app *cli.App, cmd *kingpin.CmdClause, action quotaAction) {
+	name := cmd.Arg("policy", "Name of the policy.").Required().String()
+	var key limiter.KeyHash
+	var text *string
+	text = cmd.Arg("key", "The key, if the policy has them. For an IPv6 client, its /64 network.").
+		Action(func(*kingpin.ParseContext) error { key = limiter.HashKey(*text); return nil }).String()
+	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
+		if f.URL == "" {
+			return cli.Usagef("give --redis.url")
+		}
+		cfg, err := f.config(slog.New(slog.DiscardHandler)) // the action reports any failure
+		if err != nil {
+			return err
+		}
+		store, err := redisstore.New(ctx, cfg)
+		if err != nil {
+			return cli.Usagef("%v", err)
+		}
+		defer store.Close()
+		return action(ctx, store, *name, key, env.Stdout)
+	})
+}
+
+const noRecord = "Redis has no record: the allowance is whole, or the policy or key is misspelt."
+
+func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error {
+	records, err := store.Inspect(ctx, policy, key)
+	if err != nil {
+		return err
+	}
+	if len(records) == 0 {
+		_, err = fmt.Fprintln(out, noRecord)
+		return err
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ALGORITHM\tREMAINING\tCAPACITY\tWHOLE IN\tREDIS KEY")
+	for _, r := range records {
+		fmt.Fprintf(table, "%s\t%d\t%d\t%v\t%s\n", r.Rule.Algorithm, int64(r.Remaining), int64(r.Rule.Capacity()), r.Reset.Round(time.Second), r.Name)
+	}
+	return table.Flush()
+}
+
+func resetQuota(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error {
+	found, err := store.Reset(ctx, policy, key)
+	if err != nil {
+		return err
+	}
+	result := noRecord
+	if found {
+		result = "The allowance is whole again. Agents notice within a second."
+	}
+	_, err = fmt.Fprintln(out, result)
+	return err
+}

@@ -1,0 +1,62 @@
+package sidecar_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
+	server := testserver.StartRedis(t, "requirepass hunter2")
+	redis := []string{"--redis.url=" + server.URL, "--redis.password-file=" + writeFile(t, "hunter2\n"), "--redis.timeout=10s"}
+	args := append([]string{"--config.file=" + writeFile(t, "policies: [{name: login, rate: 3/h, burst: 3, key: caller, scope: redis}]")}, redis...)
+	agents := []*running{start(t, args...), start(t, args...)}
+	check := func(i int) int {
+		status, _, _ := call(t, agents[i%2].url+"/v1/check?policy=login&key=ann", "")
+		return status
+	}
+	quota := func(words, want string) {
+		t.Helper()
+		var stdout, stderr logBuffer
+		exit := sidecar.New().Run(t.Context(), append(strings.Fields("quota "+words), redis...), &stdout, &stderr)
+		if got := strings.Join(strings.Fields(stdout.text.String()), " "); exit != 0 || !strings.Contains(got, want) {
+			t.Errorf("quota %s: exit %d, %q %s; want %q", words, exit, got, &stderr.text, want)
+		}
+	}
+	for i, want := range []int{200, 200, 200, 429, 429} {
+		if got := check(i); got != want {
+			t.Errorf("request %d: %d, want %d", i, got, want)
+		}
+	}
+	quota("inspect login ann", "token_bucket 0 3 ")
+	quota("inspect login bob", "no record")
+	quota("reset login", "no record")
+	quota("reset login ann", "whole again")
+	quota("inspect login ann", "token_bucket 3 3 0s")
+	testserver.Eventually(t, "the reset to be noticed", func() bool { return check(0) == 200 })
+}
+
+func TestRedisErrorsNeverShowThePassword(t *testing.T) {
+	server := testserver.StartRedis(t, "requirepass right")
+	for url, want := range map[string]int{
+		"redis://:hunter2@" + server.Addr:                 1,
+		"redis://:hunter2@" + testserver.FreeAddr(t):      1,
+		"redis://:hun/ter2@" + server.Addr:                2,
+		"redis://:hunter2%@" + server.Addr:                2,
+		"http://:hunter2@" + server.Addr:                  2,
+		"redis://" + server.Addr + "?hunter2=x":           2,
+		"redis://:hunter2@" + server.Addr + "?cluster=no": 2,
+	} {
+		var out logBuffer
+		if exit := sidecar.New().Run(t.Context(), []string{"quota", "inspect", "p", "--redis.url=" + url}, &out, &out); exit != want || out.has("ter2") {
+			t.Errorf("%s: exit %d, want %d: %s", url, exit, want, &out.text)
+		}
+	}
+	r := start(t, "--config.file="+writeFile(t, policies), "--redis.url=redis://:hunter2@"+server.Addr)
+	testserver.Eventually(t, "the cause to be logged", func() bool { return r.log.has("WRONGPASS") })
+	if r.log.has("hunter2") {
+		t.Error("the password was logged")
+	}
+}
