@@ -10,7 +10,7 @@ type baseline struct {
 	latency       float64 // seconds; zero until the first round
 	weight        float64 // how many requests that rests on
 	shape         moments // of such latencies, over the estimate
-	unsure        bool
+	doubts        float64
 	pace, settled float64
 }
 
@@ -60,11 +60,15 @@ func (g *guard) tickDip(inFlight int, now time.Duration) {
 	d := &g.dip
 	if d.limit > 0 {
 		d.advance(inFlight, now)
-		done := d.finished >= 2 && (now-d.drained).Seconds() >= dipLength*d.latency()
-		if done {
-			g.concludeDip()
+		need := dipMin
+		if g.base.doubts > 0 {
+			need = dipMinUnsure
 		}
-		if done || (now-d.began).Seconds() > 4*max(g.target, g.latest.latency) {
+		done := d.finished >= need && (now-d.drained).Seconds() >= dipLength*max(d.latency(), min(g.base.latency, 2*d.latency()))
+		if done || (now-d.began).Seconds() > 3*max(g.target, g.latest.latency) {
+			if d.finished > 0 {
+				g.concludeDip()
+			}
 			*d = dip{next: max(now+1, d.began+time.Duration(dipSooner*g.target*1e9))}
 			g.round = newRound(now)
 		}
@@ -73,7 +77,7 @@ func (g *guard) tickDip(inFlight int, now time.Duration) {
 	step := time.Duration(dipSooner * g.target * 1e9)
 	d.next = now - now%step + step
 	regular := now/step%time.Duration(dipEvery/dipSooner) == 0
-	if g.pressed > now && now%step < step/4 && (regular || g.base.unsure) && g.growth < 0.1*g.limit {
+	if g.pressed > now && now%step < step/4 && (regular || g.base.doubts > 0) && g.growth < 0.1*g.limit {
 		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee+roundUp)), began: now - now%step}
 	}
 }
@@ -93,5 +97,7 @@ func (g *guard) concludeDip() {
 	}
 	b.weight *= fade
 	b.blend(latency, n)
-	b.unsure = moved || b.weight < min(sure, 2*n)
+	if b.doubts = max(0, b.doubts-1); moved {
+		b.doubts = max(b.doubts, 2)
+	}
 }

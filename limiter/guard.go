@@ -119,7 +119,7 @@ func (g *guard) look(now time.Duration) {
 	before := g.limit
 	g.move(p, ceiling)
 	if debug > 0 && float64(g.id) == debug {
-		fmt.Printf("%7.2f cnt %4.0f n %5.1f low %3d L %.4f noise %.2f cv %.2f ceil %.3f base %.4f %v q %3.0f ref %4.0f grow %.1f lim %.1f>%.1f\n", now.Seconds(), count, p.slots, r.low, p.latency, p.noise, spread, ceiling, g.base.latency, g.base.unsure, r.quiet.count, r.refused, g.growth, before, g.limit)
+		fmt.Printf("%7.2f cnt %4.0f n %5.1f low %3d L %.4f noise %.2f cv %.2f ceil %.3f base %.4f %v q %3.0f ref %4.0f grow %.1f lim %.1f>%.1f\n", now.Seconds(), count, p.slots, r.low, p.latency, p.noise, spread, ceiling, g.base.latency, g.base.doubts, r.quiet.count, r.refused, g.growth, before, g.limit)
 	}
 	*r = newRound(now)
 }
@@ -132,12 +132,12 @@ func (g *guard) floor(p point) float64 {
 func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	r, b := &g.round, &g.base
 	if b.latency == 0 {
-		b.reset(min(p.latency, g.budget*ceilingShare), r.all.count/4)
-		b.unsure = true
+		b.reset(min(p.latency, g.budget*ceilingShare), 2)
+		b.doubts = doubts
 	}
 	if max(p.latency*p.margin(), min(r.residence(now), 4*p.latency)) < b.latency {
 		b.reset(p.latency*(1+p.noise), r.all.count/4)
-		b.unsure = true
+		b.doubts = doubts
 	}
 	if r.refused > calmShare*r.all.count || p.latency > max(0.8*ceiling, g.floor(p)) {
 		g.pressed = now + time.Duration((2*dipSooner*g.target)*1e9) + now - r.start
@@ -148,14 +148,16 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 		}
 		b.pace += (x - b.pace) * min(0.3, 0.003/(p.noise*p.noise))
 		if b.settled += 0.03 * (b.pace - b.settled); math.Abs(b.pace-b.settled) > shift && g.growth == 0 {
-			b.settled, b.weight, b.unsure = b.pace, min(b.weight, 8), true
+			b.settled, b.weight, b.doubts = b.pace, min(b.weight, 8), doubts
 		}
 	}
 	if q := r.quiet; q.count > 0 {
 		b.shape.blend(moments{q.count, q.sum / b.latency, q.sumSq / b.latency / b.latency}, memory)
 		if g.pressed <= now {
 			b.blend(min(q.mean(), p.latency*(1+p.noise)), q.count)
-			b.unsure = b.weight < sure
+			if b.weight >= sure {
+				b.doubts = 0
+			}
 		}
 	}
 	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
@@ -172,6 +174,9 @@ func (g *guard) move(p point, ceiling float64) {
 	roomy = max(roomy, most)
 	short := min(x*g.base.upper(), p.slots)*busyMargin + spare - float64(r.low+1)
 	step := min(short, most-p.slots)
+	if g.base.doubts > 0 && useAll > 0 {
+		step = min(max(short, 0.1*p.slots), most-p.slots)
+	}
 	growth := g.growth
 	g.growth = 0
 	if p.slots < most*farOver {
@@ -179,6 +184,7 @@ func (g *guard) move(p point, ceiling float64) {
 	}
 	switch {
 	case p.slots > most*p.margin():
+		g.tail.count, g.tail.sum, g.tail.worst = 0, 0, 0
 		if !g.futile(p) {
 			g.limit = min(g.limit, max(most, min(g.limit, max(p.slots, r.others/r.all.count))/3))
 		}
@@ -193,7 +199,7 @@ func (g *guard) move(p point, ceiling float64) {
 			g.limit += gain * (most - p.slots)
 		}
 	default:
-		step *= gain
+		step *= upGain
 		if p.latency < base*(1+max(p.noise, 0.05)) || growth > 0 && p.latency < base*1.1 {
 			g.growth = min(max(2*growth, step, firstStep*g.limit), g.limit)
 			step = g.growth
@@ -216,7 +222,7 @@ func (g *guard) futile(p point) bool {
 		g.mark = p
 	case gained < shed/3 && shed-gained > noise && shed > deep || g.limit <= minLimit && p.slots <= minLimit:
 		g.base.reset(max(p.latency, m.latency), g.round.all.count)
-		g.base.unsure = true
+		g.base.doubts = doubts
 		g.limit = max(min(g.markLimit, m.slots), g.limit*1.25)
 		g.growth = g.limit / 4
 		g.knee = g.limit

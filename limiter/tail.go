@@ -17,8 +17,12 @@ func (t *tail) add(latency float64) {
 	}
 	if t.count >= block {
 		t.blocks = min(t.blocks+1, tailBlocks)
-		t.logWorst += (math.Log(t.worst+1e-9) - t.logWorst) / t.blocks
-		t.logMean += (math.Log(t.sum/t.count+1e-9) - t.logMean) / t.blocks
+		worst, mean := math.Log(t.worst+1e-9), math.Log(t.sum/t.count+1e-9)
+		if t.blocks > 2 {
+			worst = min(worst, max(t.logWorst, mean+t.logWorst-t.logMean)+clip)
+		}
+		t.logWorst += (worst - t.logWorst) / t.blocks
+		t.logMean += (mean - t.logMean) / t.blocks
 		t.count, t.sum, t.worst = 0, 0, 0
 	}
 }
