@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
@@ -89,9 +90,20 @@ func (s *Server) config(c Config) *embed.Config {
 	cfg.TickMs, cfg.ElectionMs = 50, 500 // a restart waits for one election
 
 	encoder := zapcore.NewConsoleEncoder(zapcore.EncoderConfig{MessageKey: "msg"})
-	out := slog.NewLogLogger(c.Log.With("component", "etcd").Handler(), slog.LevelError).Writer()
+	out := errorLog{c.Log.With("component", "etcd")}
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(zapcore.NewCore(encoder, zapcore.AddSync(out), s.level)))
 	return cfg
+}
+
+// errorLog takes etcd's errors, one to a Write.
+type errorLog struct{ log *slog.Logger }
+
+func (e errorLog) Write(line []byte) (int, error) {
+	// A new member may look for its term before it has stored one. It tries again by itself.
+	if text := strings.TrimSpace(string(line)); !strings.Contains(text, "missing term information") {
+		e.log.Error(text)
+	}
+	return len(line), nil
 }
 
 // Endpoint is the address for clients, as host:port.
