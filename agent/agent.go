@@ -74,7 +74,7 @@ func (a *Agent) start(ctx context.Context, cfg *Config) (err error) {
 	if err := policy.List(cfg.Policies).Validate(); err != nil && len(cfg.Policies) > 0 {
 		return fmt.Errorf("policies: %w", err)
 	}
-	a.update(func(s *sources) { s.code = starting(cfg.Policies) })
+	a.update(func(s *sources) { s.code = slices.Clone(cfg.Policies) })
 	if cfg.File != "" {
 		a.fileWatcher, err = watch.File(cfg.File, a.log, func(snapshot *watch.Snapshot) {
 			a.update(func(s *sources) { s.file = snapshot.Settings })

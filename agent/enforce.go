@@ -17,9 +17,11 @@ type settings = map[string]*policy.Setting
 
 // sources is the latest from each place that policies come from.
 type sources struct {
-	code, file settings
-	saved      view            // from the state file, until etcd can replace it
-	etcd       *watch.Snapshot // nil until etcd answers
+	code     []policy.Policy
+	fromCode settings // as their schedules last stood
+	file     settings
+	saved    view            // from the state file, until etcd can replace it
+	etcd     *watch.Snapshot // nil until etcd answers
 	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
 	orphanedAt time.Time
 }
@@ -30,12 +32,22 @@ type view struct {
 	overrides map[string]*policy.Override
 }
 
-func starting(policies []policy.Policy) settings {
-	all := make(settings, len(policies))
-	for _, p := range policies {
-		all[p.Name] = new(p.Start())
+// followCode brings the policies given in code up to date, and returns how soon to do so again.
+func (s *sources) followCode(now time.Time) (wait time.Duration) {
+	wait = limiter.Forever
+	all := make(settings, len(s.code))
+	for i := range s.code {
+		p := &s.code[i]
+		if len(p.Schedule) > 0 {
+			wait = time.Second
+		}
+		if all[p.Name] = s.fromCode[p.Name]; all[p.Name] == nil || len(p.Schedule) > 0 {
+			inForce := p.At(now)
+			all[p.Name] = new(inForce.Start())
+		}
 	}
-	return all
+	s.fromCode = all
+	return wait
 }
 
 // published is what the controller and operators are last known to have said.
@@ -60,16 +72,17 @@ func (a *Agent) update(change func(*sources)) {
 	a.mu.Lock()
 	defer a.unlock()
 	change(&a.sources)
+	now := time.Now()
+	scheduled := a.sources.followCode(now)
 	v := a.sources.published()
-	v.settings = overlay(overlay(a.sources.code, a.sources.file), v.settings)
+	v.settings = overlay(overlay(a.sources.fromCode, a.sources.file), v.settings)
 	a.view.Store(&v)
 
-	now := time.Now()
 	for _, l := range a.limiters {
 		a.enforce(l, now)
 	}
 	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
-		a.review.Reset(wait)
+		a.review.Reset(min(wait, scheduled))
 	}
 }
 

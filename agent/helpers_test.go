@@ -59,8 +59,8 @@ func parse(t *testing.T, policies ...string) []policy.Policy {
 // replace delivers new policies, as a watcher would.
 func (f *fixture) replace(policies ...string) {
 	f.t.Helper()
-	parsed := starting(parse(f.t, policies...))
-	f.update(func(s *sources) { s.code = parsed })
+	parsed := parse(f.t, policies...)
+	f.update(func(s *sources) { s.code, s.fromCode = parsed, nil })
 }
 
 func (f *fixture) metrics() string {

@@ -41,6 +41,8 @@ type Policy struct {
 
 	Queue Queue  `json:"queue,omitzero"`
 	Adapt *Adapt `json:"adapt,omitzero"`
+	// Schedule takes effect through At. The other methods ignore it.
+	Schedule []Event `json:"schedule,omitzero"`
 }
 
 // Scope says who shares a rate. The empty value is Fleet.

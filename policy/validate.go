@@ -44,6 +44,7 @@ func (p *Policy) Validate() error {
 		c.bounds()
 		c.signals()
 	}
+	c.schedule()
 	if stored, _ := json.Marshal(p); len(stored) > maxPolicyBytes {
 		c.Add("exceptions", "make the policy %d bytes when stored; the most is %d", len(stored), maxPolicyBytes)
 	}

@@ -15,8 +15,8 @@ import (
 const pollEvery = 250 * time.Millisecond
 
 // File loads a policy file and calls deliver with each policy's starting setting before it returns.
-// It calls it again, from one goroutine, whenever the policies change. A version of the file with
-// any error in it is refused whole. A nil log means slog.Default.
+// It calls it again, from one goroutine, whenever the policies in force change, by an edit or by their
+// schedules. A version of the file with any error in it is refused whole. A nil log means slog.Default.
 func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*Watcher, error) {
 	f := &file{Watcher: newWatcher(log), path: path, deliver: deliver, last: &Snapshot{}}
 	f.seen = f.stat()
@@ -45,6 +45,9 @@ type file struct {
 	path    string
 	deliver func(*Snapshot)
 	last    *Snapshot
+	// policies are the last good ones, and events the event in force for each that has one.
+	policies []policy.Policy
+	events   map[string]*policy.Event
 	// seen is the version at the last poll, and read the last one loaded or refused.
 	seen, read os.FileInfo
 	good       bool
@@ -59,6 +62,9 @@ func (f *file) poll() {
 		if f.read, f.good = f.seen, err == nil; err != nil {
 			f.refuse(f.path, err)
 		}
+	}
+	if now := time.Now(); f.followSchedules(now) {
+		f.publish(now)
 	}
 	if f.good {
 		f.touch()
@@ -83,9 +89,38 @@ func (f *file) load() error {
 	if err != nil {
 		return err
 	}
-	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*policy.Setting, len(policies)), Complete: true}
-	changed := f.last.Revision == 0 || len(policies) != len(f.last.Settings)
-	for _, p := range policies {
+	now := time.Now()
+	f.policies, f.events = policies, map[string]*policy.Event{}
+	f.followSchedules(now)
+	f.publish(now)
+	return nil
+}
+
+// followSchedules reports whether any event has begun or ended.
+func (f *file) followSchedules(now time.Time) (changed bool) {
+	for i := range f.policies {
+		p := &f.policies[i]
+		before, event := f.events[p.Name], p.EventAt(now)
+		if event == before {
+			continue
+		}
+		if before != nil {
+			f.log.Info("a scheduled event is over", "policy", p.Name, "event", before.Name)
+		}
+		if event != nil {
+			f.log.Info("a scheduled event is in force", "policy", p.Name, "event", event.Name)
+		}
+		f.events[p.Name], changed = event, true
+	}
+	return changed
+}
+
+// publish delivers the policies in force, if they have changed.
+func (f *file) publish(now time.Time) {
+	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*policy.Setting, len(f.policies)), Complete: true}
+	changed := f.last.Revision == 0 || len(f.policies) != len(f.last.Settings)
+	for i := range f.policies {
+		p := f.policies[i].At(now)
 		setting := f.last.Settings[p.Name]
 		if setting == nil || !reflect.DeepEqual(setting.Policy, p) {
 			setting, changed = new(p.Start()), true
@@ -96,5 +131,4 @@ func (f *file) load() error {
 		f.last = next
 		f.deliver(next)
 	}
-	return nil
 }

@@ -1,6 +1,10 @@
 // Command controller sets the limits that agents enforce, and lets an operator see and override them.
 package main
 
-import "github.com/flyball/flyball/internal/controllercmd"
+import (
+	_ "time/tzdata" // for schedules, in images that have no zone files
+
+	"github.com/flyball/flyball/internal/controllercmd"
+)
 
 func main() { controllercmd.New().Main() }
