@@ -65,7 +65,7 @@ func (c Flyball) Start(w *World) (Limiter, error) {
 	w.prometheus.queues = f.policy.Queue.Size > 0
 	f.setting = f.policy.Start()
 	if f.policy.Shared() {
-		f.setting.Census.Agents = len(f.agents) // the fleet was there before its load
+		f.setting.Census.Agents = w.serving // the fleet was there before its load
 	}
 	f.published = f.setting
 	for i := range f.agents {
@@ -75,7 +75,11 @@ func (c Flyball) Start(w *World) (Limiter, error) {
 		if a.limiter, err = limiter.New(a.member.Params(f.setting, policy.Override{}, 0), 0); err != nil {
 			return nil, fmt.Errorf("policy %s: %w", f.policy.Name, err)
 		}
-		w.repeat(w.phase(adaptive.MeasureEvery), adaptive.MeasureEvery, func(now time.Duration) { f.measure(a, now) })
+		w.repeat(w.phase(adaptive.MeasureEvery), adaptive.MeasureEvery, func(now time.Duration) {
+			if i < w.serving {
+				f.measure(a, now)
+			}
+		})
 	}
 	if !c.NoController {
 		f.law = adaptive.New(f.policy, nil)
@@ -122,11 +126,15 @@ func (f *fleet) measure(a *agent, now time.Duration) {
 	})
 }
 
-func (f *fleet) control(now time.Duration) {
-	in := adaptive.Input{Readings: f.readings}
-	for i := range f.agents {
-		in.Fleet.Add(f.agents[i].stored, f.agents[i].revision)
+func (f *fleet) tally() (t adaptive.Tally) {
+	for i := range f.w.serving {
+		t.Add(f.agents[i].stored, f.agents[i].revision)
 	}
+	return t
+}
+
+func (f *fleet) control(now time.Duration) {
+	in := adaptive.Input{Readings: f.readings, Fleet: f.tally()}
 	next := f.published
 	if f.law != nil {
 		for name, measure := range f.measures {
@@ -150,7 +158,7 @@ func (f *fleet) publish(s policy.Setting) {
 	f.w.result.Writes++
 	f.w.at(f.w.now+etcdDelay, func() {
 		f.setting = s
-		for i := range f.agents {
+		for i := range f.w.serving {
 			a := &f.agents[i]
 			if err := a.limiter.Swap(a.member.Params(s, policy.Override{}, 0), f.w.now); err != nil {
 				f.w.err = fmt.Errorf("the setting at %v: %w", f.w.now, err)

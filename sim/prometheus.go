@@ -58,7 +58,7 @@ func (w *World) startScraping() {
 }
 
 func (w *World) scrape(index int) {
-	if !w.MetricsUp() {
+	if !w.MetricsUp() || index >= w.serving {
 		return
 	}
 	p, in := &w.prometheus, &w.instances[index]
@@ -111,7 +111,7 @@ func (w *World) Read(measure string) adaptive.Reading {
 	}
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
-	for i := range p.series {
+	for i := range w.serving {
 		samples := p.inWindow(i, w.now)
 		if len(samples) < needed {
 			continue

@@ -49,7 +49,7 @@ func (w *World) offer(r *Request, route uint64) {
 	if n := len(w.shares); n > 0 {
 		r.Instance, _ = slices.BinarySearch(w.shares, float64(route>>11+1)/(1<<53)*w.shares[n-1])
 	} else {
-		index, _ := bits.Mul64(route, uint64(len(w.instances)))
+		index, _ := bits.Mul64(route, uint64(w.serving))
 		r.Instance = int(index)
 	}
 	w.result.Offered++

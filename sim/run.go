@@ -48,6 +48,7 @@ type World struct {
 
 	service    *condition
 	instances  []instance
+	serving    int // the first so many instances get requests: all, unless autoscaled
 	inFlight   int
 	dependency dependency
 	backlog    backlog
@@ -95,6 +96,7 @@ func newWorld(s *Scenario, opts Options) *World {
 		shares:    cumulative(s.Service.Skew),
 		service:   newCondition(s.Service),
 		instances: make([]instance, n),
+		serving:   n,
 		result:    Result{Scenario: s.Name, Seed: opts.Seed},
 	}
 	w.deadline = cmp.Or(s.Deadline, w.objectives.P99, s.Clients.Timeout, never)

@@ -19,6 +19,8 @@ func New() *cli.App {
 	addRun(app)
 	addInspect(app)
 	addSuite(app)
+	addForecast(app)
+	addAutoscale(app)
 	return app
 }
 

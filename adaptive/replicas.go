@@ -1,0 +1,157 @@
+package adaptive
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// RecommendEvery is how often the controller steps each Recommender.
+	RecommendEvery = 5 * time.Second
+
+	// fill is the part of its capacity that a replica is planned to use. With cpu: 80%, that is 68% of its CPU.
+	fill = 0.85
+	// mostGrowth bounds a recommendation, as a multiple of the fleet: nothing learned holds further out.
+	mostGrowth = 10
+	// Admitted load must have been limited for this long before it is taken for capacity.
+	limitedFor = 15 * time.Second
+	// A capacity that fell during an overload comes back over about this long.
+	recovery = time.Hour
+)
+
+// Recommender works out how many replicas a policy's offered load needs. An autoscaler that watches
+// CPU cannot: it never sees the load that was refused. One agent counts as one replica.
+// The zero value is ready to use. It is not safe for concurrent use.
+type Recommender struct {
+	replicas int
+	now      time.Duration
+
+	// admitted and cpu are running means for one replica.
+	admitted, cpu float64
+
+	// ceiling is what one replica admitted while something other than CPU was the limit, and
+	// recovered what it was thought to manage before. Both are zero until there has been such a limit.
+	ceiling, recovered float64
+	limited            time.Duration
+	limitedAgents      int // when the limit was reached
+}
+
+// Demand is what a Recommender sees at one step.
+type Demand struct {
+	Policy *policy.Policy
+	// Agents is zero when the reports cannot be had.
+	Agents   int
+	Load     policy.Load
+	Readings map[string]Reading
+	// Reason and Signal are those of the law's latest decision.
+	Reason Reason
+	Signal string
+	// Forecast is the offered load one Horizon ahead, or zero if there is none.
+	Forecast float64
+}
+
+// Step returns the number of replicas, which is zero only until there has been an agent, or for a
+// policy with no objectives or with a key. It never falls while a signal is missing or over its target.
+// now is the time since any fixed origin.
+func (r *Recommender) Step(d Demand, now time.Duration) int {
+	elapsed := min(max(now-r.now, 0), 2*RecommendEvery)
+	r.now = now
+	if d.Policy.Adapt == nil || !d.Policy.Key.IsZero() {
+		*r = Recommender{}
+		return 0
+	}
+	if d.Agents <= 0 || !(d.Load.Offered >= 0 && d.Load.Admitted >= 0 && d.Load.Offered+d.Load.Admitted <= maxRate) {
+		return r.replicas
+	}
+	r.learnCPU(&d, elapsed)
+	r.learnCeiling(&d, elapsed)
+
+	wanted := d.Agents
+	if capacity := r.capacity(d.Policy); capacity > 0 {
+		wanted = int(min(max(math.Ceil(d.toServe()/(fill*capacity)), 1), mostGrowth*float64(d.Agents)))
+	}
+	if !d.healthy() {
+		wanted = max(wanted, r.replicas, d.Agents)
+	}
+	r.replicas = wanted
+	return wanted
+}
+
+// toServe leaves out what max_rate would refuse however many replicas there were.
+func (d *Demand) toServe() float64 {
+	load := d.Load.Offered
+	if d.Forecast > load { // false for NaN
+		load = d.Forecast
+	}
+	if _, highest := d.Policy.Bounds(); d.Policy.Shared() {
+		return min(load, highest)
+	}
+	return load
+}
+
+func (d *Demand) healthy() bool {
+	for _, signal := range d.Policy.Signals() {
+		if r, found := d.Readings[signal.Name]; !found || r.Fault() != "" || r.Value > signal.Target {
+			return false
+		}
+	}
+	return !shedding(d.Load)
+}
+
+// atCeiling reports whether the guard, or a signal other than CPU, is what limits the load admitted.
+func (d *Demand) atCeiling() bool {
+	bySignal := d.Reason == Cut || d.Reason == AtTarget || d.Reason == Settling || d.Reason == AtMin
+	return d.Load.Admitted > 0 && d.Reason != NotLoad && d.Reason != Overridden &&
+		(shedding(d.Load) || bySignal && d.Signal != policy.SignalCPU && d.Load.Throttled > 0.1*d.Load.Admitted)
+}
+
+// capacity is the load that one replica can take within the objectives, or zero if that is unknown.
+func (r *Recommender) capacity(p *policy.Policy) float64 {
+	if r.cpu == 0 || p.Adapt.CPU == 0 {
+		return r.ceiling
+	}
+	return min(r.admitted/r.cpu*p.Adapt.CPU, cmp.Or(r.ceiling, math.Inf(1)))
+}
+
+func (r *Recommender) learnCPU(d *Demand, elapsed time.Duration) {
+	reading, found := d.Readings[policy.SignalCPU]
+	if !found || reading.Fault() != "" || d.Policy.Adapt.CPU == 0 || reading.Value <= 0 || d.Load.Admitted == 0 || d.Reason == NotLoad {
+		return
+	}
+	cpu := min(reading.Value, 1)
+	// Near idle, CPU is mostly overhead, and says little of what a request costs.
+	w := weight(elapsed, 5*time.Minute) * math.Pow(min(cpu/d.Policy.Adapt.CPU, 1), 2)
+	r.admitted += w * (d.Load.Admitted/float64(d.Agents) - r.admitted)
+	r.cpu += w * (cpu - r.cpu)
+}
+
+func (r *Recommender) learnCeiling(d *Demand, elapsed time.Duration) {
+	each := d.Load.Admitted / float64(d.Agents)
+	if !d.atCeiling() {
+		// One step off the limit does not end an overload: the law probes, and reports waver.
+		if r.limited = max(0, r.limited-elapsed); r.ceiling > 0 && r.limited == 0 && d.healthy() {
+			r.ceiling += weight(elapsed, recovery) * max(0, r.recovered-r.ceiling)
+			r.ceiling += weight(elapsed, 5*time.Minute) * max(0, each-r.ceiling)
+		}
+		return
+	}
+	if r.limited == 0 {
+		r.limitedAgents, r.recovered = d.Agents, r.capacity(d.Policy)/fill
+		if r.cpu == 0 {
+			r.recovered = r.ceiling
+		}
+	}
+	switch r.limited = min(r.limited+elapsed, 8*limitedFor); {
+	case r.limited < limitedFor:
+	case d.Agents > r.limitedAgents && each < r.ceiling:
+		// More replicas have not admitted more, as when a shared database is the limit.
+		// Learning from that would ask for more still, without end.
+	case r.ceiling == 0:
+		r.ceiling = each
+	default:
+		r.ceiling += weight(elapsed, 30*time.Second) * (each - r.ceiling)
+	}
+}
