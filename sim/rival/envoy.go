@@ -11,13 +11,16 @@ import (
 func envoyRivals() []Rival {
 	interval := Knob{"interval_targets", []float64{0.125, 0.25, 0.5, 1, 2, 4, 8}, 1}
 	quantile := Knob{"percentile", []float64{0.25, 0.5, 0.75, 0.9, 0.99}, 0.9}
+	probing := withBounds(
+		Knob{"buffer", []float64{0, 0.1, 0.25, 0.5, 1, 2}, 0.5},
+		Knob{"probe_every_targets", []float64{15, 60, 250, 1000, 10000}, 1000},
+		Knob{"probe_requests", []float64{10, 25, 50, 100}, 50},
+		interval, Knob{quantile.Name, quantile.Values, 0.75},
+	)
+	// A probe runs at the floor, and from a floor with a queue the search ends at a worse tuning.
+	probing[0].First, probing[1].First = 1.2, 0.6
 	return []Rival{
-		{Name: "envoy-probing", start: func(s *setup) sim.Limiter { return startEnvoy(s, 0) }, Knobs: withBounds(
-			Knob{"buffer", []float64{0, 0.1, 0.25, 0.5, 1, 2}, 0.25},
-			Knob{"probe_every_targets", []float64{15, 60, 250, 1000, 10000}, 250},
-			Knob{"probe_requests", []float64{10, 25, 50, 100}, 50},
-			interval, quantile,
-		)},
+		{Name: "envoy-probing", Knobs: probing, start: func(s *setup) sim.Limiter { return startEnvoy(s, 0) }},
 		{Name: "envoy-fixed", Knobs: withBounds(
 			Knob{"min_rtt_targets", []float64{0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85}, 0.5},
 			interval, quantile,
