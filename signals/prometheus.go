@@ -193,6 +193,11 @@ func (p *Prometheus) query(ctx context.Context, promQL string, at time.Time) (mo
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	value, warnings, _, err := p.api.Query(ctx, promQL, at, v1.WithTimeout(p.timeout))
+	return p.whole(value, warnings, err)
+}
+
+// whole refuses an answer that may have left something out.
+func (p *Prometheus) whole(value model.Value, warnings v1.Warnings, err error) (model.Value, error) {
 	if err != nil {
 		return nil, p.explain(err)
 	}

@@ -37,6 +37,7 @@ type Controller struct {
 
 	file    *policyFile
 	sampler *sampler
+	planner *planner
 	fleet   *etcdstore.Fleet
 	stored  storedDecisions
 	etcd    *watch.Watcher
@@ -66,13 +67,14 @@ func Start(config Config) (*Controller, error) {
 			settle()
 		}
 	})
-	c.metrics = newMetrics(c)
-	config.Registerer.MustRegister(c.metrics)
+	c.metrics, c.planner = newMetrics(c), newPlanner(c)
+	config.Registerer.MustRegister(c.metrics, c.planner)
 
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.running.Go(func() { c.sampler.run(ctx, c.file) })
 	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
+	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })
 	return c, nil
 }
@@ -95,6 +97,7 @@ func (c *Controller) Close() {
 	c.stop()
 	c.running.Wait()
 	c.config.Registerer.Unregister(c.metrics)
+	c.config.Registerer.Unregister(c.planner)
 	c.etcd.Close()
 	c.fleet.Close()
 	c.file.close()

@@ -54,6 +54,10 @@ type PolicyStatus struct {
 	Decision Decision         `json:"decision,omitzero"`
 	Signals  []SignalStatus   `json:"signals,omitzero"`
 	Override *policy.Override `json:"override,omitzero"`
+
+	// Forecast is the requests a second expected in 30 minutes. Only a controller knows these two.
+	Forecast            *float64 `json:"forecast,omitzero"`
+	RecommendedReplicas int      `json:"recommended_replicas,omitzero"`
 }
 
 // SignalStatus has a Reading and its Age, or says why they are Missing. Read from etcd it has neither.
@@ -89,6 +93,7 @@ func (c *Controller) Status() Status {
 		s.decisions = c.stored.all()
 	}
 	status.Policies = s.policies(time.Now())
+	c.planner.annotate(status.Policies)
 	return status
 }
 
