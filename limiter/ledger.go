@@ -56,6 +56,9 @@ type Account struct {
 	// Carried is the fraction of the allowance that was used before it came to the Ledger.
 	// It counts only if the Ledger has no record of its own.
 	Carried float64
+	// CarryFor is how much longer Carried will be given. It follows the Ledger's verdicts
+	// meanwhile, so it is right only for a key that has had none.
+	CarryFor time.Duration
 }
 
 // Terms are what many Accounts have in common. They never change.

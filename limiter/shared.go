@@ -79,6 +79,7 @@ func (l *Limiter) account(c *config, key string, now time.Duration) Account {
 		a.Key = HashKey(key)
 	}
 	if now < c.carryUntil {
+		a.CarryFor = c.carryUntil - now
 		o := l.open(c, key, now)
 		if o.rule.capacity > 0 && !o.overflowed() {
 			a.Carried = min(1, o.rule.advance(o.allowance, o.now)/o.rule.capacity)

@@ -4,7 +4,7 @@
 
 local LEAKY, FIXED, SLIDING = 1, 2, 3 -- a token bucket is 0
 local TAKE, ADJUST, GIVE_BACK = 0, 1, 2
-local OP, VALUE, VALUE_SIZE = '<BBddddddddd', '<Bddddddd', 57
+local OP, VALUE, VALUE_SIZE = '<BBdddddddddd', '<Bddddddd', 57
 local SLOP, MOST_USED = 1e-9, 2e15
 local MARGIN, LONGEST = 1e6, 3e15 -- a key outlives its use by a second, and lives at most 95 years
 local floor, ceil, pack, unpack_from, call = math.floor, math.ceil, struct.pack, struct.unpack, redis.call
@@ -88,14 +88,14 @@ local values, ops, offset = call('MGET', unpack(KEYS)), ARGV[1], 1
 local replies = {pack('<d', now)}
 for i = 1, #KEYS do
   local key, granted = KEYS[i], 0
-  local code, to_kind, to_capacity, to_rate, to_window, age, carried, amount, room, extra, leased_at, next_offset =
+  local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at, next_offset =
     unpack_from(OP, ops, offset)
   offset = next_offset
 
   local found, changed = load(written[key] or values[i]), false
   if not found then
     kind, capacity, rate, window = to_kind, to_capacity, to_rate, to_window
-    used, before, at, expires, changed = carried * capacity, 0, now, 0, carried > 0
+    used, before, at, expires, changed = carried * capacity, 0, now, now + math.min(keep, LONGEST), keep > 0
   elseif at > now then -- the clock went back, as it can in a failover
     at, changed = now, true
   end

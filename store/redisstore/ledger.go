@@ -49,6 +49,7 @@ type account struct {
 	only   [1]part
 	last   int // the part that was last charged
 	cached bool
+	seeded bool
 }
 
 // Ledger returns the allowances of a policy. Ask once for each: it lasts as long as the Store.
@@ -89,34 +90,6 @@ func (l *Ledger) Take(to limiter.Account, c limiter.Charge) (v limiter.Verdict, 
 		l.cache(a, to.MaxKeys)
 	}
 	return v, ok
-}
-
-// takeFromShards refuses only when every shard does, so that one agent can use the whole limit.
-// It keeps to one order, so that a hot key needs leases from as few shards as possible.
-func (a *account) takeFromShards(to *limiter.Account, c limiter.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
-	store, began, first, untried := a.ledger.store, now, a.last, a.plan.capacity
-	if to.Rule.Algorithm == limiter.LeakyBucket {
-		first = rand.N(len(a.parts)) // one shard's line must not fill while the others are empty
-	}
-	var remaining float64
-	for i := range a.parts {
-		p, ask := &a.parts[(first+i)%len(a.parts)], c
-		ask.Reserve *= p.rule.capacity / a.plan.capacity
-		v, ok := p.take(to, ask, now)
-		if untried -= p.rule.capacity; ok && (!answered || !v.Refused() || v.Wait < best.Wait) {
-			best, answered = v, true
-		}
-		if remaining += v.Remaining; ok && !v.Refused() {
-			// The other shards are taken to be as full as this one.
-			a.last, remaining = p.index, remaining+untried*v.Remaining/p.rule.capacity
-			break
-		}
-		if now = store.now(); now-began > store.timeout/2 {
-			break
-		}
-	}
-	best.Remaining = remaining
-	return best, answered
 }
 
 // Adjust adds to what is used, or takes from it, without waiting for Redis.

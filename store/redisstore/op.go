@@ -24,17 +24,23 @@ const (
 
 const (
 	doubleSize = 8
-	opSize     = 2 + 9*doubleSize
+	opSize     = 2 + 10*doubleSize
 	resultSize = 3 * doubleSize
 )
 
 // op is one change to one Redis key, and its result.
 type op struct {
-	code                         opcode
-	key                          string
-	rule                         *rule
-	age, leasedAt                time.Duration
-	carried, amount, room, extra float64
+	code opcode
+	key  string
+	rule *rule
+	age  time.Duration // of the rule
+
+	// A key that does not exist starts with this fraction used, and lives for at least keep.
+	carried float64
+	keep    time.Duration
+
+	amount, room, extra float64
+	leasedAt            time.Duration
 
 	part *part // is told the result, if set
 
@@ -48,7 +54,8 @@ func (o *op) appendTo(b []byte) []byte {
 	r := o.rule
 	b = append(b, byte(o.code), r.kind)
 	for _, x := range [...]float64{
-		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, o.amount, o.room, o.extra, micros(o.leasedAt),
+		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, micros(o.keep),
+		o.amount, o.room, o.extra, micros(o.leasedAt),
 	} {
 		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(x))
 	}

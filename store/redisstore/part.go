@@ -102,9 +102,7 @@ func (p *part) decide(c limiter.Charge, now time.Duration) (v limiter.Verdict, o
 	if p.held > 0 && now >= p.leaseEnds {
 		p.giveBack()
 	}
-	spent := p.usage
-	spent.Used = max(0, spent.Used-p.held)
-	v = p.rule.gauge.Judge(spent, c, spent.At+max(0, now-p.askedAt))
+	v = p.predict(c, now)
 	switch {
 	case !v.Refused() && p.held >= c.Cost:
 		p.held -= c.Cost
@@ -116,6 +114,13 @@ func (p *part) decide(c limiter.Charge, now time.Duration) (v limiter.Verdict, o
 		v.Wait = max(v.Wait, p.pauseEnds-now)
 	}
 	return v, v.Refused()
+}
+
+// predict is the verdict if no other agent has used anything since Redis last answered.
+func (p *part) predict(c limiter.Charge, now time.Duration) limiter.Verdict {
+	spent := p.usage
+	spent.Used = max(0, spent.Used-p.held)
+	return p.rule.gauge.Judge(spent, c, spent.At+max(0, now-p.askedAt))
 }
 
 // leaseSize is the demand expected in the next leaseSpan, or zero for a key that is not hot.
@@ -134,7 +139,7 @@ func (p *part) leaseSize(cost float64, now time.Duration) float64 {
 func (p *part) newOp(code opcode, to *limiter.Account, amount float64) *op {
 	return &op{
 		code: code, key: keyName(p.ledger.prefix, p.key, p.index), rule: p.rule,
-		age: to.Age, carried: to.Carried, amount: amount, part: p,
+		age: to.Age, carried: to.Carried, keep: to.CarryFor, amount: amount, part: p,
 	}
 }
 

@@ -40,33 +40,3 @@ func newRule(r limiter.Rule) rule {
 	}
 	return compiled
 }
-
-// plan is an allowance's terms, worked out for each of its shards.
-type plan struct {
-	terms    *limiter.Terms
-	capacity float64
-	shards   []rule
-}
-
-// newPlan deals the capacity out in whole requests, and the rate in proportion, so that the
-// shards add up to the one limit.
-func newPlan(t *limiter.Terms) *plan {
-	p := &plan{terms: t, capacity: t.Rule.Capacity()}
-	left := p.capacity
-	for n := max(1, min(float64(t.Shards), math.Floor(left))); n > 0; n-- {
-		capacity, r := left, t.Rule
-		if n > 1 {
-			capacity = math.Floor(left / n)
-		}
-		if left -= capacity; capacity != p.capacity {
-			fraction := capacity / p.capacity
-			r.Rate, r.Burst, r.MaxCost = r.Rate*fraction, capacity, r.MaxCost*fraction
-		}
-		p.shards = append(p.shards, newRule(r))
-	}
-	return p
-}
-
-func (p *plan) matches(t *limiter.Terms) bool {
-	return p.terms == t || p.terms.Rule == t.Rule && p.terms.Shards == t.Shards
-}

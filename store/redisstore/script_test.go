@@ -1,0 +1,188 @@
+package redisstore
+
+import (
+	"encoding/hex"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/limiter"
+)
+
+// scripted runs the real script, with a clock that the test sets and no tier in front of it.
+type scripted struct {
+	t      *testing.T
+	server *testserver.Redis
+	store  *Store
+	now    time.Duration
+}
+
+func newScripted(t *testing.T) *scripted {
+	server := testserver.StartRedis(t)
+	s := &scripted{t: t, server: server, store: open(t, Config{URL: server.URL})}
+	s.store.script = newScript(strings.Replace(allowanceSource, "redis.call('TIME')", "{0, redis.call('GET', 'clock')}", 1))
+	s.setClock(1_800_000_000 * time.Second)
+	return s
+}
+
+func (s *scripted) setClock(now time.Duration) {
+	s.now = now
+	s.server.Do("set", "clock", now.Microseconds())
+}
+
+func (s *scripted) run(o *op) *op {
+	s.t.Helper()
+	must(s.t, s.store.run(s.t.Context(), []*op{o}))
+	return o
+}
+
+func (s *scripted) take(key string, r *rule, c limiter.Charge, age time.Duration) *op {
+	s.t.Helper()
+	return s.run(&op{key: key, rule: r, amount: c.Cost, room: r.gauge.Room(c), age: age})
+}
+
+func randomRule(random *rand.Rand, algorithm limiter.Algorithm) limiter.Rule {
+	if algorithm.Windowed() {
+		return window(algorithm, float64(1+random.IntN(30)), time.Duration(1+random.IntN(2))*time.Second)
+	}
+	return limiter.Rule{Algorithm: algorithm, Rate: 0.1 + 20*random.Float64(), Burst: float64(1 + random.IntN(30))}
+}
+
+func TestLuaAndGoAgree(t *testing.T) {
+	s := newScripted(t)
+	for seed := range uint64(24) {
+		random, key := rand.New(rand.NewPCG(seed, 0)), fmt.Sprint("key", seed)
+		r, since := newRule(randomRule(random, algorithms()[seed%4])), s.now
+		reference, err := limiter.New(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now)
+		must(t, err)
+		for step := range 300 {
+			s.setClock(s.now + fromMicros(random.ExpFloat64()*1e5))
+			if seed >= 12 && random.IntN(15) == 0 { // half of the runs also change rate and algorithm
+				r, since = newRule(randomRule(random, algorithms()[random.IntN(4)])), s.now
+				must(t, reference.Swap(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now))
+				s.setClock(s.now + fromMicros(random.ExpFloat64()*1e5))
+			}
+			cost, maxWait := min(r.capacity, float64(1+random.IntN(12))/4), time.Duration(random.IntN(3))*time.Second
+			want := reference.Check(limiter.Request{Cost: cost, MaxWait: maxWait}, s.now)
+			c := limiter.Charge{Cost: cost, MaxWait: maxWait}
+			o := s.take(key, &r, c, s.now-since)
+			got := r.gauge.Judge(o.usage, c, s.now)
+			if (o.granted == 0) != want.Refused() || math.Abs(got.Remaining-want.Remaining) > 1e-4 ||
+				(got.Wait-want.Wait).Abs() > time.Millisecond || (got.Reset-want.Reset).Abs() > time.Millisecond {
+				t.Fatalf("seed %d, step %d, %+v: Lua granted %v with %+v; Go gave %+v", seed, step, r.Rule, o.granted, got, want)
+			}
+			if o.granted > 0 {
+				if life := time.Duration(s.server.Do("pttl", key).(int64)) * time.Millisecond; life < want.Reset {
+					t.Fatalf("seed %d, step %d: the key lives %v, but is needed for %v", seed, step, life, want.Reset)
+				}
+			}
+			if actual := float64(random.IntN(20)) / 4; o.granted > 0 && random.IntN(5) == 0 {
+				reference.Settle(limiter.Request{Cost: cost}, actual, s.now)
+				s.run(&op{code: opAdjust, key: key, rule: &r, amount: actual - cost})
+			}
+		}
+	}
+}
+
+// Agents of different releases share these keys: a change here needs a new version.
+func TestVersion1Layout(t *testing.T) {
+	s := newScripted(t)
+	join(t, s.store, "login", window(limiter.SlidingWindow, 120, time.Minute)).admitted("ann", 1)
+	const name = "flyball:v1:login:49915e0d7d4b402e3017d010bc1c0e83"
+	expect(t, "value", hex.EncodeToString([]byte(s.server.Do("get", name).(string))), "03"+ // sliding window
+		"0000000000005e40"+"0000000000000040"+"00000000389c8c41"+ // capacity 120, rate 2, window 6e7
+		"000000000000f03f"+"0000000000000000"+ // used 1, before 0
+		"000062a25c941943"+"00413bbf5c941943") // at 1.8e15, expires 121e6 later
+	expect(t, "no key, shard 2", keyName(s.store.policyPrefix("a{b}"), limiter.KeyHash{}, 2), "flyball:v1:a%7Bb%7D:all:2")
+}
+
+func TestAClockThatStepsBackNeitherGivesNorStalls(t *testing.T) {
+	s, r, one := newScripted(t), newRule(limiter.Rule{Rate: 1, Burst: 1}), limiter.Charge{Cost: 1}
+	s.take("k", &r, one, 0)
+	s.setClock(s.now - time.Hour)
+	expect(t, "just after the step", s.take("k", &r, one, 0).granted, 0)
+	s.setClock(s.now + time.Second)
+	expect(t, "a second later", s.take("k", &r, one, 0).granted, 1)
+}
+
+func TestALeaseGoesBackOnlyToWhereItCameFrom(t *testing.T) {
+	s := newScripted(t)
+	fixed, large, small := newRule(window(limiter.FixedWindow, 10, time.Second)), newRule(bucket(1000)), newRule(bucket(10))
+	lease := s.take("window", &fixed, limiter.Charge{Cost: 5}, 0)
+	s.setClock(s.now + time.Second)
+	s.take("window", &fixed, limiter.Charge{Cost: 10}, 0)
+	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, leasedAt: lease.usage.At})
+	expect(t, "in the next window", s.take("window", &fixed, limiter.Charge{Cost: 1}, 0).granted, 0)
+
+	s.take("bucket", &large, limiter.Charge{Cost: 50}, 0)
+	s.take("bucket", &small, limiter.Charge{Cost: 10}, 0)
+	s.run(&op{code: opGiveBack, key: "bucket", rule: &large, amount: 50})
+	expect(t, "under a lower limit", s.take("bucket", &small, limiter.Charge{Cost: 1}, 0).granted, 0)
+}
+
+func TestARefusalWritesNothing(t *testing.T) {
+	server := testserver.StartRedis(t)
+	s := open(t, Config{URL: server.URL})
+	join(t, s, "p", bucket(1)).admitted("k", 1)
+	writes := server.Info("cmdstat_set")
+	expect(t, "admitted", join(t, s, "p", bucket(1)).admitted("k", 5), 0)
+	expect(t, "writes", server.Info("cmdstat_set"), writes)
+}
+
+func TestEveryKeyExpires(t *testing.T) {
+	server := testserver.StartRedis(t)
+	s := open(t, Config{URL: server.URL})
+	name := func(key string) string { return keyName(s.policyPrefix("p"), limiter.HashKey(key), 0) }
+	server.Do("set", name("text"), "7")
+	server.Do("set", name("noise"), strings.Repeat("\x02\xff\xff", 19))
+	server.Do("lpush", name("list"), "x")
+	join(t, s, "p", bucket(1)).admitted("persisted", 1)
+	server.Do("persist", name("persisted"))
+	expect(t, "a key with no TTL keeps its count", join(t, s, "p", bucket(1)).admitted("persisted", 1), 0)
+
+	m := join(t, s, "p", window(limiter.FixedWindow, 2, 50*time.Millisecond))
+	for _, key := range []string{"text", "noise", "list", "new"} {
+		total := 0
+		testserver.Eventually(t, key+" to pass in ten windows", func() bool {
+			total += m.admitted(key, 3)
+			for _, name := range server.Client.Keys(t.Context(), "*").Val() {
+				if key == "new" && server.Do("pttl", name) == int64(-1) {
+					t.Fatalf("%s has no TTL", name)
+				}
+			}
+			return total >= 20
+		})
+	}
+	expect(t, "fallbacks", m.fallbacks(), 0)
+}
+
+func TestAwkwardNumbersAreDecided(t *testing.T) {
+	s := open(t, Config{URL: testserver.StartRedis(t).URL})
+	for _, algorithm := range algorithms() {
+		for _, rate := range []float64{0, 1e-300, 0.001, 1.0 / 3, 1e9, 1e11} {
+			rule := limiter.Rule{Algorithm: algorithm, Rate: rate, Burst: max(1, rate), Window: time.Hour, MaxCost: 1}
+			m := join(t, s, fmt.Sprint(algorithm, rate), rule)
+			expect(t, fmt.Sprint(algorithm, " at ", rate), m.admitted("k", 1) == 1, rate > 0)
+			m.Settle(limiter.Request{Key: "k"}, limiter.MaxAmount, wallClock())
+			expect(t, "in debt", m.admitted("k", 1), 0)
+			expect(t, "too large", m.Check(limiter.Request{Key: "other", Cost: limiter.MaxAmount}, wallClock()).Refused(), true)
+			expect(t, "fallbacks", m.fallbacks(), 0)
+		}
+	}
+}
+
+func FuzzDecodeValue(f *testing.F) {
+	f.Add([]byte(strings.Repeat("\x02\x40\x41", 19)))
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		if v, err := decodeValue(stored); err == nil {
+			gauge := limiter.NewGauge(v.rule())
+			if verdict := gauge.Judge(limiter.Usage{Used: v.Used, Before: v.Before}, limiter.Charge{}, 0); verdict.Remaining < 0 {
+				t.Errorf("%+v gives %+v", v, verdict)
+			}
+		}
+	})
+}

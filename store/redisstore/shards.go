@@ -1,0 +1,83 @@
+package redisstore
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// plan is an allowance's terms, worked out for each of its shards.
+type plan struct {
+	terms    *limiter.Terms
+	capacity float64
+	shards   []rule
+}
+
+// newPlan deals the capacity out in whole requests, and the rate in proportion, so that the
+// shards add up to the one limit.
+func newPlan(t *limiter.Terms) *plan {
+	p := &plan{terms: t, capacity: t.Rule.Capacity()}
+	left := p.capacity
+	for n := max(1, min(float64(t.Shards), math.Floor(left))); n > 0; n-- {
+		capacity, r := left, t.Rule
+		if n > 1 {
+			capacity = math.Floor(left / n)
+		}
+		if left -= capacity; capacity != p.capacity {
+			fraction := capacity / p.capacity
+			r.Rate, r.Burst, r.MaxCost = r.Rate*fraction, capacity, r.MaxCost*fraction
+		}
+		p.shards = append(p.shards, newRule(r))
+	}
+	return p
+}
+
+func (p *plan) matches(t *limiter.Terms) bool {
+	return p.terms == t || p.terms.Rule == t.Rule && p.terms.Shards == t.Shards
+}
+
+// takeFromShards refuses only when every shard does, so that one agent can use the whole limit.
+// It starts where it last succeeded, so that a hot key needs leases from as few shards as possible.
+func (a *account) takeFromShards(to *limiter.Account, c limiter.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
+	if to.CarryFor > 0 && !a.seeded {
+		a.seed(to)
+	}
+	store, began, first := a.ledger.store, now, a.last
+	if to.Rule.Algorithm == limiter.LeakyBucket {
+		first = rand.N(len(a.parts)) // one shard's line must not fill while the others are empty
+	}
+	for i := range a.parts {
+		p, ask := &a.parts[(first+i)%len(a.parts)], c
+		ask.Reserve *= p.rule.capacity / a.plan.capacity
+		v, ok := p.take(to, ask, now)
+		if ok && (!answered || !v.Refused() || v.Wait < best.Wait) {
+			best, answered = v, true
+		}
+		if now = store.now(); ok && !v.Refused() {
+			a.last = p.index
+			break
+		}
+		if now-began > store.timeout/2 {
+			break
+		}
+	}
+	best.Remaining = 0
+	for i := range a.parts { // a shard that has not been asked counts as whole
+		v := a.parts[i].predict(limiter.Charge{}, now)
+		best.Remaining, best.Reset = best.Remaining+v.Remaining, max(best.Reset, v.Reset)
+	}
+	return best, answered
+}
+
+// seed starts every shard at once from what was carried, before this agent's own use is part of that.
+func (a *account) seed(to *limiter.Account) {
+	a.seeded = true
+	for i := range a.parts {
+		p := &a.parts[i]
+		p.usage.Used, p.askedAt = to.Carried*p.rule.capacity, a.ledger.store.now()
+		o := p.newOp(opAdjust, to, 0)
+		a.ledger.store.laneFor(o.key).post(o)
+	}
+}
