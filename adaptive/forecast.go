@@ -18,6 +18,8 @@ const (
 
 	// A season's profile averages about this many of its latest rounds.
 	daysKept, weeksKept = 5, 3
+	// A load is a surprise when its root is this many times the recent level, and the same time last day and week.
+	surprise = 1.5
 	// maxRate keeps every product of two loads finite, and a load's root within a float32.
 	maxRate = 1e30
 )
@@ -28,7 +30,7 @@ const (
 // does not have gets no weight, and with little history the forecast is the latest load.
 //
 // It works on square roots, where a busy hour is no noisier than a quiet one. Its size is fixed:
-// about 12 kB at ForecastStep. It is not safe for concurrent use.
+// about 22 kB at ForecastStep. It is not safe for concurrent use.
 type Forecaster struct {
 	step  time.Duration
 	ahead int64 // steps
@@ -82,6 +84,8 @@ func (f *Forecaster) Observe(at time.Time, rate float64) {
 	if p.slot == slot {
 		f.blend.learn(p.hints, load-p.from, f.step)
 	}
+	// A surge is not expected again until it has come twice.
+	credible := min(load, surprise*max(f.slow, f.daily.lastRound(slot), f.weekly.lastRound(slot)))
 	f.quick += (load - f.quick) * weight(f.step, 15*time.Minute)
 	f.slow += (load - f.slow) * weight(f.step, 3*time.Hour)
 
@@ -90,8 +94,8 @@ func (f *Forecaster) Observe(at time.Time, rate float64) {
 	byWeek := f.weekly.hints(slot, f.ahead, load, byDay)
 	copy(p.hints[levelHints:], byDay[:])
 	copy(p.hints[levelHints+len(byDay):], byWeek[:])
-	f.daily.observe(slot, load)
-	f.weekly.observe(slot, load)
+	f.daily.observe(slot, load, credible)
+	f.weekly.observe(slot, load, credible)
 
 	f.started, f.slot, f.latest = true, slot, load
 	root := max(0, load+f.blend.of(p.hints))
@@ -105,9 +109,9 @@ func weight(elapsed, span time.Duration) float64 {
 
 // season is the usual load at each step of a day or a week.
 type season struct {
-	usual  []float32
-	rounds []uint8 // that each has seen, up to kept
-	kept   uint8
+	usual, last []float32
+	rounds      []uint8 // that each has seen, up to kept
+	kept        uint8
 	// replaced is what the latest step's usual load was before that step.
 	replaced     float64
 	replacedSlot int64
@@ -117,7 +121,7 @@ type season struct {
 type seasonHints [3]float64
 
 func newSeason(steps time.Duration, kept uint8) season {
-	return season{usual: make([]float32, steps), rounds: make([]uint8, steps), kept: kept}
+	return season{usual: make([]float32, steps), last: make([]float32, steps), rounds: make([]uint8, steps), kept: kept}
 }
 
 func (s *season) at(slot int64) (usual float64, known bool) {
@@ -125,13 +129,16 @@ func (s *season) at(slot int64) (usual float64, known bool) {
 	return float64(s.usual[i]), s.rounds[i] > 0
 }
 
-func (s *season) observe(slot int64, load float64) {
+func (s *season) lastRound(slot int64) float64 { return float64(s.last[slot%int64(len(s.last))]) }
+
+func (s *season) observe(slot int64, load, credible float64) {
 	i := slot % int64(len(s.usual))
 	if s.rounds[i] > 0 {
 		s.replaced, s.replacedSlot = float64(s.usual[i]), slot
 	}
 	s.rounds[i] = min(s.rounds[i]+1, s.kept)
-	s.usual[i] += (float32(load) - s.usual[i]) / float32(s.rounds[i])
+	s.last[i] = float32(load)
+	s.usual[i] += (float32(credible) - s.usual[i]) / float32(s.rounds[i])
 }
 
 // hints gives otherwise for a time that the season has not seen.

@@ -28,6 +28,7 @@ const (
 type Recommender struct {
 	replicas int
 	now      time.Duration
+	fleet    fleetSize
 
 	// admitted and cpu are running means for one replica.
 	admitted, cpu float64
@@ -69,15 +70,33 @@ func (r *Recommender) Step(d Demand, now time.Duration) int {
 	r.learnCPU(&d, elapsed)
 	r.learnCeiling(&d, elapsed)
 
-	wanted := d.Agents
+	settled := r.fleet.settled(d.Agents, elapsed)
+	wanted := settled
 	if capacity := r.capacity(d.Policy); capacity > 0 {
 		wanted = int(min(max(math.Ceil(d.toServe()/(fill*capacity)), 1), mostGrowth*float64(d.Agents)))
 	}
 	if !d.healthy() {
-		wanted = max(wanted, r.replicas, d.Agents)
+		wanted = max(wanted, r.replicas, settled)
 	}
 	r.replicas = wanted
 	return wanted
+}
+
+// fleetSize sees through the extra or missing agents of a rollout. An autoscaler that was told to
+// keep those would make each passing change permanent.
+type fleetSize struct {
+	size, latest   int
+	age, unchanged time.Duration
+}
+
+func (f *fleetSize) settled(agents int, elapsed time.Duration) int {
+	if f.age, f.unchanged = f.age+elapsed, f.unchanged+elapsed; agents != f.latest {
+		f.latest, f.unchanged = agents, 0
+	}
+	if f.age < time.Minute || f.unchanged >= 10*time.Minute {
+		f.size = agents
+	}
+	return f.size
 }
 
 // toServe leaves out what max_rate would refuse however many replicas there were.

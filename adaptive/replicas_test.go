@@ -86,6 +86,10 @@ func TestReplicasFromTheGuard(t *testing.T) {
 	s := newScaling(t, policy.Adapt{P99: policy.Duration(time.Second)})
 	s.set(policy.Load{Offered: 300, Admitted: 300}, "p99", 0.1)
 	s.expect("before any limit was met", time.Hour, 10)
+	s.Agents = 13
+	s.expect("during a rollout", 5*time.Minute, 10)
+	s.expect("once the fleet has stayed larger", 10*time.Minute, 13)
+	s.Agents = 10
 	s.set(policy.Load{Offered: 2000, Admitted: 1000}, "p99", 0.8)
 	s.expect("shedding", time.Minute, 24)
 	s.Agents = 24
