@@ -62,6 +62,9 @@ func (c Flyball) Start(w *World) (Limiter, error) {
 		agents: make([]agent, len(w.instances)), measures: map[string]string{}, readings: map[string]adaptive.Reading{},
 	}
 	f.findSignals()
+	if len(f.policy.Schedule) > 0 {
+		w.note("the policy's schedule is not followed: a simulation has no date")
+	}
 	w.prometheus.queues = f.policy.Queue.Size > 0
 	f.setting = f.policy.Start()
 	if f.policy.Shared() {
