@@ -101,7 +101,7 @@ func (b *budgeter) trim(r Reading, target float64, s *situation) bool {
 	next := budget
 	switch {
 	case r.Value > target:
-		next = max(budget*max(0.85*target/r.Value, 0.6), leastBudget*target)
+		next = max(budget*max(0.95*target/r.Value, 0.75), leastBudget*target)
 	case r.Value < 0.75*target:
 		next = min(budget*1.25, target)
 	}

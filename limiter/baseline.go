@@ -5,99 +5,105 @@ import (
 	"time"
 )
 
-// baseline estimates the mean latency of a request that meets no queue.
+const (
+	// baseMemory requests are averaged; settled of them end the doubt that follows a reset.
+	baseMemory, settled = 500, 30
+	// floorMargin over the baseline is always allowed: with no queue at all, workers stand idle.
+	floorMargin = 1.15
+	// A throughput that has moved this far under overload puts the baseline in doubt.
+	throughputShift = 0.2
+	// doubtDips are taken early after a reset.
+	doubtDips = 3
+)
+
+// baseline estimates the mean latency of a request that meets no queue. It rises only on latencies
+// measured without one: in calm, in a dip, or after shedding has proved futile. A long overload
+// therefore cannot teach it that slow is normal.
 type baseline struct {
-	latency       float64 // seconds; zero until the first round
-	weight        float64 // how many requests that rests on
-	shape         moments // of such latencies, over the estimate
-	doubts        float64
-	pace, settled float64
+	latency float64 // seconds; zero until the first round
+	weight  float64 // how many requests that rests on
+	shape   moments // of such latencies, each over the estimate
+	doubts  int     // how many dips to take early
+	fell    bool    // the last dip found it much lower, so that dip may still have had a queue
+	// pace is the logarithm of throughput under overload, and usual its long-run value.
+	pace, usual float64
 }
 
+// spread starts at 1, that of an exponential distribution, until requests show otherwise.
 func (b *baseline) spread() float64 {
-	return (b.shape.spread()*b.shape.count + 10) / (b.shape.count + 10)
+	const prior = 10
+	return (b.shape.spread()*b.shape.count + prior) / (b.shape.count + prior)
 }
 
-func (b *baseline) upper() float64 {
-	return b.latency * (1 + doubt*b.spread()/math.Sqrt(b.weight+4))
-}
+// upper errs on the high side, where a mistake costs a little delay and not throughput.
+func (b *baseline) upper() float64 { return b.latency * (1 + b.spread()/2/math.Sqrt(b.weight+4)) }
 
-func (b *baseline) reset(latency, weight float64) { b.latency, b.weight = latency, weight }
+// floor is the lowest mean latency worth aiming at: the baseline, a margin and one request waiting.
+func (b *baseline) floor(p point) float64 { return b.upper() * (floorMargin + 1/p.slots) }
+
+func (b *baseline) unqueued(p point) bool { return p.latency < 1.1*b.latency }
+
+func (b *baseline) reset(latency, weight float64) {
+	b.latency, b.weight, b.doubts = latency, weight, doubtDips
+}
 
 func (b *baseline) blend(latency, weight float64) {
 	b.latency += (latency - b.latency) * weight / (b.weight + weight)
-	b.weight = min(b.weight+weight, memory)
+	b.weight = min(b.weight+weight, baseMemory)
 }
 
-type dip struct {
-	next     time.Duration
-	limit    float64 // zero unless one is under way
-	began    time.Duration
-	drained  time.Duration // when the number in flight came down to limit; zero until then
-	last     time.Duration
-	area     float64
-	finished float64
-	own      moments
-}
-
-func (d *dip) advance(inFlight int, now time.Duration) {
-	if d.drained != 0 {
-		d.area += float64(inFlight) * (now - d.last).Seconds()
-	} else if float64(inFlight) <= d.limit {
-		d.drained = now
+// bound applies what every round shows, queue or not: the baseline is no higher than its latency.
+func (b *baseline) bound(p point, r *round, ceiling float64, now time.Duration) {
+	switch {
+	case b.latency == 0:
+		// The first to finish are the quickest, and too low a guess would keep the cap from growing.
+		b.reset(min(p.latency*p.margin(), 0.75*ceiling), 2)
+	case max(p.latency*p.margin(), r.residence(now)) < b.latency:
+		b.reset(p.latency*(1+p.noise), r.all.count/4)
 	}
-	d.last = now
 }
 
-func (d *dip) latency() float64 {
-	if d.own.count == 0 {
-		return d.area / d.finished
+// addQuiet takes the requests of a round that found few others in flight.
+func (b *baseline) addQuiet(r *round, p point, trusted bool) {
+	quiet := r.quiet
+	if b.unqueued(p) {
+		b.shape.blend(r.all.over(p.latency), baseMemory)
+	} else {
+		b.shape.blend(quiet.over(b.latency), baseMemory)
 	}
-	return max(d.area/d.finished, d.own.mean())
-}
-
-func (g *guard) tickDip(inFlight int, now time.Duration) {
-	d := &g.dip
-	if d.limit > 0 {
-		d.advance(inFlight, now)
-		need := dipMin
-		if g.base.doubts > 0 {
-			need = dipMinUnsure
+	if trusted && quiet.count > 0 {
+		if b.blend(min(quiet.mean(), p.latency*(1+p.noise)), quiet.count); b.weight >= settled {
+			b.doubts = 0
 		}
-		done := d.finished >= need && (now-d.drained).Seconds() >= dipLength*max(d.latency(), min(g.base.latency, 2*d.latency()))
-		if done || (now-d.began).Seconds() > 3*max(g.target, g.latest.latency) {
-			if d.finished > 0 {
-				g.concludeDip()
-			}
-			*d = dip{next: max(now+1, d.began+time.Duration(dipSooner*g.target*1e9))}
-			g.round = newRound(now)
-		}
-		return
-	}
-	step := time.Duration(dipSooner * g.target * 1e9)
-	d.next = now - now%step + step
-	regular := now/step%time.Duration(dipEvery/dipSooner) == 0
-	if g.pressed > now && now%step < step/4 && (regular || g.base.doubts > 0) && g.growth < 0.1*g.limit {
-		*d = dip{limit: max(1, math.Floor(dipDepth*g.knee+roundUp)), began: now - now%step}
 	}
 }
 
-func (g *guard) concludeDip() {
-	b, latency, n := &g.base, g.dip.latency(), g.dip.finished
-	noise := max(b.spread(), 0.3)/math.Sqrt(n) + 1/n
-	if debug > 0 && float64(g.id) == debug {
-		println("dip", g.dip.limit, n, int(latency*1000), int(b.latency*1000))
+// watchThroughput notices that an overloaded service has changed. Only a dip can tell whether it
+// has fewer workers or slower ones.
+func (b *baseline) watchThroughput(p point, growing bool) {
+	pace := math.Log(p.throughput())
+	if b.pace == 0 {
+		b.pace, b.usual = pace, pace
 	}
+	b.pace += (pace - b.pace) * min(0.3, 0.003/(p.noise*p.noise))
+	if b.usual += 0.03 * (b.pace - b.usual); math.Abs(b.pace-b.usual) > throughputShift && !growing {
+		b.usual = b.pace
+		b.reset(b.latency, min(b.weight, 8))
+	}
+}
+
+// addDip takes the latency that a dip measured on count requests. It reports a clear rise.
+func (b *baseline) addDip(latency, count float64) (rose bool) {
+	noise := max(b.spread(), 0.3)/math.Sqrt(count) + 1/count
 	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
+	b.weight *= 0.85 // dips are far apart, so what was known is older than it seems
 	if moved {
-		b.weight = min(b.weight, n/2)
+		b.weight, b.doubts = min(b.weight, count/2), max(b.doubts, 2)
 	}
-	if moved && latency > b.latency {
-		g.growth, b.weight = g.limit/4, 0
+	if rose = moved && latency > b.latency; rose {
+		b.weight = 0
 	}
-	b.weight *= fade
-	b.blend(latency, n)
-	if b.doubts = max(0, b.doubts-1); moved {
-		b.doubts = max(b.doubts, 2)
-	}
+	b.fell = moved && !rose
+	b.blend(latency, count)
+	return rose
 }

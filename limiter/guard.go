@@ -1,31 +1,58 @@
 package limiter
 
 import (
-	"fmt"
 	"math"
 	"time"
 )
 
-const minLimit = 2
+// The guard's constants were chosen on the simulator's suite. None is sharp: a third more or
+// less of any one changes the suite's lost goodput by a few tenths of a point.
+const (
+	minLimit = 2
+	// A round lasts until its mean latency is known to precision, within these counts.
+	precision          = 0.1
+	minCount, maxCount = 30, 400
+	// confidence standard errors make a difference real.
+	confidence = 2.5
+	// gain is the part of an ordinary error that one round corrects.
+	gain = 0.2
+	// busyMargin more than the knee, plus one, should stay in flight even at the lowest point of a round.
+	busyMargin = 1.15
+	// In calm, roomSigmas above the knee leave room for chance, up to roomShare of the budget.
+	roomSigmas, roomShare = 4, 0.7
+	// forget is how fast, each calm round, a limit that once proved safe comes back down.
+	forget = 0.02
+	// Beyond farOver times the latency allowed, a cut is made in full and is watched for futility.
+	farOver = 1.5
+	// A round that refuses more than this share of what it finishes is overloaded.
+	overloadShare = 0.05
+)
 
-// guard caps requests in flight at throughput x latency budget.
+// guard caps requests in flight by Little's law: throughput x latency. It works in rounds, and
+// after each one moves the cap between two bounds.
+//
+//	most   throughput x the mean latency at which the slowest requests still fit the budget
+//	knee   throughput x the latency with no queue: the number in flight that just fills the service
+//
+// In calm it leaves the room up to most, so that chance bursts are served. Under overload it
+// shortens the queue until the fewest in flight is just above the knee: any more adds only delay.
+// docs/control.md gives the reasoning. The Limiter's mu guards it.
 type guard struct {
-	id             int
-	limit          float64
+	limit          float64 // zero while the guard is off
 	target, budget float64 // seconds
 
-	round     round
-	rounds    float64
-	latest    point
-	recent    moments
-	tail      tail
-	base      baseline
-	dip       dip
-	pressed   time.Duration
-	knee      float64
-	growth    float64
-	mark      point
-	markLimit float64
+	round  round
+	latest point   // of the last round
+	recent moments // of the last few hundred latencies, each over its round's mean
+	tail   tail
+	base   baseline
+	knee   float64
+	dip    dip
+	// pressed is until when the service counts as overloaded, or near it.
+	pressed time.Duration
+	// growth is the last step of a run of doubling raises, or zero.
+	growth  float64
+	descent descent
 }
 
 func (g *guard) configure(p *Params, now time.Duration) {
@@ -37,25 +64,20 @@ func (g *guard) configure(p *Params, now time.Duration) {
 	if p.Budget > 0 {
 		g.budget = min(g.budget, p.Budget.Seconds())
 	}
-	if g.limit == 0 {
-		g.round, g.knee = newRound(now), 2
-		if debug > 0 {
-			ids++
-			g.id = ids
-		}
+	if g.limit > 0 {
+		return
 	}
-	if g.limit == 0 {
-		g.limit = max(8, p.Rule.Rate*g.budget*ceilingShare)
-		if p.Rule.Unlimited || p.MaxKeys > 0 {
-			g.limit = 1000
-		}
+	// Until the first round, the rate is the only word on what the service can take.
+	g.round, g.knee, g.limit = newRound(now), minLimit, max(8, p.Rule.Rate*g.budget*ceilingShare)
+	if p.Rule.Unlimited || p.MaxKeys > 0 {
+		g.limit = 1000
 	}
 }
 
 func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 	limit := g.limit
 	if now >= g.dip.next {
-		if g.tickDip(inFlight, now); g.dip.limit > 0 {
+		if g.advanceDip(inFlight, now); g.dip.limit > 0 {
 			limit = min(limit, g.dip.limit)
 		}
 	}
@@ -66,168 +88,140 @@ func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 	return false
 }
 
+// finished records a request that made slots in flight when admitted, and leaves others now.
 func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) {
-	r, latency := &g.round, float64(d)*1e-9
+	latency := float64(d) * 1e-9
 	g.tail.add(latency)
-	if d := &g.dip; d.limit > 0 {
-		if d.drained != 0 {
-			d.finished++
-			if float64(slots) <= d.limit {
-				d.own.add(latency)
-			}
-		}
-		g.tickDip(others+1, now)
+	if g.dip.limit > 0 {
+		g.dip.add(latency, slots)
+		g.advanceDip(others+1, now)
 		return
 	}
-	r.all.add(latency)
-	if float64(slots) <= g.knee && float64(others) <= 1.5*g.knee+2 {
-		r.quiet.add(latency)
-	}
-	r.slots += float64(slots)
-	r.others += float64(others)
-	r.low = min(r.low, others)
-	if r.all.count >= r.look {
+	// The second test leaves out a slow request that a queue formed around.
+	quiet := float64(slots) <= g.knee && float64(others) <= 1.5*g.knee+2
+	if g.round.add(latency, slots, others, quiet); g.round.all.count >= g.round.look {
 		g.look(now)
 	}
 }
 
+// look ends the round if it has shown enough.
 func (g *guard) look(now time.Duration) {
 	r := &g.round
-	count := r.all.count
-	r.look = count*1.1 + 1
-	p := point{slots: r.slots / count, latency: r.all.mean()}
-	if (now - r.start).Seconds() < max(p.latency, 0.01) {
-		return
+	r.look = r.all.count*1.1 + 1
+	if (now - r.start).Seconds() < max(r.all.mean(), 0.01) {
+		return // most of these were admitted before the last move
 	}
 	recent := g.recent
-	recent.blend(moments{count, count, r.all.sumSq / (p.latency * p.latency)}, 400)
-	spread := recent.spread()
-	p.noise = max(spread, r.all.spread(), g.base.spread(), 0.1) / math.Sqrt(count)
-	if r.refused > 0 {
-		p.latency += resWeight * min(max(spread-0.3, 0), 1) * max(0, min(r.residence(now), 4*p.latency)-p.latency)
-	}
-	ceiling := g.tail.ceiling(g.budget, p.latency, spread)
-	allowed := max(ceiling, g.floor(p))
+	recent.blend(r.all.over(r.all.mean()), maxCount)
+	p := r.point(recent.spread(), g.base.spread(), now)
+	ceiling := g.tail.ceiling(g.budget, p.latency, recent.spread())
+	allowed := max(ceiling, g.base.floor(p))
+
+	precise := r.all.count >= minCount && (p.noise <= precision || r.all.count >= maxCount)
 	slow := p.latency > allowed*p.margin()
-	starved := r.refused > 0 && (g.growth > 0 || g.rounds == 0) && (p.latency*p.margin() < allowed || p.noise < 2*precision && p.latency < g.base.latency*1.1)
-	if (p.noise > precision && count < maxCount || count < minCount) && !slow && !starved {
+	quick := p.latency*p.margin() < allowed || p.noise < 2*precision && g.base.unqueued(p)
+	starved := quick && r.refused > 0 && (g.growth > 0 || g.latest.slots == 0)
+	if !precise && !slow && !starved {
 		return
 	}
-	g.recent, g.latest = recent, p
-	g.rounds++
 	g.learn(p, ceiling, now)
-	before := g.limit
 	g.move(p, ceiling)
-	if debug > 0 && float64(g.id) == debug {
-		fmt.Printf("%7.2f cnt %4.0f n %5.1f low %3d L %.4f noise %.2f cv %.2f ceil %.3f base %.4f %v q %3.0f ref %4.0f grow %.1f lim %.1f>%.1f\n", now.Seconds(), count, p.slots, r.low, p.latency, p.noise, spread, ceiling, g.base.latency, g.base.doubts, r.quiet.count, r.refused, g.growth, before, g.limit)
-	}
-	*r = newRound(now)
-}
-
-func (g *guard) floor(p point) float64 {
-	base := g.base.upper()
-	return max(base*floorMargin+floorSpare*base/p.slots, base+harmless*g.budget)
+	g.recent, g.latest, g.round = recent, p, newRound(now)
 }
 
 func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	r, b := &g.round, &g.base
-	if b.latency == 0 {
-		b.reset(min(p.latency, g.budget*ceilingShare), 2)
-		b.doubts = doubts
+	b.bound(p, r, ceiling, now)
+	overloaded := r.refused > overloadShare*r.all.count
+	if overloaded {
+		b.watchThroughput(p, g.growth > 0)
 	}
-	if max(p.latency*p.margin(), min(r.residence(now), 4*p.latency)) < b.latency {
-		b.reset(p.latency*(1+p.noise), r.all.count/4)
-		b.doubts = doubts
+	if overloaded || p.latency > max(0.8*ceiling, b.floor(p)) {
+		g.pressed = now + g.dipStep() + now - r.start
 	}
-	if r.refused > calmShare*r.all.count || p.latency > max(0.8*ceiling, g.floor(p)) {
-		g.pressed = now + time.Duration((2*dipSooner*g.target)*1e9) + now - r.start
-	}
-	if x := math.Log(p.throughput()); r.refused > calmShare*r.all.count {
-		if b.pace == 0 {
-			b.pace, b.settled = x, x
-		}
-		b.pace += (x - b.pace) * min(0.3, 0.003/(p.noise*p.noise))
-		if b.settled += 0.03 * (b.pace - b.settled); math.Abs(b.pace-b.settled) > shift && g.growth == 0 {
-			b.settled, b.weight, b.doubts = b.pace, min(b.weight, 8), doubts
-		}
-	}
-	if q := r.quiet; q.count > 0 {
-		b.shape.blend(moments{q.count, q.sum / b.latency, q.sumSq / b.latency / b.latency}, memory)
-		if g.pressed <= now {
-			b.blend(min(q.mean(), p.latency*(1+p.noise)), q.count)
-			if b.weight >= sure {
-				b.doubts = 0
-			}
-		}
-	}
+	// While pressed, few requests of ours in flight may still mean a queue of other agents' requests.
+	b.addQuiet(r, p, g.pressed <= now)
 	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
 }
 
 func (g *guard) move(p point, ceiling float64) {
-	r, base := &g.round, g.base.latency
-	x := p.throughput()
-	most := x * max(ceiling, g.floor(p))
+	r, floor := &g.round, g.base.floor(p)
+	most := p.throughput() * max(ceiling, floor)
 	roomy := g.knee + roomSigmas*(math.Sqrt(g.knee)+1)
-	if g.floor(p) < ceiling {
-		roomy = min(roomy, x*g.budget*roomShare)
+	if floor < ceiling {
+		roomy = min(roomy, p.throughput()*g.budget*roomShare)
 	}
 	roomy = max(roomy, most)
-	short := min(x*g.base.upper(), p.slots)*busyMargin + spare - float64(r.low+1)
-	step := min(short, most-p.slots)
-	if g.base.doubts > 0 && useAll > 0 {
-		step = min(max(short, 0.1*p.slots), most-p.slots)
-	}
+	// want is how many more should be in flight: enough to stay busy, but no more than most.
+	busy := min(p.throughput()*g.base.upper(), p.slots)*busyMargin + 1
+	want := min(busy-float64(r.low+1), most-p.slots)
+
 	growth := g.growth
 	g.growth = 0
 	if p.slots < most*farOver {
-		g.mark = point{}
+		g.descent = descent{}
 	}
 	switch {
-	case p.slots > most*p.margin():
-		g.tail.count, g.tail.sum, g.tail.worst = 0, 0, 0
-		if !g.futile(p) {
-			g.limit = min(g.limit, max(most, min(g.limit, max(p.slots, r.others/r.all.count))/3))
-		}
+	case p.slots > max(most*p.margin(), minLimit):
+		g.cut(p, most)
+	case r.refused == 0 && g.latest.slots == 0:
+		g.limit = min(max(g.limit, roomy), 2*roomy) // the starting limit was a guess
 	case r.refused == 0:
-		if g.rounds == 1 {
-			g.limit = min(g.limit, 2*roomy)
-		}
 		g.limit = max(g.limit-forget*(g.limit-roomy), roomy)
-	case step < 0:
-		g.limit += gain * max(step, -g.limit/2)
-		if p.slots > most {
-			g.limit += gain * (most - p.slots)
-		}
+	case p.latency < g.base.latency || growth > 0 && g.base.unqueued(p):
+		// Refusing with no queue at all: the cap may be far too low, so each step doubles the last.
+		g.growth = min(max(2*growth, gain*want, 0.05*g.limit), g.limit)
+		g.raise(g.growth, max(roomy, 2*g.knee, 2*r.others/r.all.count))
+	case want < 0:
+		g.limit += gain * (max(want, -g.limit/2) + min(0, most-p.slots))
 	default:
-		step *= upGain
-		if p.latency < base*(1+max(p.noise, 0.05)) || growth > 0 && p.latency < base*1.1 {
-			g.growth = min(max(2*growth, step, firstStep*g.limit), g.limit)
-			step = g.growth
-			roomy = max(roomy, 2*g.knee)
-		}
-		g.limit = min(g.limit+step, max(roomy, g.limit-gain*(g.limit-roomy)))
+		g.raise(gain*want, roomy)
 	}
 	g.limit = max(g.limit, minLimit)
 }
 
-func (g *guard) futile(p point) bool {
-	m := g.mark
-	noise := confidence * math.Hypot(p.noise, m.noise)
-	shed, gained := math.Log(m.slots/p.slots), math.Log(m.latency/p.latency)
-	switch {
-	case m.slots == 0 || shed < -0.1 || gained < -max(noise, 0.1) || gained > max(shed/2, noise, 0.1):
-		if m.slots == 0 || gained > 0 {
-			g.markLimit = g.limit
-		}
-		g.mark = p
-	case gained < shed/3 && shed-gained > noise && shed > deep || g.limit <= minLimit && p.slots <= minLimit:
-		g.base.reset(max(p.latency, m.latency), g.round.all.count)
-		g.base.doubts = doubts
-		g.limit = max(min(g.markLimit, m.slots), g.limit*1.25)
-		g.growth = g.limit / 4
-		g.knee = g.limit
-		g.mark = point{}
-		return true
+func (g *guard) raise(step, roomy float64) {
+	g.limit = min(g.limit+step, max(roomy, g.limit-gain*(g.limit-roomy)))
+}
+
+// cut answers a latency that is clearly too high, unless earlier cuts have failed to lower it.
+func (g *guard) cut(p point, most float64) {
+	g.tail.skip()
+	if before, futile := g.descent.futile(p, g.limit); futile {
+		// Load is not the cause: the service is just this slow now. Go back, and grow from there.
+		g.base.reset(max(p.latency, before.latency), g.round.all.count)
+		g.limit = max(before.slots, g.limit*1.25)
+		g.knee, g.growth = g.limit, g.limit/4
+		return
 	}
-	return false
+	if p.slots < most*farOver {
+		most = (most + min(p.slots, g.limit)) / 2
+	}
+	inUse := min(g.limit, max(p.slots, g.round.others/g.round.all.count))
+	g.limit = min(g.limit, max(most, inUse/3))
+}
+
+// descent is a run of cuts, with the point that they are compared with.
+type descent struct {
+	from  point
+	limit float64 // before the cuts that have yet to show any effect
+}
+
+// futile reports whether far fewer are in flight than at the start of the descent, with latency no
+// better. Agents that share a dependency all cut on seeing it slow, so they reach the same answer.
+func (d *descent) futile(p point, limit float64) (before point, futile bool) {
+	noise := confidence * math.Hypot(p.noise, d.from.noise)
+	shed, gained := math.Log(d.from.slots/p.slots), math.Log(d.from.latency/p.latency)
+	switch {
+	case d.from.slots == 0 || gained > max(shed/2, noise, 0.1):
+		*d = descent{p, limit}
+	case shed < -0.1 || gained < -max(noise, 0.1):
+		d.from = p // things were still getting worse
+	case shed > 0.5 && gained < shed/3 && shed-gained > noise:
+		before = d.from
+		before.slots = min(before.slots, d.limit)
+		*d = descent{}
+		return before, true
+	}
+	return point{}, false
 }

@@ -54,7 +54,7 @@ func (p *pool) offer(rate float64, span time.Duration, mix ...limiter.Request) s
 		mix = []limiter.Request{{}}
 	}
 	s := served{offered: map[limiter.Request]float64{}, admitted: map[limiter.Request]float64{}}
-	for end := p.now + span; p.now < end; p.now += nanos(p.random.ExpFloat64() / rate) {
+	for end := p.now + span; p.now < end; p.now += seconds(p.random.ExpFloat64() / rate) {
 		for len(p.running) > 0 && p.running[0].end <= p.now {
 			p.limiter.Done(&p.running[0].ticket, p.running[0].end)
 			p.running = p.running[1:]
@@ -71,7 +71,7 @@ func (p *pool) offer(rate float64, span time.Duration, mix ...limiter.Request) s
 
 func (p *pool) start(ticket limiter.Ticket) (end time.Duration) {
 	worker := slices.Index(p.free, slices.Min(p.free))
-	p.free[worker] = max(p.free[worker], p.now) + nanos(p.service.Seconds()*(0.5+p.random.Float64()))
+	p.free[worker] = max(p.free[worker], p.now) + seconds(p.service.Seconds()*(0.5+p.random.Float64()))
 	end = p.free[worker] + p.outside
 	i, _ := slices.BinarySearchFunc(p.running, end, func(j job, end time.Duration) int { return int(j.end - end) })
 	p.running = slices.Insert(p.running, i, job{ticket, end})

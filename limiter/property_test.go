@@ -148,13 +148,13 @@ func TestSwappingNeitherRefillsNorStarves(t *testing.T) {
 			t.Fatalf("seed %d: admitted %d at one instant; the allowance was %v", seed, total, granted)
 		}
 		v := l.Check(limiter.Request{Key: "k"}, now)
-		if v.Refused() && (v.Wait > 2*p.Rule.Window+nanos((granted+303)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
+		if v.Refused() && (v.Wait > 2*p.Rule.Window+seconds((granted+303)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
 			t.Fatalf("seed %d, %+v: told to wait %v", seed, p.Rule, v.Wait)
 		}
 	}
 }
 
-func nanos(seconds float64) time.Duration { return time.Duration(seconds * 1e9) }
+func seconds(n float64) time.Duration { return time.Duration(n * 1e9) }
 
 // A sliding window assumes that the window before was evenly filled, so a span of one window
 // may hold up to twice the count, as with a fixed one; but no aligned window ever exceeds it.

@@ -120,13 +120,15 @@ func (r *ranking) record(p place, cost float64, refused bool) {
 // headroom is how far past the guard's cap a request at this depth may go; below zero, it stops
 // short. The cutoff drifts to whichever depth keeps the number in flight at the cap, so that
 // favouring some requests does not lengthen the queue.
-func (r *ranking) headroom(depth float64, inFlight int, limit float64) float64 {
+func (r *ranking) headroom(depth float64, inFlight int, g *guard) float64 {
 	if !r.on {
 		return 0
 	}
-	const drift = 0.02 // per request: settles within a few hundred
-	span := limit + 16 // a burst of 16 more than finish is rare even when the cap is tiny
-	r.cutoff = min(max(r.cutoff+drift*(limit-1-float64(inFlight))/span, 0), r.deepest)
+	const drift = 0.02   // per request: settles within a few hundred
+	span := g.limit + 16 // a burst of 16 more than finish is rare even when the cap is tiny
+	if g.dip.limit == 0 {
+		r.cutoff = min(max(r.cutoff+drift*(g.limit-1-float64(inFlight))/span, 0), r.deepest)
+	}
 	return span * min(r.cutoff-depth, 1)
 }
 

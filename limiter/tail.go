@@ -2,11 +2,25 @@ package limiter
 
 import "math"
 
+const (
+	// The slowest of tailBlock requests is near the 99.7th percentile. Aiming that at the budget,
+	// and not the 99th, keeps chance from breaking the objective in any one second.
+	tailBlock = 200
+	// tailBlocks are averaged.
+	tailBlocks = 8
+	// Before the first block, the slowest is taken to be tailSigmas above the mean.
+	tailSigmas = 4.5
+	// The mean is kept under ceilingShare of the budget however tight the tail,
+	// so that losing half the capacity does not break the objective.
+	ceilingShare = 0.5
+)
+
+// tail learns how far the slowest requests lie beyond the mean.
 type tail struct {
-	count, sum        float64
-	worst             float64
-	logWorst, logMean float64
+	count, sum, worst float64 // of the current block
 	blocks            float64
+	// These are means of logarithms, which one outlier moves little.
+	logWorst, logMean float64
 }
 
 func (t *tail) add(latency float64) {
@@ -15,18 +29,26 @@ func (t *tail) add(latency float64) {
 	if latency > t.worst {
 		t.worst = latency
 	}
-	if t.count >= block {
-		t.blocks = min(t.blocks+1, tailBlocks)
-		worst, mean := math.Log(t.worst+1e-9), math.Log(t.sum/t.count+1e-9)
-		if t.blocks > 2 {
-			worst = min(worst, max(t.logWorst, mean+t.logWorst-t.logMean)+clip)
-		}
-		t.logWorst += (worst - t.logWorst) / t.blocks
-		t.logMean += (mean - t.logMean) / t.blocks
-		t.count, t.sum, t.worst = 0, 0, 0
+	if t.count >= tailBlock {
+		t.endBlock()
 	}
 }
 
+func (t *tail) endBlock() {
+	worst, mean := math.Log(t.worst+1e-9), math.Log(t.sum/t.count+1e-9)
+	if t.blocks = min(t.blocks+1, tailBlocks); t.blocks > 2 {
+		worst = min(worst, max(t.logWorst, mean+t.logWorst-t.logMean)+0.5)
+	}
+	t.logWorst += (worst - t.logWorst) / t.blocks
+	t.logMean += (mean - t.logMean) / t.blocks
+	t.skip()
+}
+
+// skip drops the current block. One that spans the start of an overload says nothing of the tail.
+func (t *tail) skip() { t.count, t.sum, t.worst = 0, 0, 0 }
+
+// ceiling is the mean latency at which the slowest requests just fit the budget. A queue adds the
+// same to every request, and sharing a CPU multiplies each alike; both agree once it is reached.
 func (t *tail) ceiling(budget, mean, spread float64) float64 {
 	worst := mean * (1 + tailSigmas*spread)
 	if t.blocks > 0 {

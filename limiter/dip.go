@@ -1,0 +1,96 @@
+package limiter
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A dip holds the cap at dipDepth of the knee for dipLength latencies.
+	dipDepth, dipLength = 0.8, 2
+	// Dips start on a grid of dipStep targets: at every step while the baseline is in doubt, and
+	// otherwise at every dipEvery-th. That costs an overloaded service about 0.2% of its throughput.
+	dipStep, dipEvery = 8, 8
+)
+
+// dip is a short spell with the cap just under the knee, to measure latency with no queue.
+// Dips happen only under overload, and at times set by the clock. So agents that share a dependency
+// dip together and drain its queue; one alone would take the others' queue for the baseline.
+type dip struct {
+	next    time.Duration // when to look at the grid again; zero during a dip
+	limit   float64       // zero unless a dip is under way
+	began   time.Duration
+	drained time.Duration // when the number in flight came down to limit; zero until then
+	last    time.Duration
+	// Since it drained: the time spent in flight, the completions, and those of them admitted under limit.
+	area, finished float64
+	own            moments
+}
+
+func (d *dip) add(latency float64, slots int) {
+	if d.drained == 0 {
+		return
+	}
+	d.finished++
+	if float64(slots) <= d.limit {
+		d.own.add(latency)
+	}
+}
+
+// latency is the greater of two estimates, since over so short a spell each tends to be low.
+func (d *dip) latency() float64 {
+	if d.own.count == 0 {
+		return max(d.area/d.finished, 1e-9)
+	}
+	return max(d.area/d.finished, d.own.mean())
+}
+
+func (g *guard) dipStep() time.Duration { return max(nanos(dipStep*g.target*1e9), time.Millisecond) }
+
+// advanceDip starts, follows or ends a dip.
+func (g *guard) advanceDip(inFlight int, now time.Duration) {
+	d, step := &g.dip, g.dipStep()
+	if d.limit == 0 {
+		began := now - now%step
+		// With the objective out of reach, it matters most whether the baseline still holds.
+		failing := g.latest.latency > 0.75*g.target
+		due := now/step%dipEvery == 0 || g.base.doubts > 0 || failing && now/step%2 == 0
+		if d.next = began + step; due && g.pressed > now && now-began < step/4 && g.growth < 0.1*g.limit {
+			depth := dipDepth
+			if g.base.fell {
+				depth *= dipDepth * dipDepth
+			}
+			*d = dip{limit: max(1, math.Floor(depth*g.knee+0.3)), began: began}
+		}
+		return
+	}
+	if d.drained != 0 {
+		d.area += float64(inFlight) * (now - d.last).Seconds()
+	} else if float64(inFlight) <= d.limit {
+		d.drained = now
+	}
+	d.last = now
+	if !g.dipOver(now) {
+		return
+	}
+	g.base.doubts = max(0, g.base.doubts-1)
+	if d.finished > 0 && g.base.addDip(d.latency(), d.finished) {
+		g.growth = g.limit / 4 // the cap was set for a faster service
+	}
+	// A service far slower than its target must not spend most of its time in dips.
+	g.dip, g.round = dip{next: d.began + max(step, 4*(now-d.began))}, newRound(now)
+}
+
+func (g *guard) dipOver(now time.Duration) bool {
+	d, enough := &g.dip, 3.0
+	if g.base.doubts > 0 {
+		enough = 6
+	}
+	if d.finished >= enough {
+		latency := d.latency()
+		if (now - d.drained).Seconds() >= dipLength*max(latency, min(g.base.latency, 2*latency)) {
+			return true
+		}
+	}
+	return (now - d.began).Seconds() > 3*max(g.target, g.latest.latency)
+}

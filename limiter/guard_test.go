@@ -1,0 +1,109 @@
+package limiter_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+// guarded is a limiter whose rate never binds, and whose guard starts as it would at this rate.
+func guarded(t *testing.T, rate float64, target time.Duration) *limiter.Limiter {
+	l := mustNew(t, limiter.Params{Rule: limiter.Rule{Rate: rate, Burst: rate}, Target: target})
+	mustSwap(t, l, limiter.Params{Rule: limiter.Rule{Unlimited: true}, Target: target}, 0)
+	return l
+}
+
+// holds checks that a stretch of overload was served near capacity and within the target.
+func holds(t *testing.T, when string, s served, capacity float64, target time.Duration) {
+	t.Helper()
+	if total(s) < 0.95*capacity || s.p99() > target {
+		t.Errorf("%s: served %.0f of a possible %.0f, with p99 %v", when, total(s), capacity, s.p99())
+	}
+}
+
+func TestGuardLeavesCalmTrafficAlone(t *testing.T) {
+	for _, workers := range []int{4, 16, 200} {
+		capacity := float64(workers) * 50
+		s := newPool(guarded(t, capacity, 200*ms), workers, 20*ms).offer(0.7*capacity, seconds(100_000/capacity))
+		if refused := 1 - s.share(limiter.Request{}); refused > 0.001 {
+			t.Errorf("%d workers at 70%%: refused %.2f%%", workers, 100*refused)
+		}
+	}
+}
+
+func TestGuardHoldsTheTargetAsLoadAndCapacityChange(t *testing.T) {
+	const target = 200 * ms
+	p := newPool(guarded(t, 1000, target), 20, 20*ms)
+	p.offer(700, 10*sec)
+	p.offer(3000, sec)
+	holds(t, "a second into a surge", p.offer(3000, 5*sec), 5000, target)
+	p.free = p.free[:5]
+	p.offer(3000, 2*sec)
+	holds(t, "with a quarter of the workers", p.offer(3000, 10*sec), 2500, target)
+	p.free = append(p.free, make([]time.Duration, 35)...)
+	p.offer(3000, 3*sec)
+	holds(t, "with twice the workers", p.offer(3000, 5*sec), 10_000, target)
+}
+
+func TestALongOverloadKeepsAShortQueue(t *testing.T) {
+	p := newPool(guarded(t, 100, 2*sec), 10, 100*ms)
+	p.offer(300, 2*time.Hour)
+	holds(t, "after two hours", p.offer(300, 10*time.Minute), 60_000, 500*ms)
+}
+
+func TestGuardGrowsFromALowStart(t *testing.T) {
+	p := newPool(guarded(t, 20, 500*ms), 2000, 100*ms)
+	p.offer(15_000, 3*sec)
+	if s := p.offer(15_000, sec); s.share(limiter.Request{}) < 0.99 {
+		t.Errorf("three seconds in, it admits %.0f%%", 100*s.share(limiter.Request{}))
+	}
+}
+
+func TestGuardStopsSheddingForASlowDependency(t *testing.T) {
+	for _, slow := range []time.Duration{130 * ms, sec} {
+		p := newPool(guarded(t, 1000, 200*ms), 20, 20*ms)
+		p.offer(500, 10*sec)
+		p.outside = slow
+		p.offer(500, 30*sec)
+		if s := p.offer(500, time.Minute); s.share(limiter.Request{}) < 0.99 {
+			t.Errorf("%v: it admits %.1f%% with nothing congested", slow, 100*s.share(limiter.Request{}))
+		}
+		p.outside = 0
+		p.offer(3000, 30*sec)
+		holds(t, "overloaded once the dependency is back", p.offer(3000, 10*sec), 10_000, 200*ms)
+	}
+}
+
+func TestNoLatenciesBreakTheGuard(t *testing.T) {
+	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
+	for seed := range uint64(35) {
+		r := rand.New(rand.NewPCG(seed, 5))
+		l := guarded(t, 100, 200*ms)
+		var now time.Duration
+		var tickets []limiter.Ticket
+		for range 200 {
+			for range r.IntN(100) {
+				ticket, _ := l.Acquire(limiter.Request{}, now)
+				tickets = append(tickets, ticket)
+			}
+			now += latencies[r.IntN(1+int(seed)%len(latencies))]
+			for range r.IntN(len(tickets) + 1) {
+				l.Done(&tickets[0], now)
+				tickets = tickets[1:]
+			}
+			if limit := l.Stats(now).GuardLimit; !(limit >= 2) || math.IsInf(limit, 0) {
+				t.Fatalf("seed %d: the cap is %v", seed, limit)
+			}
+		}
+		for i := range tickets {
+			l.Drop(&tickets[i], now)
+		}
+		p := newPool(l, 10, 20*ms)
+		p.now = now
+		p.offer(1000, time.Minute)
+		holds(t, "a minute later", p.offer(1000, 10*sec), 5000, 200*ms)
+	}
+}
