@@ -3,16 +3,22 @@ package httplimit
 import (
 	"math"
 	"net/http"
+	"net/netip"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 const (
 	// ReasonHeader says why a request was refused: a limiter.Reason, such as rate or overload.
 	ReasonHeader = "Flyball-Reason"
+	// ClientHeader is on a refusal only if the client's address has no allowance left, or is blocked.
+	// It holds that IPv4 address or IPv6 /64, so that an edge can refuse the same client and no other.
+	ClientHeader = "Flyball-Client"
 
 	// The IETF fields, spelt as net/http keys them.
 	quotaField = "Ratelimit-Policy"
@@ -25,7 +31,7 @@ const (
 )
 
 // SetHeaders adds the RateLimit-Policy and RateLimit headers for l's verdict on a request with
-// this key and, if it is a refusal, Retry-After and ReasonHeader.
+// this key and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
 func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
 	if params := l.Params(); advertised(params, key) {
 		h.Add(quotaField, quotaItem(l, params, key))
@@ -38,6 +44,20 @@ func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
 	if v.Reason != limiter.BadCost {
 		h.Set("Retry-After", strconv.FormatInt(retrySeconds(v.Wait), 10))
 	}
+	if addressRefused(l.Policy(), key, v) {
+		h.Set(ClientHeader, key)
+	}
+}
+
+// addressRefused reports whether p would refuse an ordinary request from the address in key.
+// The service may have put a key of its own there, which is not for showing.
+func addressRefused(p *policy.Policy, key string, v agent.Verdict) bool {
+	spent := v.Reason == limiter.OverRate && v.Remaining < 1 || v.Reason == limiter.Blocked
+	if !spent || p == nil || p.Key.Kind != policy.FromIP {
+		return false
+	}
+	addr, err := netip.ParseAddr(strings.TrimSuffix(key, "/64"))
+	return err == nil && policy.IPKey(addr) == key
 }
 
 // advertised reports whether there is a rate to tell this key about. In shadow mode there is not,
