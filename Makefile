@@ -1,6 +1,7 @@
 TOOLS := $(CURDIR)/.tools
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
+EDGE := deploy/edge/node_modules/.package-lock.json
 
 # The live tests time real traffic, so they run by themselves.
 PACKAGES = $(shell go list ./... | grep -Ev '/e2e(/|$$)')
@@ -17,19 +18,20 @@ build:
 	go build -trimpath -o bin/ ./cmd/...
 
 ## test: run everything, against real servers that it fetches if need be and starts itself
-test: programs
+test: programs $(EDGE)
 	go vet ./...
 	go vet -C bench ./...
 	go test -race $(PACKAGES)
 	go test -C bench -race ./...
 	go test -p 1 -count 1 ./e2e/...
 
-## lint: check the Go and the shell
-lint: $(LINT)
+## lint: check the Go, the shell and the Worker
+lint: $(LINT) $(EDGE)
 	scripts/programs.sh lint
 	$(LINT) run ./...
 	cd bench && ../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
+	npm --prefix deploy/edge run --silent lint
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
 ROUNDS ?= 5
@@ -39,9 +41,13 @@ bench: programs
 programs:
 	@scripts/programs.sh test
 
+# workerd, and the Worker's linter and type checker.
+$(EDGE): deploy/edge/package-lock.json
+	npm --prefix deploy/edge ci --ignore-scripts --no-audit --no-fund
+
 $(LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 ## clean: remove what was built or fetched
 clean:
-	rm -rf bin "$(TOOLS)"
+	rm -rf deploy/edge/node_modules bin "$(TOOLS)"

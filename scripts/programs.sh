@@ -47,11 +47,18 @@ wrap() {
 		echo "The package for $1 has no $2. Install $1 yourself, and try again." >&2
 		exit 1
 	fi
+	interpreter=
+	if head -c 32 "$tools/root/$2" | grep -q '^#!/usr/bin/python3'; then
+		# Debian's own Python, which was unpacked too if the system lacks it.
+		# shellcheck disable=SC2016 # the command expands it
+		interpreter='"$(PATH=$root/usr/bin:/usr/bin command -v python3)" '
+	fi
 	cat >"$tools/bin/$1" <<EOF
 #!/bin/sh
 root=\$(dirname "\$0")/../root
 export LD_LIBRARY_PATH="\$root/usr/lib/$(uname -m)-linux-gnu:\$root/lib/$(uname -m)-linux-gnu"
-exec "\$root/$2" "\$@"
+export PYTHONPATH="\$root/usr/lib/python3/dist-packages"
+exec $interpreter"\$root/$2" "\$@"
 EOF
 	chmod +x "$tools/bin/$1"
 }

@@ -92,17 +92,21 @@ func (h *checkHandler) claim(c *check, r *http.Request) (agent.Claim, *requestEr
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
 	req.Key, req.Tenant = cmp.Or(c.Key, req.Key), cmp.Or(c.Tenant, req.Tenant)
 	if c.Cost != nil {
-		if req.Cost = *c.Cost; req.Cost == 0 || !limiter.ValidAmount(req.Cost) {
+		if req.Cost = *c.Cost; !validCost(req.Cost) {
 			return agent.Claim{}, badCost()
 		}
 	}
 	if c.Priority != "" {
 		if req.Priority, ok = limiter.ParsePriority(c.Priority); !ok {
-			return agent.Claim{}, failf(http.StatusBadRequest, "priority must be low, normal, high or critical")
+			return agent.Claim{}, failf(http.StatusBadRequest, badPriority)
 		}
 	}
 	return agent.Claim{Limiter: l, Request: req}, nil
 }
+
+const badPriority = "priority must be low, normal, high or critical"
+
+func validCost(cost float64) bool { return cost != 0 && limiter.ValidAmount(cost) }
 
 func badCost() *requestError {
 	return failf(http.StatusBadRequest, "cost must be a number above 0 and at most %g", limiter.MaxAmount)

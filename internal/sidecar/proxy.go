@@ -88,7 +88,7 @@ func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err e
 			return nil, err
 		}
 	}
-	if err := f.checkPolicyNames(c); err != nil {
+	if err := f.checkPolicyNames(c.Policies, p.routesFile, c.Routes); err != nil {
 		return nil, err
 	}
 	if c.UpstreamTLS, err = config.NewTLSConfig(&p.upstreamTLS); err != nil {
@@ -114,7 +114,7 @@ func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err e
 }
 
 // checkPolicyNames refuses a name that cannot have a policy. With etcd, any name may get one later.
-func (f *flags) checkPolicyNames(c proxy.Config) error {
+func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, routes []proxy.Route) error {
 	if len(f.etcd.Endpoints) > 0 {
 		return nil
 	}
@@ -133,9 +133,9 @@ func (f *flags) checkPolicyNames(c proxy.Config) error {
 			}
 		}
 	}
-	check("--proxy.policy", c.Policies)
-	for i, route := range c.Routes {
-		check(f.proxy.routesFile+": "+strictyaml.Index("routes", i), route.Policies)
+	check("--proxy.policy", proxyPolicies)
+	for i, route := range routes {
+		check(routesFile+": "+strictyaml.Index("routes", i), route.Policies)
 	}
 	return err
 }

@@ -18,6 +18,7 @@ type flags struct {
 	etcd       *etcdstore.Config
 	configFile string
 	stateFile  string
+	authRoutes string
 	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
@@ -31,6 +32,8 @@ func New() *cli.App {
 		PlaceHolder("FILE").StringVar(&f.configFile)
 	app.Flag("state.file", "File that keeps the last settings from etcd, for starting while etcd is down.").
 		PlaceHolder("FILE").StringVar(&f.stateFile)
+	app.Flag("auth.routes-file", "File that picks policies by host, path and method, for gateways that ask /v1/auth with ?routes.").
+		PlaceHolder("FILE").StringVar(&f.authRoutes)
 	f.redis = addRedisFlags(app)
 	f.web = webserver.AddFlags(app, "127.0.0.1:9771")
 	f.proxy = addProxyFlags(app)
@@ -71,6 +74,9 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 	}
 	defer a.Close()
 	MountCheck(web.Mux, a)
+	if err := f.mountAuth(web.Mux, a, env.Log); err != nil {
+		return err
+	}
 
 	var listeners []listener
 	if f.proxy.address != "" {

@@ -45,13 +45,12 @@ type Config struct {
 type Proxy struct {
 	config   Config
 	upstream *upstream
-	routes   []*route // the last matches everything
-	byPath   bool     // some route has a path
+	table    Table
+	routes   []*route // the last is for requests that match nothing in table
 	active   atomic.Int64
 }
 
 type route struct {
-	matcher
 	limiters []*agent.Limiter
 	stream   bool
 	handler  http.Handler
@@ -59,15 +58,13 @@ type route struct {
 
 // New returns a Proxy whose policies come from a.
 func New(a *agent.Agent, c Config) *Proxy {
-	p := &Proxy{config: c, upstream: newUpstream(c)}
+	p := &Proxy{config: c, upstream: newUpstream(c), table: NewTable(c.Routes)}
 	for _, r := range append(slices.Clip(c.Routes), Route{Policies: c.Policies}) {
 		var limiters []*agent.Limiter
 		for _, name := range r.Policies {
 			limiters = union(limiters, a.Limiter(name))
 		}
-		built := p.newRoute(limiters, r.Stream)
-		built.matcher = newMatcher(r)
-		p.routes, p.byPath = append(p.routes, built), p.byPath || built.exactPath != ""
+		p.routes = append(p.routes, p.newRoute(limiters, r.Stream))
 	}
 	return p
 }
@@ -114,35 +111,13 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// route finds the first route that matches. The upstream may read the path to the letter or
-// loosely, so when the two readings lead to different routes, the policies of both apply.
+// route applies the policies of both routes when r's path can be read in two ways.
 func (p *Proxy) route(r *http.Request) (*route, bool) {
-	if len(p.routes) == 1 {
-		return p.routes[0], true
+	i, j, ok := p.table.Match(r)
+	if i == j {
+		return p.routes[i], ok
 	}
-	loosePath, ok := foldPath(r.URL.Path)
-	if !ok && p.byPath {
-		return nil, false
-	}
-	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), r.URL.EscapedPath()
-	var exact, loose *route
-	for _, candidate := range p.routes {
-		if !candidate.takesHost(host) || !candidate.takesMethod(method) {
-			continue
-		}
-		if exact == nil && under(exactPath, candidate.exactPath) {
-			exact = candidate
-		}
-		if loose == nil && under(loosePath, candidate.loosePath) {
-			loose = candidate
-		}
-		if exact != nil && loose != nil {
-			break
-		}
-	}
-	if exact == loose {
-		return exact, true
-	}
+	exact, loose := p.routes[i], p.routes[j]
 	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
 }
 

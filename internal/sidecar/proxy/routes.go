@@ -87,6 +87,50 @@ func (f *routesFile) Validate() error {
 	return problems.Err()
 }
 
+// Table finds the route of a request.
+type Table struct {
+	matchers []matcher
+	byPath   bool // some route has a path
+}
+
+// NewTable prepares routes for matching.
+func NewTable(routes []Route) (t Table) {
+	for _, r := range routes {
+		m := newMatcher(r)
+		t.matchers, t.byPath = append(t.matchers, m), t.byPath || m.exactPath != ""
+	}
+	return t
+}
+
+// Match gives the index of the first route that takes r, or the number of routes if none does.
+// A server may read the path to the letter or loosely, so there is an index for each reading.
+// It is not ok if a .. segment leaves the route in doubt.
+func (t *Table) Match(r *http.Request) (exact, loose int, ok bool) {
+	none := len(t.matchers)
+	if none == 0 {
+		return none, none, true
+	}
+	loosePath, ok := foldPath(r.URL.Path)
+	if !ok && t.byPath {
+		return none, none, false
+	}
+	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), r.URL.EscapedPath()
+	exact, loose = none, none
+	for i := 0; i < none && (exact == none || loose == none); i++ {
+		m := &t.matchers[i]
+		if !m.takesHost(host) || !m.takesMethod(method) {
+			continue
+		}
+		if under(exactPath, m.exactPath) {
+			exact = min(exact, i)
+		}
+		if under(loosePath, m.loosePath) {
+			loose = min(loose, i)
+		}
+	}
+	return exact, loose, true
+}
+
 // matcher is a Route's conditions in the forms that requests are compared with.
 type matcher struct {
 	host                 string

@@ -1,0 +1,148 @@
+package sidecar
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/internal/sidecar/proxy"
+	"github.com/flyball/flyball/internal/strictyaml"
+)
+
+// gateway is how one kind of gateway asks. Each has its own path, so that no header which a
+// client can send decides which headers are believed.
+type gateway struct {
+	// uriInQuery is for Envoy, which keeps the method and host, and appends the URI to the query.
+	uriInQuery bool
+	// authRequest is for nginx, which may ask again about one request, and takes only 403 for no.
+	authRequest bool
+}
+
+// requestIDHeader carries nginx's $request_id.
+const requestIDHeader = "Flyball-Request-Id"
+
+// authHandler answers gateways that ask about each request before they forward it.
+type authHandler struct {
+	agent   *agent.Agent
+	log     *slog.Logger
+	routes  []proxy.Route
+	table   proxy.Table
+	charged *chargeLog
+
+	warned   sync.Map     // the limiters whose policies were said to need completions
+	loggedAt atomic.Int64 // the Unix minute of the last error logged
+}
+
+func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) (err error) {
+	h := &authHandler{agent: a, log: log, charged: newChargeLog()}
+	if f.authRoutes != "" {
+		if h.routes, err = proxy.LoadRoutes(f.authRoutes); err != nil {
+			return err
+		}
+		if err := f.checkPolicyNames(nil, f.authRoutes, h.routes); err != nil {
+			return err
+		}
+		h.table = proxy.NewTable(h.routes)
+	}
+	for name, g := range map[string]gateway{"nginx": {authRequest: true}, "caddy": {}, "traefik": {}, "envoy": {uriInQuery: true}} {
+		mux.HandleFunc("/v1/auth/"+name, func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, g) })
+	}
+	return nil
+}
+
+func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
+	q, err := g.read(r, h.routes != nil)
+	if err != nil {
+		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	names, ok := h.policies(&q)
+	if !ok {
+		http.Error(w, "the path must be well formed and have no .. segment", g.status(http.StatusBadRequest))
+		return
+	}
+	claims := h.claims(&q, names)
+	verdicts, admitted := agent.CheckAll(claims...)
+	if admitted {
+		for _, c := range claims {
+			h.charged.add(q.requestID, c.Limiter.Name())
+		}
+		return
+	}
+	i := tightest(verdicts)
+	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request.Key, verdicts[i])
+	refusal := agent.Refusal{Policy: claims[i].Limiter.Name(), Reason: verdicts[i].Reason}
+	http.Error(w, refusal.Error(), g.status(http.StatusTooManyRequests))
+}
+
+func (g gateway) status(meant int) int {
+	if g.authRequest {
+		return http.StatusForbidden
+	}
+	return meant
+}
+
+// policies names the policies for a request. It is not ok if the client's path cannot be read.
+func (h *authHandler) policies(q *question) (names []string, ok bool) {
+	if q.original.URL == nil {
+		return nil, false
+	}
+	if !q.routes {
+		return q.policies, true
+	}
+	of := func(route int) []string {
+		if route == len(h.routes) {
+			return q.policies
+		}
+		return h.routes[route].Policies
+	}
+	exact, loose, ok := h.table.Match(q.original)
+	return slices.Concat(of(exact), of(loose)), ok
+}
+
+// claims leaves out repeats, policies that the request has already paid, and those that do not
+// exist: with etcd they may come later, and an outage there must not become one here.
+func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim) {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) || h.charged.has(q.requestID, name) {
+			continue
+		}
+		l, ok := h.agent.Lookup(name)
+		if !ok {
+			h.logError("A gateway names a policy that does not exist, so it limits nothing; check the spelling and the controller",
+				"policy", strictyaml.Quote(name))
+			continue
+		}
+		h.warnOfCompletions(l)
+		req := httplimit.Request(l, q.original)
+		if req.Cost = q.cost; q.hasPriority {
+			req.Priority = q.priority
+		}
+		claims = append(claims, agent.Claim{Limiter: l, Request: req})
+	}
+	return claims
+}
+
+func (h *authHandler) warnOfCompletions(l *agent.Limiter) {
+	p := l.Policy()
+	if p == nil || p.Concurrency == 0 && p.Queue.Size == 0 && (p.Adapt == nil || p.Adapt.P99 == 0 && p.Adapt.Queue == 0) {
+		return
+	}
+	if _, said := h.warned.LoadOrStore(l, true); !said {
+		h.log.Warn("Gateways never say when a request ends, so they get this policy's rate alone: no guard, concurrency cap or queue, "+
+			"and no readings for p99 or queue. To adapt to latency, put a PromQL query under adapt.signals", "policy", l.Name())
+	}
+}
+
+// logError writes at most a line a minute, however many requests meet the mistake.
+func (h *authHandler) logError(message string, args ...any) {
+	if minute := time.Now().Unix() / 60; h.loggedAt.Swap(minute) != minute {
+		h.log.Error(message, args...)
+	}
+}
