@@ -62,18 +62,23 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func FuzzCheck(f *testing.F) {
+func checkMux(t testing.TB, policies string) *http.ServeMux {
 	parsed, err := policy.Parse("test", []byte(policies))
 	if err != nil {
-		f.Fatal(err)
+		t.Fatal(err)
 	}
-	a, err := agent.New(f.Context(), agent.Config{Policies: parsed, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
+	a, err := agent.New(t.Context(), agent.Config{Policies: parsed, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
-		f.Fatal(err)
+		t.Fatal(err)
 	}
-	defer a.Close()
+	t.Cleanup(func() { a.Close() })
 	mux := http.NewServeMux()
 	sidecar.MountCheck(mux, a)
+	return mux
+}
+
+func FuzzCheck(f *testing.F) {
+	mux := checkMux(f, policies)
 	f.Add("policy=per-user&policy=pool&key=k&cost=1e-300", "")
 	f.Add("", `{"checks": [{"policy": "trial", "cost": 1e15, "tenant": "t", "priority": "low"}]}`)
 	f.Fuzz(func(t *testing.T, query, body string) {
