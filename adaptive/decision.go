@@ -62,6 +62,7 @@ const (
 	Cut        Reason = "cut"        // a signal is over its target
 	Trim       Reason = "trim"       // p99 is over its target, so the guard's budget was lowered
 	Guarding   Reason = "guarding"   // the agents' guards are shedding, and the rate follows them
+	Restore    Reason = "restore"    // the guards have stopped shedding, so the rate goes back up
 	Settling   Reason = "settling"   // the signals have not yet seen the last change
 	AtMin      Reason = "at_min"     // a signal is over its target, but the rate is at min_rate
 	AtMax      Reason = "at_max"     // demand is held back by max_rate
@@ -72,7 +73,7 @@ const (
 
 // Reasons lists every Reason.
 func Reasons() []Reason {
-	return []Reason{Fixed, Overridden, Steady, AtTarget, Raise, Cut, Trim, Guarding, Settling, AtMin, AtMax, NotLoad, NoData, Easing}
+	return []Reason{Fixed, Overridden, Steady, AtTarget, Raise, Cut, Trim, Guarding, Restore, Settling, AtMin, AtMax, NotLoad, NoData, Easing}
 }
 
 // Decision is the outcome of one tick, with what led to it.
@@ -109,6 +110,8 @@ func (d Decision) String() string {
 		return fmt.Sprintf("Trimmed the guard's latency budget to %s: %s.", Format(policy.SignalP99, time.Duration(d.Setting.Budget).Seconds()), signal)
 	case Guarding:
 		return fmt.Sprintf("The guard is refusing what the service cannot serve in time, under a limit of %s: %s.", rate, signal)
+	case Restore:
+		return fmt.Sprintf("Back up from %s/s to %s, now that the guard has room: %s.", number(d.Previous), rate, signal)
 	case Settling:
 		return fmt.Sprintf("Holding at %s until the signals have seen the last change: %s.", rate, signal)
 	case AtMin:

@@ -22,7 +22,7 @@ const (
 type budgeter struct {
 	changed  time.Duration // when the budget last moved
 	shedding time.Duration // for how long the guards have been refusing
-	followed float64 // the rate before it followed them down
+	followed float64       // the rate before it followed them down
 	healthy  float64       // the admitted rate when p99 was last within target
 }
 
@@ -49,9 +49,9 @@ func (t *tracker) guarded(r Reading, s *situation) proposal {
 		b.shedding = 0
 	}
 	trimmed := b.trim(r, target, s)
-	if b.followed > rate && (b.shedding == 0 || s.load.Admitted > 0.85*rate) && s.held && t.episode.admitted == 0 {
+	if b.followed > rate && (b.shedding == 0 || s.held && s.load.Admitted > 0.85*rate) && t.episode.admitted == 0 {
 		// Following the guards down was no verdict on the signal, so it is undone when they stop.
-		return proposal{min(b.followed, rate*math.Pow(maxStep, min(s.elapsed.Seconds(), 2))), Raise}
+		return proposal{min(b.followed, rate*math.Pow(maxStep, min(s.elapsed.Seconds(), 2))), Restore}
 	}
 	if r.Value > target {
 		exhausted := time.Duration(s.setting.Budget).Seconds() <= leastBudget*target*1.001 && b.seen(r, s)

@@ -154,7 +154,7 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 	switch {
 	case rate == d.Previous && winner.reason == Cut:
 		d.Reason = AtMin
-	case rate == d.Previous && winner.reason == Raise:
+	case rate == d.Previous && (winner.reason == Raise || winner.reason == Restore):
 		d.Reason = AtMax
 	}
 	if rate != d.Previous {
@@ -188,8 +188,6 @@ func (h *history) add(rate float64, now time.Duration) {
 		*h = append((*h)[max(0, n-longest):], sample{now, rate})
 	}
 }
-
-func (h history) latest() float64 { return h[len(h)-1].value }
 
 // mean is the admitted rate between two times.
 func (h history) mean(from, to time.Duration) float64 {

@@ -98,7 +98,7 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	}
 	switch {
 	case o.ahead > target:
-		if o.slope >= 0 && !t.response.lastCut() || o.slope > 0 {
+		if o.slope >= 0 && !t.response.cut || o.slope > 0 {
 			t.breach, t.creep = o.admitted, 0
 		}
 		if o.slope > 0 && o.value > 2*target {

@@ -95,8 +95,6 @@ func (r *response) moved(rate float64, before outlook) {
 	r.before, r.cut = before, rate < before.admitted
 }
 
-func (r *response) lastCut() bool { return r.cut }
-
 func (r *response) gain(o outlook, signal policy.Signal) float64 {
 	// With nothing learned, take the signal to be in proportion to the rate.
 	prior := max(o.ahead, signal.Target/10) / max(o.admitted, 1e-9)

@@ -31,8 +31,8 @@ type baseline struct {
 
 // spread starts at 1, that of an exponential distribution, until requests show otherwise.
 func (b *baseline) spread() float64 {
-	const prior = 10
-	return (b.shape.spread()*b.shape.count + prior) / (b.shape.count + prior)
+	const prior, widest = 10, 4
+	return (min(b.shape.spread(), widest)*b.shape.count + prior) / (b.shape.count + prior)
 }
 
 // upper errs on the high side, where a mistake costs a little delay and not throughput.

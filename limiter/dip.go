@@ -78,7 +78,9 @@ func (g *guard) advanceDip(inFlight int, now time.Duration) {
 		g.growth = g.limit / 4 // the cap was set for a faster service
 	}
 	// A service far slower than its target must not spend most of its time in dips.
-	g.dip, g.round = dip{next: d.began + max(step, 4*(now-d.began))}, newRound(now)
+	rest := 3 * min(now-d.began, dipEvery*step)
+	g.round.start = min(g.round.start+now-d.began, now) // the round goes on where it left off
+	g.dip = dip{next: max(d.began+step, now+rest)}
 }
 
 func (g *guard) dipOver(now time.Duration) bool {

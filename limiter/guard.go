@@ -90,7 +90,11 @@ func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 
 // finished records a request that made slots in flight when admitted, and leaves others now.
 func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) {
+	// One request that hung for an hour must not outweigh the thousands after it.
 	latency := float64(d) * 1e-9
+	if longest := 100 * g.target; latency > longest {
+		latency = longest
+	}
 	g.tail.add(latency)
 	if g.dip.limit > 0 {
 		g.dip.add(latency, slots)
@@ -137,7 +141,7 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 		b.watchThroughput(p, g.growth > 0)
 	}
 	if overloaded || p.latency > max(0.8*ceiling, b.floor(p)) {
-		g.pressed = now + g.dipStep() + now - r.start
+		g.pressed = now + g.dipStep() + min(now-r.start, dipEvery*g.dipStep())
 	}
 	// While pressed, few requests of ours in flight may still mean a queue of other agents' requests.
 	b.addQuiet(r, p, g.pressed <= now)
