@@ -43,7 +43,7 @@ func New(p policy.Policy, published *policy.Setting) *Law {
 func (l *Law) Update(p policy.Policy) {
 	old := l.setting
 	l.setting = p.Start()
-	if p.Adapt != nil && p.Rate == old.Policy.Rate && p.Shared() == old.Policy.Shared() && p.Key == old.Policy.Key {
+	if p.Adapt != nil && !restarts(&old.Policy, &p) && p.Shared() == old.Policy.Shared() && p.Key == old.Policy.Key {
 		l.setting.SetRate(l.bounded(old.Rate))
 		if p.Target() == old.Policy.Target() {
 			l.setting.Budget = old.Budget
@@ -59,6 +59,16 @@ func (l *Law) Update(p policy.Policy) {
 		}
 	}
 	l.trackers = trackers
+}
+
+// restarts reports whether the rate itself was edited. A schedule's bound that pushes it along does not count.
+func restarts(old, edited *policy.Policy) bool {
+	pushed := func(p, from *policy.Policy) bool {
+		lowest, highest := p.Bounds()
+		was, rate := from.Rate.PerSecond(), p.Rate.PerSecond()
+		return p.Adapt != nil && p.Key.IsZero() && rate == min(max(was, lowest), highest)
+	}
+	return old.Rate != edited.Rate && !pushed(edited, old) && !pushed(old, edited)
 }
 
 // situation is what a signal needs to know to make its proposal.

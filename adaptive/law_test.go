@@ -227,6 +227,8 @@ func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 		{adapting(1000, policy.Adapt{CPU: 0.7}), 300},
 		{adapting(1000, policy.Adapt{CPU: 0.7, MinRate: perSecond(400)}), 400},
 		{adapting(2000, policy.Adapt{CPU: 0.7}), 2000},
+		{adapting(500, policy.Adapt{CPU: 0.7, MaxRate: perSecond(500)}), 500},
+		{adapting(2000, policy.Adapt{CPU: 0.7}), 500},
 	} {
 		law.Update(edit.policy)
 		if s := law.Step(hot, time.Hour).Setting; s.Rate != edit.rate {

@@ -16,6 +16,7 @@ type outlook struct {
 	horizon  float64 // seconds
 	ahead    float64 // value + slope x horizon
 	noise    float64 // of one sample
+	window   time.Duration
 }
 
 // trend follows a signal while the rate stands still. A backlog keeps moving at a steady rate and
@@ -38,7 +39,7 @@ func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bo
 	t.add(sample{at, r.Value}, r.Interval)
 	t.noise = min(t.noise, max(math.Abs(r.Value), signal.Target/4)/2) // noise learned far from here is no guide
 	// A window's first sample lies some way inside it, so the oldest part of it is left out.
-	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window*2/3, at), value: r.Value, ahead: r.Value, noise: t.noise}
+	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window*2/3, at), value: r.Value, ahead: r.Value, noise: t.noise, window: r.Window}
 	if signal.Name != policy.SignalCPU {
 		if len(t.samples) > 1 {
 			// Two steps ahead: one to take effect, and one to be seen.
@@ -104,6 +105,10 @@ func (r *response) gain(o outlook, signal policy.Signal) float64 {
 	if signal.Name == policy.SignalCPU {
 		if b.admitted > 0 && change < 0 && o.value > signal.Target*1.05 && math.Abs(o.value/b.value-1) < 0.03 {
 			return prior / 2 // pegged: the reading no longer says how far over it is
+		}
+		if math.Abs(o.value/signal.Target-1) < 0.1 {
+			// So near the target, a short window shows mostly noise: correct only a part of it.
+			return prior * (1 + 5/max(o.window.Seconds(), 2))
 		}
 		return prior
 	}

@@ -143,12 +143,16 @@ func (p *Policy) Shared() bool { return p.Scope != Instance }
 
 // Bounds gives the lowest and highest rate a second that the controller may set.
 // By default they are a hundredth of the policy's rate and a hundred times it.
+// A rate for each key is a promise to other keys too, so by default it is never raised.
 func (p *Policy) Bounds() (lowest, highest float64) {
 	rate := p.Rate.PerSecond()
 	if p.Adapt == nil {
 		return rate, rate
 	}
 	lowest, highest = rate/100, min(rate*100, limiter.MaxAmount)
+	if !p.Key.IsZero() {
+		highest = rate
+	}
 	if !p.Adapt.MinRate.IsZero() {
 		lowest = p.Adapt.MinRate.PerSecond()
 	}

@@ -128,7 +128,7 @@ func (r Run) reasons() (bands []chart.Band) {
 
 func colorOf(reason adaptive.Reason) chart.Color {
 	switch reason {
-	case adaptive.Raise:
+	case adaptive.Raise, adaptive.Restore:
 		return chart.Green
 	case adaptive.Cut, adaptive.AtMin:
 		return chart.Red
