@@ -9,7 +9,7 @@ const (
 	// A dip holds the cap at dipDepth of the knee for dipLength latencies.
 	dipDepth, dipLength = 0.8, 2
 	// Dips start on a grid of dipStep targets: at every step while the baseline is in doubt, and
-	// otherwise at every dipEvery-th. That costs an overloaded service about 0.2% of its throughput.
+	// otherwise at every dipEvery-th.
 	dipStep, dipEvery = 8, 8
 )
 

@@ -5,8 +5,7 @@ import (
 	"time"
 )
 
-// The guard's constants were chosen on the simulator's suite. None is sharp: a third more or
-// less of any one changes the suite's lost goodput by a few tenths of a point.
+// The guard's constants were chosen on the simulator's suite: run it after changing one.
 const (
 	minLimit = 2
 	// A round lasts until its mean latency is known to precision, within these counts.
