@@ -1,125 +1,106 @@
 -- Applies one operation to each of KEYS. The arithmetic follows limiter/allowance.go, and op.go
 -- packs the operations into ARGV[1]. Numbers travel packed, because Redis would round them.
 -- Times are in microseconds, which a double holds exactly.
+--
+-- The steps of the loop are not functions because Lua would build each closure on every call,
+-- which takes a quarter of the time of a call with one key.
 
 local LEAKY, FIXED, SLIDING = 1, 2, 3 -- a token bucket is 0
 local TAKE, ADJUST, GIVE_BACK = 0, 1, 2
 local OP, VALUE, VALUE_SIZE = '<BBdddddddddd', '<Bddddddd', 57
 local SLOP, MOST_USED = 1e-9, 2e15
 local MARGIN, LONGEST = 1e6, 3e15 -- a key outlives its use by a second, and lives at most 95 years
-local floor, ceil, pack, unpack_from, call = math.floor, math.ceil, struct.pack, struct.unpack, redis.call
+local pack, unpack_from, call = struct.pack, struct.unpack, redis.call
 
-local time = redis.call('TIME')
-local now = time[1] * 1e6 + time[2]
-
--- The allowance in hand, and the rule that it is kept under. A bucket's window is zero.
-local kind, capacity, rate, window, used, before, at, expires
-
--- advance brings the allowance up to a time, and returns how much of it is taken.
-local function advance(to)
+-- advance brings an allowance from one time to another. It returns used and before, and how much
+-- of the capacity is then taken. A bucket's window is zero.
+local function advance(sliding, rate, window, used, before, from, to)
   if window == 0 then
-    used, at = used - (to - at) * rate / 1e6, to
+    used = used - (to - from) * rate / 1e6
     if used < 0 then used = 0 end
-    return used
+    return used, 0, used
   end
-  local passed = floor(to / window) - floor(at / window)
-  if passed == 1 and kind == SLIDING then
-    used, before = 0, unpack_from('<f', pack('<f', used)) -- the precision that Go keeps
+  local passed = (to - to % window) - (from - from % window)
+  if passed == window and sliding then
+    used, before = 0, struct.unpack('<f', struct.pack('<f', used)) -- the precision that Go keeps
   elseif passed ~= 0 then
     used, before = 0, 0
   end
-  at = to
-  return used + before * (window - to % window) / window
+  return used, before, used + before * (window - to % window) / window
 end
 
--- convert restates the allowance under a rule that began at a time. It hands nothing out.
-local function convert(to_kind, to_capacity, to_rate, to_window, began)
-  local taken = advance(math.max(at, began))
-  if to_window ~= 0 and to_window == window then
-    if to_kind == FIXED then used, before = taken, 0 end
-  elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) then
-    used, before = taken, 0
-  else
-    used, before = math.max(0, to_capacity - (capacity - taken)), 0
-  end
-  kind, capacity, rate, window = to_kind, to_capacity, to_rate, to_window
-end
-
--- load is false for anything that this script could not have written, which is then replaced.
-local function load(value)
-  if not value or #value ~= VALUE_SIZE then return false end
-  kind, capacity, rate, window, used, before, at, expires = unpack_from(VALUE, value)
-  return kind <= SLIDING and (kind >= FIXED) == (window >= 1000) and math.min(capacity, rate, window, used, before, at) >= 0
-    and capacity + rate + window + used + before + at + expires < 1e17
-end
-
--- save never shortens a key's life: an agent on another setting may need it for longer.
-local written, ttl, ttl_text = {}, nil, nil
-local function save(key)
-  local life
-  if window == 0 then
-    life = used * 1e6 / rate
-  else
-    life = window - now % window + (kind == SLIDING and window or 0)
-  end
-  if life > LONGEST then life = LONGEST end
-  if now + life + MARGIN > expires then expires = now + life + MARGIN end
-  local ms = ceil((expires - now) / 1000)
-  if ms ~= ttl then ttl, ttl_text = ms, string.format('%d', ms) end
-  written[key] = pack(VALUE, kind, capacity, rate, window, used, before, at, expires)
-  call('SET', key, written[key], 'PX', ttl_text)
-end
-
--- give_back returns leased tokens to the window, or the bucket's rule, that they came from.
-local function give_back(amount, leased_at, same_rule, same_window)
-  advance(now)
-  local passed = same_window and floor(now / window) - floor(leased_at / window)
-  if passed == 0 or (window == 0 and same_rule) then
-    used = math.max(0, used - amount)
-  elseif passed == 1 and kind == SLIDING then
-    before = math.max(0, before - amount)
-  else
-    return false
-  end
-  return true
-end
-
+local time = redis.call('TIME')
+local now = time[1] * 1e6 + time[2]
 local values, ops, offset = call('MGET', unpack(KEYS)), ARGV[1], 1
-local replies = {pack('<d', now)}
-for i = 1, #KEYS do
-  local key, granted = KEYS[i], 0
+local count, ttl, ttl_text = #KEYS, nil, nil
+local written = count > 1 and {} -- a key may come more than once
+
+for i = 1, count do
   local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at, next_offset =
     unpack_from(OP, ops, offset)
   offset = next_offset
 
-  local found, changed = load(written[key] or values[i]), false
+  -- Load the allowance, and the rule that it is kept under. What this script could not have written is replaced.
+  local key, found, changed, granted = KEYS[i], false, false, 0
+  local value = written and written[key] or values[i]
+  local kind, capacity, rate, window, used, before, at, expires, taken
+  if value and #value == VALUE_SIZE then
+    kind, capacity, rate, window, used, before, at, expires = unpack_from(VALUE, value)
+    found = kind <= SLIDING and (kind >= FIXED) == (window >= 1000) and rate > 0
+      and math.min(capacity, window, used, before, at) >= 0 and capacity + rate + window + used + before + at + expires < 1e17
+  end
   if not found then
     kind, capacity, rate, window = to_kind, to_capacity, to_rate, to_window
-    used, before, at, expires, changed = carried * capacity, 0, now, now + math.min(keep, LONGEST), keep > 0
+    used, before, at, expires, changed = carried * capacity, 0, now, now + (keep < LONGEST and keep or LONGEST), keep > 0
   elseif at > now then -- the clock went back, as it can in a failover
     at, changed = now, true
   end
-  local same_rule = kind == to_kind and capacity == to_capacity and rate == to_rate and window == to_window
 
-  if code == GIVE_BACK then
-    changed = found and give_back(amount, leased_at, same_rule, window ~= 0 and window == to_window)
-    replies[i + 1] = pack('<ddd', 0, 0, 0)
-  else
-    if not same_rule then -- saved even on a refusal, or the key could expire too early for its new rule
-      convert(to_kind, to_capacity, to_rate, to_window, now - age)
-      changed = true
+  -- Restate it under a new rule, from when that began, handing nothing out. This is saved even
+  -- on a refusal, or the key could expire too early.
+  local same_rule = kind == to_kind and capacity == to_capacity and rate == to_rate and window == to_window
+  if not same_rule and code ~= GIVE_BACK then
+    local began = math.max(at, now - age)
+    used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, began)
+    if to_window ~= 0 and to_window == window then
+      if to_kind == FIXED then used, before = taken, 0 end
+    elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) then
+      used, before = taken, 0
+    else
+      used, before = math.max(0, to_capacity - (capacity - taken)), 0
     end
-    local taken = advance(now)
-    if code == ADJUST then
-      granted = math.min(math.max(amount, -used), MOST_USED - used)
-    elseif code == TAKE and taken <= room + SLOP then
-      granted = amount
-      if extra > 0 then granted = amount + math.min(extra, floor(room + SLOP - taken)) end
-    end
-    replies[i + 1] = pack('<ddd', granted, used, before)
-    used, changed = used + granted, changed or granted ~= 0
+    kind, capacity, rate, window, at, changed = to_kind, to_capacity, to_rate, to_window, began, true
   end
 
-  if changed or (found and call('PTTL', key) == -1) then save(key) end
+  -- Apply the operation.
+  used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, now)
+  if code == TAKE then
+    if taken <= room + SLOP then
+      granted = extra > 0 and amount + math.min(extra, math.floor(room + SLOP - taken)) or amount
+    end
+  elseif code == ADJUST then
+    granted = math.min(math.max(amount, -used), MOST_USED - used)
+  elseif found then -- a lease goes back only to the window, or the bucket's rule, that it came from
+    local passed = window ~= 0 and window == to_window and (now - now % window) - (leased_at - leased_at % window)
+    if passed == 0 or (window == 0 and same_rule) then
+      granted = -math.min(amount, used)
+    elseif passed == window and kind == SLIDING then
+      before, changed = math.max(0, before - amount), true
+    end
+  end
+  values[i] = pack('<dddd', now, granted, used, before) -- the result takes the value's place
+  used = used + granted
+
+  -- Save it. A key's life is never shortened: an agent on another setting may need it for longer.
+  if changed or granted ~= 0 or (found and call('PTTL', key) == -1) then
+    local life = window == 0 and used * 1e6 / rate or window - now % window + (kind == SLIDING and window or 0)
+    local needed = now + (life < LONGEST and life or LONGEST) + MARGIN
+    if needed > expires then expires = needed end
+    local ms = (expires - now) / 1000 + 1
+    if ms ~= ttl then ttl, ttl_text = ms, string.format('%d', ms) end
+    value = pack(VALUE, kind, capacity, rate, window, used, before, now, expires)
+    call('SET', key, value, 'PX', ttl_text)
+    if written then written[key] = value end
+  end
 end
-return table.concat(replies)
+return count == 1 and values[1] or table.concat(values)

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"context"
 	"sync"
 	"time"
 )
@@ -16,7 +15,8 @@ const (
 // lane carries ops to one node, in order and one round trip at a time. A lone caller makes its own
 // round trip at once. Those who arrive meanwhile share the next, so nobody waits for a batch to fill.
 type lane struct {
-	store *Store
+	store    *Store
+	watchdog watchdog
 
 	mu      sync.Mutex
 	busy    bool
@@ -102,8 +102,8 @@ func (l *lane) send(b *batch) {
 	s, sent := l.store, l.store.now()
 	// The timeout runs from the first arrival, but a batch that has used it up waiting its turn
 	// still gets a chance: that delay is no sign that Redis is failing.
-	ctx, cancel := context.WithTimeout(context.Background(), max(b.since+s.timeout-sent, s.timeout/3))
-	defer cancel()
+	ctx := l.watchdog.start(max(b.since+s.timeout-sent, s.timeout/3))
+	defer l.watchdog.stop()
 	for _, o := range b.ops {
 		o.sent = sent
 	}

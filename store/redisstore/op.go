@@ -25,7 +25,7 @@ const (
 const (
 	doubleSize = 8
 	opSize     = 2 + 10*doubleSize
-	resultSize = 3 * doubleSize
+	resultSize = 4 * doubleSize
 )
 
 // op is one change to one Redis key, and its result.
@@ -62,9 +62,9 @@ func (o *op) appendTo(b []byte) []byte {
 	return b
 }
 
-// readResults fills in the ops from the script's reply: the time, and a result for each.
+// readResults fills in the ops from the script's reply.
 func readResults(ops []*op, reply string) error {
-	if want := doubleSize + len(ops)*resultSize; len(reply) != want {
+	if want := len(ops) * resultSize; len(reply) != want {
 		return fmt.Errorf("the script's reply has %d bytes, not %d", len(reply), want)
 	}
 	next := func() float64 {
@@ -72,8 +72,8 @@ func readResults(ops []*op, reply string) error {
 		reply = reply[doubleSize:]
 		return math.Float64frombits(bits)
 	}
-	now := fromMicros(next())
 	for _, o := range ops {
+		now := fromMicros(next())
 		o.answered, o.granted, o.usage = true, next(), limiter.Usage{Used: next(), Before: next(), At: now}
 	}
 	return nil
