@@ -96,3 +96,14 @@ func TestWithNoControllerAnAgentHoldsAndThenEases(t *testing.T) {
 		t.Errorf("under an override: %+v", got)
 	}
 }
+
+func TestAKeyedRedisPolicyFallsBackToAnEqualShare(t *testing.T) {
+	p := policy.Policy{Name: "p", Rate: perSecond(10), Scope: policy.Redis, Key: policy.Source{Kind: policy.FromIP}}
+	setting := p.Start()
+	setting.Census = policy.Census{Agents: 4, Demand: 1000, Revision: 1}
+	var m adaptive.Member
+	m.Reported(policy.Load{Offered: 900, Admitted: 900}, 1)
+	if got := m.Params(setting, policy.Override{Pin: perSecond(7)}, 0); got.Rule.Rate != 7 || got.Shared.Share != 0.25 {
+		t.Errorf("got %+v, %+v", got.Rule, got.Shared)
+	}
+}

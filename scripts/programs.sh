@@ -15,7 +15,7 @@ missing() {
 		if [ "$purpose" = "$wanted" ] && ! command -v "$program" >/dev/null; then
 			case $1 in
 			programs) echo "$program" ;;
-			packages) echo "$package" ;;
+			packages) echo "$package" | tr , '\n' ;;
 			formulas) echo "$formula" ;;
 			paths) echo "$program $path" ;;
 			esac

@@ -24,16 +24,16 @@ type Redis struct {
 // StartRedis starts a server that saves nothing. Each setting is a line of redis.conf.
 func StartRedis(t TB, settings ...string) *Redis {
 	t.Helper()
-	return startRedis(t, append([]string{`save ""`, "repl-diskless-sync-delay 0"}, settings...))
+	return startRedis(t, "redis-server", append([]string{`save ""`, "repl-diskless-sync-delay 0"}, settings...))
 }
 
-func startRedis(t TB, settings []string, args ...string) *Redis {
+func startRedis(t TB, program string, settings []string, args ...string) *Redis {
 	t.Helper()
 	addr, dir := FreeAddr(t), t.TempDir()
 	file := filepath.Join(dir, "redis.conf")
 	lines := append([]string{"bind 127.0.0.1", "port " + Port(addr), fmt.Sprintf("dir %q", dir)}, settings...)
 	must(t, os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
-	program := cmp.Or(os.Getenv("FLYBALL_REDIS_SERVER"), "redis-server")
+	program = cmp.Or(os.Getenv("FLYBALL_REDIS_SERVER"), program)
 	r := &Redis{
 		Process: Start(t, Listens(addr), program, append([]string{file}, args...)...),
 		Addr:    addr, URL: "redis://" + addr, Client: redis.NewClient(&redis.Options{Addr: addr, Protocol: 2}),
@@ -93,7 +93,7 @@ func StartRedisSentinel(t TB) (primary, replica *Redis, url string) {
 	primary = StartRedis(t)
 	replica = StartRedis(t, "replicaof 127.0.0.1 "+Port(primary.Addr))
 	Eventually(t, "the replica to sync", func() bool { return replica.Info("master_link_status") == "up" })
-	sentinel := startRedis(t, []string{
+	sentinel := startRedis(t, "redis-sentinel", []string{
 		"sentinel monitor main 127.0.0.1 " + Port(primary.Addr) + " 1",
 		"sentinel down-after-milliseconds main 1000", "sentinel failover-timeout main 2000",
 	}, "--sentinel")
