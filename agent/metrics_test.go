@@ -19,7 +19,7 @@ import (
 func TestMetricsPassPromtoolAndHoldNoKey(t *testing.T) {
 	const secret = "sk-very-secret"
 	c := startCluster(t, "name: p, rate: 1/h, adapt: {p99: 1s, cpu: 80%}, queue: {size: 1, timeout: 1s}, mode: shadow",
-		"name: keyed, rate: 1/h, key: caller, scope: instance, exceptions: [{key: "+secret+", block: true}]")
+		"name: keyed, rate: 1/h, key: caller, scope: redis, exceptions: [{key: "+secret+", block: true}]")
 	a := start(t, c.config())
 	mustAcquire(t, a.Limiter("p"), Request{}).Done()
 	_, err := a.Limiter("keyed").Acquire(t.Context(), Request{Key: secret})
