@@ -1,5 +1,5 @@
 // Package chart draws time series as SVG, for HTML pages that need no script.
-// Colours are CSS variables, so one drawing suits a light page and a dark one; include CSS once a page.
+// Colours are CSS classes, so one drawing suits a light page and a dark one; include CSS once a page.
 package chart
 
 import (
@@ -73,6 +73,8 @@ type Chart struct {
 	Bands  []Band
 	// Top, when positive, is the most that the axis must show. Higher values are drawn at the top edge.
 	Top float64
+	// Compact has less height, and no room for the names of bands.
+	Compact bool
 	// FormatValue defaults to Number, and FormatTime to Elapsed.
 	FormatValue, FormatTime func(float64) string
 }
@@ -83,14 +85,18 @@ func (c *Chart) HTML() (template.HTML, error) {
 	title := html.EscapeString(c.Title)
 	fmt.Fprintf(&b, `<figure class="chart"><figcaption><b>%s</b>`, title)
 	for _, s := range c.Series {
-		fmt.Fprintf(&b, `<span><i class="style%d" style="color:var(--chart-%s)"></i>%s</span>`,
+		fmt.Fprintf(&b, `<span><i class="style%d %s"></i>%s</span>`,
 			s.Style, html.EscapeString(string(s.Color)), html.EscapeString(s.Name))
 	}
 	b.WriteString("</figcaption>")
+	height := 220
+	if c.Compact {
+		height = 150
+	}
 	for _, size := range []struct {
 		class         string
 		width, height int
-	}{{"wide", 1000, 220}, {"narrow", 440, 190}} {
+	}{{"wide", 1000, height}, {"narrow", 440, min(height, 190)}} {
 		svg, err := c.SVG(size.width, size.height)
 		if err != nil {
 			return "", err

@@ -19,12 +19,13 @@ func TestTextStaysTextAndColoursAreDefined(t *testing.T) {
 	}
 	figure, err := c.HTML()
 	page := string(figure)
-	if err != nil || strings.Contains(page, "<script") || strings.Contains(page, "rgb(") || !strings.Contains(page, ">2k<") || !strings.Contains(page, ">1m<") {
+	if err != nil || strings.Contains(page, "<script") || strings.Contains(page, "rgb(") || strings.Contains(page, "style=") ||
+		!strings.Contains(page, ">2k<") || !strings.Contains(page, ">1m<") {
 		t.Fatalf("got %v, %s", err, page)
 	}
-	for _, name := range regexp.MustCompile(`--chart-[a-z-]+`).FindAllString(page, -1) {
-		if !strings.Contains(chart.CSS, name+":") {
-			t.Errorf("%s is not defined", name)
+	for _, class := range regexp.MustCompile(`currentColor[^>]*class="([a-z]*)`).FindAllStringSubmatch(page, -1) {
+		if !strings.Contains(chart.CSS, ".chart ."+class[1]+" { color") {
+			t.Errorf("the colour %q is not defined", class[1])
 		}
 	}
 }
@@ -33,7 +34,7 @@ func TestValuesThatAreNotFiniteAreGaps(t *testing.T) {
 	for lines, values := range [][]float64{nil, {0, 0, 0, 0, 0}, {1, 2, math.NaN(), 1e308, -1, 7}} {
 		c := chart.Chart{Times: []float64{0, 1, 2, 3, 4}, Series: []chart.Series{{Color: chart.Red, Values: values}}}
 		svg, err := c.SVG(400, 100)
-		if err != nil || xml.Unmarshal([]byte(svg), new(struct{})) != nil || strings.Count(svg, "--chart-red") != lines {
+		if err != nil || xml.Unmarshal([]byte(svg), new(struct{})) != nil || strings.Count(svg, `class="red"`) != lines {
 			t.Errorf("%v: want %d lines, got %v, %s", values, lines, err, svg)
 		}
 	}

@@ -74,7 +74,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	status := m.controller.Status()
 	gauge(m.leader, oneIf(status.Role == roleLeader))
-	gauge(m.fileInForce, oneIf(m.controller.file.inForce()))
+	gauge(m.fileInForce, oneIf(!status.FileRefused))
 	gauge(m.etcdUp, oneIf(!status.Stale))
 	if status.Role != roleLeader {
 		return // so that a sum over controllers counts each policy once

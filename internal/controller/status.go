@@ -26,8 +26,10 @@ type Status struct {
 	Controller bool   `json:"controller"`
 	Leader     string `json:"leader,omitzero"`
 	// Stale means that etcd is not answering, and this is what it last held.
-	Stale    bool           `json:"stale,omitzero"`
-	Policies []PolicyStatus `json:"policies"`
+	Stale bool `json:"stale,omitzero"`
+	// FileRefused means that the policy file on disk has a mistake, and the last good one is in force.
+	FileRefused bool           `json:"file_refused,omitzero"`
+	Policies    []PolicyStatus `json:"policies"`
 }
 
 // PolicyStatus describes one policy. Rates are a second. It holds no policy.Policy, whose
@@ -92,7 +94,7 @@ func (c *Controller) Status() Status {
 	} else {
 		s.decisions = c.stored.all()
 	}
-	status.Policies = s.policies(time.Now())
+	status.FileRefused, status.Policies = !c.file.inForce(), s.policies(time.Now())
 	c.planner.annotate(status.Policies)
 	return status
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/etcdflags"
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/internal/console"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/embedetcd"
 	"github.com/flyball/flyball/policy"
@@ -123,6 +124,7 @@ func (r *runCommand) run(ctx context.Context, env cli.Env) error {
 	defer c.Close()
 	c.Routes(web.Mux)
 	c.Settle(ctx)
+	defer console.Start(c, web.Mux).Close()
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return web.Serve(ctx) })

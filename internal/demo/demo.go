@@ -17,6 +17,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/internal/console"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/embedetcd"
 	"github.com/flyball/flyball/internal/loadgen"
@@ -110,6 +111,7 @@ func (d *demo) startController(ctx context.Context) error {
 	d.onClose(d.controller.Close)
 	d.controller.Routes(d.web.Mux)
 	d.controller.Settle(ctx)
+	d.onClose(console.Start(d.controller, d.web.Mux).Close)
 	return nil
 }
 

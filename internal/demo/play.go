@@ -23,7 +23,8 @@ func (d *demo) introduce() {
 	fmt.Fprintf(d.Out, `%d instances of a service can answer %.0f requests a second between them.
 The policy knows nothing of that. It starts at %g/s and asks for a p99 of %v.
 
-  API      http://%s/api/v1/policies
+  Console  http://%s/?policy=%[9]s
+  API      http://%[5]s/api/v1/policies
   Signals  %s
   Policy   %s (edits take effect)
   Try      controller status --etcd.endpoints=%s

@@ -1,0 +1,18 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t flyball:local .
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ ./cmd/... && mkdir /empty
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/ /usr/local/bin/
+COPY --from=build --chown=65532:65532 /empty /tmp
+COPY --from=build --chown=65532:65532 /empty /var/lib/flyball
+ENV PATH=/usr/local/bin
+USER 65532:65532
+WORKDIR /var/lib/flyball
+EXPOSE 9770 9771
+CMD ["controller", "demo", "--web.listen-address=:9770"]

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: flyball
+    type: file
+    options: {path: /etc/grafana/flyball}

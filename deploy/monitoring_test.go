@@ -1,0 +1,174 @@
+package deploy
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promapi "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/common/model"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/controllercmd"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+type alert struct {
+	Alert, Expr string
+	Annotations struct{ Runbook string }
+}
+
+func alerts(t *testing.T) []alert {
+	var file struct{ Groups []struct{ Rules []alert } }
+	must(t, yaml.Unmarshal([]byte(read(t, "prometheus/alerts.yaml")), &file))
+	return file.Groups[0].Rules
+}
+
+func promtool(t *testing.T, args ...string) {
+	t.Helper()
+	if out, err := exec.Command(testserver.Find(t, "promtool"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("promtool %v: %v\n%s", args, err, out)
+	}
+}
+
+func TestAlerts(t *testing.T) {
+	promtool(t, "test", "rules", "prometheus/alerts_test.yaml")
+	promtool(t, "check", "config", "--syntax-only", "compose/prometheus.yaml")
+	tests, page := read(t, "prometheus/alerts_test.yaml"), read(t, "../docs/alerts.md")
+	for _, a := range alerts(t) {
+		if !strings.Contains(tests, "alertname: "+a.Alert+"\n") {
+			t.Errorf("%s has no test", a.Alert)
+		}
+		if a.Annotations.Runbook == "" || !strings.Contains(page, a.Annotations.Runbook) {
+			t.Errorf("%s needs a runbook line, the same in docs/alerts.md", a.Alert)
+		}
+	}
+}
+
+// queries are the dashboard's on flyball's metrics, and one for each metric that an alert names.
+func queries(t *testing.T) map[string]bool {
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	must(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
+	all, variables := map[string]bool{}, strings.NewReplacer("$policy", ".+", "$__rate_interval", "15s")
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			if strings.Contains(target.Expr, "flyball_") {
+				all[variables.Replace(target.Expr)] = true
+			}
+		}
+	}
+	if len(all) == 0 {
+		t.Fatal("found no query in the dashboard")
+	}
+	for _, a := range alerts(t) {
+		for _, metric := range regexp.MustCompile(`flyball_\w+`).FindAllString(a.Expr, -1) {
+			all[metric] = true
+		}
+	}
+	return all
+}
+
+func TestEveryQueryReturnsData(t *testing.T) {
+	file, etcd, web := filepath.Join(t.TempDir(), "flyball.yaml"), testserver.StartEtcd(t), testserver.FreeAddr(t)
+	must(t, os.WriteFile(file, []byte(`policies:
+  - {name: checkout, rate: 500/s, concurrency: 50, adapt: {p99: 200ms}}
+  - {name: per-user, rate: 1/s, key: "header:X-Api-Key", scope: redis}
+  - {name: trial, rate: 1/s, mode: shadow}
+`), 0o600))
+	redis := testserver.StartRedis(t)
+	server := startPrometheusWithHistory(t, web, startService(t, etcd.Addr, redis.URL), startService(t, etcd.Addr, redis.URL))
+	controller := func(args ...string) {
+		var log strings.Builder
+		if code := controllercmd.New().Run(t.Context(), append(args, "--etcd.endpoints", etcd.Addr), io.Discard, &log); code != 0 {
+			t.Errorf("controller %v: %s", args, &log)
+		}
+	}
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { controller("run", "--config.file", file, "--prometheus.url", server, "--web.listen-address", web) })
+	testserver.Eventually(t, "the policies", func() bool { return strings.Contains(etcd.Ctl("get", "/flyball/control/published"), "published") })
+	controller("pin", "per-user", "2/s", "--for=1h", "--timeout=30s")
+
+	client, err := api.NewClient(api.Config{Address: server})
+	must(t, err)
+	empty := queries(t)
+	t.Logf("%d queries", len(empty))
+	t.Cleanup(func() {
+		for query := range empty {
+			t.Errorf("no data for %s", query)
+		}
+	})
+	testserver.Eventually(t, "data", func() bool {
+		maps.DeleteFunc(empty, func(query string, _ bool) bool {
+			value, _, _, err := promapi.NewAPI(client).Query(t.Context(), query, time.Now())
+			must(t, err)
+			return slices.ContainsFunc(value.(model.Vector), func(s *model.Sample) bool { return s.Value >= 0 }) // not NaN
+		})
+		time.Sleep(200 * time.Millisecond)
+		return len(empty) == 0
+	})
+}
+
+// startService keeps an agent busy on every policy, and returns the address of its metrics.
+func startService(t *testing.T, etcd, redisURL string) string {
+	registry, log := prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
+	redis, err := redislimit.New(t.Context(), redislimit.Config{URL: redisURL, Timeout: 5 * time.Second})
+	must(t, err)
+	t.Cleanup(func() { _ = redis.Close() })
+	a, err := agent.New(t.Context(), agent.Config{Etcd: []string{etcd}, Redis: redis, Registerer: registry, Logger: log})
+	must(t, err)
+	t.Cleanup(func() { _ = a.Close() })
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() {
+		for ; t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
+			for _, name := range []string{"checkout", "per-user", "trial"} {
+				if permit, err := a.Limiter(name).Acquire(t.Context(), agent.Request{Key: "ann"}); err == nil {
+					permit.Done()
+				}
+			}
+		}
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+// startPrometheusWithHistory begins with an hour of load, which a forecast needs, and returns its URL.
+func startPrometheusWithHistory(t *testing.T, targets ...string) string {
+	var samples []byte
+	for minute, began := 0, time.Now().Add(-time.Hour); minute < 60; minute++ {
+		samples = fmt.Appendf(samples, "flyball_requests_admitted_total{policy=\"checkout\"} %d %d\n", minute*6000, began.Unix()+int64(minute)*60)
+	}
+	dir, addr := t.TempDir(), testserver.FreeAddr(t)
+	history, config, data := filepath.Join(dir, "history"), filepath.Join(dir, "prometheus.yml"), filepath.Join(dir, "data")
+	must(t, os.WriteFile(history, append(samples, "# EOF\n"...), 0o600))
+	must(t, os.WriteFile(config, fmt.Appendf(nil,
+		"scrape_configs: [{job_name: flyball, scrape_interval: 1s, static_configs: [{targets: ['%s']}]}]", strings.Join(targets, "', '")), 0o600))
+	promtool(t, "tsdb", "create-blocks-from", "openmetrics", history, data)
+	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), "prometheus",
+		"--config.file", config, "--storage.tsdb.path", data, "--web.listen-address", addr)
+	return "http://" + addr
+}

@@ -1,0 +1,103 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/policy"
+)
+
+// state is a policy's condition in a word. The worst comes first.
+type state int
+
+const (
+	overloaded state = iota
+	blind
+	refusing
+	overridden
+	healthy
+	unused
+	states
+)
+
+func (s state) String() string {
+	return [states]string{"Over target", "No data", "Refusing", "Overridden", "Healthy", "No agents"}[s]
+}
+
+// Slug names the state in links and in the style sheet.
+func (s state) Slug() string {
+	return [states]string{"over", "blind", "refusing", "overridden", "healthy", "unused"}[s]
+}
+
+// summary is a policy's status, with what the pages say about it.
+type summary struct {
+	controller.PolicyStatus
+}
+
+func over(s controller.SignalStatus) bool { return s.Reading != nil && *s.Reading > s.Target }
+
+// State is the worst that applies.
+func (s summary) State() state {
+	const noticeable = 0.005
+	switch {
+	case slices.ContainsFunc(s.Signals, over):
+		return overloaded
+	case s.Agents > 0 && slices.ContainsFunc(s.Signals, func(s controller.SignalStatus) bool { return s.Reading == nil }):
+		return blind
+	case !s.Shadow && s.Refused() >= noticeable:
+		return refusing
+	case s.Override != nil:
+		return overridden
+	case s.Agents == 0:
+		return unused
+	}
+	return healthy
+}
+
+// Refused is the share of the load that is refused, or in shadow would be.
+func (s summary) Refused() float64 {
+	if s.Load.Offered <= s.Load.Admitted {
+		return 0
+	}
+	return 1 - s.Load.Admitted/s.Load.Offered
+}
+
+// RefusedBy names what refuses the most.
+func (s summary) RefusedBy() string {
+	switch refused := s.Load.Offered - s.Load.Admitted; {
+	case refused <= 0:
+		return "nothing is held back"
+	case s.Load.Throttled >= refused/2:
+		return "mostly by the rate"
+	case s.Budget > 0:
+		return "mostly by the guard"
+	}
+	return "mostly by a cap or queue"
+}
+
+// Sharing says whom the limit is for.
+func (s summary) Sharing() string {
+	switch instance := s.Scope == policy.Instance; {
+	case s.Key != "" && instance:
+		return "per key, per agent"
+	case s.Key != "":
+		return "per key"
+	case instance:
+		return "per agent"
+	}
+	return ""
+}
+
+// Sentence is the current decision.
+func (s summary) Sentence() string {
+	switch o := s.Override; {
+	case o != nil && o.Shadow:
+		return "In shadow by an operator's override: nothing is refused."
+	case o != nil:
+		return "Pinned at " + o.Pin.String() + " by an operator's override."
+	case s.Decision.Text == "" || s.Decision.Reason == adaptive.Overridden: // which has ended since
+		return "Waiting for a decision."
+	}
+	return s.Decision.Text
+}
