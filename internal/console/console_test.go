@@ -1,0 +1,107 @@
+package console
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// listed gives the names of the overview's policies, in order.
+func listed(body string) string {
+	var names []string
+	for _, match := range regexp.MustCompile(`id="policy-([^"]+)"`).FindAllStringSubmatch(body, -1) {
+		names = append(names, match[1])
+	}
+	return strings.Join(names, " ")
+}
+
+func TestOverviewPutsTheWorstFirst(t *testing.T) {
+	t.Parallel()
+	f := newShop(t)
+	mux := f.start(http.NewServeMux())
+	f.pin("per-user")
+	await(t, mux, "/", "At min_rate, 90/s", "Pinned at 700/s", "4 at once")
+	for target, want := range map[string]string{
+		"/":                  "checkout search per-user catalog reports",
+		"/?page=99":          "checkout search per-user catalog reports",
+		"/?page=-1&q=+CAT":   "catalog",
+		"/?state=blind":      "search",
+		"/?state=overridden": "per-user",
+		"/?state=over&q=cat": "",
+	} {
+		if code, body := get(mux, target); code != http.StatusOK || listed(body) != want {
+			t.Errorf("%s: got %d and %q, want %q", target, code, listed(body), want)
+		}
+	}
+}
+
+func TestTextStaysTextAndSecretsStayOut(t *testing.T) {
+	t.Parallel()
+	f := newShop(t)
+	mux := f.start(http.NewServeMux())
+	f.pin("per-user")
+	escaped := url.QueryEscape(markup)
+	for _, target := range []string{"/", "/?policy=search", "/?policy=per-user&last=" + escaped, "/?q=" + escaped, "/?policy=" + escaped} {
+		if body := await(t, mux, target, html.EscapeString(markup)); strings.Contains(body, "<img") || strings.Contains(body, secret) {
+			t.Errorf("%s gave\n%s", target, body)
+		}
+	}
+	if code, _ := get(mux, "/?policy=nothing"); code != http.StatusNotFound {
+		t.Errorf("got %d for an unknown policy", code)
+	}
+	w := httptest.NewRecorder()
+	if mux.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", nil)); w.Code != http.StatusMethodNotAllowed {
+		t.Errorf("got %d for a POST", w.Code)
+	}
+}
+
+func TestPagesSayWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "policies: []")
+	leader := f.start(http.NewServeMux())
+	await(t, leader, "/", "No policies yet", "leader ·")
+	must(t, os.WriteFile(f.file, []byte(shop), 0o600))
+	standby := f.start(http.NewServeMux())
+	await(t, standby, "/?policy=checkout", "This is a standby", "No data yet", "backlog")
+	must(t, os.WriteFile(f.file, []byte("policies: [{name: a, rat: 1/s}]"), 0o600))
+	f.etcd.Stop()
+	await(t, leader, "/", "The policy file was refused", "etcd is not answering", "checkout")
+}
+
+func TestLargeFleetIsPaged(t *testing.T) {
+	const policies, agents = 500, 1000
+	text := "policies:\n"
+	for i := range policies {
+		text += fmt.Sprintf("  - {name: p%03d, rate: 5000/s, adapt: {p99: 200ms}}\n", i)
+	}
+	f := newFixture(t, text)
+	f.report(agents, func(agent int) policy.Report {
+		loads := map[string]policy.Load{"p000": {Offered: 2, Admitted: 2}}
+		for i := range 10 {
+			loads[fmt.Sprintf("p%03d", (agent+50*i)%policies)] = policy.Load{Offered: 2, Admitted: 2}
+		}
+		return policy.Report{Loads: loads}
+	})
+	mux := f.start(http.NewServeMux())
+	for target, text := range map[string]string{
+		"/": "1 to 25 of 500", "/?page=20": "476 to 500 of 500", "/?policy=p000&page=2": "<b>1000</b>",
+	} {
+		body, began := await(t, mux, target, text), time.Now()
+		const loads = 10
+		for range loads {
+			get(mux, target)
+		}
+		if t.Logf("%s: %v, %d kB", target, time.Since(began)/loads, len(body)/1000); strings.Count(body, "<tr") > 3*pageSize {
+			t.Errorf("%s has %d rows", target, strings.Count(body, "<tr"))
+		}
+	}
+}
