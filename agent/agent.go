@@ -44,8 +44,9 @@ type Agent struct {
 	mu       sync.Mutex
 	sources  sources
 	limiters []*Limiter
-	spare    *Limiter    // stands for every name past maxLimiters
-	review   *time.Timer // calls enforceAll
+	receipt  policy.Receipt // the latest sent
+	spare    *Limiter       // stands for every name past maxLimiters
+	review   *time.Timer    // calls enforceAll
 	closed   bool
 	unlogged []func() // see unlock
 }

@@ -29,7 +29,7 @@ type sources struct {
 // view is a set of policies and their overrides.
 type view struct {
 	settings  settings
-	overrides map[string]*policy.Override
+	overrides policy.Overrides
 }
 
 // followCode brings the policies given in code up to date, and returns how soon to do so again.
@@ -88,7 +88,7 @@ func (a *Agent) update(change func(*sources)) {
 
 // nextChange is how long until time alone changes a limit: an override expires, or an orphaned
 // rate eases a step.
-func nextChange(overrides map[string]*policy.Override, orphaned time.Duration, now time.Time) time.Duration {
+func nextChange(overrides policy.Overrides, orphaned time.Duration, now time.Time) time.Duration {
 	wait := limiter.Forever
 	for _, o := range overrides {
 		if o.Active(now) {
@@ -113,19 +113,15 @@ func (s *sources) orphaned(now time.Time) time.Duration {
 // basis is what a limiter's parameters were worked out from.
 type basis struct {
 	setting  *policy.Setting
-	override *policy.Override // nil unless active
-	easing   time.Duration    // how long orphaned, once that matters
-	reported int64            // the revision of the agent's latest report
+	override policy.Override // the effect of those in force
+	easing   time.Duration   // how long orphaned, once that matters
+	reported int64           // the revision of the agent's latest report
 }
 
 // enforce needs mu.
 func (a *Agent) enforce(l *Limiter, now time.Time) {
 	v := a.view.Load()
-	b := basis{setting: v.settings[l.name], reported: l.meter.reported}
-	var override policy.Override
-	if o := v.overrides[l.name]; o != nil && o.Active(now) {
-		b.override, override = o, *o
-	}
+	b := basis{setting: v.settings[l.name], override: v.overrides.Effect(l.name, now), reported: l.meter.reported}
 	if orphaned := a.sources.orphaned(now); orphaned > adaptive.Grace {
 		b.easing = orphaned
 	}
@@ -136,7 +132,7 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 
 	params, current := unlimited(), (*policy.Policy)(nil)
 	if b.setting != nil {
-		params, current = l.meter.member.Params(*b.setting, override, b.easing), &b.setting.Policy
+		params, current = l.meter.member.Params(*b.setting, b.override, b.easing), &b.setting.Policy
 	}
 	if params.Shared != nil {
 		params.Shared.Ledger = a.ledger(l)

@@ -35,6 +35,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 	a.registration = store.Register(agentID(), a.reported)
 	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
 		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
+		a.acknowledge(snapshot)
 		a.saveDue.raise()
 		answered.raise()
 	})

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -24,6 +25,8 @@ type Limiter struct {
 	basis  basis
 	meter  meter
 	ledger limiter.Ledger // made when the policy first has scope redis
+
+	refused topkeys.Sketch
 }
 
 // Name is the name of the policy.
@@ -49,13 +52,21 @@ func (l *Limiter) Allow() bool {
 // AllowKey is Allow for one key's allowance.
 func (l *Limiter) AllowKey(key string) bool {
 	l.touch()
-	return l.core.AllowKey(key, l.clock.now())
+	if l.core.AllowKey(key, l.clock.now()) {
+		return true
+	}
+	l.refused.Add(key)
+	return false
 }
 
 // Check is Allow for any request, with the whole verdict.
 func (l *Limiter) Check(req Request) Verdict {
 	l.touch()
-	return l.core.Check(req.core(), l.clock.now())
+	v := l.core.Check(req.core(), l.clock.now())
+	if v.Refused() {
+		l.refused.Add(req.Key)
+	}
+	return v
 }
 
 // Acquire admits a request under the rate, the guard and the concurrency cap, or returns a
@@ -81,6 +92,7 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
 	if v.Reason != limiter.Admitted || v.Wait > 0 || ticket.Queued() {
 		var err error
 		if ticket, v, err = l.await(ctx, ticket, v); err != nil {
+			l.refused.Add(req.Key)
 			return err
 		}
 	}

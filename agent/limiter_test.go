@@ -145,7 +145,7 @@ func TestFloodOfKeysDoesNotFreeAThrottledOne(t *testing.T) {
 
 		time.Sleep(5 * time.Minute)
 		a.wantMetrics(`flyball_keys{policy="p"} 0`)
-		if a.measureAll(false) {
+		if a.measureAll(1) {
 			t.Error("the agent is still measuring an idle limiter")
 		}
 	})

@@ -5,14 +5,16 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
 const (
 	// sleepAfter measurements with no traffic, a Member has nothing more to learn.
-	sleepAfter = 70
-	tidyEvery  = int(time.Second / adaptive.MeasureEvery)
+	sleepAfter  = 70
+	tidyEvery   = int(time.Second / adaptive.MeasureEvery)
+	reviewEvery = int(topkeys.Window / adaptive.MeasureEvery)
 	// recountEvery measurements, an idle limiter's keys are counted, to see if Tidy has work left.
 	recountEvery = 64
 )
@@ -45,7 +47,7 @@ func (a *Agent) measureLoop(ctx context.Context) {
 			stirred = nil
 			ticker.Reset(adaptive.MeasureEvery)
 		case <-ticker.C:
-			if tick++; !a.measureAll(tick%tidyEvery == 0) {
+			if tick++; !a.measureAll(tick) {
 				stirred = a.stirred
 				ticker.Stop()
 			}
@@ -54,10 +56,13 @@ func (a *Agent) measureLoop(ctx context.Context) {
 }
 
 // measureAll reports whether there will be work next time, even with no more requests.
-func (a *Agent) measureAll(tidy bool) (more bool) {
+func (a *Agent) measureAll(tick int) (more bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now := a.clock.now()
+	if tick%reviewEvery == 0 {
+		a.reviewRefusals()
+	}
+	now, tidy := a.clock.now(), tick%tidyEvery == 0
 	for _, l := range a.limiters {
 		if l.measure(now) {
 			a.reportDue.raise()
@@ -66,7 +71,7 @@ func (a *Agent) measureAll(tidy bool) (more bool) {
 		if tidy && m.stats.Keys > 0 { // without keys, Stats has done all that Tidy would
 			l.core.Tidy(now)
 		}
-		more = more || m.quiet < sleepAfter || m.stats.Keys > 0
+		more = more || m.quiet < sleepAfter || m.stats.Keys > 0 || !l.refused.Idle()
 	}
 	return more
 }

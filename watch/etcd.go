@@ -26,6 +26,15 @@ func Etcd(store *etcdstore.Store, log *slog.Logger, deliver func(*Snapshot)) *Wa
 	return w
 }
 
+// Read returns what etcd holds now. Bad values are logged to slog.Default and left out.
+func Read(ctx context.Context, store *etcdstore.Store) (*Snapshot, error) {
+	listing, err := store.List(ctx, etcdstore.ControlDir)
+	if err != nil {
+		return nil, err
+	}
+	return newMirror(newWatcher(nil)).apply(listing), nil
+}
+
 // mirror turns what etcd sends into snapshots.
 type mirror struct {
 	log        *slog.Logger
@@ -39,8 +48,8 @@ type mirror struct {
 func newMirror(w *Watcher) *mirror {
 	return &mirror{
 		log:       w.log,
-		settings:  newTable(etcdstore.SettingsDir, decodeSetting, w.refuse),
-		overrides: newTable(etcdstore.OverridesDir, decodeOverride, w.refuse),
+		settings:  newTable(etcdstore.SettingsDir, decodeSetting, settingDigest, w.refuse),
+		overrides: newTable(etcdstore.OverridesDir, decodeOverride, overrideDigest, w.refuse),
 	}
 }
 
@@ -94,6 +103,7 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 		Revision:   batch.Revision,
 		Settings:   m.settings.share(),
 		Overrides:  m.overrides.share(),
+		Digest:     m.settings.sum + m.overrides.sum,
 		Controller: m.controller,
 		Complete:   m.published,
 	}

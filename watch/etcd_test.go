@@ -86,8 +86,8 @@ func TestControllerAndOverrides(t *testing.T) {
 	r.await("a controller", func(s *watch.Snapshot) bool { return s.Controller })
 	term.Resign()
 	must(t, store.PutOverride(t.Context(), "a", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
-	r.await("an override", func(s *watch.Snapshot) bool { return !s.Controller && s.Overrides["a"] != nil })
-	_, err = store.DeleteOverride(t.Context(), "a")
+	r.await("an override", func(s *watch.Snapshot) bool { return !s.Controller && s.Overrides.Effect("a", time.Now()).Shadow })
+	_, err = store.Apply(t.Context(), etcdstore.Change{Policy: "a", Override: policy.Override{Shadow: true}, End: true})
 	must(t, err)
 	r.await("no override", func(s *watch.Snapshot) bool { return len(s.Overrides) == 0 })
 }

@@ -16,20 +16,24 @@ const maxRecords = 100_000
 type table[T any] struct {
 	dir    string
 	decode func(name string, value []byte) (T, error)
+	digest func(name string, record *T) uint64
 	refuse func(key string, err error)
 
 	// records belongs to the last snapshot unless changed is set.
 	records map[string]*T
 	changed bool
+	// digests has one for each record, and sum adds them up.
+	digests map[string]uint64
+	sum     uint64
 	// values are the bytes last seen, good or bad, so that none is decoded or refused twice.
 	values map[string][]byte
 	// missing names the records that etcd no longer has, until sweep drops them.
 	missing map[string]bool
 }
 
-func newTable[T any](dir string, decode func(string, []byte) (T, error), refuse func(string, error)) table[T] {
+func newTable[T any](dir string, decode func(string, []byte) (T, error), digest func(string, *T) uint64, refuse func(string, error)) table[T] {
 	return table[T]{
-		dir: dir, decode: decode, refuse: refuse,
+		dir: dir, decode: decode, digest: digest, refuse: refuse, digests: map[string]uint64{},
 		records: map[string]*T{}, values: map[string][]byte{}, missing: map[string]bool{},
 	}
 }
@@ -63,7 +67,9 @@ func (t *table[T]) apply(entry etcdstore.Entry, hold bool) {
 		if record, err := t.decode(name, entry.Value); err != nil {
 			t.refuse(entry.Key, err)
 		} else {
-			t.own()[name] = &record
+			digest := t.digest(name, &record)
+			t.sum += digest - t.digests[name]
+			t.own()[name], t.digests[name] = &record, digest
 		}
 	}
 }
@@ -78,6 +84,8 @@ func (t *table[T]) drop(name string) {
 	delete(t.values, name)
 	delete(t.missing, name)
 	if t.records[name] != nil {
+		t.sum -= t.digests[name]
+		delete(t.digests, name)
 		delete(t.own(), name)
 	}
 }

@@ -19,9 +19,12 @@ import (
 type Snapshot struct {
 	// Revision is etcd's, which falls after a restore, or a count of the file's versions.
 	Revision int64
-	// Settings and Overrides are by policy name. An override may have expired.
-	Settings  map[string]*policy.Setting
-	Overrides map[string]*policy.Override
+	// Settings are by policy name.
+	Settings map[string]*policy.Setting
+	// Overrides may have expired.
+	Overrides policy.Overrides
+	// Digest identifies the policies and overrides in etcd, whatever their current limits. It is zero for a file.
+	Digest uint64
 	// Controller says whether a controller leads. It is false for a file.
 	Controller bool
 	// Complete says that a policy missing from Settings does not exist. It is false while no

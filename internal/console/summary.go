@@ -47,7 +47,7 @@ func (s summary) State() state {
 		return blind
 	case !s.Shadow && s.Refused() >= noticeable:
 		return refusing
-	case s.Override != nil:
+	case len(s.Overrides) > 0:
 		return overridden
 	case s.Agents == 0:
 		return unused
@@ -91,11 +91,11 @@ func (s summary) Sharing() string {
 
 // Sentence is the current decision.
 func (s summary) Sentence() string {
-	switch o := s.Override; {
-	case o != nil && o.Shadow:
+	switch {
+	case slices.ContainsFunc(s.Overrides, func(o controller.Override) bool { return o.Shadow }):
 		return "In shadow by an operator's override: nothing is refused."
-	case o != nil:
-		return "Pinned at " + o.Pin.String() + " by an operator's override."
+	case len(s.Overrides) > 0:
+		return "Pinned at " + s.Overrides[0].Pin.String() + " by an operator's override."
 	case s.Decision.Text == "" || s.Decision.Reason == adaptive.Overridden: // which has ended since
 		return "Waiting for a decision."
 	}

@@ -40,6 +40,7 @@ type Controller struct {
 	planner *planner
 	fleet   *etcdstore.Fleet
 	stored  storedDecisions
+	events  storedEvents
 	etcd    *watch.Watcher
 	// control is what agents see. It is never nil.
 	control atomic.Pointer[watch.Snapshot]
@@ -74,6 +75,7 @@ func Start(config Config) (*Controller, error) {
 	c.stop = stop
 	c.running.Go(func() { c.sampler.run(ctx, c.file) })
 	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.HistoryDir, c.events.apply) })
 	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })
 	return c, nil

@@ -219,7 +219,7 @@ func TestPinIsTheRateInForceAndPausesTheLaw(t *testing.T) {
 	f.await("the law to pause", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Overridden })
 	testserver.Eventually(t, "the API to show the pin", func() bool {
 		p := c.Status().Policies[0]
-		return p.Rate == 2 && p.Override.Why == "drill" && p.Decision.Rate == 100
+		return p.Rate == 2 && p.Overrides[0].Why == "drill" && p.Decision.Rate == 100
 	})
 }
 

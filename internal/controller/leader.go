@@ -19,6 +19,8 @@ type leader struct {
 	origin time.Time
 	// loops is nil until the published settings have been read.
 	loops   map[string]*loop
+	starts  map[string]*policy.Setting // what loops was made from
+	journal journal
 	failure string // the last one logged
 }
 
@@ -28,6 +30,7 @@ type loop struct {
 	start    *policy.Setting // from the file
 	census   policy.Census
 	decision Decision
+	episode  episode
 }
 
 func (l *leader) run(ctx context.Context) {
@@ -71,7 +74,7 @@ func (l *leader) tick(ctx context.Context) error {
 	l.decided.Store(&decisions)
 	written, err := l.term.Publish(ctx, settings)
 	l.metrics.writes.Add(float64(written))
-	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)))
+	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term))
 }
 
 // followFile gives each policy in the file a loop, and keeps the state of those that had one.
@@ -82,8 +85,10 @@ func (l *leader) followFile(ctx context.Context) error {
 		if published, err = l.published(ctx); err != nil {
 			return err
 		}
+		l.starts = published
 	}
 	starts := l.file.starts()
+	l.journal.addChanges(l.starts, starts, l.config.ID)
 	loops := make(map[string]*loop, len(starts))
 	for name, start := range starts {
 		p := l.loops[name]
@@ -98,7 +103,7 @@ func (l *leader) followFile(ctx context.Context) error {
 		}
 		p.start, loops[name] = start, p
 	}
-	l.loops = loops
+	l.loops, l.starts = loops, starts
 	return nil
 }
 
@@ -123,13 +128,10 @@ func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
 	settings := make([]policy.Setting, 0, len(l.loops))
 	decisions := make(map[string]Decision, len(l.loops))
 	for name, p := range l.loops {
-		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Fleet: tallies[name]}
+		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Fleet: tallies[name], Override: overrides.Effect(name, now)}
 		if !current {
 			// An empty census would hand every agent the whole rate.
 			in.Fleet = adaptive.Tally{Census: p.census}
-		}
-		if o := overrides[name]; o != nil && o.Active(now) {
-			in.Override = *o
 		}
 		decided := p.law.Step(in, now.Sub(l.origin))
 		next := explain(decided, now)
@@ -137,6 +139,9 @@ func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
 			next.Since = p.decision.Since
 		} else if next.Reason != adaptive.Fixed {
 			l.log.Info(next.Text, "policy", name, "reason", next.Reason, "rate", next.Rate)
+		}
+		if p.episode.notable(decided, now) {
+			l.journal.add(Event{Time: now, Kind: etcdstore.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
 		}
 		p.census, p.decision = in.Fleet.Census, next
 		settings, decisions[name] = append(settings, decided.Setting), next

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +17,7 @@ type metrics struct {
 	writes, failures prometheus.Counter
 
 	descs                                              []*prometheus.Desc
-	leader, fileInForce, etcdUp                        *prometheus.Desc
+	leader, fileInForce, etcdUp, behind                *prometheus.Desc
 	rate, budget, offered, admitted, agents, overrides *prometheus.Desc
 	decision, reading, target, age, missing            *prometheus.Desc
 }
@@ -41,6 +42,7 @@ func newMetrics(c *Controller) *metrics {
 	m.leader = gauge("leader", "1 if this controller leads.")
 	m.fileInForce = gauge("config_ok", "0 while the policy file on disk is one that was refused.")
 	m.etcdUp = gauge("etcd_up", "0 while etcd is not answering.")
+	m.behind = gauge("agents_behind", "Live agents that have not applied the latest policies and overrides.")
 	m.rate = gauge("rate_limit", "The limit in force, a second, including any pin.", "policy")
 	m.budget = gauge("latency_budget_seconds", "The latency budget of the agents' guards.", "policy")
 	m.offered = gauge("offered_rate", "Load offered a second, as the agents last reported it.", "policy")
@@ -79,6 +81,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	if status.Role != roleLeader {
 		return // so that a sum over controllers counts each policy once
 	}
+	gauge(m.behind, float64(len(Behind(status.Agents))))
 	for _, p := range status.Policies {
 		if !p.Unlimited {
 			gauge(m.rate, p.Rate, p.Name)
@@ -89,8 +92,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		gauge(m.offered, p.Load.Offered, p.Name)
 		gauge(m.admitted, p.Load.Admitted, p.Name)
 		gauge(m.agents, float64(p.Agents), p.Name)
-		if p.Override != nil {
-			gauge(m.overrides, time.Until(p.Override.Expires).Seconds(), p.Name)
+		if len(p.Overrides) > 0 {
+			last := slices.MaxFunc(p.Overrides, func(a, b Override) int { return a.Expires.Compare(b.Expires) })
+			gauge(m.overrides, time.Until(last.Expires).Seconds(), p.Name)
 		}
 		if p.Decision.Reason != "" {
 			gauge(m.decision, 1, p.Name, string(p.Decision.Reason))

@@ -2,15 +2,14 @@ package controller
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
 )
 
 const (
@@ -30,6 +29,16 @@ type Status struct {
 	// FileRefused means that the policy file on disk has a mistake, and the last good one is in force.
 	FileRefused bool           `json:"file_refused,omitzero"`
 	Policies    []PolicyStatus `json:"policies"`
+	// ShadowAll is the kill switch, while it is on. Each policy lists it too.
+	ShadowAll *policy.Override `json:"shadow_all,omitzero"`
+	Agents    []AgentStatus    `json:"agents"`
+}
+
+// Override is a pin or a shadow in force.
+type Override struct {
+	policy.Override
+	// All marks the shadow that covers every policy.
+	All bool `json:"all,omitzero"`
 }
 
 // PolicyStatus describes one policy. Rates are a second. It holds no policy.Policy, whose
@@ -51,11 +60,13 @@ type PolicyStatus struct {
 	// Shadow means that nothing is refused, by the policy's mode or by an override.
 	Shadow bool `json:"shadow,omitzero"`
 
-	Agents   int              `json:"agents"`
-	Load     policy.Load      `json:"load"`
-	Decision Decision         `json:"decision,omitzero"`
-	Signals  []SignalStatus   `json:"signals,omitzero"`
-	Override *policy.Override `json:"override,omitzero"`
+	Agents    int            `json:"agents"`
+	Load      policy.Load    `json:"load"`
+	Decision  Decision       `json:"decision,omitzero"`
+	Signals   []SignalStatus `json:"signals,omitzero"`
+	Overrides []Override     `json:"overrides,omitzero"`
+	// RefusedKeys are the most refused, masked.
+	RefusedKeys []policy.RefusedKey `json:"refused_keys,omitzero"`
 
 	// Forecast is the requests a second expected in 30 minutes. Only a controller knows these two.
 	Forecast            *float64 `json:"forecast,omitzero"`
@@ -74,17 +85,21 @@ type SignalStatus struct {
 // state is everything that a Status is made from.
 type state struct {
 	settings  map[string]*policy.Setting
-	overrides map[string]*policy.Override
+	control   *watch.Snapshot
+	agents    []etcdstore.Agent
 	decisions map[string]Decision
-	tallies   map[string]adaptive.Tally
 	sample    *sample // nil outside a controller
+
+	// These are worked out from agents.
+	tallies map[string]adaptive.Tally
+	refused map[string][]policy.RefusedKey
 }
 
 // Status never waits for etcd or Prometheus.
 func (c *Controller) Status() Status {
 	control := c.control.Load()
 	agents, _ := c.fleet.Agents()
-	s := state{settings: control.Settings, overrides: control.Overrides, tallies: tally(agents), sample: c.sampler.latest()}
+	s := state{settings: control.Settings, control: control, agents: agents, sample: c.sampler.latest()}
 	if len(s.settings) == 0 && !control.Complete {
 		s.settings = c.file.starts() // what is about to be published
 	}
@@ -94,7 +109,8 @@ func (c *Controller) Status() Status {
 	} else {
 		s.decisions = c.stored.all()
 	}
-	status.FileRefused, status.Policies = !c.file.inForce(), s.policies(time.Now())
+	status.FileRefused = !c.file.inForce()
+	s.describe(&status, time.Now())
 	c.planner.annotate(status.Policies)
 	return status
 }
@@ -105,11 +121,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	settings, err := store.Settings(ctx)
-	if err != nil {
-		return Status{}, err
-	}
-	overrides, err := store.Overrides(ctx)
+	control, err := watch.Read(ctx, store)
 	if err != nil {
 		return Status{}, err
 	}
@@ -121,19 +133,23 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := state{settings: byPointer(settings), overrides: byPointer(overrides), decisions: map[string]Decision{}, tallies: tally(agents)}
+	s := state{settings: control.Settings, control: control, agents: agents, decisions: map[string]Decision{}}
 	for name, value := range stored {
 		s.decisions[name] = decodeDecision(value)
 	}
-	return Status{Controller: leader != "", Leader: leader, Policies: s.policies(time.Now())}, nil
+	status := Status{Controller: leader != "", Leader: leader}
+	s.describe(&status, time.Now())
+	return status, nil
 }
 
-func (s *state) policies(now time.Time) []PolicyStatus {
-	all := make([]PolicyStatus, 0, len(s.settings))
+func (s *state) describe(status *Status, now time.Time) {
+	s.tallies, s.refused = tally(s.agents), mostRefused(s.agents)
+	status.Agents = agentStatuses(s.agents, s.control)
+	status.ShadowAll = s.control.Overrides.Active(policy.ShadowSlot(policy.All), now)
+	status.Policies = make([]PolicyStatus, 0, len(s.settings))
 	for _, name := range slices.Sorted(maps.Keys(s.settings)) {
-		all = append(all, s.policy(name, now))
+		status.Policies = append(status.Policies, s.policy(name, now))
 	}
-	return all
 }
 
 func (s *state) policy(name string, now time.Time) PolicyStatus {
@@ -143,17 +159,20 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		Name: name, Unlimited: p.Rate.IsZero(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
 		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Total,
-		Decision: s.decisions[name], Signals: s.signals(p, now),
+		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],
 	}
 	if p.Scope != "" {
 		status.Scope = p.Scope
 	}
-	if o := s.overrides[name]; o != nil && o.Active(now) {
-		status.Override, status.Shadow = o, status.Shadow || o.Shadow
-		if !o.Pin.IsZero() {
-			setting.SetRate(o.Pin.PerSecond())
-			status.Unlimited = false
+	for _, slot := range []string{policy.PinSlot(name), policy.ShadowSlot(name), policy.ShadowSlot(policy.All)} {
+		if o := s.control.Overrides.Active(slot, now); o != nil {
+			status.Overrides = append(status.Overrides, Override{*o, slot == policy.ShadowSlot(policy.All)})
 		}
+	}
+	effect := s.control.Overrides.Effect(name, now)
+	if status.Shadow = status.Shadow || effect.Shadow; !effect.Pin.IsZero() {
+		setting.SetRate(effect.Pin.PerSecond())
+		status.Unlimited = false
 	}
 	status.Rate, status.Burst = setting.Rate, setting.Burst
 	status.MinRate, status.MaxRate = p.Bounds()
@@ -175,17 +194,4 @@ func (s *state) signals(p *policy.Policy, now time.Time) (all []SignalStatus) {
 		all = append(all, status)
 	}
 	return all
-}
-
-// Routes adds the read-only API.
-func (c *Controller) Routes(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/policies", func(w http.ResponseWriter, _ *http.Request) {
-		body, err := json.MarshalIndent(c.Status(), "", "  ")
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(append(body, '\n'))
-	})
 }

@@ -67,11 +67,11 @@ func addUnpin(app *cli.App) {
 	name := cmd.Arg("policy", "Name of the policy.").Required().String()
 	handleWithStore(app, cmd, func(ctx context.Context, env cli.Env, store *etcdstore.Store) error {
 		// The pin comes first: it may have outlived its policy.
-		existed, err := store.DeleteOverride(ctx, *name)
+		ended, err := store.Apply(ctx, etcdstore.Change{Policy: *name, Override: policy.Override{By: operator()}, End: true})
 		if err != nil {
 			return err
 		}
-		if existed {
+		if ended != nil {
 			fmt.Fprintf(env.Stdout, "Unpinned %s.\n", *name)
 			return nil
 		}

@@ -41,6 +41,10 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	} else {
 		fmt.Fprintf(w, "No controller is running. Agents hold their limits for %v, then ease to each policy's rate.\n", policy.Duration(adaptive.Grace))
 	}
+	fmt.Fprintln(w, applied(status.Agents, "the latest policies and overrides"))
+	if o := status.ShadowAll; o != nil {
+		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", plain(describeOverride(*o, now)))
+	}
 	if len(status.Policies) == 0 {
 		fmt.Fprintln(w, "No policies are published under this --etcd.prefix.")
 		return w.Flush()
@@ -49,7 +53,7 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	var notes []string
 	for _, p := range status.Policies {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, plain(reason(p)))
-		if note := note(p, now); note != "" {
+		for _, note := range policyNotes(p, now) {
 			notes = append(notes, p.Name+": "+plain(note))
 		}
 	}
@@ -82,7 +86,7 @@ func limit(p controller.PolicyStatus) string {
 
 func reason(p controller.PolicyStatus) string {
 	switch d := p.Decision; {
-	case p.Override != nil:
+	case len(p.Overrides) > 0:
 		return string(adaptive.Overridden)
 	case d.Reason == "" || d.Reason == adaptive.Overridden: // the override has ended since
 		return "-"
@@ -93,14 +97,43 @@ func reason(p controller.PolicyStatus) string {
 	}
 }
 
-func note(p controller.PolicyStatus, now time.Time) string {
-	o, d := p.Override, p.Decision
-	if o == nil {
-		if d.Reason == "" || d.Reason == adaptive.Fixed || d.Reason == adaptive.Overridden {
-			return ""
+func policyNotes(p controller.PolicyStatus, now time.Time) (notes []string) {
+	for _, o := range p.Overrides {
+		if !o.All {
+			notes = append(notes, describeOverride(o.Override, now))
 		}
-		return fmt.Sprintf("%s (%v ago)", d.Text, max(0, now.Sub(d.Since)).Round(time.Second))
 	}
+	if d := p.Decision; len(p.Overrides) == 0 && d.Reason != "" && d.Reason != adaptive.Fixed && d.Reason != adaptive.Overridden {
+		notes = append(notes, fmt.Sprintf("%s (%v ago)", d.Text, max(0, now.Sub(d.Since)).Round(time.Second)))
+	}
+	var keys []string
+	for _, k := range p.RefusedKeys {
+		keys = append(keys, fmt.Sprintf("%s (%s)", k.Key, perSecond(k.Rate)))
+	}
+	if len(keys) > 0 {
+		notes = append(notes, "Most refused: "+strings.Join(keys, ", "))
+	}
+	return notes
+}
+
+// applied says how many agents have applied something, and which have not.
+func applied(agents []controller.AgentStatus, what string) string {
+	if len(agents) == 0 {
+		return "No agent is connected to etcd."
+	}
+	const mostListed = 20
+	behind := controller.Behind(agents)
+	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind), count(len(agents), "agent", "agents"), what)
+	if len(behind) > 0 {
+		text += " Not yet: " + plain(strings.Join(behind[:min(len(behind), mostListed)], ", "))
+	}
+	if len(behind) > mostListed {
+		text += fmt.Sprintf(" and %d more, which `status --json` lists", len(behind)-mostListed)
+	}
+	return text
+}
+
+func describeOverride(o policy.Override, now time.Time) string {
 	text := "In shadow"
 	if !o.Pin.IsZero() {
 		text = "Pinned at " + o.Pin.String()

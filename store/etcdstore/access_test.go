@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -128,6 +129,15 @@ func TestDocumentedRoles(t *testing.T) {
 		t.Errorf("the agent read %v, %v", settings, err)
 	}
 
+	m.Receipt(policy.Receipt{Revision: 7})
+	testserver.Eventually(t, "the operator to see the receipt", func() bool {
+		agents, _ := operator.Agents(t.Context())
+		return len(agents) == 1 && agents[0].Receipt.Revision == 7
+	})
+	if events, err := operator.History(t.Context()); len(events) != 1 {
+		t.Errorf("the operator read %v, %v", events, err)
+	}
+
 	denied := func(what string, err error) {
 		t.Helper()
 		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
@@ -135,15 +145,22 @@ func TestDocumentedRoles(t *testing.T) {
 		}
 	}
 	denied("agent pins", agent.PutOverride(t.Context(), "api", pin(9, time.Hour)))
-	_, err := agent.DeleteOverride(t.Context(), "api")
+	denied("agent shadows", agent.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	_, err := agent.Apply(t.Context(), etcdstore.Change{Policy: "api", End: true})
 	denied("agent unpins", err)
 	for _, user := range []string{"flyball-agent", "flyball-operator"} {
 		client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Username: user, Password: "secret", Logger: zap.NewNop()})
 		must(t, err)
 		defer client.Close()
-		for _, key := range []string{etcdstore.SettingsDir + "api", etcdstore.LeaderKey, etcdstore.PublishedKey} {
+		for _, key := range []string{etcdstore.SettingsDir + "api", etcdstore.LeaderKey, etcdstore.PublishedKey, etcdstore.DecisionsDir + "api", etcdstore.HistoryDir + "policy/x"} {
 			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+key, "x")
 			denied(user+" writes "+key, err)
+		}
+		if user == "flyball-agent" {
+			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+etcdstore.HistoryDir+"override/x", "x")
+			denied("agent writes history", err)
+			_, err = client.Delete(t.Context(), etcdstore.DefaultPrefix+etcdstore.HistoryDir, clientv3.WithPrefix())
+			denied("agent deletes history", err)
 		}
 	}
 	if _, err := open(t, etcd.Addr).Settings(t.Context()); err == nil {

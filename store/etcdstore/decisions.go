@@ -2,13 +2,8 @@ package etcdstore
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/flyball/flyball/policy"
 )
 
 // DecisionsDir holds the leader's account of each setting, by policy name. It is for operators,
@@ -38,13 +33,4 @@ func (t *Term) Explain(ctx context.Context, changes map[string][]byte) error {
 // Decisions returns what Explain stored.
 func (s *Store) Decisions(ctx context.Context) (map[string][]byte, error) {
 	return readAll(ctx, s, DecisionsDir, func(e Entry) ([]byte, error) { return e.Value, nil })
-}
-
-// Agents lists the live agents once, in order of ID. To keep up with them, use FollowFleet.
-func (s *Store) Agents(ctx context.Context) ([]Agent, error) {
-	agents, err := readAll(ctx, s, AgentsDir, func(e Entry) (Agent, error) {
-		report, err := policy.DecodeReport(e.Value)
-		return Agent{ID: strings.TrimPrefix(e.Key, AgentsDir), Report: report, Revision: e.Revision}, err
-	})
-	return slices.SortedFunc(maps.Values(agents), func(a, b Agent) int { return strings.Compare(a.ID, b.ID) }), err
 }

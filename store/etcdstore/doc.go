@@ -1,10 +1,13 @@
 // Package etcdstore keeps flyball's shared state in etcd. Under one prefix it holds:
 //
 //	control/settings/NAME   a policy.Setting, written by the leading controller
-//	control/overrides/NAME  a policy.Override, written by an operator, under a lease that ends with it
+//	control/overrides/SLOT  a policy.Override, written by an operator, under a lease that ends with it
 //	control/leader/current  the leading controller, under a lease
 //	control/published       present once a leader has written every setting
 //	agents/ID               a policy.Report, under the agent's lease
+//	agents/ID/receipt       a policy.Receipt, under the same lease
+//	decisions/NAME          the reason for a setting, written by the leading controller
+//	history/KIND/TIME       an Event
 //
 // Every call has a deadline of its own, and a Store outlives any outage of etcd.
 package etcdstore
@@ -22,4 +25,7 @@ const (
 	// this key exists does the absence of a setting mean anything.
 	PublishedKey = ControlDir + "published"
 	AgentsDir    = "agents/"
+	HistoryDir   = "history/"
+
+	receiptSuffix = "/receipt"
 )

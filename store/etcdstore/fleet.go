@@ -14,11 +14,24 @@ import (
 // maxAgents caps the reports that a Fleet holds.
 const maxAgents = 100_000
 
-// Agent is a live agent and its latest report, which must not be changed.
+// Agent is a live agent and its latest report and receipt, which must not be changed.
 type Agent struct {
 	ID       string
 	Report   policy.Report
-	Revision int64
+	Revision int64 // of the Report
+	Receipt  policy.Receipt
+}
+
+// Agents lists the live agents once, in order of ID. To keep up with them, use FollowFleet.
+func (s *Store) Agents(ctx context.Context) ([]Agent, error) {
+	listing, err := s.List(ctx, AgentsDir)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{store: s}
+	f.apply(listing)
+	agents, _ := f.Agents()
+	return agents, nil
 }
 
 // Fleet follows the reports of all agents.
@@ -68,22 +81,40 @@ func (f *Fleet) apply(batch Batch) {
 		f.agents = make(map[string]Agent, len(batch.Entries))
 	}
 	for _, entry := range batch.Entries {
-		id := strings.TrimPrefix(entry.Key, AgentsDir)
+		id, isReceipt := strings.CutSuffix(strings.TrimPrefix(entry.Key, AgentsDir), receiptSuffix)
 		if entry.Deleted {
-			delete(f.agents, id)
+			delete(f.agents, id) // its two keys share a lease
 			continue
 		}
-		agent, known := before[id]
+		agent, known := f.agents[id]
+		if !known {
+			agent, known = before[id]
+		}
 		if !known && len(f.agents) >= maxAgents {
 			continue
 		}
-		if report, err := policy.DecodeReport(entry.Value); err != nil {
+		err := agent.take(entry, isReceipt)
+		if err != nil {
 			f.store.log.Warn("refused a value in etcd", "key", f.store.prefix+entry.Key, "err", err)
-		} else {
-			agent, known = Agent{id, report, entry.Revision}, true
 		}
-		if known {
+		if agent.ID = id; known || err == nil {
 			f.agents[id] = agent
 		}
 	}
+}
+
+// take leaves the agent as it was if the entry is bad.
+func (a *Agent) take(entry Entry, isReceipt bool) error {
+	if isReceipt {
+		receipt, err := policy.DecodeReceipt(entry.Value)
+		if err == nil {
+			a.Receipt = receipt
+		}
+		return err
+	}
+	report, err := policy.DecodeReport(entry.Value)
+	if err == nil {
+		a.Report, a.Revision = report, entry.Revision
+	}
+	return err
 }

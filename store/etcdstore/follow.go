@@ -56,7 +56,7 @@ type Entry struct {
 func (s *Store) Follow(ctx context.Context, dir string, apply func(Batch)) {
 	_ = s.persist(ctx, "following "+dir, func(ctx context.Context, working func()) error {
 		for {
-			listing, err := s.list(ctx, dir)
+			listing, err := s.List(ctx, dir)
 			if err != nil {
 				return err
 			}
@@ -72,7 +72,8 @@ func (s *Store) Follow(ctx context.Context, dir string, apply func(Batch)) {
 	}) // fails only by being stopped
 }
 
-func (s *Store) list(ctx context.Context, dir string) (Batch, error) {
+// List returns every key under dir, as one Whole batch.
+func (s *Store) List(ctx context.Context, dir string) (Batch, error) {
 	response, err := s.do(ctx, clientv3.OpGet(s.prefix+dir, clientv3.WithPrefix()))
 	if err != nil {
 		return Batch{}, err

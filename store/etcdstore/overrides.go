@@ -2,6 +2,7 @@ package etcdstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -11,37 +12,128 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// PutOverride replaces a policy's override. Agents obey it until it expires, and etcd then deletes it.
+// maxRemark caps who and why, in bytes. Every agent holds them.
+const maxRemark = 1000
+
+// ErrChanged is returned when a Change finds another override than it expected.
+var ErrChanged = errors.New("someone else has just changed the override; look again")
+
+// Change is an operator's command. It and its entry in the history are stored together or not at all.
+type Change struct {
+	// Policy is a name or, for a shadow, policy.All.
+	Policy string
+	// Override is what to put in force. With End, only its By and Why, and whether it is a Shadow, matter.
+	Override policy.Override
+	End      bool
+	// Allow, if set, can veto replacing or ending the override that is in force.
+	Allow func(current policy.Override) error
+}
+
+// PutOverride replaces a policy's pin, or its shadow. Agents obey it until it expires, and etcd then deletes it.
 func (s *Store) PutOverride(ctx context.Context, name string, override policy.Override) error {
-	left := time.Until(override.Expires)
-	if left <= 0 {
-		return fmt.Errorf("override of %q has already expired", name)
-	}
-	value, err := policy.Encode(override)
-	if err == nil {
-		err = storable(value, policy.DecodeOverride)
-	}
+	_, err := s.Apply(ctx, Change{Policy: name, Override: override})
+	return err
+}
+
+// Apply makes a change, and returns the override that it replaced or ended, if one was in force.
+func (s *Store) Apply(ctx context.Context, change Change) (previous *policy.Override, err error) {
+	value, err := change.value()
 	if err != nil {
-		return fmt.Errorf("override of %q: %w", name, err)
+		return nil, fmt.Errorf("override of %q: %w", change.Policy, err)
 	}
-	return s.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
-		lease, err := client.Grant(ctx, int64(left.Seconds())+1)
-		if err != nil {
-			return err
+	key := s.prefix + OverridesDir + change.slot()
+	current, err := s.do(ctx, clientv3.OpGet(key))
+	if err != nil {
+		return nil, err
+	}
+	var revision int64
+	for _, kv := range current.Get().Kvs {
+		revision = kv.ModRevision
+		if o, err := policy.DecodeOverride(kv.Value); err == nil && o.Active(time.Now()) {
+			previous = &o
 		}
-		_, err = client.Put(ctx, s.prefix+OverridesDir+name, string(value), clientv3.WithLease(lease.ID))
+	}
+	var unchanged []clientv3.Cmp
+	if change.Allow != nil {
+		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(key), "=", revision))
+	}
+	if previous != nil && change.Allow != nil {
+		err = change.Allow(*previous)
+	}
+	if err != nil || change.End && revision == 0 {
+		return nil, err
+	}
+	return previous, s.commit(ctx, change, key, value, unchanged)
+}
+
+func (s *Store) commit(ctx context.Context, change Change, key string, value []byte, conditions []clientv3.Cmp) error {
+	record, err := s.recordOp(change.event())
+	if err != nil {
+		return err
+	}
+	err = s.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
+		op := clientv3.OpDelete(key)
+		if !change.End {
+			lease, err := client.Grant(ctx, int64(time.Until(change.Override.Expires).Seconds())+1)
+			if err != nil {
+				return err
+			}
+			op = clientv3.OpPut(key, string(value), clientv3.WithLease(lease.ID))
+		}
+		response, err := client.Txn(ctx).If(conditions...).Then(op, record).Commit()
+		if err == nil && !response.Succeeded {
+			return ErrChanged
+		}
 		return err
 	})
+	if err == nil {
+		s.trim(ctx, OverrideEvent)
+	}
+	return err
 }
 
-// DeleteOverride ends a policy's override, and reports whether there was one.
-func (s *Store) DeleteOverride(ctx context.Context, name string) (existed bool, err error) {
-	response, err := s.do(ctx, clientv3.OpDelete(s.prefix+OverridesDir+name))
-	return err == nil && response.Del().Deleted > 0, err
+func (c *Change) slot() string {
+	if c.End && !c.Override.Shadow {
+		return policy.PinSlot(c.Policy)
+	}
+	return c.Override.Slot(c.Policy)
 }
 
-// Overrides returns the overrides in force, by policy name.
-// A value that does not decode is logged and left out.
+func (c *Change) value() ([]byte, error) {
+	switch o := c.Override; {
+	case max(len(o.By), len(o.Why)) > maxRemark:
+		return nil, fmt.Errorf("who and why may each take at most %d bytes", maxRemark)
+	case c.End:
+		return nil, nil
+	case !o.Active(time.Now()):
+		return nil, errors.New("it has already expired")
+	case c.Policy == policy.All && !o.Pin.IsZero():
+		return nil, errors.New("only a shadow can cover every policy")
+	}
+	value, err := policy.Encode(c.Override)
+	if err != nil {
+		return nil, err
+	}
+	return value, storable(value, policy.DecodeOverride)
+}
+
+func (c *Change) event() Event {
+	o := c.Override
+	event := Event{Time: time.Now(), Kind: OverrideEvent, Policy: c.Policy, By: o.By, Why: o.Why, Expires: o.Expires}
+	switch {
+	case c.End && o.Shadow:
+		event.Action, event.Text = "unshadow", "Taken out of shadow."
+	case c.End:
+		event.Action, event.Text = "unpin", "Unpinned."
+	case o.Pin.IsZero():
+		event.Action, event.Text = "shadow", "Put in shadow."
+	default:
+		event.Action, event.Text = "pin", fmt.Sprintf("Pinned at %s.", o.Pin)
+	}
+	return event
+}
+
+// Overrides returns the overrides in force, by slot. A value that does not decode is logged and left out.
 func (s *Store) Overrides(ctx context.Context) (map[string]policy.Override, error) {
 	overrides, err := readAll(ctx, s, OverridesDir, func(e Entry) (policy.Override, error) { return policy.DecodeOverride(e.Value) })
 	now := time.Now()

@@ -9,19 +9,20 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Registration keeps one agent's latest report in etcd for as long as the agent lives.
+// Registration keeps one agent's latest report and receipt in etcd for as long as the agent lives.
 type Registration struct {
 	store  *Store
 	key    string
 	stored func(policy.Report, int64)
 
-	latest atomic.Pointer[policy.Report]
-	wake   chan struct{}
-	cancel context.CancelFunc
-	done   chan struct{}
+	latest  atomic.Pointer[policy.Report]
+	receipt atomic.Pointer[policy.Receipt]
+	wake    chan struct{}
+	cancel  context.CancelFunc
+	done    chan struct{}
 }
 
-// Register returns at once; the agent appears in etcd with its first Report. Each time a report
+// Register returns at once; the agent appears in etcd with its first Report or Receipt. Each time a report
 // is written, stored is called with it and its revision, from one goroutine. That happens again
 // for the same report after a lapsed lease, a broken connection or a restore.
 func (s *Store) Register(id string, stored func(report policy.Report, revision int64)) *Registration {
@@ -45,6 +46,16 @@ func (s *Store) Register(id string, stored func(report policy.Report, revision i
 // yet is dropped. The caller must not change report afterwards.
 func (r *Registration) Report(report policy.Report) {
 	r.latest.Store(&report)
+	r.stir()
+}
+
+// Receipt replaces the agent's receipt, as Report does its report.
+func (r *Registration) Receipt(receipt policy.Receipt) {
+	r.receipt.Store(&receipt)
+	r.stir()
+}
+
+func (r *Registration) stir() {
 	select {
 	case r.wake <- struct{}{}:
 	default:
@@ -69,15 +80,24 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 			lease.revoke()
 		}
 	}()
-	var written *policy.Report
+	var report *policy.Report
+	var receipt *policy.Receipt
 	for {
-		if report := r.latest.Load(); report != written {
-			if err := r.write(ctx, lease, *report); err != nil {
+		if latest := r.latest.Load(); latest != report {
+			revision, err := r.write(ctx, lease, r.key, latest)
+			if err != nil {
 				return err
 			}
-			written = report
-			working()
+			report = latest
+			r.stored(*report, revision)
 		}
+		if latest := r.receipt.Load(); latest != receipt {
+			if _, err := r.write(ctx, lease, r.key+receiptSuffix, latest); err != nil {
+				return err
+			}
+			receipt = latest
+		}
+		working()
 		select {
 		case <-r.wake:
 		case <-lease.ctx.Done():
@@ -88,15 +108,14 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 	}
 }
 
-func (r *Registration) write(ctx context.Context, lease *lease, report policy.Report) error {
-	value, err := policy.Encode(report)
+func (r *Registration) write(ctx context.Context, lease *lease, key string, record any) (revision int64, err error) {
+	value, err := policy.Encode(record)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	response, err := r.store.do(ctx, clientv3.OpPut(r.key, string(value), clientv3.WithLease(lease.id)))
+	response, err := r.store.do(ctx, clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id)))
 	if err != nil {
-		return err
+		return 0, err
 	}
-	r.stored(report, response.Put().Header.Revision)
-	return nil
+	return response.Put().Header.Revision, nil
 }

@@ -26,7 +26,7 @@ func (s *Store) Settings(ctx context.Context) (map[string]policy.Setting, error)
 }
 
 func readAll[T any](ctx context.Context, s *Store, dir string, decode func(Entry) (T, error)) (map[string]T, error) {
-	listing, err := s.list(ctx, dir)
+	listing, err := s.List(ctx, dir)
 	if err != nil {
 		return nil, err
 	}

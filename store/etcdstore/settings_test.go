@@ -101,8 +101,8 @@ func TestOverrides(t *testing.T) {
 	}
 
 	for _, want := range []bool{true, false} {
-		if existed, err := store.DeleteOverride(t.Context(), "api"); existed != want || err != nil {
-			t.Errorf("DeleteOverride = %v, %v; want %v", existed, err, want)
+		if ended, err := store.Apply(t.Context(), etcdstore.Change{Policy: "api", End: true}); (ended != nil) != want || err != nil {
+			t.Errorf("ended %v, %v; want one: %v", ended, err, want)
 		}
 	}
 }

@@ -1,0 +1,36 @@
+package agent
+
+import (
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/watch"
+)
+
+// acknowledge tells operators that a snapshot is in force, if it changed a policy or an override.
+// Were it to answer every new limit, each would cost etcd a write from every agent.
+func (a *Agent) acknowledge(snapshot *watch.Snapshot) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if r := &a.receipt; r.Revision == 0 || r.Digest != snapshot.Digest || snapshot.Revision < r.Revision {
+		r.Revision, r.Digest = snapshot.Revision, snapshot.Digest
+		a.registration.Receipt(*r)
+	}
+}
+
+// reviewRefusals ends a window of refusals, and sends the most refused keys if they have changed. It needs mu.
+func (a *Agent) reviewRefusals() {
+	changed := false
+	for _, l := range a.limiters {
+		changed = l.refused.Turn() || changed
+	}
+	if !changed || a.registration == nil {
+		return
+	}
+	refused := map[string][]policy.RefusedKey{}
+	for _, l := range a.limiters {
+		if top := l.refused.Top(); len(top) > 0 && len(refused) < policy.MaxRefusedPolicies {
+			refused[l.name] = top
+		}
+	}
+	a.receipt.Refused = refused
+	a.registration.Receipt(a.receipt)
+}

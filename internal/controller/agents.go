@@ -1,0 +1,88 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
+)
+
+// AgentStatus describes one live agent.
+type AgentStatus struct {
+	ID string `json:"id"`
+	// Revision is etcd's when the agent last applied a change to a policy or an override.
+	Revision int64 `json:"revision"`
+	// Current means that it holds the policies and overrides that etcd does.
+	Current bool `json:"current"`
+	// Policies counts those that its service uses, and Load is the sum over them.
+	Policies int         `json:"policies"`
+	Load     policy.Load `json:"load"`
+	// Loads is by policy name, and may not be changed.
+	Loads map[string]policy.Load `json:"-"`
+}
+
+func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentStatus {
+	all := make([]AgentStatus, len(agents))
+	for i, agent := range agents {
+		receipt := agent.Receipt
+		all[i] = AgentStatus{
+			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
+			Policies: len(agent.Report.Loads), Loads: agent.Report.Loads,
+		}
+		for _, load := range agent.Report.Loads {
+			all[i].Load.Offered += load.Offered
+			all[i].Load.Admitted += load.Admitted
+			all[i].Load.Throttled += load.Throttled
+		}
+	}
+	return all
+}
+
+// ReadAgents needs only etcd.
+func ReadAgents(ctx context.Context, store *etcdstore.Store) ([]AgentStatus, error) {
+	control, err := watch.Read(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	agents, err := store.Agents(ctx)
+	return agentStatuses(agents, control), err
+}
+
+// Behind names the agents that are not Current.
+func Behind(agents []AgentStatus) (ids []string) {
+	for _, agent := range agents {
+		if !agent.Current {
+			ids = append(ids, agent.ID)
+		}
+	}
+	return ids
+}
+
+// mostRefused merges the agents' lists, by policy name. Keys that look alike when masked count as one.
+func mostRefused(agents []etcdstore.Agent) map[string][]policy.RefusedKey {
+	rates := map[string]map[string]float64{}
+	for _, agent := range agents {
+		for name, keys := range agent.Receipt.Refused {
+			if rates[name] == nil {
+				rates[name] = map[string]float64{}
+			}
+			for _, k := range keys {
+				rates[name][k.Key] += k.Rate
+			}
+		}
+	}
+	top := make(map[string][]policy.RefusedKey, len(rates))
+	for name, byKey := range rates {
+		keys := slices.SortedFunc(maps.Keys(byKey), func(a, b string) int {
+			return cmp.Or(cmp.Compare(byKey[b], byKey[a]), cmp.Compare(a, b))
+		})
+		for _, key := range keys[:min(len(keys), policy.MaxRefusedKeys)] {
+			top[name] = append(top[name], policy.RefusedKey{Key: key, Rate: byKey[key]})
+		}
+	}
+	return top
+}

@@ -1,0 +1,84 @@
+package policy
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"unicode"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+)
+
+// A Receipt lists up to MaxRefusedKeys keys for each of up to MaxRefusedPolicies policies.
+const (
+	MaxRefusedKeys     = 5
+	MaxRefusedPolicies = 100
+	maxMaskBytes       = 64
+)
+
+// Receipt is what one agent tells operators. It is stored apart from the Report, because a new
+// Report changes the Census of every setting that the agent uses.
+type Receipt struct {
+	// Revision is etcd's when the agent last applied a change to a policy or an override.
+	// A limit that the controller moves is not such a change.
+	Revision int64 `json:"revision"`
+	// Digest identifies the policies and overrides that the agent holds.
+	Digest uint64 `json:"digest,string"`
+	// Refused has the most refused keys, by policy name.
+	Refused map[string][]RefusedKey `json:"refused,omitempty"`
+}
+
+// RefusedKey is a key as MaskKey shows it, and an estimate of its refusals a second.
+type RefusedKey struct {
+	Key  string  `json:"key"`
+	Rate float64 `json:"rate"`
+}
+
+// DecodeReceipt reads a stored Receipt. If anything in it is wrong, it is refused whole.
+func DecodeReceipt(data []byte) (Receipt, error) {
+	var stored struct {
+		header
+		Receipt
+	}
+	if err := decode(data, &stored, &stored.Version); err != nil {
+		return Receipt{}, fmt.Errorf("invalid receipt: %w", err)
+	}
+	return stored.Receipt, nil
+}
+
+func (r *Receipt) validate() error {
+	if len(r.Refused) > MaxRefusedPolicies {
+		return fmt.Errorf("refused: has %d entries; the most is %d", len(r.Refused), MaxRefusedPolicies)
+	}
+	for name, keys := range r.Refused {
+		for i, k := range keys {
+			if i >= MaxRefusedKeys || len(k.Key) > maxMaskBytes || k.Rate < 0 || k.Rate > maxLoad {
+				return fmt.Errorf("refused[%s][%d]: is out of range", strictyaml.Quote(name), i)
+			}
+		}
+	}
+	return nil
+}
+
+// MaskKey gives enough of a key for someone who knows it to recognise it: an address's network, or
+// a quarter of any other key, up to eight characters. It adds no hash, which would give away a short key.
+func MaskKey(key string) string {
+	host, _, _ := strings.Cut(key, "/")
+	if addr, err := netip.ParseAddr(host); err == nil {
+		if addr = addr.Unmap(); addr.Is4() {
+			b := addr.As4()
+			return fmt.Sprintf("%d.%d.%d.*", b[0], b[1], b[2])
+		}
+		b := addr.As16()
+		return fmt.Sprintf("%x:%x:*", uint16(b[0])<<8|uint16(b[1]), uint16(b[2])<<8|uint16(b[3]))
+	}
+	runes := []rune(key)
+	shown := min(8, len(runes)/4)
+	masked := string(runes[:shown/2]) + "***" + string(runes[len(runes)-(shown+1)/2:])
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return '?'
+	}, masked)
+}

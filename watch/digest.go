@@ -1,0 +1,20 @@
+package watch
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// settingDigest leaves out all that the controller moves.
+func settingDigest(name string, s *policy.Setting) uint64 { return digest(name, &s.Policy) }
+
+func overrideDigest(slot string, o *policy.Override) uint64 { return digest(slot, o) }
+
+func digest(name string, record any) uint64 {
+	data, _ := json.Marshal(record) // it was decoded from JSON
+	sum := sha256.Sum256(append(data, name...))
+	return binary.BigEndian.Uint64(sum[:])
+}
