@@ -69,7 +69,7 @@ func New(ctx context.Context, cfg Config) (*Agent, error) {
 }
 
 func (a *Agent) start(ctx context.Context, cfg *Config) (err error) {
-	if len(cfg.Etcd) == 0 && cfg.File == "" && len(cfg.Policies) == 0 {
+	if len(cfg.Etcd) == 0 && cfg.File == "" && cfg.Policies == nil {
 		return errors.New("no policies: set Etcd, File or Policies")
 	}
 	if err := policy.List(cfg.Policies).Validate(); err != nil && len(cfg.Policies) > 0 {

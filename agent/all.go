@@ -51,7 +51,7 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 	}
 	for i, c := range claims {
 		if v := &verdicts[i]; !admitted && !v.Refused() && v.Shadowed == limiter.Admitted {
-			c.Limiter.core.Undo(&limiter.Ticket{}, c.Request.core(), c.Limiter.clock.now())
+			c.Limiter.Undo(c.Request)
 			if v.Remaining += c.Request.Cost; c.Request.Cost == 0 {
 				v.Remaining++
 			}

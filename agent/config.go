@@ -25,7 +25,8 @@ type Config struct {
 
 	// File is a policy file, which is read again when it changes.
 	File string
-	// Policies are given in code. Do not change them afterwards.
+	// Policies are given in code. Do not change them afterwards: use PutPolicies. An empty list
+	// that is not nil starts an Agent whose policies will all come that way.
 	Policies []policy.Policy
 
 	// Redis keeps the allowances of policies with `scope: redis`. Get one from redislimit.New,

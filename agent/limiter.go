@@ -69,6 +69,18 @@ func (l *Limiter) Check(req Request) Verdict {
 	return v
 }
 
+// Undo takes back a Check, because something else refused the request. Do not call it for a
+// Verdict that was refused or shadowed, since those were not charged.
+func (l *Limiter) Undo(req Request) { l.core.Undo(&limiter.Ticket{}, req.core(), l.clock.now()) }
+
+// Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
+// The allowance may go into debt, which later requests wait out, but never above its capacity.
+func (l *Limiter) Adjust(key string, delta float64) {
+	l.touch()
+	estimate := max(1, -delta)
+	l.core.Settle(limiter.Request{Key: key, Cost: estimate}, estimate+delta, l.clock.now())
+}
+
 // Acquire admits a request under the rate, the guard and the concurrency cap, or returns a
 // *Refusal. If the policy has a queue or is a leaky bucket it may wait, but never past the end
 // of ctx. End the Permit with Done when the work is finished.

@@ -67,6 +67,9 @@ const (
 // DefaultMaxKeys is the number of keys remembered when a policy does not say.
 const DefaultMaxKeys = 1_000_000
 
+// MostKeys is the largest MaxKeys.
+const MostKeys = 100_000_000
+
 // MaxShards is the most Redis keys that one allowance can be spread over.
 const MaxShards = 64
 

@@ -15,7 +15,6 @@ import (
 
 const (
 	maxNameLength   = 63
-	maxKeys         = 100_000_000
 	maxWaiting      = 1_000_000 // requests in flight, or in a queue
 	maxQueueTimeout = time.Hour
 	maxExceptions   = 10_000
@@ -172,7 +171,7 @@ func (c *checker) keys() {
 			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")
 		}
 	}
-	c.count("max_keys", c.MaxKeys, maxKeys)
+	c.count("max_keys", c.MaxKeys, MostKeys)
 	if c.fits("exceptions", len(c.Exceptions), maxExceptions) {
 		keys := firstUses{}
 		for i := range c.Exceptions {

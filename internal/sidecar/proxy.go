@@ -118,6 +118,9 @@ func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, rout
 	if len(f.etcd.Endpoints) > 0 {
 		return nil
 	}
+	if f.configFile == "" {
+		return cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
+	}
 	policies, err := policy.LoadFile(f.configFile)
 	if err != nil {
 		return err

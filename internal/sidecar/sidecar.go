@@ -2,6 +2,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/etcdflags"
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -22,6 +24,7 @@ type flags struct {
 	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
+	rls        *rlsFlags
 }
 
 // New defines the program.
@@ -37,16 +40,17 @@ func New() *cli.App {
 	f.redis = addRedisFlags(app)
 	f.web = webserver.AddFlags(app, "127.0.0.1:9771")
 	f.proxy = addProxyFlags(app)
+	f.rls = addRLSFlags(app)
 	app.Handle(app.Command("run", "Enforce the policies. This is the default.").Default(), f.run)
 	addQuota(app, f.redis)
 	return app
 }
 
 func (f *flags) run(ctx context.Context, env cli.Env) error {
-	if len(f.etcd.Endpoints) == 0 && f.configFile == "" {
-		return cli.Usagef("give --config.file, --etcd.endpoints or both")
+	if len(f.etcd.Endpoints) == 0 && f.configFile == "" && f.rls.source.Path == "" {
+		return cli.Usagef("give --config.file, --etcd.endpoints or --envoy.config")
 	}
-	if err := f.proxy.validate(); err != nil {
+	if err := cmp.Or(f.proxy.validate(), f.rls.validate()); err != nil {
 		return err
 	}
 	web, err := webserver.Listen(*f.web, env.Log)
@@ -67,7 +71,8 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		Etcd: f.etcd.Endpoints, Prefix: f.etcd.Prefix, User: f.etcd.User, PasswordFile: f.etcd.PasswordFile,
 		CAFile: f.etcd.CAFile, CertFile: f.etcd.CertFile, KeyFile: f.etcd.KeyFile,
 		File: f.configFile, StateFile: f.stateFile, Redis: redis, Registerer: web.Registry, Logger: env.Log,
-		NoCPU: true, // this process's CPU is not the service's
+		Policies: []policy.Policy{}, // --envoy.config adds to these
+		NoCPU:    true,              // this process's CPU is not the service's
 	})
 	if err != nil {
 		return err
@@ -78,7 +83,10 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 
-	var listeners []listener
+	listeners, err := f.listenRLS(a, web, env.Log)
+	if err != nil {
+		return err
+	}
 	if f.proxy.address != "" {
 		serve, err := f.listenProxy(a, env.Log)
 		if err != nil {

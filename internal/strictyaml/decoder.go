@@ -191,6 +191,9 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, at place) {
 			continue
 		}
 		field, tag := at.child(join(at.path, e.name)), fields[i].Tag.Get("strict")
+		if strings.Contains(tag, "ignored") || strings.Contains(tag, "nullable") && isNull(e.value) {
+			continue
+		}
 		field.positive, field.percent = strings.Contains(tag, "positive"), strings.Contains(tag, "percent")
 		field.lower, field.secret = strings.Contains(tag, "lower"), at.secret || strings.Contains(tag, "secret")
 		d.lines[field.path] = e.line

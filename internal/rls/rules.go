@@ -1,0 +1,127 @@
+package rls
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"text/tabwriter"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/flyball/flyball/internal/rls/envoyconfig"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+const pollEvery = 500 * time.Millisecond
+
+// rules is a configuration whose policies the agent has.
+type rules struct {
+	envoyconfig.Config
+	limits map[string]*currentLimit // by policy
+}
+
+// Follow loads rules. Until ctx ends, the function that it returns loads them again when they
+// change, and keeps the old ones if the new have a mistake.
+func (s *Service) Follow(source *envoyconfig.Source) (follow func(ctx context.Context) error, err error) {
+	config, err := source.Load()
+	if err == nil {
+		err = s.apply(config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	good := promauto.With(s.options.Registerer).NewGauge(prometheus.GaugeOpts{
+		Name: "flyball_envoy_config_last_reload_successful", Help: "Whether the files of --envoy.config are the ones in force.",
+	})
+	good.Set(1)
+	return func(ctx context.Context) error {
+		ticker := time.NewTicker(pollEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-ticker.C:
+				s.reload(source, good)
+			}
+		}
+	}, nil
+}
+
+func (s *Service) reload(source *envoyconfig.Source, good prometheus.Gauge) {
+	config, err := source.Poll()
+	if config != nil {
+		err = s.apply(config)
+	}
+	if err != nil {
+		good.Set(0)
+		s.options.Log.Error("Refused the rate limit configuration; the last good one stays", "err", err)
+	} else if config != nil {
+		good.Set(1)
+	}
+}
+
+// apply adds the new policies before it removes the old, so that every request finds its rule's.
+func (s *Service) apply(config *envoyconfig.Config) error {
+	next := &rules{*config, map[string]*currentLimit{}}
+	var policies []policy.Policy
+	for _, r := range config.Rules {
+		if r.Unlimited {
+			continue
+		}
+		p := s.windowPolicy(r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: envoyconfig.Window(r.Unit)}, r.PerValue)
+		if r.Shadow {
+			p.Mode = policy.Shadow
+		}
+		policies = append(policies, p)
+		next.limits[r.ID] = &currentLimit{Name: r.Name, RequestsPerUnit: r.RequestsPerUnit, Unit: r.Unit}
+	}
+	if err := s.agent.PutPolicies(policies...); err != nil {
+		return err
+	}
+	var gone []string
+	for name := range s.rules.Swap(next).limits {
+		if next.limits[name] == nil {
+			gone = append(gone, name)
+		}
+	}
+	s.agent.RemovePolicies(gone...)
+	s.options.Log.Info("Loaded the rate limit configuration", "limits", len(config.Rules))
+	return nil
+}
+
+func (s *Service) windowPolicy(name string, rate policy.Rate, keyed bool) policy.Policy {
+	p := policy.Policy{Name: name, Rate: rate, Algorithm: limiter.FixedWindow, Scope: policy.Instance}
+	if s.options.Redis {
+		p.Scope = policy.Redis
+	}
+	if keyed {
+		p.Key, p.MaxKeys = policy.Source{Kind: policy.FromCaller}, s.options.MaxKeys
+	}
+	return p
+}
+
+func (s *Service) planRule(c *check, rules *rules, domain *envoyconfig.Domain, entries []*entry) {
+	if c.rule, c.request.Key = domain.Match(entries); c.rule != nil && !c.rule.Unlimited {
+		c.limiter, _ = s.agent.Lookup(c.rule.ID)
+		c.limit, c.window = rules.limits[c.rule.ID], envoyconfig.Window(c.rule.Unit)
+	}
+}
+
+// serveRules says which rule each policy in the metrics stands for.
+func (s *Service) serveRules(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "POLICY\tLIMIT\tSHADOW\tRULE")
+	for _, r := range s.rules.Load().Rules {
+		name, limit := "-", "unlimited"
+		if !r.Unlimited {
+			name, limit = r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: envoyconfig.Window(r.Unit)}.String()
+		}
+		fmt.Fprintf(table, "%s\t%s\t%t\t%s\n", name, limit, r.Shadow, r.Where)
+	}
+	_ = table.Flush()
+}
