@@ -23,6 +23,7 @@ type baseline struct {
 	latency float64 // seconds; zero until the first round
 	weight  float64 // how many requests that rests on
 	shape   moments // of such latencies, each over the estimate
+	anchor  float64 // the estimate when it was last established
 	doubts  int     // how many dips to take early
 	fell    bool    // the last dip found it much lower, so that dip may still have had a queue
 	// pace is the logarithm of throughput under overload, and usual its long-run value.
@@ -44,7 +45,7 @@ func (b *baseline) floor(p point) float64 { return b.upper() * (floorMargin + 1/
 func (b *baseline) unqueued(p point) bool { return p.latency < 1.1*b.latency }
 
 func (b *baseline) reset(latency, weight float64) {
-	b.latency, b.weight, b.doubts = latency, weight, doubtDips
+	b.latency, b.anchor, b.weight, b.doubts = latency, latency, weight, doubtDips
 }
 
 func (b *baseline) blend(latency, weight float64) {
@@ -71,10 +72,18 @@ func (b *baseline) addQuiet(r *round, p point, trusted bool) {
 	} else {
 		b.shape.blend(quiet.over(b.latency), baseMemory)
 	}
-	if trusted && quiet.count > 0 {
-		if b.blend(min(quiet.mean(), p.latency*(1+p.noise)), quiet.count); b.weight >= settled {
+	if !trusted || quiet.count == 0 {
+		return
+	}
+	b.blend(min(quiet.mean(), p.latency*(1+p.noise)), quiet.count)
+	switch {
+	case b.weight < baseMemory:
+		if b.anchor = b.latency; b.weight >= settled {
 			b.doubts = 0
 		}
+	case b.latency > floorMargin*b.anchor:
+		// Congestion that builds slowly enough looks just like this, so leave it to a dip.
+		b.latency, b.doubts = floorMargin*b.anchor, doubtDips
 	}
 }
 
@@ -105,5 +114,6 @@ func (b *baseline) addDip(latency, count float64) (rose bool) {
 	}
 	b.fell = moved && !rose
 	b.blend(latency, count)
+	b.anchor = b.latency
 	return rose
 }

@@ -75,7 +75,9 @@ func (g *guard) advanceDip(inFlight int, now time.Duration) {
 	}
 	g.base.doubts = max(0, g.base.doubts-1)
 	if d.finished > 0 && g.base.addDip(d.latency(), d.finished) {
-		g.growth = g.limit / 4 // the cap was set for a faster service
+		// The cap was set for a faster service, and may have been cut in vain.
+		g.limit = max(g.limit, g.descent.inUse)
+		g.growth, g.descent = g.limit/2, descent{}
 	}
 	// A service far slower than its target must not spend most of its time in dips.
 	rest := 3 * min(now-d.began, dipEvery*step)

@@ -10,7 +10,7 @@ const (
 	minLimit = 2
 	// A round lasts until its mean latency is known to precision, within these counts.
 	precision          = 0.1
-	minCount, maxCount = 30, 400
+	minCount, maxCount = 30, 250
 	// confidence standard errors make a difference real.
 	confidence = 2.5
 	// gain is the part of an ordinary error that one round corrects.
@@ -52,6 +52,7 @@ type guard struct {
 	// growth is the last step of a run of doubling raises, or zero.
 	growth  float64
 	descent descent
+	cutAt   time.Duration
 }
 
 func (g *guard) configure(p *Params, now time.Duration) {
@@ -100,8 +101,17 @@ func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) 
 		g.advanceDip(others+1, now)
 		return
 	}
+	if now-d < g.cutAt {
+		// It shows the load that has already been answered.
+		g.round.stale.add(latency)
+		g.round.staleSlots += float64(slots)
+		return
+	}
 	// The second test leaves out a slow request that a queue formed around.
 	quiet := float64(slots) <= g.knee && float64(others) <= 1.5*g.knee+2
+	if latency > g.target {
+		g.round.late++
+	}
 	if g.round.add(latency, slots, others, quiet); g.round.all.count >= g.round.look {
 		g.look(now)
 	}
@@ -117,18 +127,18 @@ func (g *guard) look(now time.Duration) {
 	recent := g.recent
 	recent.blend(r.all.over(r.all.mean()), maxCount)
 	p := r.point(recent.spread(), g.base.spread(), now)
-	ceiling := g.tail.ceiling(g.budget, p.latency, recent.spread())
+	ceiling := g.tail.ceiling(g.budget, recent.spread())
 	allowed := max(ceiling, g.base.floor(p))
 
 	precise := r.all.count >= minCount && (p.noise <= precision || r.all.count >= maxCount)
-	slow := p.latency > allowed*p.margin()
+	slow := p.latency > allowed*r.margin(p)
 	quick := p.latency*p.margin() < allowed || p.noise < 2*precision && g.base.unqueued(p)
 	starved := quick && r.refused > 0 && (g.growth > 0 || g.latest.slots == 0)
 	if !precise && !slow && !starved {
 		return
 	}
 	g.learn(p, ceiling, now)
-	g.move(p, ceiling)
+	g.move(p, ceiling, now)
 	g.recent, g.latest, g.round = recent, p, newRound(now)
 }
 
@@ -147,7 +157,7 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
 }
 
-func (g *guard) move(p point, ceiling float64) {
+func (g *guard) move(p point, ceiling float64, now time.Duration) {
 	r, floor := &g.round, g.base.floor(p)
 	most := p.throughput() * max(ceiling, floor)
 	roomy := g.knee + roomSigmas*(math.Sqrt(g.knee)+1)
@@ -165,8 +175,9 @@ func (g *guard) move(p point, ceiling float64) {
 		g.descent = descent{}
 	}
 	switch {
-	case p.slots > max(most*p.margin(), minLimit):
+	case p.slots > max(most*r.margin(p), minLimit):
 		g.cut(p, most)
+		g.cutAt = now
 	case r.refused == 0 && g.latest.slots == 0:
 		g.limit = min(max(g.limit, roomy), 2*roomy) // the starting limit was a guess
 	case r.refused == 0:
@@ -190,41 +201,18 @@ func (g *guard) raise(step, roomy float64) {
 // cut answers a latency that is clearly too high, unless earlier cuts have failed to lower it.
 func (g *guard) cut(p point, most float64) {
 	g.tail.skip()
-	if before, futile := g.descent.futile(p, g.limit); futile {
+	inUse := min(g.limit, max(p.slots, g.round.others/g.round.all.count))
+	g.descent.deepen(&g.round, p)
+	if before, futile := g.descent.futile(p, inUse); futile {
 		// Load is not the cause: the service is just this slow now. Go back, and grow from there.
 		g.base.reset(max(p.latency, before.latency), g.round.all.count)
 		g.limit = max(before.slots, g.limit*1.25)
-		g.knee, g.growth = g.limit, g.limit/4
+		g.knee, g.growth = g.limit, g.limit/2
 		return
 	}
 	if p.slots < most*farOver {
 		most = (most + min(p.slots, g.limit)) / 2
 	}
-	inUse := min(g.limit, max(p.slots, g.round.others/g.round.all.count))
-	g.limit = min(g.limit, max(most, inUse/3))
-}
-
-// descent is a run of cuts, with the point that they are compared with.
-type descent struct {
-	from  point
-	limit float64 // before the cuts that have yet to show any effect
-}
-
-// futile reports whether far fewer are in flight than at the start of the descent, with latency no
-// better. Agents that share a dependency all cut on seeing it slow, so they reach the same answer.
-func (d *descent) futile(p point, limit float64) (before point, futile bool) {
-	noise := confidence * math.Hypot(p.noise, d.from.noise)
-	shed, gained := math.Log(d.from.slots/p.slots), math.Log(d.from.latency/p.latency)
-	switch {
-	case d.from.slots == 0 || gained > max(shed/2, noise, 0.1):
-		*d = descent{p, limit}
-	case shed < -0.1 || gained < -max(noise, 0.1):
-		d.from = p // things were still getting worse
-	case shed > 0.5 && gained < shed/3 && shed-gained > noise:
-		before = d.from
-		before.slots = min(before.slots, d.limit)
-		*d = descent{}
-		return before, true
-	}
-	return point{}, false
+	// Until a cut has been seen to help, it may be refusing for nothing.
+	g.limit = min(g.limit, max(most, inUse/3, g.descent.inUse/5))
 }

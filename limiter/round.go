@@ -15,6 +15,10 @@ type round struct {
 	others  float64 // the sum of the numbers left in flight when each finished
 	low     int     // the fewest left in flight
 	refused float64
+	// Requests admitted before the last cut are kept apart.
+	stale      moments
+	staleSlots float64
+	late       float64 // those that missed the target
 }
 
 func newRound(now time.Duration) round { return round{start: now, look: 4, low: math.MaxInt} }
@@ -34,17 +38,25 @@ func (r *round) add(latency float64, slots, others int, quiet bool) {
 func (r *round) point(recent, unqueued float64, now time.Duration) point {
 	p := point{slots: r.slots / r.all.count, latency: r.all.mean()}
 	p.noise = max(recent, unqueued, r.all.spread(), 0.1) / math.Sqrt(r.all.count)
-	if r.refused > 0 {
+	if r.refused > 0 || r.low > 0 {
 		// The more latencies vary, the more a round flatters: its slow requests are still running.
 		p.latency += min(max(recent-0.3, 0), 1) * max(0, r.residence(now)-p.latency)
 	}
 	return p
 }
 
+// margin is the benefit of the doubt that the round's latency gets. Missed targets need no statistics.
+func (r *round) margin(p point) float64 {
+	if r.late >= 2+0.03*r.all.count {
+		return min(p.margin(), 1.2)
+	}
+	return p.margin()
+}
+
 // residence is the time in flight for each completion. It exceeds the mean latency while
 // work is piling up. It is bounded because the time between completions may have been idle.
 func (r *round) residence(now time.Duration) float64 {
-	return min(r.others/r.all.count*(now-r.start).Seconds()/r.all.count, 4*r.all.mean())
+	return min(r.others/r.all.count*(now-r.start).Seconds()/(r.all.count+r.stale.count), 4*r.all.mean())
 }
 
 // point is where the service stood during a round.

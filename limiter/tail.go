@@ -3,9 +3,9 @@ package limiter
 import "math"
 
 const (
-	// The slowest of tailBlock requests is near the 99.7th percentile. Aiming that at the budget,
-	// and not the 99th, keeps chance from breaking the objective in any one second.
-	tailBlock = 200
+	// The slowest of tailBlock requests is near the 99.7th percentile. Aiming that at tailSlack x the
+	// budget, and not the 99th at the budget, keeps chance from breaking the objective in any one second.
+	tailBlock, tailSlack = 200, 1.15
 	// tailBlocks are averaged.
 	tailBlocks = 8
 	// Before the first block, the slowest is taken to be tailSigmas above the mean.
@@ -47,12 +47,13 @@ func (t *tail) endBlock() {
 // skip drops the current block. One that spans the start of an overload says nothing of the tail.
 func (t *tail) skip() { t.count, t.sum, t.worst = 0, 0, 0 }
 
-// ceiling is the mean latency at which the slowest requests just fit the budget. A queue adds the
-// same to every request, and sharing a CPU multiplies each alike; both agree once it is reached.
-func (t *tail) ceiling(budget, mean, spread float64) float64 {
-	worst := mean * (1 + tailSigmas*spread)
+// ceiling is the mean latency at which the slowest requests just fit the budget. It takes load to
+// stretch every request alike, as sharing a CPU does. A queue is kinder, and as one forms
+// the ratio falls and the ceiling rises to match.
+func (t *tail) ceiling(budget, spread float64) float64 {
+	ratio := 1 + tailSigmas*spread
 	if t.blocks > 0 {
-		mean, worst = math.Exp(t.logMean), math.Exp(t.logWorst)
+		ratio = math.Exp(t.logWorst - t.logMean)
 	}
-	return min(budget*ceilingShare, max(budget-(worst-mean), budget*mean/worst))
+	return budget * min(ceilingShare, tailSlack/ratio)
 }
