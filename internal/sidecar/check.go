@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -23,6 +24,9 @@ func MountCheck(mux *http.ServeMux, a *agent.Agent) {
 	mux.Handle("GET /v1/check", h)
 	mux.Handle("POST /v1/check", h)
 }
+
+// usualChecks fit on the stack.
+const usualChecks = 2
 
 type checkHandler struct {
 	agent       *agent.Agent
@@ -51,8 +55,8 @@ func failf(status int, format string, args ...any) *requestError {
 
 func (h *checkHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Content-Type"] = h.contentType
-	checks, batch, fault := readChecks(w, r)
-	claims := make([]agent.Claim, len(checks))
+	checks, batch, fault := readChecks(w, r, make([]check, 0, usualChecks))
+	claims := slices.Grow(make([]agent.Claim, 0, usualChecks), len(checks))[:len(checks)]
 	for i := 0; i < len(checks) && fault == nil; i++ {
 		claims[i], fault = h.claim(&checks[i], r)
 	}

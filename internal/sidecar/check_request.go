@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -19,7 +20,8 @@ const (
 	batchTimeout  = 5 * time.Second
 )
 
-func readChecks(w http.ResponseWriter, r *http.Request) (checks []check, batch bool, fault *requestError) {
+// readChecks may use the capacity of spare.
+func readChecks(w http.ResponseWriter, r *http.Request, spare []check) (checks []check, batch bool, fault *requestError) {
 	var body []byte
 	if r.ContentLength != 0 {
 		if body, fault = readBody(w, r); fault != nil {
@@ -32,7 +34,7 @@ func readChecks(w http.ResponseWriter, r *http.Request) (checks []check, batch b
 	case batch:
 		checks, fault = parseBatch(body)
 	default:
-		checks, fault = parseQuery(r.URL.RawQuery)
+		checks, fault = parseQuery(r.URL.RawQuery, spare)
 	}
 	return checks, batch, fault
 }
@@ -48,36 +50,42 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *requestError) {
 	return bytes.TrimSpace(body), nil
 }
 
-func parseQuery(raw string) ([]check, *requestError) {
+// parseQuery appends to checks. url.ParseQuery's map would cost more than the decision.
+func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(raw) > maxQueryBytes {
 		return nil, failf(http.StatusRequestURITooLong, "the query is over %d bytes", maxQueryBytes)
 	}
-	query, err := url.ParseQuery(raw)
-	if err != nil {
-		return nil, failf(http.StatusBadRequest, "malformed query: %v", err)
-	}
-	for _, name := range [...]string{"key", "cost", "priority", "tenant"} {
-		if len(query[name]) > 1 {
+	names := [...]string{"key", "priority", "tenant", "cost"}
+	var values [len(names)]string
+	var given [len(names)]bool
+	for pair := range strings.SplitSeq(raw, "&") {
+		name, escaped, _ := strings.Cut(pair, "=")
+		value, err := url.QueryUnescape(escaped)
+		switch i := slices.Index(names[:], name); {
+		case err != nil:
+			return nil, failf(http.StatusBadRequest, "malformed query: %v", err)
+		case i >= 0 && given[i]:
 			return nil, failf(http.StatusBadRequest, "%s is given twice; to give each policy its own, post a JSON batch", name)
+		case i >= 0:
+			values[i], given[i] = value, true
+		case name == "policy" && len(checks) <= maxChecks && !slices.Contains(checks, check{Policy: value}):
+			checks = append(checks, check{Policy: value})
 		}
 	}
-	c := check{Key: query.Get("key"), Priority: query.Get("priority"), Tenant: query.Get("tenant")}
-	if query.Has("cost") {
-		cost, err := strconv.ParseFloat(query.Get("cost"), 64)
+	if len(checks) == 0 || len(checks) > maxChecks {
+		return nil, failf(http.StatusBadRequest, "give policy=NAME, from 1 to %d times", maxChecks)
+	}
+	c := check{Key: values[0], Priority: values[1], Tenant: values[2]}
+	if given[3] {
+		cost, err := strconv.ParseFloat(values[3], 64)
 		if err != nil {
 			return nil, badCost()
 		}
 		c.Cost = &cost
 	}
-	names := query["policy"]
-	if len(names) == 0 || len(names) > maxChecks {
-		return nil, failf(http.StatusBadRequest, "give policy=NAME, from 1 to %d times", maxChecks)
-	}
-	var checks []check
-	for i, name := range names {
-		if c.Policy = name; !slices.Contains(names[:i], name) {
-			checks = append(checks, c)
-		}
+	for i := range checks {
+		c.Policy = checks[i].Policy
+		checks[i] = c
 	}
 	return checks, nil
 }
