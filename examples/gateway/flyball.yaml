@@ -6,6 +6,7 @@ policies:
     scope: instance
   - name: site
     rate: 50/s
+    burst: 10 # no more than the service can finish within its target
     adapt:
       # A gateway never says when a request ends, so latency comes from the service's own histogram.
       signals:

@@ -1,4 +1,4 @@
-"""Offers more than a limit admits, and exits 1 unless the admitted rate is the expected one.
+"""Overloads a limit, and exits 1 unless the admitted rate is the expected one.
 
     locust -f examples/locust/locustfile.py --headless --users 20 --spawn-rate 20 \
         --run-time 20s --host http://127.0.0.1:8000 --expect-rate 50
@@ -8,7 +8,7 @@ It counts in one process, so run it without workers.
 
 import logging
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -39,7 +39,7 @@ class Tally:
 
     def fault(self, expected: float, tolerance: float) -> str | None:
         if self.failed:
-            return f"{self.failed} requests got neither a 2xx nor a 429 with Retry-After"
+            return f"{self.failed} answers were neither 2xx nor 429 with Retry-After"
         if self.seconds < 1:
             return "the limit was not reached for a second; add users or time"
         rate = self.admitted / self.seconds
@@ -73,13 +73,14 @@ class Client(FastHttpUser):
 @events.init_command_line_parser.add_listener
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--path", default="/", help="what to request")
-    parser.add_argument("--expect-rate", type=float, default=50, help="admitted a second")
+    parser.add_argument("--expect-rate", type=float, default=50, help="a second")
     parser.add_argument("--tolerance", type=float, default=0.1, help="as a fraction")
 
 
 @events.quitting.add_listener
 def judge(environment: Environment, **_: object) -> None:
-    options: Namespace = environment.parsed_options
+    options = environment.parsed_options
+    assert options is not None
     fault = tally.fault(options.expect_rate, options.tolerance)
     if fault:
         log.error("FAILED: %s", fault)

@@ -240,7 +240,7 @@ func TestNginxChargesOnceAndKeepsItsOwn403(t *testing.T) {
 
 func TestLocustJudgesTheAdmittedRate(t *testing.T) {
 	locust := testserver.Find(t, "locust")
-	config := testserver.Rewrite(t, "../../examples/gateway/flyball.yaml", t.TempDir(), "rate: 50/s", "rate: 20/s")
+	config := testserver.Rewrite(t, "../../examples/gateway/flyball.yaml", t.TempDir(), "rate: 50/s", "rate: 20/s", "burst: 10", "burst: 20")
 	front := patient(startNginx)(t, start(t, "--config.file="+config).addr(), startService(t))
 	for _, c := range []struct {
 		args string

@@ -1,0 +1,34 @@
+package httplimit_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/agent/internal/agenttest"
+	"github.com/flyball/flyball/limiter"
+)
+
+func TestClientHeaderIsOnlyForASpentAddress(t *testing.T) {
+	l := agenttest.Start(t, "name: p, rate: 1/h, key: ip, scope: instance").Limiter("p")
+	for _, c := range []struct {
+		key     string
+		verdict agent.Verdict
+		named   bool
+	}{
+		{"192.0.2.1", agent.Verdict{Reason: limiter.OverRate}, true},
+		{"2001:db8::/64", agent.Verdict{Reason: limiter.Blocked}, true},
+		{"192.0.2.1", agent.Verdict{Reason: limiter.OverRate, Remaining: 3}, false}, // a cheaper request would pass
+		{"192.0.2.1", agent.Verdict{Reason: limiter.Overloaded}, false},
+		{"192.0.2.1", agent.Verdict{Reason: limiter.Unavailable}, false},
+		{"192.0.2.1", agent.Verdict{Shadowed: limiter.OverRate}, false},
+		{"secret", agent.Verdict{Reason: limiter.OverRate}, false},
+	} {
+		h := http.Header{}
+		httplimit.SetHeaders(h, l, c.key, c.verdict)
+		if got := h.Get(httplimit.ClientHeader); (got == c.key) != c.named {
+			t.Errorf("%s, %+v: %q", c.key, c.verdict, got)
+		}
+	}
+}
