@@ -2,8 +2,11 @@ package redisstore
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -135,5 +138,49 @@ func TestShardsAddUpToTheLimit(t *testing.T) {
 				t.Errorf("%+v in %d: rate %v, capacity %v", rule, shards, rate, capacity)
 			}
 		}
+	}
+}
+
+// The limiter lets go of its lock while Redis decides, so anything may change under a request.
+func TestRequestsSurviveChangesWhileRedisDecides(t *testing.T) {
+	m := join(t, open(t, Config{URL: testserver.StartRedis(t).URL}), "p", bucket(1))
+	var changes atomic.Int64
+	var callers sync.WaitGroup
+	for caller := range 16 {
+		callers.Go(func() {
+			req := limiter.Request{Key: strconv.Itoa(caller % 3), Priority: limiter.Priority(caller%4 - 1), MaxWait: time.Second}
+			for i := 0; changes.Load() < 200; i++ {
+				req.Tenant = strings.Repeat("t", i%3)
+				ticket, v := m.Acquire(req, wallClock())
+				for ticket.Queued() {
+					select {
+					case <-ticket.Wake():
+					case <-time.After(v.Wait):
+					}
+					v = m.Poll(&ticket, wallClock())
+				}
+				if m.Done(&ticket, wallClock()); !v.Refused() {
+					m.Settle(req, float64(i%3), wallClock())
+				}
+			}
+		})
+	}
+	for random := rand.New(rand.NewPCG(1, 1)); changes.Add(1) < 200; time.Sleep(2 * time.Millisecond) {
+		m.change(func(p *limiter.Params) {
+			*p = limiter.Params{
+				Rule:    limiter.Rule{Algorithm: algorithms()[random.IntN(4)], Rate: 5000, Burst: 200, Window: 50 * time.Millisecond},
+				MaxKeys: 2 * random.IntN(3), Concurrency: 2, QueueSize: 3, QueueTimeout: 20 * time.Millisecond, RateGatesQueue: random.IntN(2) == 0,
+			}
+			if random.IntN(4) > 0 {
+				p.Shared = &limiter.Sharing{Ledger: m.ledger, Shards: random.IntN(3)}
+			}
+		})
+		if s := m.Stats(wallClock()); s.InFlight > 2 || s.Queued > 3 {
+			t.Errorf("%d in flight and %d queued", s.InFlight, s.Queued)
+		}
+	}
+	callers.Wait()
+	if s := m.Stats(wallClock()); s.InFlight+s.Queued != 0 || s.Requests[limiter.Admitted] == 0 || s.Fallbacks > 0 {
+		t.Errorf("%d in flight, %d queued, %d admitted, %d fallbacks", s.InFlight, s.Queued, s.Requests[limiter.Admitted], s.Fallbacks)
 	}
 }

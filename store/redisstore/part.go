@@ -170,6 +170,9 @@ func (p *part) lease(o *op) {
 		// Asking for each token as it is earned would cost a call for each. The pause loses none,
 		// since no more than a lease can gather during it.
 		longest := min(refillPause*time.Duration(len(p.parts)), leaseLife)
+		if p.rule.Window > 0 {
+			longest = min(longest, p.rule.Window/100) // what gathers as a window ends is lost
+		}
 		p.pauseEnds = o.sent + time.Duration(min(o.extra/p.rule.Rate, longest.Seconds())*float64(time.Second))
 	}
 	if leased == 0 {
