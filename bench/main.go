@@ -19,6 +19,7 @@ func allRows() []row {
 		embeddedRows(),
 		footprintRows(),
 		redisRows(),
+		rlsRows(),
 		simulatorRows(),
 		traceRows(),
 		sidecarRows(),

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/rls"
+	"github.com/flyball/flyball/internal/rls/envoyconfig"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+const rlsRules = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: minute, requests_per_unit: 1000000}}]}"
+
+// rlsRows call both servers through one loopback connection from the same process.
+func rlsRows() []row {
+	contenders := func(redis bool) func(*scope) []contender {
+		return func(t *scope) []contender {
+			return []contender{{"flyball", rlsDecisions(t, rlsService(t, redis))}, {"do-nothing gRPC server", rlsDecisions(t, alwaysOK{})}}
+		}
+	}
+	return []row{
+		{name: "RLS with Redis, 64 callers, 1,000 keys", unit: "decisions/s", higherIsBetter: true, ratio: 0.9, setup: contenders(true)},
+		{name: "RLS without Redis, 64 callers, 1,000 keys", unit: "decisions/s", higherIsBetter: true, ratio: 0.9, setup: contenders(false)},
+	}
+}
+
+type alwaysOK struct{}
+
+func (alwaysOK) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
+}
+
+func rlsService(t *scope, redis bool) *rls.Service {
+	cfg, log := agent.Config{Policies: []policy.Policy{}}, slog.New(slog.DiscardHandler)
+	if redis {
+		client, err := redislimit.New(context.Background(), redislimit.Config{URL: testserver.StartRedis(t).URL, Timeout: time.Second, Logger: log})
+		t.must(err)
+		t.Cleanup(func() { _ = client.Close() })
+		cfg.Redis = client
+	}
+	a, path := startAgent(t, cfg), filepath.Join(t.TempDir(), "rules.yaml")
+	t.must(os.WriteFile(path, []byte(rlsRules), 0o600))
+	service := rls.New(a, rls.Options{Redis: redis, Log: log})
+	_, err := service.Follow(&envoyconfig.Source{Path: path})
+	t.must(err)
+	t.Cleanup(func() {
+		if stats := a.Limiter(a.Status().Policies[0]).Stats(); stats.Fallbacks > 0 || stats.Requests[limiter.Admitted] == 0 {
+			t.err = fmt.Errorf("the rule admitted %v, and the fallback made %d decisions", stats.Requests[limiter.Admitted], stats.Fallbacks)
+		}
+	})
+	return service
+}
+
+func rlsDecisions(t *scope, service rlsv3.RateLimitServiceServer) func(*scope) float64 {
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	t.must(err)
+	ctx, stop := context.WithCancel(context.Background())
+	var serving errgroup.Group
+	serving.Go(func() error { return rls.Serve(ctx, port, service, nil) })
+	t.Cleanup(func() { stop(); _ = serving.Wait() })
+	conn, err := grpc.NewClient(port.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	t.must(err)
+	t.Cleanup(func() { conn.Close() })
+
+	client, keys := rlsv3.NewRateLimitServiceClient(conn), userKeys(1000)
+	allow := func(key string) bool {
+		resp, err := client.ShouldRateLimit(ctx, &rlsv3.RateLimitRequest{Domain: "bench", Descriptors: []*ratelimitv3.RateLimitDescriptor{
+			{Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: "user", Value: key}}},
+		}})
+		return err == nil && resp.OverallCode == rlsv3.RateLimitResponse_OK
+	}
+	return func(t *scope) float64 {
+		decisions, failed := saturate(allow, redisCallers, func(i int64) string { return keys[int(i)%len(keys)] })
+		if failed > 0 {
+			t.Fatalf("%v of %v calls failed or were refused", failed, decisions)
+		}
+		return decisions / redisRunTime.Seconds()
+	}
+}
