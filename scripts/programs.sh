@@ -39,6 +39,9 @@ unpack() {
 		dpkg -x "$deb" "$tools/root"
 	done
 	rm -rf "$tools/apt"
+	# Chromium needs a font, which the system may lack.
+	echo '<fontconfig><dir>/usr/share/fonts</dir><dir prefix="relative">usr/share/fonts</dir>
+<cachedir prefix="relative">font-cache</cachedir></fontconfig>' >"$tools/root/fonts.conf"
 }
 
 # wrap writes a command that runs an unpacked program with the unpacked libraries.
@@ -57,6 +60,8 @@ wrap() {
 #!/bin/sh
 root=\$(dirname "\$0")/../root
 export LD_LIBRARY_PATH="\$root/usr/lib/$(uname -m)-linux-gnu:\$root/lib/$(uname -m)-linux-gnu"
+export LD_LIBRARY_PATH="\$LD_LIBRARY_PATH:\$root/usr/lib/$(uname -m)-linux-gnu/pulseaudio"
+export FONTCONFIG_FILE="\$root/fonts.conf"
 export PYTHONPATH="\$root/usr/lib/python3/dist-packages"
 exec $interpreter"\$root/$2" "\$@"
 EOF

@@ -69,7 +69,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.policy }} has been overridden for 6 hours."
-          runbook: "`controller status` says who did it and why. Put the limit in the policy file if it should stay, then run `controller unpin`."
+          runbook: "`controller status` says who did it and why. Put the limit in the policy file if it should stay, then run `controller unpin` or `unshadow`."
 
       - alert: FlyballAgentCutOff
         expr: flyball_agent_staleness_seconds > 30
@@ -78,6 +78,14 @@ groups:
         annotations:
           summary: "The agent at {{ $labels.instance }} cannot reach etcd."
           runbook: "Check its network path and credentials. It keeps its last settings, and gets no new limit or override until it is back."
+
+      - alert: FlyballAgentsBehind
+        expr: min(flyball_controller_agents_behind) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some agents have not applied the latest policies or overrides."
+          runbook: "`controller status` names them. Their logs say what they refused: an agent older than the controller may need an upgrade."
 
       - alert: FlyballAgentNotLimiting
         expr: flyball_agent_limiters_without_policy > 0

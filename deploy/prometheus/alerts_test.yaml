@@ -113,7 +113,7 @@ tests:
           - exp_labels: {policy: a, severity: info}
             exp_annotations:
               summary: "a has been overridden for 6 hours."
-              runbook: "`controller status` says who did it and why. Put the limit in the policy file if it should stay, then run `controller unpin`."
+              runbook: "`controller status` says who did it and why. Put the limit in the policy file if it should stay, then run `controller unpin` or `unshadow`."
 
   - interval: 1m
     input_series:
@@ -127,6 +127,19 @@ tests:
             exp_annotations:
               summary: "The agent at a cannot reach etcd."
               runbook: "Check its network path and credentials. It keeps its last settings, and gets no new limit or override until it is back."
+
+  - interval: 1m
+    input_series:
+      - {series: 'flyball_controller_agents_behind{instance="a"}', values: 0x9 2x30}
+    alert_rule_test:
+      - {alertname: FlyballAgentsBehind, eval_time: 13m}
+      - alertname: FlyballAgentsBehind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Some agents have not applied the latest policies or overrides."
+              runbook: "`controller status` names them. Their logs say what they refused: an agent older than the controller may need an upgrade."
 
   - interval: 1m
     input_series:

@@ -73,10 +73,15 @@ type Chart struct {
 	Bands  []Band
 	// Top, when positive, is the most that the axis must show. Higher values are drawn at the top edge.
 	Top float64
-	// Compact has less height, and no room for the names of bands.
+	// Compact is smaller, with no room for the names of bands.
 	Compact bool
 	// FormatValue defaults to Number, and FormatTime to Elapsed.
 	FormatValue, FormatTime func(float64) string
+}
+
+type size struct {
+	class         string
+	width, height int
 }
 
 // HTML is a figure with the title, a legend, and a drawing for wide screens and another for narrow ones.
@@ -89,14 +94,11 @@ func (c *Chart) HTML() (template.HTML, error) {
 			s.Style, html.EscapeString(string(s.Color)), html.EscapeString(s.Name))
 	}
 	b.WriteString("</figcaption>")
-	height := 220
+	sizes := []size{{"wide", 1000, 220}, {"narrow", 440, 190}}
 	if c.Compact {
-		height = 150
+		sizes = []size{{"wide", 1000, 140}, {"narrow", 400, 130}}
 	}
-	for _, size := range []struct {
-		class         string
-		width, height int
-	}{{"wide", 1000, height}, {"narrow", 440, min(height, 190)}} {
+	for _, size := range sizes {
 		svg, err := c.SVG(size.width, size.height)
 		if err != nil {
 			return "", err

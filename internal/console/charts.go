@@ -22,7 +22,7 @@ func (s span) chart(title string, series ...chart.Series) *chart.Chart {
 }
 
 func (h *history) loadChart(s span) *chart.Chart {
-	return s.chart("Load, a second",
+	return s.chart("Load/s",
 		chart.Series{Name: "offered", Color: chart.Gray, Style: chart.Area, Values: s.of(&h.offered)},
 		chart.Series{Name: "admitted", Color: chart.Blue, Values: s.of(&h.admitted)})
 }

@@ -29,7 +29,7 @@ func TestOverviewPutsTheWorstFirst(t *testing.T) {
 	f := newShop(t)
 	mux := f.start(http.NewServeMux())
 	f.pin("per-user")
-	await(t, mux, "/", "At min_rate, 90/s", "Pinned at 700/s", "4 at once")
+	await(t, mux, "/", "At min_rate, 90/s", "holds the limit at 700/s", "4 at once")
 	for target, want := range map[string]string{
 		"/":                  "checkout search per-user catalog reports",
 		"/?page=99":          "checkout search per-user catalog reports",
@@ -64,6 +64,22 @@ func TestTextStaysTextAndSecretsStayOut(t *testing.T) {
 	}
 }
 
+func TestPolicyPageFollowsARealAgent(t *testing.T) {
+	t.Parallel()
+	f := newShop(t) // whose three agents never acknowledge anything
+	mux := f.start(http.NewServeMux())
+	f.refuse("per-user", "key-of-a-greedy-user-42")
+	f.pin("per-user")
+	must(t, f.store.PutOverride(t.Context(), "catalog", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	body := await(t, mux, "/?policy=per-user", "Pinned at 700/s.", "Overrides and edits", "3 behind", ">Current<", policy.MaskKey("key-of-a-greedy-user-42"))
+	if strings.Contains(body, "greedy") || strings.Index(body, ">Current<") < strings.LastIndex(body, ">Behind<") {
+		t.Errorf("want the key masked, and agents that are behind first:\n%s", body)
+	}
+	await(t, mux, "/?policy=catalog", "In shadow.", "Would refuse", "recommended")
+	must(t, f.store.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
+	await(t, mux, "/", "Every policy is in shadow", "bad release")
+}
+
 func TestPagesSayWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "policies: []")
@@ -92,8 +108,15 @@ func TestLargeFleetIsPaged(t *testing.T) {
 		return policy.Report{Loads: loads}
 	})
 	mux := f.start(http.NewServeMux())
+	await(t, mux, "/", "Agents: 1000")
+	c, began := f.console, time.Now()
+	c.Close()
+	for i := range points { // so that the charts are full
+		c.record(c.controller.Status(), began.Add(time.Duration(i)*time.Second))
+	}
+	t.Logf("recording: %v a tick", time.Since(began)/points)
 	for target, text := range map[string]string{
-		"/": "1 to 25 of 500", "/?page=20": "476 to 500 of 500", "/?policy=p000&page=2": "<b>1000</b>",
+		"/": "1 to 25 of 500", "/?page=20": "476 to 500 of 500", "/?policy=p000&page=2": "26 to 50 of 1000",
 	} {
 		body, began := await(t, mux, target, text), time.Now()
 		const loads = 10

@@ -6,7 +6,10 @@ import (
 
 	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/store/etcdstore"
 )
+
+const shownChanges = 8
 
 // detail is one policy's page. It shares nothing that recording changes.
 type detail struct {
@@ -17,6 +20,13 @@ type detail struct {
 	LoadChart *chart.Chart
 	Charts    []signalChart
 	Decisions []controller.Decision
+	// Changes are those that people made, newest first.
+	Changes []controller.Event
+
+	// Members are one page of the agents that use the policy. Behind counts them on every page.
+	Members []controller.AgentStatus
+	Pager   pager
+	Behind  int
 }
 
 type signalChart struct {
@@ -34,5 +44,28 @@ func (c *Console) detail(name string, l location) *detail {
 	for _, signal := range d.Signals {
 		d.Charts = append(d.Charts, signalChart{signal, h.signalChart(s, signal)})
 	}
+	d.Members = members(c.status.Agents, name)
+	d.Behind = len(controller.Behind(d.Members))
+	d.Members, d.Pager = paginate(d.Members, l)
+	for _, event := range slices.Backward(c.controller.History(name, 0)) {
+		if event.Kind != etcdstore.DecisionEvent && len(d.Changes) < shownChanges {
+			d.Changes = append(d.Changes, event)
+		}
+	}
 	return d
+}
+
+// members gives each agent's load on one policy, with those that are behind first.
+func members(agents []controller.AgentStatus, name string) []controller.AgentStatus {
+	var behind, current []controller.AgentStatus
+	for _, agent := range agents {
+		load, uses := agent.Loads[name]
+		switch agent.Load = load; {
+		case uses && agent.Current:
+			current = append(current, agent)
+		case uses:
+			behind = append(behind, agent)
+		}
+	}
+	return append(behind, current...)
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
@@ -55,6 +57,8 @@ type fixture struct {
 	etcd  *testserver.Etcd
 	store *etcdstore.Store
 	file  string
+	// console is the last one started.
+	console *Console
 }
 
 func must(t *testing.T, err error) {
@@ -87,7 +91,7 @@ func newShop(t *testing.T) *fixture {
 }
 
 // report stores the reports of n agents.
-func (f *fixture) report(n int, each func(agent int) policy.Report) {
+func (f *fixture) report(n int, each func(int) policy.Report) {
 	var puts []clientv3.Op
 	for i := range n {
 		value, err := policy.Encode(each(i))
@@ -98,6 +102,23 @@ func (f *fixture) report(n int, each func(agent int) policy.Report) {
 		_, err := f.etcd.Client().Txn(f.t.Context()).Then(batch...).Commit()
 		must(f.t, err)
 	}
+}
+
+// refuse starts an agent, and asks it for more than the keys are allowed until the test ends.
+func (f *fixture) refuse(name string, keys ...string) {
+	ctx := f.t.Context()
+	a, err := agent.New(ctx, agent.Config{Etcd: []string{f.etcd.Addr}, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
+	must(f.t, err)
+	f.t.Cleanup(func() { _ = a.Close() })
+	var running sync.WaitGroup
+	f.t.Cleanup(running.Wait)
+	running.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			for i := range 100 {
+				a.Limiter(name).AllowKey(keys[i%len(keys)])
+			}
+		}
+	})
 }
 
 func (f *fixture) pin(name string) {
@@ -113,7 +134,8 @@ func (f *fixture) start(mux *http.ServeMux) *http.ServeMux {
 	})
 	must(f.t, err)
 	f.t.Cleanup(c.Close)
-	f.t.Cleanup(Start(c, mux).Close)
+	f.console = Start(c, mux)
+	f.t.Cleanup(f.console.Close)
 	return mux
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/controller"
 )
 
 // overview is one page of the policies that match a search.
@@ -14,6 +15,8 @@ type overview struct {
 	Filters  []filter
 	Rows     []row
 	Pager    pager
+	// Agents counts the whole fleet, and Behind those that lack a change.
+	Agents, Behind int
 }
 
 // filter counts the policies that match the search and are in one state.
@@ -29,7 +32,7 @@ type row struct {
 }
 
 func (c *Console) overview(l location) *overview {
-	o := &overview{Location: l}
+	o := &overview{Location: l, Agents: len(c.status.Agents), Behind: len(controller.Behind(c.status.Agents))}
 	for s := range states {
 		o.Filters = append(o.Filters, filter{State: s, Chosen: l.Get("state") == s.Slug()})
 	}

@@ -93,9 +93,9 @@ func (s summary) Sharing() string {
 func (s summary) Sentence() string {
 	switch {
 	case slices.ContainsFunc(s.Overrides, func(o controller.Override) bool { return o.Shadow }):
-		return "In shadow by an operator's override: nothing is refused."
+		return "An operator has put this policy in shadow, so nothing is refused."
 	case len(s.Overrides) > 0:
-		return "Pinned at " + s.Overrides[0].Pin.String() + " by an operator's override."
+		return "An operator's pin holds the limit at " + s.Overrides[0].Pin.String() + "."
 	case s.Decision.Text == "" || s.Decision.Reason == adaptive.Overridden: // which has ended since
 		return "Waiting for a decision."
 	}

@@ -33,6 +33,9 @@ func TestRoundLeavesNothingBehind(t *testing.T) {
 			if err != nil || !strings.Contains(out.String(), source) || strings.Count(out.String(), "brief") != 3 {
 				t.Errorf("want two seconds and a summary, with signals %q; got %v and\n%s", source, err, &out)
 			}
+			if !regexp.MustCompile(`Console +http://127\.0\.0\.1:\d+/\?policy=checkout\n`).MatchString(out.String()) {
+				t.Errorf("no address for the console in\n%s", &out)
+			}
 			if files, err := os.ReadDir(scratch); err != nil || len(files) > 0 {
 				t.Errorf("left %v (%v)", files, err)
 			}
