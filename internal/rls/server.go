@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/mem"
 )
 
 const (
@@ -56,37 +55,6 @@ func Serve(ctx context.Context, port net.Listener, service rlsv3.RateLimitServic
 	})()
 	if err := server.Serve(port); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
-	}
-	return nil
-}
-
-// incoming carries a decoding error past gRPC, which would blame the server with Internal.
-type incoming struct {
-	request rlsv3.RateLimitRequest
-	fault   error
-}
-
-func handle(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC sets the order
-	in := new(incoming)
-	if err := decode(in); err != nil {
-		return nil, err
-	}
-	if in.fault != nil {
-		return nil, in.fault
-	}
-	return service.(rlsv3.RateLimitServiceServer).ShouldRateLimit(ctx, &in.request)
-}
-
-type codec struct{ encoding.CodecV2 }
-
-func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	switch in, ok := v.(*incoming); {
-	case !ok:
-		return c.CodecV2.Unmarshal(data, v)
-	case data.Len() > maxRequestBytes:
-		in.fault = invalidf("the request is over %d bytes", maxRequestBytes)
-	case c.CodecV2.Unmarshal(data, &in.request) != nil:
-		in.fault = invalidf("the request is not a RateLimitRequest, or has text that is not UTF-8")
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package rls_test
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/flyball/flyball/internal/testserver"
@@ -28,7 +30,7 @@ func TestBadRequestsAreInvalidAndChargeNothing(t *testing.T) {
 		"many descriptors": request("shop" + strings.Repeat(" user=ann", 101)),
 		"many entries":     request("shop user=ann " + strings.Repeat("k=v,", 33)),
 		"large":            request("shop user=ann k=" + strings.Repeat("v", 1<<20)),
-		"not UTF-8":        wrapperspb.Bytes([]byte{0xff}),
+		"not a request":    wrapperspb.Bytes([]byte{0xff}),
 		"unknown unit":     noUnit,
 		"endless period":   tooLong,
 	} {
@@ -38,6 +40,22 @@ func TestBadRequestsAreInvalidAndChargeNothing(t *testing.T) {
 		}
 	}
 	p.play("shop user=ann -> OK 1/2")
+}
+
+func TestAValueThatIsNotUTF8IsStillLimited(t *testing.T) {
+	p := start(t, shop)
+	raw, err := proto.Marshal(request("shop*2 user=ann# tokens=é"))
+	must(t, err)
+	var req emptypb.Empty
+	req.ProtoReflect().SetUnknown(bytes.Replace(raw, []byte("#"), []byte{0xff}, 1))
+	for _, want := range []string{"OK", "OVER_LIMIT"} {
+		var resp rlsv3.RateLimitResponse
+		must(t, p.conn.Invoke(t.Context(), rlsv3.RateLimitService_ShouldRateLimit_FullMethodName, &req, &resp))
+		if resp.OverallCode.String() != want {
+			t.Errorf("got %v, want %s", resp.OverallCode, want)
+		}
+	}
+	p.play("shop user=ann tokens=é -> OK 1/2 97/100")
 }
 
 func TestTLSDemandsAClientCertificate(t *testing.T) {

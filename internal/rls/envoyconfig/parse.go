@@ -114,9 +114,10 @@ func (r *rateLimit) Validate() error {
 			strictyaml.Suggest(r.Unit, "second", "minute", "hour", "day", "week", "month", "year"))
 	}
 	for i, other := range r.Replaces {
-		if other.Name == "" {
+		switch other.Name {
+		case "":
 			problems.Add(strictyaml.Index("replaces", i), "needs a name")
-		} else if other.Name == r.Name {
+		case r.Name:
 			problems.Add(strictyaml.Index("replaces", i), "a limit cannot replace itself")
 		}
 	}
