@@ -35,10 +35,11 @@ type Agent struct {
 	reportDue, saveDue signal
 
 	// New sets these, or leaves them nil for a source that is not in use.
-	fileWatcher, etcdWatcher *watch.Watcher
-	registration             *etcdstore.Registration
-	stops                    []func() // Close calls them, last first
-	closing                  sync.Once
+	fileWatcher  *watch.FileWatcher
+	etcdWatcher  *watch.Watcher
+	registration *etcdstore.Registration
+	stops        []func() // Close calls them, last first
+	closing      sync.Once
 
 	// mu guards the rest. It is never held during I/O, and no decision takes it.
 	mu       sync.Mutex
@@ -116,6 +117,14 @@ func (a *Agent) register(cfg *Config) error {
 	}
 	a.stops = append(a.stops, func() { registry.Unregister(c) })
 	return nil
+}
+
+// Reload reads Config.File now, without waiting for it to change. A file with any mistake is refused whole.
+func (a *Agent) Reload() error {
+	if a.fileWatcher == nil {
+		return nil
+	}
+	return a.fileWatcher.Reload()
 }
 
 // Close stops following changes, leaves the fleet and removes the metrics. The limiters go on

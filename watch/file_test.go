@@ -21,9 +21,9 @@ func policies(nameAndRate ...string) []byte {
 
 func followFile(t *testing.T, path string) *recorder {
 	r := &recorder{t: t}
-	var err error
-	r.Watcher, err = watch.File(path, r.logger(), r.deliver)
+	file, err := watch.File(path, r.logger(), r.deliver)
 	must(t, err)
+	r.Watcher = file.Watcher
 	t.Cleanup(r.Close)
 	if len(r.all()) != 1 {
 		t.Fatal("File returned before it delivered")
@@ -95,6 +95,16 @@ func TestConfigMapSwap(t *testing.T) {
 		mount("..2", "2/s")
 		r.awaitRates(rates{"a": 2})
 	})
+}
+
+func TestReloadReadsAFileThatLooksUnchanged(t *testing.T) {
+	path, loads := filepath.Join(t.TempDir(), "absent"), 0
+	file, err := watch.Path(path, nil, func() error { loads++; return nil })
+	must(t, err)
+	defer file.Close()
+	if must(t, file.Reload()); loads != 2 {
+		t.Errorf("%d loads", loads)
+	}
 }
 
 func TestMissingFileFailsAtTheStart(t *testing.T) {

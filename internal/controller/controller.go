@@ -55,8 +55,8 @@ type Controller struct {
 // Start loads the policy file and runs until Close. An outage of etcd or Prometheus does not make it fail.
 func Start(config Config) (*Controller, error) {
 	c := &Controller{config: config, log: config.Log, settled: make(chan struct{})}
-	c.file = &policyFile{path: config.File, log: c.log, hasSignals: config.Signals != nil}
-	if err := c.file.load(); err != nil {
+	var err error
+	if c.file, err = followFile(config.File, config.Signals != nil, c.log); err != nil {
 		return nil, err
 	}
 	c.sampler = &sampler{reader: config.Signals}
@@ -90,9 +90,8 @@ func (c *Controller) Settle(ctx context.Context) {
 	}
 }
 
-// Reload reads the policy file now. If anything in it is wrong, the policies stay as they were.
-// It must not be called during Close.
-func (c *Controller) Reload() error { return c.file.load() }
+// Reload reads the policy file now. If anything in it is wrong, that is logged and the policies stay as they were.
+func (c *Controller) Reload() error { return c.file.Reload() }
 
 // Close hands the lead to a standby, if there is one. The settings stay in etcd.
 func (c *Controller) Close() {
@@ -102,7 +101,7 @@ func (c *Controller) Close() {
 	c.config.Registerer.Unregister(c.planner)
 	c.etcd.Close()
 	c.fleet.Close()
-	c.file.close()
+	c.file.Close()
 }
 
 func (c *Controller) campaign(ctx context.Context) {

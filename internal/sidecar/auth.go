@@ -30,24 +30,25 @@ const requestIDHeader = "Flyball-Request-Id"
 type authHandler struct {
 	agent   *agent.Agent
 	log     *slog.Logger
-	routes  []proxy.Route
-	table   proxy.Table
+	routing atomic.Pointer[authRouting] // nil without a routes file
 	charged *chargeLog
 
 	warned   sync.Map     // the limiters whose policies were said to need completions
 	loggedAt atomic.Int64 // the Unix minute of the last error logged
 }
 
-func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) (err error) {
+type authRouting struct {
+	routes []proxy.Route
+	table  proxy.Table
+}
+
+func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) error {
 	h := &authHandler{agent: a, log: log, charged: newChargeLog()}
 	if f.authRoutes != "" {
-		if h.routes, err = proxy.LoadRoutes(f.authRoutes); err != nil {
+		use := func(routes []proxy.Route) { h.routing.Store(&authRouting{routes, proxy.NewTable(routes)}) }
+		if err := f.followRoutes(f.authRoutes, a, log, use); err != nil {
 			return err
 		}
-		if err := f.checkPolicyNames(nil, f.authRoutes, h.routes); err != nil {
-			return err
-		}
-		h.table = proxy.NewTable(h.routes)
 	}
 	for name, g := range map[string]gateway{"nginx": {authRequest: true}, "caddy": {}, "traefik": {}, "envoy": {uriInQuery: true}} {
 		mux.HandleFunc("/v1/auth/"+name, func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, g) })
@@ -56,7 +57,7 @@ func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) 
 }
 
 func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
-	q, err := g.read(r, h.routes != nil)
+	q, err := g.read(r, h.routing.Load() != nil)
 	if err != nil {
 		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
 		http.Error(w, err.Error(), http.StatusBadRequest)
@@ -96,13 +97,14 @@ func (h *authHandler) policies(q *question) (names []string, ok bool) {
 	if !q.routes {
 		return q.policies, true
 	}
+	current := h.routing.Load()
 	of := func(route int) []string {
-		if route == len(h.routes) {
+		if route == len(current.routes) {
 			return q.policies
 		}
-		return h.routes[route].Policies
+		return current.routes[route].Policies
 	}
-	exact, loose, ok := h.table.Match(q.original)
+	exact, loose, ok := current.table.Match(q.original)
 	return slices.Concat(of(exact), of(loose)), ok
 }
 

@@ -40,7 +40,7 @@ func addProxyFlags(app *cli.App) *proxyFlags {
 	text("listen-address", "ADDRESS", "Address for the reverse proxy. Without it there is none.", &p.address)
 	text("upstream", "URL", "The service: http://, https:// or h2c://.", &p.upstream)
 	cli.List(app.Flag("proxy.policy", "Policies for requests that match no route. All must admit.").PlaceHolder("NAME"), &p.config.Policies)
-	text("routes-file", "FILE", "File that picks policies by host, path and method.", &p.routesFile)
+	text("routes-file", "FILE", "File that picks policies by host, path and method. It is read again when it changes.", &p.routesFile)
 	cli.List(app.Flag("proxy.trusted-proxies", "Peers whose X-Forwarded-* headers are passed on.").PlaceHolder("CIDR"), &p.trusted)
 	app.Flag("proxy.timeout", "Longest wait for the upstream to start answering, and for a stalled upload or download.").
 		Default("60s").DurationVar(&p.config.Timeout)
@@ -83,12 +83,7 @@ func (p *proxyFlags) validate() error {
 func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err error) {
 	p, c := f.proxy, f.proxy.config
 	c.Log = log
-	if p.routesFile != "" {
-		if c.Routes, err = proxy.LoadRoutes(p.routesFile); err != nil {
-			return nil, err
-		}
-	}
-	if err := f.checkPolicyNames(c.Policies, p.routesFile, c.Routes); err != nil {
+	if err := f.checkPolicyNames(c.Policies, "", nil); err != nil {
 		return nil, err
 	}
 	if c.UpstreamTLS, err = config.NewTLSConfig(&p.upstreamTLS); err != nil {
@@ -101,14 +96,19 @@ func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err e
 			return nil, fmt.Errorf("--proxy.cert-file: %w", err)
 		}
 	}
+	server := proxy.New(a, c)
+	if p.routesFile != "" {
+		if err := f.followRoutes(p.routesFile, a, log, server.SetRoutes); err != nil {
+			return nil, err
+		}
+	}
 	port, err := net.Listen("tcp", p.address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --proxy.listen-address", err)
 	}
-	server := proxy.New(a, c)
 	log.Info("Proxy is ready", "address", port.Addr().String(), "upstream", c.Upstream.String())
 	return func(ctx context.Context) error {
-		go reportMissing(ctx, server.Limiters(), log)
+		go reportMissing(ctx, server, log)
 		return server.Serve(ctx, port, secure)
 	}, nil
 }
@@ -144,11 +144,11 @@ func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, rout
 }
 
 // reportMissing keeps saying which of the proxy's policies do not exist, since nothing else would fail.
-func reportMissing(ctx context.Context, limiters []*agent.Limiter, log *slog.Logger) {
+func reportMissing(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
 	for {
-		for _, l := range limiters {
+		for _, l := range server.Limiters() {
 			if l.Policy() == nil {
 				log.Error("The proxy names a policy that does not exist, so it limits nothing; check the spelling and the controller", "policy", l.Name())
 			}

@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +27,7 @@ type flags struct {
 	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
+	routes     routesFiles
 	rls        *rlsFlags
 }
 
@@ -31,7 +35,7 @@ type flags struct {
 func New() *cli.App {
 	app := cli.New("agent", "Enforces flyball's policies for a service in any language.")
 	f := &flags{etcd: etcdflags.Add(app, "Without it, policies come from --config.file alone.")}
-	app.Flag("config.file", "Policy file, read again when it changes. With etcd, it holds until etcd has a policy of the same name.").
+	app.Flag("config.file", "Policy file, read again when it changes and on SIGHUP. With etcd, it holds until etcd has a policy of the same name.").
 		PlaceHolder("FILE").StringVar(&f.configFile)
 	app.Flag("state.file", "File that keeps the last settings from etcd, for starting while etcd is down.").
 		PlaceHolder("FILE").StringVar(&f.stateFile)
@@ -53,6 +57,9 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 	if err := cmp.Or(f.proxy.validate(), f.rls.validate()); err != nil {
 		return err
 	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	web, err := webserver.Listen(*f.web, env.Log)
 	if err != nil {
 		return err
@@ -78,6 +85,7 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer a.Close()
+	defer f.routes.close()
 	MountCheck(web.Mux, a)
 	if err := f.mountAuth(web.Mux, a, env.Log); err != nil {
 		return err
@@ -95,7 +103,7 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		listeners = append(listeners, serve)
 	}
 	env.Log.Info("Agent is ready", "address", web.Addr())
-	return serveAll(ctx, web, listeners)
+	return serveAll(ctx, web, append(listeners, f.reloadOn(hangups, a, env.Log)))
 }
 
 // listener serves a port that is already bound until ctx ends, and then drains.

@@ -45,9 +45,14 @@ type Config struct {
 type Proxy struct {
 	config   Config
 	upstream *upstream
-	table    Table
-	routes   []*route // the last is for requests that match nothing in table
+	agent    *agent.Agent
+	routing  atomic.Pointer[routing]
 	active   atomic.Int64
+}
+
+type routing struct {
+	table  Table
+	routes []*route // the last is for requests that match nothing in table
 }
 
 type route struct {
@@ -58,15 +63,22 @@ type route struct {
 
 // New returns a Proxy whose policies come from a.
 func New(a *agent.Agent, c Config) *Proxy {
-	p := &Proxy{config: c, upstream: newUpstream(c), table: NewTable(c.Routes)}
-	for _, r := range append(slices.Clip(c.Routes), Route{Policies: c.Policies}) {
+	p := &Proxy{config: c, upstream: newUpstream(c), agent: a}
+	p.SetRoutes(c.Routes)
+	return p
+}
+
+// SetRoutes replaces the routes. Requests in progress keep theirs.
+func (p *Proxy) SetRoutes(routes []Route) {
+	next := &routing{table: NewTable(routes)}
+	for _, r := range append(slices.Clip(routes), Route{Policies: p.config.Policies}) {
 		var limiters []*agent.Limiter
 		for _, name := range r.Policies {
-			limiters = union(limiters, a.Limiter(name))
+			limiters = union(limiters, p.agent.Limiter(name))
 		}
-		p.routes = append(p.routes, p.newRoute(limiters, r.Stream))
+		next.routes = append(next.routes, p.newRoute(limiters, r.Stream))
 	}
-	return p
+	p.routing.Store(next)
 }
 
 func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
@@ -80,7 +92,7 @@ func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
 
 // Limiters lists those that any route uses.
 func (p *Proxy) Limiters() (all []*agent.Limiter) {
-	for _, r := range p.routes {
+	for _, r := range p.routing.Load().routes {
 		all = union(all, r.limiters...)
 	}
 	return all
@@ -113,11 +125,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // route applies the policies of both routes when r's path can be read in two ways.
 func (p *Proxy) route(r *http.Request) (*route, bool) {
-	i, j, ok := p.table.Match(r)
+	current := p.routing.Load()
+	i, j, ok := current.table.Match(r)
 	if i == j {
-		return p.routes[i], ok
+		return current.routes[i], ok
 	}
-	exact, loose := p.routes[i], p.routes[j]
+	exact, loose := current.routes[i], current.routes[j]
 	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
 }
 

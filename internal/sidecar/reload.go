@@ -1,0 +1,68 @@
+package sidecar
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"slices"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/sidecar/proxy"
+	"github.com/flyball/flyball/watch"
+)
+
+// routesFiles are those being followed.
+type routesFiles []*watch.FileWatcher
+
+func (files *routesFiles) close() {
+	for _, file := range *files {
+		file.Close()
+	}
+}
+
+// followRoutes calls use with the routes in a file before it returns, and with each good version after that.
+func (f *flags) followRoutes(path string, a *agent.Agent, log *slog.Logger, use func([]proxy.Route)) error {
+	file, err := watch.Path(path, log, func() error {
+		routes, err := proxy.LoadRoutes(path)
+		if err == nil {
+			err = f.checkPolicyNames(nil, path, routes)
+		}
+		if err == nil {
+			if namesUnknownPolicy(routes, a) {
+				_ = a.Reload() // both files may have changed together, and the policies must come first
+			}
+			use(routes)
+			log.Info("Loaded the routes file", "file", path, "routes", len(routes))
+		}
+		return err
+	})
+	if err == nil {
+		f.routes = append(f.routes, file)
+	}
+	return err
+}
+
+func namesUnknownPolicy(routes []proxy.Route, a *agent.Agent) bool {
+	known := a.Status().Policies
+	return slices.ContainsFunc(routes, func(r proxy.Route) bool {
+		return slices.ContainsFunc(r.Policies, func(name string) bool { return !slices.Contains(known, name) })
+	})
+}
+
+// reloadOn reads every file again at each hangup. Each logs its own refusal.
+func (f *flags) reloadOn(hangups <-chan os.Signal, a *agent.Agent, log *slog.Logger) listener {
+	return func(ctx context.Context) error {
+		for {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-hangups:
+				log.Info("Reloading")
+				_ = a.Reload()
+				for _, file := range f.routes {
+					_ = file.Reload()
+				}
+			}
+		}
+	}
+}
