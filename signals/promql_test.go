@@ -34,6 +34,17 @@ func FuzzInspect(f *testing.F) {
 	})
 }
 
+func TestAnAddressNeedsASchemeOrAPort(t *testing.T) {
+	for text, want := range map[string]bool{
+		"word": false, "word/metrics": false, "word:": false, "user:sesame@word": false, "9090": false, ":9090": false, "[::1]": false,
+		"word:9090": true, "[::1]:9090/prefix": true, "http://word": true, "https://word/prefix": true,
+	} {
+		if _, err := parseURL(text); (err == nil) != want {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
 func TestBadConfigurationIsRefused(t *testing.T) {
 	for want, cfg := range map[string]PrometheusConfig{
 		"must be HOST:PORT":   {},

@@ -77,7 +77,7 @@ func NewScraper(cfg ScraperConfig) (*Scraper, error) {
 			u.Path = "/metrics"
 		}
 		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.url == u.String() }) {
-			s.targets = append(s.targets, &target{url: u.String(), shown: u.Redacted()})
+			s.targets = append(s.targets, &target{url: u.String(), shown: u.Scheme + "://" + u.Host + u.Path})
 		}
 	}
 	var err error

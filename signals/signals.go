@@ -137,11 +137,12 @@ func (t cappedTransport) CloseIdleConnections() {
 
 // parseURL takes HOST:PORT as plain HTTP. Its error leaves out the text, which may hold a password.
 func parseURL(text string) (*url.URL, error) {
-	if !strings.Contains(text, "://") {
+	bare := !strings.Contains(text, "://")
+	if bare {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Hostname() == "" || bare && u.Port() == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("must be HOST:PORT, or an http or https URL")
 	}
 	return u, nil
