@@ -144,6 +144,12 @@ func (p *Policy) Target() time.Duration {
 // Shared reports whether the rate is for all the agents together.
 func (p *Policy) Shared() bool { return p.Scope != Instance }
 
+// Allows reports whether a rate is within Bounds.
+func (p *Policy) Allows(rate Rate) bool {
+	lowest, highest := p.Bounds()
+	return !below(rate.PerSecond(), lowest) && !below(highest, rate.PerSecond())
+}
+
 // Bounds gives the lowest and highest rate a second that the controller may set.
 // By default they are a hundredth of the policy's rate and a hundred times it.
 // A rate for each key is a promise to other keys too, so by default it is never raised.

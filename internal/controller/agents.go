@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -42,14 +43,32 @@ func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentSta
 	return all
 }
 
-// ReadAgents needs only etcd.
-func ReadAgents(ctx context.Context, store *etcdstore.Store) ([]AgentStatus, error) {
-	control, err := watch.Read(ctx, store)
-	if err != nil {
-		return nil, err
+// AwaitAgents waits until every agent is Current, or the time is up. It needs only etcd.
+// An agent that drops out before it is Current stays in the list, since it may still be serving.
+func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) ([]AgentStatus, error) {
+	seen := map[string]AgentStatus{}
+	for end, pause := time.Now().Add(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+		control, err := watch.Read(ctx, store)
+		if err != nil {
+			return nil, err
+		}
+		agents, err := store.Agents(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, agent := range agentStatuses(agents, control) {
+			seen[agent.ID] = agent
+		}
+		all := slices.SortedFunc(maps.Values(seen), func(a, b AgentStatus) int { return cmp.Compare(a.ID, b.ID) })
+		if len(Behind(all)) == 0 || !time.Now().Before(end) {
+			return all, nil
+		}
+		select {
+		case <-time.After(min(pause, time.Until(end))):
+		case <-ctx.Done():
+			return all, nil
+		}
 	}
-	agents, err := store.Agents(ctx)
-	return agentStatuses(agents, control), err
 }
 
 // Behind names the agents that are not Current.

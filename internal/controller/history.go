@@ -15,11 +15,11 @@ type Event = etcdstore.Event
 // History returns the latest events of a policy, or of all if name is empty, oldest first.
 // It never waits for etcd.
 func (c *Controller) History(name string, limit int) []Event {
-	return Latest(c.events.all(), name, limit)
+	return latest(c.events.all(), name, limit)
 }
 
-// Latest picks from events, which it changes, as Controller.History does. A limit of 0 means none.
-func Latest(events []Event, name string, limit int) []Event {
+// latest picks from events, which it changes, as Controller.History does. A limit of 0 means all.
+func latest(events []Event, name string, limit int) []Event {
 	events = slices.DeleteFunc(events, func(e Event) bool { return name != "" && e.Policy != name && e.Policy != policy.All })
 	if limit > 0 {
 		events = events[max(0, len(events)-limit):]

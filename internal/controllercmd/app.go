@@ -3,7 +3,10 @@ package controllercmd
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"io"
+	"log/slog"
 	"os"
 	"time"
 
@@ -17,6 +20,7 @@ import (
 const (
 	defaultWebAddress = "127.0.0.1:9770"
 	defaultEtcdPort   = "2379"
+	embeddedEtcd      = "127.0.0.1:" + defaultEtcdPort
 )
 
 // New returns the program.
@@ -26,33 +30,60 @@ func New() *cli.App {
 	addRun(app)
 	addCheck(app)
 	addStatus(app)
-	addPin(app)
-	addUnpin(app)
+	addOverrides(app)
+	addHistory(app)
+	addMCP(app)
 	return app
 }
 
-// handleWithStore defines an operator's command, which needs etcd and nothing else.
+// storeFlags are those of an operator's command, which needs etcd and nothing else.
+type storeFlags struct {
+	config  *etcdstore.Config
+	timeout time.Duration
+}
+
+func addStoreFlags(cmd cli.Flagger) *storeFlags {
+	f := &storeFlags{config: etcdflags.Add(cmd, "The default is "+embeddedEtcd+", where `controller run` embeds one.")}
+	cmd.Flag("timeout", "How long to wait for etcd.").Default("3s").DurationVar(&f.timeout)
+	return f
+}
+
+func (f *storeFlags) open(log *slog.Logger) (*etcdstore.Store, error) {
+	if len(f.config.Endpoints) == 0 {
+		f.config.Endpoints = []string{embeddedEtcd}
+	}
+	f.config.Logger = log
+	return etcdstore.New(*f.config)
+}
+
+// within runs action under the timeout.
+func (f *storeFlags) within(ctx context.Context, action func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	err := action(ctx)
+	if err != nil && ctx.Err() == context.DeadlineExceeded {
+		return fmt.Errorf("no answer in %v; check that etcd is running, and --etcd.endpoints: %w", f.timeout, err)
+	}
+	return err
+}
+
+// handleWithStore defines a command that is one short exchange with etcd.
 func handleWithStore(app *cli.App, cmd *kingpin.CmdClause, action func(context.Context, cli.Env, *etcdstore.Store) error) {
-	const embedded = "127.0.0.1:" + defaultEtcdPort
-	config := etcdflags.Add(cmd, "The default is "+embedded+", where `controller run` embeds one.")
-	timeout := cmd.Flag("timeout", "How long to wait for etcd.").Default("3s").Duration()
+	flags := addStoreFlags(cmd)
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
-		if len(config.Endpoints) == 0 {
-			config.Endpoints = []string{embedded}
-		}
-		config.Logger = env.Log
-		store, err := etcdstore.New(*config)
+		store, err := flags.open(env.Log)
 		if err != nil {
 			return err
 		}
 		defer store.Close()
-		ctx, cancel := context.WithTimeout(ctx, *timeout)
-		defer cancel()
-		if err = action(ctx, env, store); err != nil && ctx.Err() == context.DeadlineExceeded {
-			return fmt.Errorf("no answer in %v; check that etcd is running, and --etcd.endpoints: %w", *timeout, err)
-		}
-		return err
+		return flags.within(ctx, func(ctx context.Context) error { return action(ctx, env, store) })
 	})
+}
+
+func printJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }
 
 // hostname is for people to read, so a stand-in will do.

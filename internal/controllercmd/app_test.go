@@ -15,11 +15,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"controller": func() { New().Main() }})
+	testscript.Main(m, map[string]func(){"controller": func() { New().Main() }, "agent": func() { sidecar.New().Main() }})
 }
 
 // TestScripts gives each script free addresses in $WEB, $WEB2, $ETCD and $ETCD2, and their ports in $ETCD_PORT and so on.
@@ -36,7 +37,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "exits": exits, "hangup": hangup, "prometheus": startPrometheus, "secure-etcd": startSecureEtcd,
+			"await": await, "etcd": startEtcd, "exits": exits, "hangup": hangup, "prometheus": startPrometheus, "secure-etcd": startSecureEtcd,
 		},
 	})
 }
@@ -49,7 +50,10 @@ func await(ts *testscript.TestScript, _ bool, args []string) {
 		if time.Now().After(end) {
 			ts.Fatalf("%s never matched %s:\n%s", args[0], args[1], body)
 		}
-		if response, err := http.Get(args[0]); err == nil {
+		request, err := http.NewRequest(http.MethodGet, args[0], nil)
+		ts.Check(err)
+		request.Header.Set("X-Forwarded-For", "192.0.2.1") // /v1/auth needs a client
+		if response, err := http.DefaultClient.Do(request); err == nil {
 			body, _ = io.ReadAll(response.Body)
 			response.Body.Close()
 		}
@@ -81,6 +85,11 @@ func hangup(ts *testscript.TestScript, _ bool, _ []string) {
 // prometheus starts one with nothing to scrape, and sets $PROMETHEUS.
 func startPrometheus(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("PROMETHEUS", testserver.StartPrometheus(ts.Value("t").(testserver.TB), nil, time.Minute).URL)
+}
+
+// etcd starts one, and sets $ETCD.
+func startEtcd(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Setenv("ETCD", testserver.StartEtcd(ts.Value("t").(testserver.TB)).Addr)
 }
 
 // secure-etcd starts one that demands TLS, and sets $ETCD, $CA, $CERT and $KEY.

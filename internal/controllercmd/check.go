@@ -12,9 +12,10 @@ import (
 )
 
 func addCheck(app *cli.App) {
-	cmd := app.Command("check", "Check policy files. With --prometheus.url, also run each signal's query.")
+	cmd := app.Command("check", "Check policy files. With --prometheus.url, also run each signal's query. With --diff, show what they would change.")
 	files := cmd.Arg("file", "Policy files, each checked on its own.").Required().Strings()
 	config := addPrometheusFlags(cmd)
+	diff := addDiffFlags(cmd)
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
 		err := checkPrometheusFlags(config)
 		if err != nil {
@@ -27,9 +28,13 @@ func addCheck(app *cli.App) {
 			}
 			defer prometheus.Close()
 		}
+		before, err := diff.load(ctx, env.Log)
+		if err != nil {
+			return err
+		}
 		failed := 0
 		for _, file := range *files {
-			if !checkFile(ctx, env, file, prometheus) {
+			if !checkFile(ctx, env, file, prometheus, before) {
 				failed++
 			}
 		}
@@ -40,13 +45,16 @@ func addCheck(app *cli.App) {
 	})
 }
 
-func checkFile(ctx context.Context, env cli.Env, file string, prometheus *signals.Prometheus) (ok bool) {
+func checkFile(ctx context.Context, env cli.Env, file string, prometheus *signals.Prometheus, before *baseline) (ok bool) {
 	policies, err := policy.LoadFile(file)
 	if err != nil {
 		fmt.Fprintln(env.Stderr, err)
 		return false
 	}
 	fmt.Fprintf(env.Stdout, "%s: valid, %s\n", file, count(len(policies), "policy", "policies"))
+	if before != nil {
+		before.printChanges(env.Stdout, policies)
+	}
 	return prometheus == nil || printResults(env.Stdout, prometheus.Check(ctx, policies))
 }
 

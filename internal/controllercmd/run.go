@@ -137,9 +137,8 @@ func attend(ctx context.Context, c *controller.Controller, log *slog.Logger, han
 	for {
 		select {
 		case <-hangups:
-			if err := c.Reload(); err != nil {
-				log.Error("refused the policy file; the last good one stays", "err", err)
-			}
+			log.Info("reloading")
+			_ = c.Reload() // which logs a refusal
 		case <-etcdStopped:
 			return errors.New("the embedded etcd stopped")
 		case <-ctx.Done():

@@ -2,7 +2,6 @@ package controllercmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -26,9 +25,7 @@ func addStatus(app *cli.App) {
 			return err
 		}
 		if *asJSON {
-			encoder := json.NewEncoder(env.Stdout)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			return printJSON(env.Stdout, status)
 		}
 		return printStatus(env.Stdout, status, time.Now())
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -103,6 +104,8 @@ func (c *Change) value() ([]byte, error) {
 	switch o := c.Override; {
 	case max(len(o.By), len(o.Why)) > maxRemark:
 		return nil, fmt.Errorf("who and why may each take at most %d bytes", maxRemark)
+	case strings.Contains(c.Policy, "/"):
+		return nil, errors.New("that is not a policy's name")
 	case c.End:
 		return nil, nil
 	case !o.Active(time.Now()):

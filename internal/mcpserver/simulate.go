@@ -1,0 +1,75 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/simcmd"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/sim"
+)
+
+const (
+	simulationTime = 30 * time.Second
+	mostPhases     = 100
+)
+
+type simulateInput struct {
+	Policy    string         `json:"policy" jsonschema:"the name of a published policy"`
+	Change    map[string]any `json:"change" jsonschema:"the policy's fields to replace, such as {\"rate\": \"300/s\", \"adapt\": {\"p99\": \"150ms\", \"cpu\": 0.7}}"`
+	Capacity  string         `json:"capacity,omitempty" jsonschema:"the most that the service can finish, such as 500/s; the default is a quarter above the policy's rate"`
+	LatencyMS uint16         `json:"latency_ms,omitempty" jsonschema:"its mean latency when idle; the default is a fifth of the p99 objective"`
+	Instances int            `json:"instances,omitempty" jsonschema:"how many instances share the load, up to 100"`
+	Load      []phase        `json:"load,omitempty" jsonschema:"phases of load, up to an hour and ten million requests in all; the default is a surge to three times the capacity"`
+}
+
+type phase struct {
+	Seconds uint16  `json:"seconds"`
+	Rate    float64 `json:"rate" jsonschema:"requests a second"`
+}
+
+func (s *server) simulate(ctx context.Context, in simulateInput) (any, error) {
+	select {
+	case s.simulating <- struct{}{}:
+		defer func() { <-s.simulating }()
+	default:
+		return nil, errors.New("another simulation is running; try again when it has ended")
+	}
+	if len(in.Load) > mostPhases {
+		return nil, fmt.Errorf("load has at most %d phases", mostPhases)
+	}
+	current, err := controller.ReadPolicy(ctx, s.Store, in.Policy)
+	if err != nil {
+		return nil, err
+	}
+	current.Exceptions = nil // their keys may be secrets, and simulated traffic has none
+	trial := simcmd.Trial{Current: current, Capacity: in.Capacity, Latency: time.Duration(in.LatencyMS) * time.Millisecond, Instances: in.Instances}
+	if trial.Proposed, err = patch(current, in.Change); err != nil {
+		return nil, fmt.Errorf("change: %w", err)
+	}
+	for _, p := range in.Load {
+		trial.Load = append(trial.Load, sim.Phase{For: time.Duration(p.Seconds) * time.Second, Rate: p.Rate})
+	}
+	return trial.Run(ctx)
+}
+
+// patch decodes the change over a copy of the policy, which leaves alone the fields that it does not name.
+func patch(current policy.Policy, change map[string]any) (proposed policy.Policy, err error) {
+	for _, layer := range []any{current, change} {
+		data, err := json.Marshal(layer)
+		if err != nil {
+			return proposed, err
+		}
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&proposed); err != nil {
+			return proposed, err
+		}
+	}
+	return proposed, proposed.Validate()
+}

@@ -1,0 +1,67 @@
+package etcdstore_test
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t)
+	store := open(t, etcd.Addr)
+	override := pin(5, time.Hour)
+	override.By, override.Why = "oncall", "drill"
+	must(t, store.PutOverride(t.Context(), "api", override))
+
+	const extra = 50
+	events := make([]etcdstore.Event, etcdstore.MaxEvents+extra)
+	for i := range events {
+		events[i] = etcdstore.Event{Time: time.Unix(int64(i), 0), Kind: etcdstore.DecisionEvent, Policy: "api", Text: strconv.Itoa(i)}
+	}
+	_, err := lead(t, store).Record(t.Context(), events)
+	must(t, err)
+	_, err = etcd.Client().Compact(t.Context(), get(t, etcd.Client(), "/").Header.Revision)
+	must(t, err)
+	etcd.Ctl("put", "/flyball/history/policy/newer", `{"version":99}`)
+
+	kept, err := store.History(t.Context())
+	if err != nil || len(kept) != etcdstore.MaxEvents+1 {
+		t.Fatalf("%d events, %v", len(kept), err)
+	}
+	if e := kept[0]; e.Action != "pin" || e.By != "oncall" || e.Why != "drill" || !e.Expires.Equal(override.Expires) {
+		t.Errorf("the first is %+v", e)
+	}
+	for _, e := range kept[1:] {
+		if e.Time.Unix() < extra {
+			t.Fatalf("kept the old event %+v", e)
+		}
+	}
+}
+
+func TestRefusedChangeLeavesNoTrace(t *testing.T) {
+	t.Parallel()
+	store := open(t, testserver.StartEtcd(t).Addr)
+	must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
+	overtaken := etcdstore.Change{Policy: "api", End: true, Allow: func(policy.Override) error {
+		return store.PutOverride(t.Context(), "api", pin(2, time.Hour))
+	}}
+	if _, err := store.Apply(t.Context(), overtaken); !errors.Is(err, etcdstore.ErrChanged) {
+		t.Errorf("an overtaken change gave %v", err)
+	}
+	wordy := pin(3, time.Hour)
+	wordy.Why = strings.Repeat("x", 1001)
+	if store.PutOverride(t.Context(), "api", wordy) == nil || store.PutOverride(t.Context(), policy.All, pin(4, time.Hour)) == nil {
+		t.Error("a bad override was stored")
+	}
+	overrides, _ := store.Overrides(t.Context())
+	if events, err := store.History(t.Context()); len(events) != 2 || len(overrides) != 1 || overrides["api"].Pin.Count != 2 {
+		t.Errorf("history %v, overrides %v, %v", events, overrides, err)
+	}
+}
