@@ -25,6 +25,8 @@ const (
 	farOver = 1.5
 	// A round that refuses more than this share of what it finishes is overloaded.
 	overloadShare = 0.05
+	// When nothing has been let in for hungAfter targets, the requests in flight are taken to have hung.
+	hungAfter = 10
 )
 
 // guard caps requests in flight by Little's law: throughput x latency. It works in rounds, and
@@ -53,6 +55,8 @@ type guard struct {
 	growth  float64
 	descent descent
 	cutAt   time.Duration
+	// admitted is when a request was last let in.
+	admitted time.Duration
 }
 
 func (g *guard) configure(p *Params, now time.Duration) {
@@ -69,6 +73,7 @@ func (g *guard) configure(p *Params, now time.Duration) {
 	}
 	// Until the first round, the rate is the only word on what the service can take.
 	g.round, g.knee, g.limit = newRound(now), minLimit, max(8, p.Rule.Rate*g.budget*ceilingShare)
+	g.admitted = now
 	if p.Rule.Unlimited || p.MaxKeys > 0 {
 		g.limit = 1000
 	}
@@ -82,6 +87,12 @@ func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 		}
 	}
 	if inFlight == 0 || float64(inFlight) < limit+headroom {
+		g.admitted = now
+		return true
+	}
+	if float64(now-g.admitted)*1e-9 > hungAfter*max(g.target, g.latest.latency) {
+		// Only completions move the cap, so without a probe a few hung requests would shut out all others.
+		g.limit, g.admitted = max(g.limit, float64(inFlight+1)), now
 		return true
 	}
 	g.round.refused++

@@ -259,7 +259,7 @@ func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
 	switch {
 	case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
 		v.Reason = OverConcurrency
-	case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, &l.guard), l.now):
+	case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, &l.guard, l.now), l.now):
 		v.Reason = Overloaded
 	default:
 		return true

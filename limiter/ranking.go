@@ -26,6 +26,7 @@ type ranking struct {
 	seen    [priorities]time.Duration // when each priority last came, plus one; zero for never
 	deepest float64                   // the greatest depth that current traffic can have
 	cutoff  float64                   // the depth at which the guard's cap applies unchanged
+	spanned float64                   // deepest, when the cutoff was last used
 	tenants *tenants
 }
 
@@ -120,10 +121,17 @@ func (r *ranking) record(p place, cost float64, refused bool) {
 // headroom is how far past the guard's cap a request at this depth may go; below zero, it stops
 // short. The cutoff drifts to whichever depth keeps the number in flight at the cap, so that
 // favouring some requests does not lengthen the queue.
-func (r *ranking) headroom(depth float64, inFlight int, g *guard) float64 {
+func (r *ranking) headroom(depth float64, inFlight int, g *guard, now time.Duration) float64 {
 	if !r.on {
+		r.cutoff, r.spanned = 0, 0
 		return 0
 	}
+	// A rank that has just appeared must not put the others beyond the cutoff: a higher priority
+	// makes them all deeper, and in calm there is room for a lower one.
+	if grown := r.deepest - r.spanned; grown > 0 && (g.pressed <= now || grown > (1+tenantSpan)/2 && depth < 1) {
+		r.cutoff += grown
+	}
+	r.spanned = r.deepest
 	const drift = 0.02   // per request: settles within a few hundred
 	span := g.limit + 16 // a burst of 16 more than finish is rare even when the cap is tiny
 	if g.dip.limit == 0 {
