@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -43,7 +44,8 @@ func New(p policy.Policy, published *policy.Setting) *Law {
 func (l *Law) Update(p policy.Policy) {
 	old := l.setting
 	l.setting = p.Start()
-	if p.Adapt != nil && !restarts(&old.Policy, &p) && p.Shared() == old.Policy.Shared() && p.Key == old.Policy.Key {
+	continues := p.Adapt != nil && !restarts(&old.Policy, &p) && p.Shared() == old.Policy.Shared() && p.Key == old.Policy.Key
+	if continues {
 		l.setting.SetRate(l.bounded(old.Rate))
 		if p.Target() == old.Policy.Target() {
 			l.setting.Budget = old.Budget
@@ -56,6 +58,12 @@ func (l *Law) Update(p policy.Policy) {
 	for _, s := range p.Signals() {
 		if trackers[s.Name] = l.trackers[s.Name]; trackers[s.Name] == nil || trackers[s.Name].signal != s {
 			trackers[s.Name] = newTracker(s)
+		}
+		// The rate to go back to after an overload must not undo the edit.
+		if b := &trackers[s.Name].budget; continues {
+			b.followed = min(b.followed, l.bounded(b.followed))
+		} else {
+			b.followed = 0
 		}
 	}
 	l.trackers = trackers
@@ -79,7 +87,7 @@ type situation struct {
 	load     policy.Load
 	demand   float64
 	admitted *history
-	// held is whether the rate is refusing requests.
+	// held is whether the rate is refusing or delaying requests.
 	held bool
 }
 
@@ -127,7 +135,7 @@ func (l *Law) observe(in Input, now time.Duration) *situation {
 	if l.setting.Policy.Shared() {
 		l.setting.Census, s.load, s.demand = in.Fleet.Census, in.Fleet.Total, in.Fleet.Census.Demand
 	}
-	s.held = in.Fleet.Total.Throttled > 0
+	s.held = in.Fleet.Total.Throttled > 0 || s.delayed()
 	// Reports are good to about 10%, and lag. While the rate binds, the rate itself is the better figure.
 	admitted := s.load.Admitted
 	if !(admitted > 0 && admitted < l.setting.Rate) || s.perKey() || s.held && s.load.Offered > l.setting.Rate && !shedding(s.load) {
@@ -135,6 +143,14 @@ func (l *Law) observe(in Input, now time.Duration) *situation {
 	}
 	l.admitted.add(admitted, s.now)
 	return s
+}
+
+// delayed reports whether requests are waiting for the rate. A fixed number of callers just slow
+// down to it, and none is ever refused.
+func (s *situation) delayed() bool {
+	p := &s.setting.Policy
+	canWait := p.Queue.Size > 0 || p.Algorithm == limiter.LeakyBucket
+	return canWait && !s.perKey() && s.load.Admitted > 0.85*s.setting.Rate
 }
 
 func (s *situation) perKey() bool { return !s.setting.Policy.Key.IsZero() }

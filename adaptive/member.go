@@ -54,11 +54,7 @@ func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load policy.L
 			latest.cost.Offered += cost
 		}
 	}
-	latest.cost.Admitted, latest.cost.Throttled = stats.Cost[limiter.Admitted], stats.Cost[limiter.OverRate]
-	if stats.GuardLimit == 0 {
-		// With no guard to blame, requests that the queue turned away were waiting for the rate.
-		latest.cost.Throttled += stats.Cost[limiter.QueueFull] + stats.Cost[limiter.Expired]
-	}
+	latest.cost.Admitted, latest.cost.Throttled = stats.Cost[limiter.Admitted], stats.Cost[limiter.OverRate]+stats.AwaitedRate
 	const longest = 64 // measurements: half a minute
 	m.history = append(m.history[max(0, len(m.history)-longest):], latest)
 

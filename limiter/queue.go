@@ -10,6 +10,14 @@ import (
 type queue struct {
 	lanes  map[lane]*list.List
 	length int
+	// awaitedRate is the cost of the requests that were turned away while it was the rate they lacked.
+	awaitedRate float64
+}
+
+func (q *queue) turnedAway(req *Request, lacked Reason) {
+	if lacked == OverRate {
+		q.awaitedRate += req.cost()
+	}
 }
 
 // lane is sharedLane or, for one key's rate, that key behind a marker.
@@ -83,11 +91,11 @@ func (l *Limiter) keepWaiting(c *config, w *waiter, v *Verdict) bool {
 		return false
 	}
 	left := w.deadline - l.now
-	if left <= 0 || v.Reason == OverRate && v.Wait > left {
+	if w.reason = v.Reason; left <= 0 || v.Reason == OverRate && v.Wait > left {
 		v.Reason = Expired
 		return false
 	}
-	if w.reason = v.Reason; c.laneFor(&w.req, w.reason) != w.lane {
+	if c.laneFor(&w.req, w.reason) != w.lane {
 		l.queue.remove(w)
 		l.queue.insert(w, c.laneFor(&w.req, w.reason))
 	}
@@ -152,6 +160,7 @@ func (l *Limiter) enqueue(c *config, req *Request, depth float64, v *Verdict) *w
 	var dismissed *waiter
 	if l.queue.length >= c.QueueSize {
 		if dismissed = l.queue.outranked(name, req, depth); dismissed == nil {
+			l.queue.turnedAway(req, v.Reason)
 			v.Reason, v.Wait = QueueFull, max(v.Wait, c.QueueTimeout)
 			return nil
 		}
@@ -188,6 +197,9 @@ func (l *Limiter) leaveQueue(c *config, t *Ticket, v *Verdict) {
 	w := t.waiter
 	*t = Ticket{}
 	l.queue.remove(w)
+	if v.Reason == QueueFull || v.Reason == Expired {
+		l.queue.turnedAway(&w.req, w.reason)
+	}
 	l.waits.observe(l.now - w.since)
 	l.conclude(c, &w.req, t, v)
 }

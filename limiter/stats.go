@@ -11,6 +11,8 @@ type Stats struct {
 	Shadowed [Reasons]uint64
 	// Cost is the cost of all those requests, by what the verdict was or would have been.
 	Cost [Reasons]float64
+	// AwaitedRate is the part of the Cost of QueueFull and Expired that lacked the rate, not a slot.
+	AwaitedRate float64
 	// Fallbacks counts the decisions that a Ledger should have made and could not.
 	Fallbacks uint64
 
@@ -34,7 +36,7 @@ type Stats struct {
 func (l *Limiter) Stats(now time.Duration) Stats {
 	c := l.lock(now)
 	defer l.mu.Unlock()
-	s := Stats{InFlight: l.inFlight, Queued: l.queue.length, Latency: l.latency, Waits: l.waits}
+	s := Stats{InFlight: l.inFlight, Queued: l.queue.length, Latency: l.latency, Waits: l.waits, AwaitedRate: l.queue.awaitedRate}
 	if c.Target > 0 {
 		s.GuardLimit = l.guard.limit
 	}
