@@ -33,6 +33,7 @@ lint: $(LINT) $(EDGE)
 	cd bench && ../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
 	npm --prefix deploy/edge run --silent lint
+	cd internal/console/web && PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warnings . && tsc
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
 ROUNDS ?= 5

@@ -105,7 +105,9 @@ func TestEveryQueryReturnsData(t *testing.T) {
 	}
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	running.Go(func() { controller("run", "--config.file", file, "--prometheus.url", server, "--web.listen-address", web) })
+	running.Go(func() {
+		controller("run", "--config.file", file, "--prometheus.url", server, "--web.listen-address", web)
+	})
 	testserver.Eventually(t, "the policies", func() bool { return strings.Contains(etcd.Ctl("get", "/flyball/control/published"), "published") })
 	controller("pin", "per-user", "2/s", "--for=1h", "--timeout=30s")
 

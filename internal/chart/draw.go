@@ -13,7 +13,7 @@ import (
 const (
 	right, above, below = 14, 10, 24
 	// The left margin holds a value, or the name of a band.
-	valueMargin, bandMargin = 54, 82
+	valueMargin, bandMargin = 58, 82
 	bandHeight              = 18
 	fontSize                = 10
 )

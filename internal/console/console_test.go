@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -91,6 +92,18 @@ func TestPagesSayWhatIsWrong(t *testing.T) {
 	must(t, os.WriteFile(f.file, []byte("policies: [{name: a, rat: 1/s}]"), 0o600))
 	f.etcd.Stop()
 	await(t, leader, "/", "The policy file was refused", "etcd is not answering", "checkout")
+}
+
+func TestLimitsAndForecastsReadAsPeopleStateThem(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shop)
+	mux := f.start(http.NewServeMux())
+	await(t, mux, "/?policy=per-user", "<b>10/m</b>", "per key, per agent")
+	f.console.Close()
+	f.console.record(controller.Status{Policies: []controller.PolicyStatus{
+		{Name: "api", Rate: 1e6, Agents: 1, Load: policy.Load{Offered: 40, Admitted: 40}, Forecast: new(1250.0)},
+	}}, time.Now())
+	await(t, mux, "/?policy=api", "1.25k/s forecast", "at the top edge", ">80</text>", "No controller leads")
 }
 
 func TestLargeFleetIsPaged(t *testing.T) {
