@@ -40,6 +40,7 @@ func (p *Policy) Validate() error {
 	c.queue()
 	if p.Adapt != nil {
 		c.objectives()
+		c.queueObjective()
 		c.bounds()
 		c.signals()
 	}
@@ -228,6 +229,17 @@ func (c *checker) objectives() {
 	}
 	if !limiter.ValidAmount(a.Queue) {
 		c.Add("adapt.queue", "must be above 0 and at most %g", limiter.MaxAmount)
+	}
+}
+
+// queueObjective refuses a target that the queue could never reach, since the rate would rise without end.
+func (c *checker) queueObjective() {
+	switch {
+	case c.Adapt.Queue == 0 || c.Queue.Size < 1:
+	case c.Concurrency == 0 && c.Adapt.P99 == 0:
+		c.Add("adapt.queue", "requests would wait only for a slot, and nothing caps those; add concurrency or p99, or remove queue to count requests in flight")
+	case c.Adapt.Queue > float64(c.Queue.Size):
+		c.Add("adapt.queue", "is above queue.size, %d, so it could never be reached", c.Queue.Size)
 	}
 }
 
