@@ -109,7 +109,7 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
 		}
 	}
 	p.limiter, p.ticket, p.key, p.cost = l, ticket, req.Key, req.Cost
-	p.shadowed, p.remaining, p.reset = v.Shadowed, v.Remaining, v.Reset
+	p.charged, p.shadowed, p.remaining, p.reset = ticket.Start, v.Shadowed, v.Remaining, v.Reset
 	return nil
 }
 

@@ -249,6 +249,19 @@ func TestSettleChargesTheTrueCost(t *testing.T) {
 	})
 }
 
+func TestARefundDoesNotGoToALaterFixedWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := startWith(t, "name: tokens, rate: 1000/m, algorithm: fixed_window").Limiter("tokens")
+		early, late := mustAcquire(t, l, Request{Cost: 500}), mustAcquire(t, l, Request{Cost: 500})
+		early.Settle(100)
+		wantAdmitted(t, 400, 2000, l.Allow)
+		time.Sleep(time.Minute)
+		wantAdmitted(t, 1000, 2000, l.Allow)
+		late.Settle(100)
+		wantAdmitted(t, 0, 2000, l.Allow)
+	})
+}
+
 func TestQueueServesByPriorityAndLeavesWaitsOutOfLatency(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := startWith(t, "name: wide, concurrency: 9", "name: p, concurrency: 1, queue: {size: 5, timeout: 10s}")

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -18,6 +19,7 @@ type Permit struct {
 
 	key       string
 	cost      float64
+	charged   time.Duration // when
 	remaining float64
 	reset     time.Duration
 	shadowed  limiter.Reason // if set, the request was not charged
@@ -82,8 +84,12 @@ func (p *Permit) Settle(cost float64) {
 		if weighted && p.cost == 0 || p.shadowed != limiter.Admitted {
 			continue
 		}
+		now := p.limiter.clock.now()
+		if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.charged, now) {
+			continue
+		}
 		p.limiter.touch()
-		p.limiter.core.Settle(p.charge(), cost, p.limiter.clock.now())
+		p.limiter.core.Settle(p.charge(), cost, now)
 		p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
 	}
 }

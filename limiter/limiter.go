@@ -199,6 +199,13 @@ func (l *Limiter) Settle(req Request, cost float64, now time.Duration) {
 	l.mu.Unlock()
 }
 
+// Refundable reports whether a key's charge at some time can still be given back. Once a fixed
+// window has ended, a refund would only let the next one admit more than its count.
+func (l *Limiter) Refundable(key string, charged, now time.Duration) bool {
+	r := l.config.Load().ruleFor(key)
+	return r.kind != fixed || charged/r.window == now/r.window
+}
+
 // Tidy settles tokens handed to Spend and forgets some idle keys. Call it about once a second.
 // Decisions do not depend on it; memory after a flood of keys does.
 func (l *Limiter) Tidy(now time.Duration) {
