@@ -10,12 +10,16 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build test lint bench programs clean
+.PHONY: build dist test fuzz lint bench programs clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
 build:
 	go build -trimpath -o bin/ ./cmd/...
+
+## dist: put release archives in dist/; VERSION=v1.2.3 and PLATFORMS="linux/arm64 ..." replace the defaults
+dist:
+	@scripts/dist.sh
 
 ## test: run everything, against real servers that it fetches if need be and starts itself
 test: programs $(EDGE)
@@ -25,6 +29,10 @@ test: programs $(EDGE)
 	go test ./sim/autoscale
 	go test -C bench -race ./...
 	go test -p 1 -count 1 ./e2e/...
+
+## fuzz: run each fuzz test for FUZZTIME (30s); ONLY=regexp picks tests by package and name
+fuzz:
+	@scripts/fuzz.sh
 
 ## lint: check the Go, the shell and the Worker
 lint: $(LINT) $(EDGE)
@@ -52,4 +60,4 @@ $(LINT):
 
 ## clean: remove what was built or fetched
 clean:
-	rm -rf deploy/edge/node_modules bin "$(TOOLS)"
+	rm -rf deploy/edge/node_modules bin dist "$(TOOLS)"

@@ -17,6 +17,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/promslog"
 	promslogflag "github.com/prometheus/common/promslog/flag"
+	"github.com/prometheus/common/version"
 )
 
 const (
@@ -43,7 +44,7 @@ type App struct {
 // New starts the definition of a program.
 func New(name, help string) *App {
 	a := &App{Application: kingpin.New(name, help), actions: map[string]Action{}}
-	a.Version(fmt.Sprintf("flyball %s %s (%s)", name, Version(), runtime.Version()))
+	a.Version(fmt.Sprintf("flyball %s %s (%s %s/%s)", name, Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH))
 	a.HelpFlag.Short('h')
 	promslogflag.AddFlags(a.Application, &a.log)
 	return a
@@ -103,8 +104,11 @@ type usageError struct{ error }
 // Usagef is an error in how the program was called, which gives exit code 2.
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Version is the module version that the program was built from.
+// Version is what `make dist` stamped on the program, or else the module version it was built from.
 func Version() string {
+	if version.Version != "" {
+		return version.Version
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
