@@ -77,6 +77,10 @@ func parse(name string, data []byte) (*yaml.Node, error) {
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("%s: the file is larger than %d MiB", name, MaxBytes>>20)
 	}
+	// The parser builds its whole tree first, and that can take 200 times the file's size.
+	if countMarks(data) > maxValues {
+		return nil, fmt.Errorf("%s: the file has more than %d values, going by its punctuation", name, maxValues)
+	}
 	var root *yaml.Node
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
@@ -94,6 +98,21 @@ func parse(name string, data []byte) (*yaml.Node, error) {
 			root = doc.Content[0]
 		}
 	}
+}
+
+// countMarks counts the punctuation that can start a value, even in a comment or inside quotes.
+func countMarks(data []byte) (n int) {
+	for i, c := range data {
+		switch c {
+		case ',', '[', '{':
+			n++
+		case '-', '?', ':':
+			if i+1 < len(data) && (data[i+1] <= ' ' || data[i+1] > '~') {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 func syntaxError(name string, err error) error {
