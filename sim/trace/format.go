@@ -54,14 +54,17 @@ type lines struct {
 func newLines(ctx context.Context, r io.Reader, buffer int) *lines {
 	l := &lines{ctx: ctx, scanner: bufio.NewScanner(r)}
 	l.scanner.Buffer(make([]byte, buffer), maxLine)
+	searched := 0 // a long line comes in many reads, and each byte of it is looked at once
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		n := bytes.LastIndexAny(bytes.TrimSuffix(data, []byte("\r")), "\r\n") + 1 // a last CR may be half of a CRLF
-		if atEOF {
+		whole := bytes.TrimSuffix(data, []byte("\r")) // a last CR may be half of a CRLF
+		n := searched + bytes.LastIndexAny(whole[searched:], "\r\n") + 1
+		if atEOF && len(data) > 0 {
 			n = len(data)
-		}
-		if n == 0 {
+		} else if n == searched {
+			searched = len(whole)
 			return 0, nil, nil
 		}
+		searched = 0
 		return n, data[:n], nil
 	})
 	return l

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+	"github.com/tidwall/gjson"
 )
 
 const (
@@ -135,6 +136,8 @@ func (p *parser) savedResponse(r io.Reader) error {
 		return fmt.Errorf("this is an error from Prometheus: %q", response.Error)
 	case response.Data.ResultType != "matrix":
 		return fmt.Errorf("the result is a %s: save an answer from /api/v1/query_range", quote(response.Data.ResultType))
+	case gjson.GetBytes(response.Data.Result, "#").Int() > maxCounter:
+		return fmt.Errorf("the result has more than %d series: wrap the query in sum()", maxCounter)
 	}
 	if err := json.Unmarshal(response.Data.Result, &matrix); err != nil {
 		return fmt.Errorf("not a valid Prometheus response: %w", err)

@@ -42,7 +42,7 @@ func (p *parser) table(in *lines, sample []string) error {
 		var closed bool
 		for cells, closed = split(line, h.separator, cells); !closed; cells, closed = split(line, h.separator, cells) {
 			more, ok := in.next()
-			if !ok || in.number-p.line > maxCellLines {
+			if !ok || in.number-p.line > maxCellLines || len(line) > maxLine {
 				return fatal{errors.New("a quote is never closed")}
 			}
 			line += "\n" + more
