@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,8 +14,13 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// saveEvery spares the disk: an adaptive setting can change on every tick.
-const saveEvery = 5 * time.Second
+const (
+	// saveEvery spares the disk: an adaptive setting can change on every tick.
+	saveEvery     = 5 * time.Second
+	maxStateBytes = 64 << 20
+)
+
+var errStateTooLarge = fmt.Errorf("the state is larger than %d MiB", maxStateBytes>>20)
 
 // state is the state file. Its records are as etcd stores them.
 type state struct {
@@ -25,13 +31,9 @@ type state struct {
 
 // restore loads the state file. A bad one must not stop a service from starting.
 func (a *Agent) restore(path string) {
-	data, err := os.ReadFile(path)
+	saved, err := readState(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return
-	}
-	var saved view
-	if err == nil {
-		saved, err = decodeState(data)
 	}
 	if err != nil {
 		a.badValues.Add(1)
@@ -39,6 +41,19 @@ func (a *Agent) restore(path string) {
 		return
 	}
 	a.update(func(s *sources) { s.saved = saved })
+}
+
+func readState(path string) (view, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return view{}, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxStateBytes+1))
+	if err != nil {
+		return view{}, err
+	}
+	return decodeState(data)
 }
 
 func (a *Agent) saveLoop(ctx context.Context, path string) {
@@ -88,10 +103,17 @@ func encodeState(v view) ([]byte, error) {
 		}
 		s.Overrides[name] = record
 	}
-	return json.Marshal(s)
+	data, err := json.Marshal(s)
+	if len(data) > maxStateBytes {
+		return nil, errStateTooLarge
+	}
+	return data, err
 }
 
 func decodeState(data []byte) (view, error) {
+	if len(data) > maxStateBytes {
+		return view{}, errStateTooLarge
+	}
 	var s state
 	if err := json.Unmarshal(data, &s); err != nil {
 		return view{}, err

@@ -13,8 +13,9 @@ import (
 
 const (
 	routesVersion = 1
-	// maxRoutes bounds the scan that each request makes.
-	maxRoutes = 1000
+	// These bound the scan that each request makes.
+	maxRoutes  = 1000
+	maxMethods = 32
 )
 
 // Route picks the policies for the requests that match all of Host, Path and Methods.
@@ -72,6 +73,10 @@ func (f *routesFile) Validate() error {
 		}
 		if _, ok := foldPath(r.Path); r.Path != "" && (!ok || r.Path[0] != '/' || strings.ContainsAny(r.Path, "*?{%;")) {
 			problems.Add(at+".path", "must be a plain path such as /api, which also matches everything below it")
+		}
+		if len(r.Methods) > maxMethods {
+			problems.Add(at+".methods", "may have at most %d methods", maxMethods)
+			continue
 		}
 		for j, method := range r.Methods {
 			if method == "" || strings.Trim(strings.ToUpper(method), "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "" {
