@@ -13,7 +13,7 @@ import (
 )
 
 // Start takes each policy as the inside of a YAML mapping, such as "name: api, rate: 5/s".
-func Start(t *testing.T, policies ...string) *agent.Agent {
+func Start(t testing.TB, policies ...string) *agent.Agent {
 	t.Helper()
 	parsed, err := policy.Parse("test.yaml", []byte("policies: [{"+strings.Join(policies, "}, {")+"}]"))
 	if err != nil {
@@ -23,7 +23,7 @@ func Start(t *testing.T, policies ...string) *agent.Agent {
 }
 
 // StartConfig starts a silent agent with its own registry, and closes it when the test ends.
-func StartConfig(t *testing.T, cfg agent.Config) *agent.Agent {
+func StartConfig(t testing.TB, cfg agent.Config) *agent.Agent {
 	t.Helper()
 	cfg.Registerer, cfg.Logger = prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
 	a, err := agent.New(t.Context(), cfg)
