@@ -127,7 +127,9 @@ func (l *Ledger) lock(to *limiter.Account) *account {
 	} else if *seen == mark {
 		l.cache(next, to.MaxKeys)
 	}
-	*seen = mark
+	if *seen == 0 || rand.Uint32()&1 == 0 { // not every time, or two keys that take turns would keep erasing each other
+		*seen = mark
+	}
 	return next
 }
 

@@ -184,3 +184,22 @@ func TestRequestsSurviveChangesWhileRedisDecides(t *testing.T) {
 		t.Errorf("%d in flight, %d queued, %d admitted, %d fallbacks", s.InFlight, s.Queued, s.Requests[limiter.Admitted], s.Fallbacks)
 	}
 }
+
+func TestManyWarmKeysAreLeasedTooAndGivenBack(t *testing.T) {
+	s := open(t, Config{URL: testserver.StartRedis(t).URL})
+	m := join(t, s, "p", bucket(1e6))
+	const keys, rounds = 50, 100
+	// Each key is asked for at most 40 times a second: too slowly for a lease of 50ms.
+	pace := time.NewTicker(25 * time.Millisecond)
+	defer pace.Stop()
+	for range rounds {
+		for key := range keys {
+			expect(t, "admitted", m.admitted(strconv.Itoa(key), 1), 1)
+		}
+		<-pace.C
+	}
+	if calls := s.Stats().Calls; calls > keys*rounds/2 {
+		t.Errorf("%d calls for %d decisions", calls, keys*rounds)
+	}
+	testserver.Eventually(t, "unused tokens to go back", func() bool { return s.remaining(t, "p", "0") == 1e6-rounds })
+}

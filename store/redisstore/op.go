@@ -40,6 +40,7 @@ type op struct {
 	keep    time.Duration
 
 	amount, room, extra float64
+	life                time.Duration // of the lease that extra is for
 	leasedAt            time.Duration
 
 	part *part // is told the result, if set

@@ -11,6 +11,10 @@ const (
 	// leaseLife is how long leased tokens may be spent. A lease is sized to last half as long.
 	leaseLife = 100 * time.Millisecond
 	leaseSpan = leaseLife / 2
+	// A key with most of its allowance left may lease for as long as memory, in amounts so small,
+	// at most a slowShare of the allowance, that no other agent will miss them.
+	slowSpan  = memory * 6 / 10
+	slowShare = 0.002
 	// minLease requests make a lease worth the call that may be needed to give some back.
 	minLease = 4
 	// memory is how long Redis's last answer is trusted. Other agents only add to what is used,
@@ -40,9 +44,10 @@ type part struct {
 	pauseEnds    time.Duration
 	pauseReserve float64 // requests that must leave less than this are not paused
 
-	demand   float64 // the cost asked for in about the last leaseSpan, as of weighed
-	weighed  time.Duration
-	newlyDue float64 // and since then
+	// The cost asked for in about the last leaseSpan, and in about the last slowSpan, as of weighed.
+	demand, slowDemand float64
+	weighed            time.Duration
+	newlyDue           float64 // and since then
 }
 
 // take releases the stripe's lock while it waits for Redis.
@@ -63,7 +68,7 @@ func (p *part) take(to *limiter.Account, c limiter.Charge, now time.Duration) (l
 	}
 	o := p.newOp(opTake, to, c.Cost)
 	if o.room = p.rule.gauge.Room(c); p.leasing == nil && p.cached {
-		if o.extra = p.leaseSize(c.Cost, now); o.extra > 0 {
+		if o.extra, o.life = p.leaseSize(c.Cost, now); o.extra > 0 {
 			p.leasing, p.pauseReserve = make(chan struct{}), c.Reserve
 		}
 	}
@@ -123,17 +128,26 @@ func (p *part) predict(c limiter.Charge, now time.Duration) limiter.Verdict {
 	return p.rule.gauge.Judge(spent, c, spent.At+max(0, now-p.askedAt))
 }
 
-// leaseSize is the demand expected in the next leaseSpan, or zero for a key that is not hot.
-func (p *part) leaseSize(cost float64, now time.Duration) float64 {
-	// An exponential average, with what is newly due spread evenly since it was last taken.
-	spans := float64(max(1, now-p.weighed)) / float64(leaseSpan)
-	faded := -math.Expm1(-spans)
-	p.demand += (p.newlyDue/spans - p.demand) * faded
-	p.weighed, p.newlyDue = now, 0
-	if size := math.Floor(min(p.demand, p.rule.maxLease-p.held)); size >= minLease*cost {
-		return size
+// leaseSize is the demand expected in the first half or so of a lease's life, or zero for a key
+// that is too quiet to lease for.
+func (p *part) leaseSize(cost float64, now time.Duration) (size float64, life time.Duration) {
+	// Exponential averages, with what is newly due spread evenly since they were last taken.
+	weigh := func(demand *float64, span time.Duration) {
+		spans := float64(max(1, now-p.weighed)) / float64(span)
+		*demand += (p.newlyDue/spans - *demand) * -math.Expm1(-spans)
 	}
-	return 0
+	weigh(&p.demand, leaseSpan)
+	weigh(&p.slowDemand, slowSpan)
+	p.weighed, p.newlyDue = now, 0
+
+	size, life = p.demand, leaseLife
+	if slow := min(p.slowDemand, slowShare*p.rule.capacity); slow > size && p.usage.Used+p.usage.Before < p.rule.capacity/2 {
+		size, life = slow, memory
+	}
+	if size = math.Floor(min(size, p.rule.maxLease-p.held)); size < minLease*cost {
+		return 0, 0
+	}
+	return size, life
 }
 
 func (p *part) newOp(code opcode, to *limiter.Account, amount float64) *op {
@@ -181,7 +195,7 @@ func (p *part) lease(o *op) {
 	if now >= p.leaseEnds {
 		p.giveBack()
 	}
-	life := leaseLife
+	life := o.life
 	if window := p.rule.Window; window > 0 {
 		life = min(life, window-o.usage.At%window)
 	}
