@@ -246,6 +246,9 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 	tally := func() (sum adaptive.Tally) {
 		agents, _ := fleet.Agents()
 		for _, agent := range agents {
+			if len(agent.Report.Loads) == 0 {
+				continue // its receipt came before its first report
+			}
 			if len(agent.Report.Loads) != 1 || strings.Contains(agent.ID, "/") {
 				t.Fatalf("report %+v", agent)
 			}
