@@ -169,6 +169,16 @@ func TestEasingGoesAheadWhenAnotherSignalHasRoom(t *testing.T) {
 	}
 }
 
+func TestASpikeAtStartUpIsSoonForgotten(t *testing.T) {
+	p := newPlant(t, adapting(50, custom(0.2)), constant(1))
+	p.interval, p.window = 5*sec, 20*sec
+	p.run(5 * sec)
+	p.respond = constant(0.055)
+	if p.run(3 * time.Minute); p.rate < 100 {
+		t.Errorf("three minutes later: %v", p.last())
+	}
+}
+
 func TestSheddingStopsWhenItDoesNotHelp(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8}), constant(0.95))
 	p.offered = 800

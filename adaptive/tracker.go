@@ -98,7 +98,8 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	}
 	switch {
 	case o.ahead > target:
-		if o.slope >= 0 && !t.response.cut || o.slope > 0 {
+		// A lone first sample may be a service warming up, so it marks no breach.
+		if o.slope > 0 || o.slope == 0 && o.horizon > 0 && !t.response.cut {
 			t.breach, t.creep = o.admitted, 0
 		}
 		if o.slope > 0 && o.value > 2*target {
