@@ -15,6 +15,7 @@ import (
 // allRows has one line for each file of rows.
 func allRows() []row {
 	return slices.Concat(
+		controllerRows(),
 		deliveryRows(),
 		embeddedRows(),
 		footprintRows(),

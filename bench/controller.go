@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/signals"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+const (
+	tickPolicies = 1000
+	tickAgents   = 10
+)
+
+func controllerRows() []row {
+	return []row{{
+		name: "Controller tick: 1,000 adaptive policies, every setting rewritten", unit: "ms", bound: 1000,
+		setup: func(t *scope) []contender {
+			registry := startBusyController(t)
+			return []contender{{"flyball", func(t *scope) float64 { return meanTick(t, registry) }}}
+		},
+	}}
+}
+
+// startBusyController returns once Prometheus gives a reading for every policy.
+func startBusyController(t *scope) *prometheus.Registry {
+	file, text := filepath.Join(t.TempDir(), "flyball.yaml"), []byte("policies:\n")
+	for i := range tickPolicies {
+		text = fmt.Appendf(text, "  - {name: p%d, rate: 100/s, adapt: {p99: 200ms, cpu: 80%%, queue: 100}}\n", i)
+	}
+	t.must(os.WriteFile(file, text, 0o600))
+	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, file)}, 5*time.Second)
+	source, err := signals.NewPrometheus(signals.PrometheusConfig{URL: server.URL})
+	t.must(err)
+	t.Cleanup(source.Close)
+	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{testserver.StartEtcd(t).Addr}})
+	t.must(err)
+	t.Cleanup(store.Close)
+	registry := prometheus.NewRegistry()
+	c, err := controller.Start(controller.Config{
+		File: file, Store: store, Signals: source, ID: "bench", Registerer: registry, Log: slog.New(slog.DiscardHandler),
+	})
+	t.must(err)
+	t.Cleanup(c.Close)
+	testserver.Eventually(t, "a p99 for every policy", func() bool {
+		time.Sleep(time.Second)
+		policies := c.Status().Policies
+		return len(policies) == tickPolicies && policies[0].Signals[0].Reading != nil && policies[tickPolicies-1].Signals[0].Reading != nil
+	})
+	reportRestlessly(t, store)
+	return registry
+}
+
+// serveEveryPolicy is the address of a real agent that serves one request on each policy before each scrape.
+func serveEveryPolicy(t *scope, file string) string {
+	registry := prometheus.NewRegistry()
+	a, err := agent.New(context.Background(), agent.Config{File: file, Registerer: registry})
+	t.must(err)
+	t.Cleanup(func() { _ = a.Close() })
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for i := range tickPolicies {
+			permit, _ := a.Limiter("p"+strconv.Itoa(i)).Acquire(r.Context(), agent.Request{})
+			permit.Done()
+		}
+		metrics.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
+}
+
+// reportRestlessly has every agent report a new load on every policy each second, which changes every census.
+func reportRestlessly(t *scope, store *etcdstore.Store) {
+	ctx, stop := context.WithCancel(context.Background())
+	t.Cleanup(stop)
+	for id := range tickAgents {
+		registration := store.Register("agent-"+strconv.Itoa(id), func(policy.Report, int64) {})
+		t.Cleanup(registration.Close)
+		go func() {
+			for ; ctx.Err() == nil; time.Sleep(time.Second) {
+				loads := make(map[string]policy.Load, tickPolicies)
+				for i := range tickPolicies {
+					offered := 15 + 10*rand.Float64()
+					loads["p"+strconv.Itoa(i)] = policy.Load{Offered: offered, Admitted: 10, Throttled: offered - 10}
+				}
+				registration.Report(policy.Report{Loads: loads})
+			}
+		}()
+	}
+}
+
+// meanTick is by the controller's own metric, over ten seconds.
+func meanTick(t *scope, registry *prometheus.Registry) float64 {
+	read := func() (seconds, ticks, writes float64) {
+		families, err := registry.Gather()
+		t.must(err)
+		for _, family := range families {
+			switch metric := family.GetMetric()[0]; family.GetName() {
+			case "flyball_controller_tick_duration_seconds":
+				seconds, ticks = metric.GetHistogram().GetSampleSum(), float64(metric.GetHistogram().GetSampleCount())
+			case "flyball_controller_setting_writes_total":
+				writes = metric.GetCounter().GetValue()
+			}
+		}
+		return seconds, ticks, writes
+	}
+	seconds0, ticks0, writes0 := read()
+	time.Sleep(10 * time.Second)
+	seconds, ticks, writes := read()
+	if each := (writes - writes0) / (ticks - ticks0); !(each >= tickPolicies/2) {
+		t.Fatalf("a tick wrote %.0f settings, so the controller was not busy", each)
+	}
+	return 1000 * (seconds - seconds0) / (ticks - ticks0)
+}
