@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -155,6 +156,7 @@ func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (ma
 	}
 	builtins := map[string]feedKey{}
 	for _, name := range []string{policy.SignalP99, policy.SignalCPU, policy.SignalQueue} {
+		slices.Sort(users[name]) // or the same policies in another order would start a new feed
 		builtins[name] = feedKey{builtin: name, text: fmt.Sprintf("%s=~%q%s", policyLabel, strings.Join(users[name], "|"), p.matcher)}
 	}
 	feeds := map[feedKey]*feed{}

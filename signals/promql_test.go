@@ -1,6 +1,7 @@
 package signals
 
 import (
+	"maps"
 	"fmt"
 	"strings"
 	"testing"
@@ -32,6 +33,15 @@ func FuzzInspect(f *testing.F) {
 			t.Fatalf("got %v over %v", selectors, window)
 		}
 	})
+}
+
+func TestFeedsSurviveAChangeOfOrder(t *testing.T) {
+	p := connect(t, PrometheusConfig{URL: "127.0.0.1:1"}) // which is never asked
+	before, _ := p.plan(builtins("a", "b"), nil)
+	after, _ := p.plan(builtins("b", "a"), before)
+	if !maps.Equal(before, after) {
+		t.Errorf("the feeds went from %v to %v", before, after)
+	}
 }
 
 func TestAnAddressNeedsASchemeOrAPort(t *testing.T) {
