@@ -158,7 +158,7 @@ func (l *Limiter) enqueue(c *config, req *Request, depth float64, v *Verdict) *w
 	}
 	name := c.laneFor(req, v.Reason)
 	var dismissed *waiter
-	if l.queue.length >= c.QueueSize {
+	if l.queue.length >= c.QueueSize || l.queue.crowds(name, c.QueueSize) {
 		if dismissed = l.queue.outranked(name, req, depth); dismissed == nil {
 			l.queue.turnedAway(req, v.Reason)
 			v.Reason, v.Wait = QueueFull, max(v.Wait, c.QueueTimeout)
@@ -248,6 +248,12 @@ func (q *queue) remove(w *waiter) {
 	} else if wasHead {
 		q.wake(w.lane)
 	}
+}
+
+// crowds reports whether a key's lane already holds as many as there is room left for all the others.
+func (q *queue) crowds(name lane, size int) bool {
+	waiters := q.lanes[name]
+	return name != sharedLane && waiters != nil && waiters.Len() >= size-q.length
 }
 
 // outranked returns the last waiter of a lane, if the request outranks it.

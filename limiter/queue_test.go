@@ -122,6 +122,18 @@ func TestAThrottledKeyHoldsUpNoOther(t *testing.T) {
 	want(t, "the other key goes ahead", !v.Refused() && !ticket.Queued(), true)
 }
 
+func TestOneKeyCannotFillTheQueue(t *testing.T) {
+	p := queued(bucket(1000, 1), 10)
+	p.MaxKeys = 10
+	l := mustNew(t, p)
+	for range 100 {
+		l.Acquire(limiter.Request{Key: "a", MaxWait: sec}, 0)
+	}
+	want(t, "queued", l.Stats(0).Queued, 5)
+	l.Acquire(limiter.Request{Key: "b"}, 0)
+	join(t, l, limiter.Request{Key: "b"}, 0)
+}
+
 func TestASwapReachesWaiters(t *testing.T) {
 	l := mustNew(t, queued(oneSlot(), 10))
 	l.Acquire(limiter.Request{}, 0)
