@@ -3,6 +3,8 @@ package adaptive
 import (
 	"math"
 	"time"
+
+	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -32,19 +34,25 @@ func (e *episode) begin(o outlook, s *situation) {
 
 // judge proposes the limit from before the episode once shedding has proved futile. A signal that
 // gets worse reopens the question; one that keeps growing, like a stuck backlog, never closes it.
-func (e *episode) judge(o outlook, target float64, s *situation) (proposal, bool) {
+func (e *episode) judge(o outlook, signal policy.Signal, s *situation) (proposal, bool) {
 	if e.admitted == 0 {
 		return proposal{}, false
 	}
-	if o.value <= target || e.futile && o.value > e.value*(1+2*unmoved) {
+	// Guards admit no more than capacity, so half of that leaves no queue, and a p99 still over
+	// its target is out of reach. Being a quantile of few requests, it is also noisy.
+	guarded, worse := signal.Name == policy.SignalP99, 1+2*unmoved
+	if guarded {
+		worse = maxStep
+	}
+	if o.value <= signal.Target || e.futile && o.value > e.value*worse {
 		*e = episode{}
 		return proposal{}, false
 	}
-	if math.Abs(o.value-e.value) > unmoved*e.value && !e.futile {
+	if math.Abs(o.value-e.value) > unmoved*e.value && !e.futile && !guarded {
 		e.began, e.admitted, e.value = s.now, o.admitted, o.value
 	}
 	lowest, _ := s.setting.Policy.Bounds()
-	deep := o.admitted <= max(e.admitted/futileDepth, lowest*1.01) && o.admitted < e.admitted/maxStep
+	deep := o.admitted <= e.admitted/maxStep*1.1 && (guarded || o.admitted <= max(e.admitted/futileDepth, lowest*1.01))
 	if e.futile = e.futile || deep && s.now-e.began >= futileTime; !e.futile {
 		return proposal{}, false
 	}

@@ -188,6 +188,15 @@ func TestSheddingStopsWhenItDoesNotHelp(t *testing.T) {
 	}
 }
 
+func TestAnUnreachableP99IsGivenUpOn(t *testing.T) {
+	p := newPlant(t, adapting(1000, policy.Adapt{P99: target}), func(admitted float64) float64 { return 0.3 + admitted/2000 })
+	p.offered, p.capacity = 800, 600
+	p.run(10 * time.Minute)
+	if decisions := p.run(time.Hour); count(decisions, adaptive.NotLoad) != len(decisions) || p.rate < 800 {
+		t.Errorf("ended with: %v", p.last())
+	}
+}
+
 func TestAStuckBacklogIsNotMistakenForSomethingElse(t *testing.T) {
 	var drain float64
 	p := newPlant(t, adapting(1000, custom(1000)), backlog(&drain))

@@ -93,7 +93,7 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	}
 	wanted := o.admitted + (aim-o.ahead)/gain
 
-	if p, futile := t.episode.judge(o, target, s); futile {
+	if p, futile := t.episode.judge(o, t.signal, s); futile {
 		return p
 	}
 	switch {

@@ -45,7 +45,14 @@ func (d *dip) latency() float64 {
 	return max(d.area/d.finished, d.own.mean())
 }
 
-func (g *guard) dipStep() time.Duration { return max(nanos(dipStep*g.target*1e9), time.Millisecond) }
+// dipStep is doubled for a service that is slow for its target. The coarser grid lies on the finer one.
+func (g *guard) dipStep() time.Duration {
+	step := max(nanos(dipStep*g.target*1e9), time.Millisecond)
+	for step.Seconds() < dipStep*min(g.base.latency, g.latest.latency) && step < time.Hour {
+		step *= 2
+	}
+	return step
+}
 
 // advanceDip starts, follows or ends a dip.
 func (g *guard) advanceDip(inFlight int, now time.Duration) {

@@ -95,7 +95,9 @@ func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 		g.limit, g.admitted = max(g.limit, float64(inFlight+1)), now
 		return true
 	}
-	g.round.refused++
+	if g.dip.limit == 0 { // or one dip's refusals would call for the next
+		g.round.refused++
+	}
 	return false
 }
 
