@@ -1,8 +1,8 @@
 package signals
 
 import (
-	"maps"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 )
