@@ -81,6 +81,7 @@ func (a *Agent) update(change func(*sources)) {
 	for _, l := range a.limiters {
 		a.enforce(l, now)
 	}
+	a.freeLookups(v.settings)
 	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
 		a.review.Reset(min(wait, scheduled))
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,27 +13,45 @@ import (
 const maxLimiters = 10_000
 
 // Limiter returns the handle for a policy, which need not exist yet. Asking for it is what makes
-// this agent one of those that share the policy's rate. Handles are never freed: for a name that
+// this agent one of those that share the policy's rate. The handle is never freed: for a name that
 // comes from outside the service, use Lookup.
 func (a *Agent) Limiter(name string) *Limiter {
-	if l, ok := a.byName.Load(name); ok {
+	if l, ok := a.byName.Load(name); ok && l.(*Limiter).kept.Load() {
 		return l.(*Limiter)
 	}
-	return a.add(name)
+	return a.add(name, true)
 }
 
 // Lookup is Limiter for a policy that exists now. For any other name it makes no handle.
+// Look it up for each request: the handle is freed when the policy is removed, and then admits everything.
 func (a *Agent) Lookup(name string) (*Limiter, bool) {
 	if _, ok := a.view.Load().settings[name]; !ok {
 		return nil, false
 	}
-	return a.Limiter(name), true
+	if l, ok := a.byName.Load(name); ok {
+		return l.(*Limiter), true
+	}
+	return a.add(name, false), true
 }
 
-func (a *Agent) add(name string) *Limiter {
+// freeLookups drops the handles that only Lookup gave out and whose policies have gone. It needs mu.
+func (a *Agent) freeLookups(current settings) {
+	a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
+		free := !l.kept.Load() && current[l.name] == nil
+		if free {
+			a.byName.Delete(l.name)
+		}
+		return free
+	})
+}
+
+func (a *Agent) add(name string, keep bool) *Limiter {
 	a.mu.Lock()
 	defer a.unlock()
 	if l, ok := a.byName.Load(name); ok {
+		if keep {
+			l.(*Limiter).kept.Store(true)
+		}
 		return l.(*Limiter)
 	}
 	_, known := a.view.Load().settings[name]
@@ -44,6 +63,7 @@ func (a *Agent) add(name string) *Limiter {
 		return a.spare
 	}
 	l := a.newLimiter(strings.Clone(name))
+	l.kept.Store(keep)
 	if !known {
 		a.logLater(slog.LevelWarn, "no such policy yet; admitting every request", "policy", l.name)
 	}

@@ -17,6 +17,7 @@ type Limiter struct {
 	core    *limiter.Limiter
 	clock   clock
 	busy    atomic.Bool // it has been called since it was last measured
+	kept    atomic.Bool // Agent.Limiter gave it out, so it outlives its policy
 	stirred signal      // the Agent's
 	policy  atomic.Pointer[policy.Policy]
 	name    string

@@ -379,3 +379,16 @@ func TestAdmittingAllocatesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestALookedUpHandleIsFreedWithItsPolicyUnlessItIsHeld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := startWith(t, "name: freed, rate: 1/s", "name: held, rate: 1/s")
+		a.Lookup("freed")
+		a.Lookup("held")
+		held := a.Limiter("held")
+		a.replace("name: other, rate: 1/s")
+		a.wantMetrics("flyball_agent_limiters_without_policy 1")
+		a.replace("name: held, rate: 5/s")
+		wantRate(t, held, 5)
+	})
+}

@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/flyball/flyball/limiter"
 )
@@ -52,12 +54,13 @@ type account struct {
 	seeded bool
 }
 
-// Ledger returns the allowances of a policy. Ask once for each: it lasts as long as the Store.
+// Ledger returns the allowances of a policy. Ask once for each, and keep it while the policy lasts.
 func (s *Store) Ledger(policy string) *Ledger {
 	l := &Ledger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledgers = append(s.ledgers, l)
+	s.ledgers = slices.DeleteFunc(s.ledgers, func(p weak.Pointer[Ledger]) bool { return p.Value() == nil })
+	s.ledgers = append(s.ledgers, weak.Make(l))
 	return l
 }
 

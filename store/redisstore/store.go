@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -46,8 +47,8 @@ type Store struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu      sync.Mutex // guards ledgers, and orders spawn and Close
-	ledgers []*Ledger
+	mu      sync.Mutex             // guards ledgers, and orders spawn and Close
+	ledgers []weak.Pointer[Ledger] // weak, so that a removed policy's is freed once its tick ends
 }
 
 // New connects to Redis. It fails on a bad Config, but never because Redis is down: it waits up to
@@ -93,8 +94,10 @@ func (s *Store) Close() error {
 	ledgers := s.ledgers
 	s.ledgers = nil
 	s.mu.Unlock()
-	for _, l := range ledgers {
-		l.giveAllBack()
+	for _, p := range ledgers {
+		if l := p.Value(); l != nil {
+			l.giveAllBack()
+		}
 	}
 	s.mu.Lock()
 	closed := s.stopped.Err() != nil
