@@ -27,7 +27,7 @@ type leaderRecord struct {
 type Term struct {
 	store *Store
 	lease *lease
-	// won is the revision at which the leader key was created.
+	// won is the revision at which the leader key was written.
 	won int64
 }
 
@@ -41,8 +41,8 @@ func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 	var term *Term
 	err := s.persist(ctx, "standing for leader", func(ctx context.Context, working func()) error {
 		for {
-			current, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey, clientv3.WithCountOnly()))
-			if err == nil && current.Get().Count == 0 {
+			current, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey))
+			if err == nil && (current.Get().Count == 0 || current.Get().Kvs[0].Lease == 0) {
 				term, err = s.claim(ctx, id)
 			}
 			if err != nil {
@@ -70,7 +70,8 @@ func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
 		return nil, err
 	}
 	key := s.prefix + LeaderKey
-	vacant := clientv3.Compare(clientv3.CreateRevision(key), "=", 0)
+	// A key with no lease is a stray write, which would otherwise hold the lead for ever.
+	vacant := clientv3.Compare(clientv3.LeaseValue(key), "=", 0)
 	put := clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id))
 	response, err := s.do(ctx, clientv3.OpTxn([]clientv3.Cmp{vacant}, []clientv3.Op{put}, nil))
 	if err != nil || !response.Txn().Succeeded {
@@ -106,7 +107,7 @@ func (t *Term) fenced(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnRes
 	}
 	key := t.store.prefix + LeaderKey
 	response, err := t.store.do(ctx, clientv3.OpTxn([]clientv3.Cmp{
-		clientv3.Compare(clientv3.CreateRevision(key), "=", t.won),
+		clientv3.Compare(clientv3.ModRevision(key), "=", t.won),
 		// After a restore, a successor's key can have the same revision.
 		clientv3.Compare(clientv3.LeaseValue(key), "=", t.lease.id),
 	}, ops, nil))

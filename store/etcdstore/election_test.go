@@ -94,3 +94,14 @@ func TestLeaderCutOffStepsDownAndCanLeadAgain(t *testing.T) {
 	proxy.Heal()
 	publish(t, lead(t, store), 1, setting("api", 1))
 }
+
+func TestAStrayWriteToTheLeaderKeyDoesNotHoldTheLead(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t)
+	deposed := lead(t, open(t, etcd.Addr))
+	etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.LeaderKey, "stray")
+	publish(t, lead(t, open(t, etcd.Addr)), 1, setting("api", 7))
+	if _, err := deposed.Publish(t.Context(), nil); !errors.Is(err, etcdstore.ErrNotLeader) {
+		t.Errorf("the old leader's Publish gave %v", err)
+	}
+}
