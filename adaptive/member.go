@@ -1,6 +1,7 @@
 package adaptive
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -31,6 +32,7 @@ type Member struct {
 	load    policy.Load
 
 	reports []report
+	counted float64 // the share when a census last counted this agent
 }
 
 type totals struct {
@@ -121,6 +123,10 @@ func (m *Member) Reported(load policy.Load, revision int64) {
 	m.reports = append(m.reports, report{revision, demand(load)})
 }
 
+// Lapsed records that etcd may have lost the reports. A census taken since may leave out most of the
+// fleet, so the agent keeps its share until one counts its next report.
+func (m *Member) Lapsed() { m.reports = nil }
+
 // Params is what the agent should enforce, given the setting, the override (the zero value unless
 // one is active) and how long there has been no controller. Without one the rate holds for Grace
 // and then eases to the policy's own, so call it again as that time grows.
@@ -154,8 +160,15 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 	}
 	agents := float64(c.Agents)
 	if len(m.reports) == 0 || m.reports[0].revision > c.Revision || c.Agents == 0 {
-		return 1 / (agents + 1)
+		return cmp.Or(m.counted, 1/(agents+1))
 	}
+	m.counted = split(c, rate, m.reports[0].demand)
+	return m.counted
+}
+
+// split is the share of an agent whose demand the census counts.
+func split(c policy.Census, rate, demand float64) float64 {
+	agents := float64(c.Agents)
 	if c.Demand == 0 {
 		return 1 / agents
 	}
@@ -165,7 +178,7 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 	if rate > c.Demand {
 		even = max(even, (1-c.Demand/rate)/2)
 	}
-	return min(1, even/agents+(1-even)*m.reports[0].demand/c.Demand)
+	return min(1, even/agents+(1-even)*demand/c.Demand)
 }
 
 // ease moves from one rate to another over easeTime.

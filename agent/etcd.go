@@ -34,7 +34,15 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 	answered := make(signal, 1)
 	a.registration = store.Register(agentID(), a.reported)
 	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
-		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
+		a.update(func(s *sources) {
+			if s.etcd != nil && s.etcd.Complete && !snapshot.Complete {
+				// If the prefix was deleted, the report and the receipt went with it, though their lease lives.
+				a.lapse()
+				a.receipt.Revision = 0
+				a.reportDue.raise()
+			}
+			s.follow(snapshot, time.Now())
+		})
 		a.acknowledge(snapshot)
 		a.saveDue.raise()
 		answered.raise()
@@ -58,7 +66,14 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 func (s *sources) follow(snapshot *watch.Snapshot, now time.Time) {
 	s.etcd = snapshot
 	if snapshot.Complete {
-		s.saved = view{}
+		// A saved setting is the last good one of a policy whose value in etcd is bad.
+		kept := settings{}
+		for _, name := range snapshot.Unreadable {
+			if setting := s.saved.settings[name]; setting != nil {
+				kept[name] = setting
+			}
+		}
+		s.saved = view{settings: kept}
 	}
 	if snapshot.Controller {
 		s.orphanedAt = time.Time{}
@@ -93,6 +108,10 @@ func (a *Agent) report() {
 // reported updates the shares too, since the setting that counts a report can arrive first.
 func (a *Agent) reported(report policy.Report, revision int64) {
 	a.update(func(*sources) {
+		if revision == 0 {
+			a.lapse()
+			return
+		}
 		for _, l := range a.limiters {
 			if load, ok := report.Loads[l.name]; ok {
 				l.meter.member.Reported(load, revision)
@@ -100,4 +119,11 @@ func (a *Agent) reported(report policy.Report, revision int64) {
 			}
 		}
 	})
+}
+
+// lapse needs mu.
+func (a *Agent) lapse() {
+	for _, l := range a.limiters {
+		l.meter.member.Lapsed()
+	}
 }

@@ -317,3 +317,53 @@ func FuzzDecodeState(f *testing.F) {
 		}
 	})
 }
+
+func TestBadValueInEtcdAtTheStartLeavesTheSavedSetting(t *testing.T) {
+	c := startCluster(t, "name: p, rate: 7/s")
+	cfg := c.config()
+	cfg.StateFile = filepath.Join(t.TempDir(), "state.json")
+	start(t, cfg).Close()
+	c.Ctl("put", "/flyball/control/settings/p", "garbage")
+	l := start(t, cfg).Limiter("p")
+	wantRate(t, l, 7)
+	c.Ctl("del", "/flyball/control/settings/p")
+	testserver.Eventually(t, "the policy to go", func() bool { return l.Policy() == nil })
+}
+
+func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
+	c := startCluster(t, "name: p, rate: 100/s")
+	proxy, cfg := testserver.StartProxy(t, c.Addr), c.config()
+	cfg.Etcd = []string{proxy.Addr}
+	l := start(t, cfg).Limiter("p")
+	awaitReport := func() (revision int64) {
+		testserver.Eventually(t, "a report", func() bool {
+			if agents, _ := c.store.Agents(t.Context()); len(agents) == 1 {
+				revision = agents[0].Revision
+			}
+			return revision > 0
+		})
+		return revision
+	}
+	publish := func(rate string, census policy.Census) {
+		setting := parse(t, "name: p, rate: "+rate)[0].Start()
+		setting.Census = census
+		c.publishSettings(setting)
+	}
+	first := awaitReport()
+	publish("100/s", policy.Census{Agents: 10, Revision: first})
+	awaitRate(t, l, 10)
+
+	// This census is of the one agent that was not cut off.
+	proxy.Cut()
+	testserver.Eventually(t, "the lease to lapse", func() bool {
+		agents, err := c.store.Agents(t.Context())
+		return err == nil && len(agents) == 0
+	})
+	publish("200/s", policy.Census{Agents: 1, Revision: first + 1})
+	proxy.Heal()
+	awaitRate(t, l, 20)
+
+	awaitReport()
+	c.Ctl("del", "--prefix", "/flyball/")
+	awaitReport()
+}

@@ -96,12 +96,14 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 	}
 
 	if last := m.last; last != nil && !m.settings.changed && !m.overrides.changed &&
-		last.Controller == m.controller && last.Complete == m.published {
+		last.Controller == m.controller && last.Complete == m.published &&
+		!slices.ContainsFunc(last.Unreadable, m.settings.gone) {
 		return nil
 	}
 	m.last = &Snapshot{
 		Revision:   batch.Revision,
 		Settings:   m.settings.share(),
+		Unreadable: m.settings.unreadable(),
 		Overrides:  m.overrides.share(),
 		Digest:     m.settings.sum + m.overrides.sum,
 		Controller: m.controller,

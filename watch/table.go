@@ -90,6 +90,24 @@ func (t *table[T]) drop(name string) {
 	}
 }
 
+// unreadable names the keys that have had no good value.
+func (t *table[T]) unreadable() (names []string) {
+	if len(t.values) == len(t.records) {
+		return nil
+	}
+	for name := range t.values {
+		if t.records[name] == nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (t *table[T]) gone(name string) bool {
+	_, known := t.values[name]
+	return !known
+}
+
 // own returns records for changing, and share returns them for a snapshot.
 func (t *table[T]) own() map[string]*T {
 	if !t.changed {

@@ -21,6 +21,8 @@ type Snapshot struct {
 	Revision int64
 	// Settings are by policy name.
 	Settings map[string]*policy.Setting
+	// Unreadable names the policies that are not in Settings because etcd has held only bad values for them.
+	Unreadable []string
 	// Overrides may have expired.
 	Overrides policy.Overrides
 	// Digest identifies the policies and overrides in etcd, whatever their current limits. It is zero for a file.

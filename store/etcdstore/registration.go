@@ -24,7 +24,8 @@ type Registration struct {
 
 // Register returns at once; the agent appears in etcd with its first Report or Receipt. Each time a report
 // is written, stored is called with it and its revision, from one goroutine. That happens again
-// for the same report after a lapsed lease, a broken connection or a restore.
+// for the same report after a lapsed lease, a broken connection or a restore, each of which is
+// first announced by a revision of zero.
 func (s *Store) Register(id string, stored func(report policy.Report, revision int64)) *Registration {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
@@ -74,13 +75,15 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 	if err != nil {
 		return err
 	}
+	var report *policy.Report
 	defer func() {
 		// After a mere failure the key stays, so that the next lease can take it over unnoticed.
 		if lease.end(nil); ctx.Err() != nil {
 			lease.revoke()
+		} else if report != nil {
+			r.stored(*report, 0)
 		}
 	}()
-	var report *policy.Report
 	var receipt *policy.Receipt
 	for {
 		if latest := r.latest.Load(); latest != report {
