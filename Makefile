@@ -10,7 +10,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist test fuzz lint bench programs clean
+.PHONY: build dist test fuzz lint bench chaos soak programs clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -47,6 +47,17 @@ lint: $(LINT) $(EDGE)
 ROUNDS ?= 5
 bench: programs
 	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
+
+## chaos: break a whole installation at random; FAULTS=n says how often, and SEED=n how
+FAULTS ?= 500
+SEED ?= 1
+chaos: programs
+	go test -v -count 1 -timeout 0 ./e2e/chaos -faults $(FAULTS) -seed $(SEED)
+
+## soak: churn keys, policies and agents for LENGTH, and measure etcd's growth
+LENGTH ?= 30m
+soak: programs
+	go test -v -count 1 -timeout 0 ./e2e/soak -length $(LENGTH)
 
 programs:
 	@scripts/programs.sh test

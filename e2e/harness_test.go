@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"log/slog"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/loadgen"
@@ -55,7 +55,7 @@ func newSite(t *testing.T, policies string) *site {
 
 func (s *site) write(policies string) {
 	s.t.Helper()
-	must(s.t, os.WriteFile(s.file, []byte(policies), 0o600))
+	rig.Must(s.t, os.WriteFile(s.file, []byte(policies), 0o600))
 }
 
 func (s *site) agentConfig() agent.Config {
@@ -69,7 +69,7 @@ func (s *site) startInstance(work http.HandlerFunc) *loadgen.Instance {
 		work = func(http.ResponseWriter, *http.Request) {}
 	}
 	instance, err := loadgen.StartInstance(context.Background(), s.agentConfig(), work)
-	must(s.t, err)
+	rig.Must(s.t, err)
 	s.t.Cleanup(instance.Close)
 	return instance
 }
@@ -99,23 +99,19 @@ func (s *site) operate(args ...string) string {
 func (s *site) revision() int64 {
 	s.t.Helper()
 	response, err := s.etcd.Client().Get(s.t.Context(), "any")
-	must(s.t, err)
+	rig.Must(s.t, err)
 	return response.Header.Revision
 }
 
 type runningController struct {
-	*testserver.Process
-	t   *testing.T
-	url string
+	*rig.Controller
+	t *testing.T
 }
 
 func (s *site) startController(flags ...string) *runningController {
 	s.t.Helper()
-	addr := testserver.FreeAddr(s.t)
-	c := &runningController{t: s.t, url: "http://" + addr}
-	args := append([]string{"run", "--config.file", s.file, "--etcd.endpoints", s.etcd.Addr, "--web.listen-address", addr}, flags...)
-	c.Process = testserver.Start(s.t, testserver.Answers(c.url+"/-/ready"), "controller", args...)
-	return c
+	flags = append([]string{"--config.file", s.file, "--etcd.endpoints", s.etcd.Addr}, flags...)
+	return &runningController{rig.StartController(s.t, flags...), s.t}
 }
 
 // startLoop starts a Prometheus that scrapes the targets, and a controller that reads it.
@@ -125,12 +121,10 @@ func (s *site) startLoop(targets ...string) (*runningController, *testserver.Pro
 	return s.startController("--prometheus.url", prometheus.URL), prometheus
 }
 
-func (c *runningController) status() (status controller.Status) {
+func (c *runningController) status() controller.Status {
 	c.t.Helper()
-	response, err := http.Get(c.url + "/api/v1/policies")
-	must(c.t, err)
-	defer response.Body.Close()
-	must(c.t, json.NewDecoder(response.Body).Decode(&status))
+	status, err := c.Status()
+	rig.Must(c.t, err)
 	return status
 }
 
@@ -163,11 +157,4 @@ func enforced(i *loadgen.Instance) float64 { return i.Agent.Limiter(loadgen.Poli
 func awaitEnforced(t *testing.T, i *loadgen.Instance, rate float64) {
 	t.Helper()
 	testserver.Eventually(t, "the agent to enforce the expected rate", func() bool { return enforced(i) == rate })
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

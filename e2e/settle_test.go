@@ -15,10 +15,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -117,9 +116,9 @@ func TestCPUAloneSettlesAtItsTarget(t *testing.T) {
 	c.awaitReading()
 	s.offer(250, addr)
 	awaitSettled(t, c, cores, func(span time.Duration) float64 {
-		began, before := time.Now(), counters(t, addr)
+		began, before := time.Now(), rig.Scrape(t, addr)
 		time.Sleep(span)
-		after := counters(t, addr)
+		after := rig.Scrape(t, addr)
 		used := after["process_cpu_seconds_total"] - before["process_cpu_seconds_total"]
 		signal := after["flyball_cpu_busy_seconds_total"] - before["flyball_cpu_busy_seconds_total"]
 		if signal*float64(runtime.NumCPU()) > 1.2*used+0.1 {
@@ -127,20 +126,4 @@ func TestCPUAloneSettlesAtItsTarget(t *testing.T) {
 		}
 		return used / time.Since(began).Seconds()
 	})
-}
-
-// counters scrapes the first series of each counter.
-func counters(t *testing.T, addr string) map[string]float64 {
-	t.Helper()
-	response, err := http.Get("http://" + addr + "/metrics")
-	must(t, err)
-	defer response.Body.Close()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(response.Body)
-	must(t, err)
-	values := map[string]float64{}
-	for name, family := range families {
-		values[name] = family.GetMetric()[0].GetCounter().GetValue()
-	}
-	return values
 }

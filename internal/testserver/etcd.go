@@ -2,9 +2,11 @@ package testserver
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 	"go.uber.org/zap"
 )
 
-// Etcd is a cluster of one member.
+// Etcd is one member, and unless it came from StartEtcdCluster the only one.
 type Etcd struct {
 	*Process
 	// Addr is the host:port that clients use.
@@ -45,15 +47,43 @@ func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
 		client = "https://" + e.Addr
 	}
 	e.member = []string{"--name", "test", "--data-dir", e.dataDir, "--initial-cluster", "test=" + peer, "--initial-advertise-peer-urls", peer}
-	args := append([]string{
-		"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer,
-		"--listen-metrics-urls", metrics, "--logger", "zap", "--log-level", "warn",
+	args := slices.Concat(e.member, listenFlags(client, peer), []string{
+		"--listen-metrics-urls", metrics,
 		// A lone member waits out one election before it serves.
 		"--heartbeat-interval", "20", "--election-timeout", "200",
-	}, e.member...)
+	})
 	serving, listens := Answers(metrics+"/metrics"), Listens(e.Addr)
 	e.Process = Start(t, func() bool { return serving() && listens() }, "etcd", append(args, flags...)...)
 	return e
+}
+
+// StartEtcdCluster starts three members, with etcd's default timing. A member counts as started
+// once it listens, because it serves nothing without a quorum.
+func StartEtcdCluster(t TB, flags ...string) []*Etcd {
+	t.Helper()
+	members := make([]*Etcd, 3)
+	var peers, cluster []string
+	for i := range members {
+		peers = append(peers, "http://"+FreeAddr(t))
+		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, peers[i]))
+	}
+	for i, peer := range peers {
+		e := &Etcd{Addr: FreeAddr(t), dataDir: filepath.Join(t.TempDir(), "etcd")}
+		e.member = []string{
+			"--name", fmt.Sprint("m", i), "--data-dir", e.dataDir,
+			"--initial-cluster", strings.Join(cluster, ","), "--initial-advertise-peer-urls", peer,
+		}
+		e.Process = Start(t, Listens(e.Addr), "etcd", slices.Concat(e.member, listenFlags("http://"+e.Addr, peer), flags)...)
+		members[i] = e
+	}
+	return members
+}
+
+func listenFlags(client, peer string) []string {
+	return []string{
+		"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer,
+		"--logger", "zap", "--log-level", "warn",
+	}
 }
 
 // Client returns a client that is closed when the test ends.
@@ -95,6 +125,7 @@ func (e *Etcd) Snapshot() string {
 }
 
 // Restore restarts the server from a backup, at the revision that the backup had.
+// Stop every member of a cluster before restoring any.
 func (e *Etcd) Restore(snapshot string) {
 	e.t.Helper()
 	e.Stop()

@@ -1,0 +1,148 @@
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+const (
+	takeoverLimit    = 5 * time.Second
+	convergenceLimit = 10 * time.Second
+	giveUpAfter      = 90 * time.Second
+)
+
+// await polls until amiss has nothing to say, and otherwise returns the last thing that it said.
+func await(amiss func() string) string {
+	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		if what := amiss(); what == "" || time.Since(began) > giveUpAfter {
+			return what
+		}
+	}
+}
+
+// converge waits for flyball to be whole again. Each part's time runs from when the server that it
+// needs is back, which takes an election, a failover or a restart.
+func (s *site) converge(limit time.Duration) {
+	var parts sync.WaitGroup
+	part := func(server string, healthy func() bool, amiss func() string) {
+		parts.Go(func() {
+			if await(func() string { return map[bool]string{false: "down"}[healthy()] }) != "" {
+				s.witness.fail("the test's own servers", "%s did not come back", server)
+				return
+			}
+			watch, last := s.witness.start(), ""
+			await(func() string {
+				what := amiss()
+				if what != "" {
+					last = what
+				}
+				return what
+			})
+			if time.Since(watch.began) > limit {
+				s.t.Logf("the last thing amiss: %s", last)
+			}
+			watch.stop("convergence after "+server, limit)
+		})
+	}
+	part("etcd", s.etcd.healthy, s.controlAmiss)
+	part("Redis", s.redisHealthy, s.redisAmiss)
+	part("Prometheus", s.prometheusHealthy, s.signalsAmiss)
+	parts.Wait()
+}
+
+func (s *site) controlAmiss() string {
+	for _, v := range s.services {
+		a := v.agent.Load()
+		if status := a.Status(); !status.Controller || status.Staleness > etcdstore.StaleAfter {
+			return fmt.Sprintf("agent %d has %+v", v.number, status)
+		}
+		if rate := a.Limiter("whole").Params().Rule.Rate; rate != float64(s.edition) {
+			return fmt.Sprintf("agent %d has edition %g, not %d", v.number, rate, s.edition)
+		}
+	}
+	leaders := 0
+	for i, c := range s.controllers {
+		status, err := c.Status()
+		if err != nil || status.Stale || statusOf(status, "whole").Rate != float64(s.edition) || statusOf(status, "shared").Agents != agents {
+			return fmt.Sprintf("controller %d: error %v, stale %t, edition %g, %d agents",
+				i, err, status.Stale, statusOf(status, "whole").Rate, statusOf(status, "shared").Agents)
+		}
+		if status.Role == "leader" {
+			leaders++
+		}
+	}
+	if total := s.sharesTotal(); leaders != 1 || math.Abs(total-1) > 0.001 {
+		return fmt.Sprintf("%d leaders, and the shares add up to %.3f", leaders, total)
+	}
+	return ""
+}
+
+func statusOf(status controller.Status, name string) controller.PolicyStatus {
+	if i := slices.IndexFunc(status.Policies, func(p controller.PolicyStatus) bool { return p.Name == name }); i >= 0 {
+		return status.Policies[i]
+	}
+	return controller.PolicyStatus{}
+}
+
+func (s *site) redisHealthy() bool {
+	options, err := redis.ParseFailoverURL(s.redisURL)
+	if err != nil {
+		return false
+	}
+	client := redis.NewFailoverClient(options)
+	defer client.Close()
+	return client.Set(s.t.Context(), "health", "", 0).Err() == nil
+}
+
+func (s *site) redisAmiss() string {
+	for _, v := range s.services {
+		if v.onRedis.Load() < 3 {
+			return fmt.Sprintf("agent %d is on its fallback", v.number)
+		}
+	}
+	return ""
+}
+
+func (s *site) prometheusHealthy() bool { return testserver.Answers(s.prometheus.URL + "/-/ready")() }
+
+func (s *site) signalsAmiss() string {
+	for i, c := range s.controllers {
+		status, _ := c.Status() // one that fails has no signals
+		if signals := statusOf(status, "moving").Signals; len(signals) == 0 || signals[0].Reading == nil {
+			return fmt.Sprintf("controller %d has the signals %+v", i, signals)
+		}
+	}
+	return ""
+}
+
+// leader needs the site to have converged.
+func (s *site) leader() int {
+	if status, _ := s.controllers[1].Status(); status.Role == "leader" {
+		return 1
+	}
+	return 0
+}
+
+// awaitAuthor waits until a controller has published.
+func (s *site) awaitAuthor(i int) {
+	s.etcd.must(func(ctx context.Context, client *clientv3.Client) error {
+		for want := fmt.Sprintf(`"rate":%d,`, i+1); ; time.Sleep(50 * time.Millisecond) {
+			response, err := client.Get(ctx, settingsDir+"author")
+			if err != nil || len(response.Kvs) == 1 && strings.Contains(string(response.Kvs[0].Value), want) {
+				return err
+			}
+		}
+	})
+}

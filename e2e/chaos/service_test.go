@@ -1,0 +1,116 @@
+package chaos
+
+import (
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+const requestEvery = 50 * time.Millisecond
+
+// service is a place for one agent. It runs in the test's process, so every request can be timed
+// and every set of parameters seen.
+type service struct {
+	site      *site
+	number    int
+	route     route
+	stateFile string
+
+	agent   atomic.Pointer[agent.Agent] // nil while it is down
+	redis   *redislimit.Client
+	closing sync.WaitGroup
+	// onRedis counts the latest requests in a row that Redis decided.
+	onRedis atomic.Int64
+}
+
+func startService(s *site, number int) *service {
+	v := &service{site: s, number: number, route: s.newRoute(), stateFile: filepath.Join(s.t.TempDir(), "state.json")}
+	v.start()
+	s.t.Cleanup(func() {
+		v.crash()
+		v.closing.Wait()
+	})
+	return v
+}
+
+func (v *service) start() {
+	t, quiet := v.site.t, slog.New(slog.DiscardHandler)
+	v.closing.Wait()
+	v.route.each((*testserver.Proxy).Heal)
+	var err error
+	v.redis, err = redislimit.New(t.Context(), redislimit.Config{URL: v.site.redisURL, Logger: quiet})
+	rig.Must(t, err)
+	a, err := agent.New(t.Context(), agent.Config{
+		Etcd: v.route.addrs(), Redis: v.redis, StateFile: v.stateFile, StartTimeout: 200 * time.Millisecond,
+		Registerer: prometheus.NewRegistry(), Logger: quiet,
+	})
+	rig.Must(t, err)
+	a.Limiter("shared")
+	v.onRedis.Store(0)
+	v.agent.Store(a)
+}
+
+// crash cuts the network first, so that the agent cannot tell etcd that it is leaving.
+func (v *service) crash() {
+	v.route.each((*testserver.Proxy).Cut)
+	if a := v.agent.Swap(nil); a != nil {
+		v.closing.Go(func() {
+			a.Close()
+			v.redis.Close()
+		})
+	}
+}
+
+// serve makes one request of each policy. Only "moving" is offered more than its limit.
+func (v *service) serve() {
+	a, w := v.agent.Load(), v.site.witness
+	if a == nil {
+		return
+	}
+	quota := a.Limiter("quota")
+	fallbacks := quota.Stats().Fallbacks
+	w.request(quota, agent.Request{Key: string(rune('a' + time.Now().UnixMicro()%26))}, true)
+	if v.onRedis.Add(1); quota.Stats().Fallbacks > fallbacks {
+		v.onRedis.Store(0)
+	}
+	w.request(a.Limiter("whole"), agent.Request{}, true)
+	// Unequal loads give unequal shares.
+	w.request(a.Limiter("shared"), agent.Request{Cost: float64(1 + v.number%3)}, true)
+	w.request(a.Limiter("moving"), agent.Request{Cost: 5}, false)
+
+	if p := a.Limiter("whole").Params(); p.Rule.Rate < firstEdition || p.Rule.Burst != p.Rule.Rate || float64(p.Concurrency) != p.Rule.Rate {
+		w.fail("half a setting", "agent %d enforces %+v", v.number, *p)
+	}
+	for name, bounds := range map[string][2]float64{"moving": {minRate, maxRate}, "shared": {1, fleetRate}} {
+		if p := a.Limiter(name).Params(); p.Shadow || p.Rule.Unlimited || p.Rule.Rate < bounds[0] || p.Rule.Rate > bounds[1] {
+			w.fail("out of bounds", "agent %d enforces on %s %+v", v.number, name, *p)
+		}
+	}
+}
+
+// sharesTotal is the part of the fleet's rate that the running agents allow between them.
+func (s *site) sharesTotal() (total float64) {
+	for _, v := range s.services {
+		if a := v.agent.Load(); a != nil {
+			total += a.Limiter("shared").Params().Rule.Rate / fleetRate
+		}
+	}
+	return total
+}
+
+// offerLoad runs until the test ends.
+func (s *site) offerLoad() {
+	for _, v := range s.services {
+		every(s.t, requestEvery, v.serve)
+	}
+	every(s.t, requestEvery, func() { s.witness.note("sum of shares", s.sharesTotal()) })
+}

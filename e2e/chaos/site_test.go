@@ -1,0 +1,112 @@
+package chaos
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+const (
+	agents    = 10
+	fleetRate = 2000
+	// The bounds of the policy "moving".
+	minRate, maxRate = 20, 80
+	// firstEdition is the first rate of the policy "whole". Each edit of the file adds one.
+	firstEdition = 1000
+)
+
+// policyFile differs between controllers only in "author", which shows in etcd who wrote last.
+// Every field of "whole" follows from the edition, so that a mixture of two would show.
+func policyFile(author, edition int) string {
+	return fmt.Sprintf(`
+policies:
+  - {name: author, rate: %d/s}
+  - {name: whole, scope: instance, rate: %[2]d/s, burst: %[2]d, concurrency: %[2]d}
+  - {name: shared, rate: %d/s}
+  - {name: quota, rate: 1000/s, key: ip, scope: redis}
+  - name: moving
+    scope: instance
+    rate: 50/s
+    adapt: {min_rate: %d/s, max_rate: %d/s, signals: [{name: pressure, query: max(pressure), target: 10}]}
+`, author+1, edition, fleetRate, minRate, maxRate)
+}
+
+// site is the whole installation.
+type site struct {
+	t           *testing.T
+	etcd        *cluster
+	redis       [2]*testserver.Redis
+	redisURL    string
+	prometheus  *testserver.Prometheus
+	controllers [2]*candidate
+	services    [agents]*service
+	witness     *witness
+	edition     int
+}
+
+// candidate is a controller with its own policy file and its own way to etcd.
+type candidate struct {
+	*rig.Controller
+	route route
+	file  string
+}
+
+func startSite(t *testing.T) *site {
+	s := &site{t: t, etcd: startCluster(t), witness: startWitness(t), edition: firstEdition}
+	s.redis[0], s.redis[1], s.redisURL = testserver.StartRedisSentinel(t)
+	// The signal swings about its target, so the leader always has something to write.
+	pressure := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		fmt.Fprintln(w, "pressure", 5+10*(time.Now().Unix()/8%2))
+	}))
+	t.Cleanup(pressure.Close)
+	s.prometheus = testserver.StartPrometheus(t, []string{pressure.Listener.Addr().String()}, time.Second)
+	testserver.Eventually(t, "etcd", s.etcd.healthy)
+	for i := range s.controllers {
+		c := &candidate{route: s.newRoute(), file: filepath.Join(t.TempDir(), "flyball.yaml")}
+		rig.Replace(t, c.file, policyFile(i, s.edition))
+		c.Controller = rig.StartController(t, "--config.file", c.file, "--prometheus.url", s.prometheus.URL,
+			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
+		s.controllers[i] = c
+	}
+	for i := range s.services {
+		s.services[i] = startService(s, i)
+	}
+	return s
+}
+
+// edit gives both controllers the next edition of the policy file.
+func (s *site) edit() {
+	s.edition++
+	for i, c := range s.controllers {
+		rig.Replace(s.t, c.file, policyFile(i, s.edition))
+	}
+}
+
+// route is one client's network: a proxy for each member of etcd.
+type route []*testserver.Proxy
+
+func (s *site) newRoute() (r route) {
+	for _, member := range s.etcd.members {
+		r = append(r, testserver.StartProxy(s.t, member.Addr))
+	}
+	return r
+}
+
+func (r route) addrs() (addrs []string) {
+	r.each(func(p *testserver.Proxy) { addrs = append(addrs, p.Addr) })
+	return addrs
+}
+
+func (r route) each(do func(*testserver.Proxy)) {
+	for _, p := range r {
+		do(p)
+	}
+}

@@ -1,0 +1,78 @@
+// Package rig is what the live tests share: controllers as real processes, and ways to look at them.
+package rig
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+// Controller is a running `controller run`.
+type Controller struct {
+	*testserver.Process
+	// Addr is the host:port of its API.
+	Addr string
+}
+
+// StartController needs TestMain to have put the test binary on PATH as "controller".
+func StartController(t *testing.T, flags ...string) *Controller {
+	t.Helper()
+	addr := testserver.FreeAddr(t)
+	args := append([]string{"run", "--web.listen-address", addr}, flags...)
+	return &Controller{testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), "controller", args...), addr}
+}
+
+// Status asks the controller's API.
+func (c *Controller) Status() (status controller.Status, err error) {
+	response, err := get(c.Addr, "/api/v1/policies")
+	if err != nil {
+		return status, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&status)
+	return status, err
+}
+
+// Scrape gives the first series of each counter and gauge.
+func Scrape(t *testing.T, addr string) map[string]float64 {
+	t.Helper()
+	response, err := get(addr, "/metrics")
+	Must(t, err)
+	defer response.Body.Close()
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(response.Body)
+	Must(t, err)
+	values := map[string]float64{}
+	for name, family := range families {
+		first := family.GetMetric()[0]
+		values[name] = first.GetCounter().GetValue() + first.GetGauge().GetValue()
+	}
+	return values
+}
+
+func get(addr, path string) (*http.Response, error) {
+	return (&http.Client{Timeout: time.Minute}).Get("http://" + addr + path)
+}
+
+// Replace changes a file in one step.
+func Replace(t *testing.T, path, text string) {
+	t.Helper()
+	Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
+	Must(t, os.Rename(path+".new", path))
+}
+
+// Must ends the test on an error.
+func Must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

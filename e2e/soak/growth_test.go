@@ -1,0 +1,89 @@
+package soak
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+const day = 24 * time.Hour
+
+// TestEtcdGrowthOfAThousandAgents counts the reports of a few agents over a virtual day, and the bytes
+// of a write in a real etcd. Agents report independently, so their number only multiplies.
+func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs a real server")
+	}
+	const fleet, sampled = 1000, 10
+	policies, err := policy.Parse("flyball.yaml", []byte(policyFile(0)))
+	rig.Must(t, err)
+	setting := policies[0].Start()
+	setting.Census = policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6}
+	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi}
+	etcd := testserver.StartEtcd(t)
+	reportBytes := bytesOfAWrite(t, etcd, "/flyball/agents/checkout-6d4cf56db6-x7k2p-abcdefghij", policy.Report{Loads: map[string]policy.Load{"checkout": load}})
+	settingBytes := bytesOfAWrite(t, etcd, "/flyball/control/settings/checkout", setting)
+	t.Logf("a report takes %.0f bytes of etcd's quota, and a setting %.0f", reportBytes, settingBytes)
+
+	for _, swing := range []float64{0, 0.8} {
+		for _, mean := range []float64{5, 100} {
+			var each float64
+			for seed := range uint64(sampled) {
+				each += reportsInADay(seed, mean, swing) / sampled
+			}
+			// Each tick that follows a report rewrites the census. Reports spread evenly are the worst case.
+			reports, ticks := fleet*each, float64(day/adaptive.Tick)
+			settings := ticks * (1 - math.Exp(-reports/ticks))
+			megabytes := (reports*reportBytes + settings*settingBytes) / 1e6
+			t.Logf("%3.0f/s ±%2.0f%%: %.1f reports an agent; %.0f revisions (%.0f of them settings) and %.1f MB a day",
+				mean, 100*swing, each, reports+settings, settings, megabytes)
+			if megabytes > 100 {
+				t.Error("that is over 100 MB a day")
+			}
+		}
+	}
+}
+
+// reportsInADay has random arrivals, whose rate swings once about its mean by a fraction of it.
+func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	var member adaptive.Member
+	var stats limiter.Stats
+	for now := time.Duration(0); now < day; now += adaptive.MeasureEvery {
+		expected := mean * (1 + swing*math.Sin(2*math.Pi*float64(now)/float64(day))) * adaptive.MeasureEvery.Seconds()
+		for at := random.ExpFloat64(); at < expected; at += random.ExpFloat64() {
+			stats.Requests[limiter.Admitted]++
+			stats.Cost[limiter.Admitted]++
+		}
+		if _, changed := member.Measure(&stats, now); changed {
+			reports++
+		}
+	}
+	return reports
+}
+
+func bytesOfAWrite(t *testing.T, etcd *testserver.Etcd, key string, record any) float64 {
+	const writes = 1000
+	value, err := policy.Encode(record)
+	rig.Must(t, err)
+	client := etcd.Client()
+	size := func() float64 {
+		time.Sleep(time.Second) // etcd commits its writes to the file in batches
+		status, err := client.Status(t.Context(), etcd.Addr)
+		rig.Must(t, err)
+		return float64(status.DbSizeInUse)
+	}
+	before := size()
+	for range writes {
+		_, err := client.Put(t.Context(), key, string(value))
+		rig.Must(t, err)
+	}
+	return (size() - before) / writes
+}
