@@ -164,6 +164,8 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	}
 	if overloaded || p.latency > max(0.8*ceiling, b.floor(p)) {
 		g.pressed = now + g.dipStep() + min(now-r.start, dipEvery*g.dipStep())
+	} else if r.refused == 0 && p.latency < b.floor(p) {
+		g.pressed = 0
 	}
 	// While pressed, few requests of ours in flight may still mean a queue of other agents' requests.
 	b.addQuiet(r, p, g.pressed <= now)
