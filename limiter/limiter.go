@@ -39,6 +39,13 @@ type config struct {
 	carryUntil time.Duration // until then, the Ledger may lack what was used before it took over
 }
 
+func (c *config) ruleFor(key string) *rule {
+	if e := c.exceptions[key]; e != nil {
+		return &e.rule
+	}
+	return &c.rule
+}
+
 // New returns a Limiter whose allowance is unused.
 func New(p Params, now time.Duration) (*Limiter, error) {
 	l := &Limiter{}
@@ -227,100 +234,4 @@ func (l *Limiter) lock(now time.Duration) *config {
 		l.settleLease(c)
 	}
 	return c
-}
-
-// decide judges a new request, and charges it if it passes. It returns the request's depth in
-// the ranking. It needs mu, as do all the methods below.
-func (l *Limiter) decide(c *config, req *Request, needsSlot bool, v *Verdict) (depth float64) {
-	if !ValidAmount(req.Cost) {
-		v.Reason, v.Wait = BadCost, Forever
-		return 0
-	}
-	if l.ranking.on || req.Priority != Normal || req.Tenant != "" {
-		return l.decideRanked(c, req, needsSlot, v)
-	}
-	l.ranking.seen[Normal-Low] = l.now + 1
-	if l.queue.length == 0 || !l.behindQueue(c, req, 0, needsSlot, v) {
-		l.try(c, req, 0, needsSlot, v)
-	}
-	return 0
-}
-
-func (l *Limiter) decideRanked(c *config, req *Request, needsSlot bool, v *Verdict) float64 {
-	place := l.ranking.place(req, l.now)
-	if l.queue.length == 0 || !l.behindQueue(c, req, place.depth, needsSlot, v) {
-		l.try(c, req, place.depth, needsSlot, v)
-	}
-	l.ranking.record(place, req.cost(), v.Refused())
-	return place.depth
-}
-
-// try looks at the slots before the rate, so that a request refused a slot is not charged.
-func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
-	if !needsSlot || l.hasSlot(c, depth, v) {
-		l.charge(c, req, depth, needsSlot, v)
-	}
-}
-
-func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
-	switch {
-	case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
-		v.Reason = OverConcurrency
-	case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, &l.guard, l.now), l.now):
-		v.Reason = Overloaded
-	default:
-		return true
-	}
-	v.Wait = l.latency.recent // about when the requests now in flight will have finished
-	return false
-}
-
-// charge may release mu for a while: see chargeShared.
-func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
-	if c.Shared != nil && c.forLedger(req) {
-		l.chargeShared(c, req, depth, needsSlot, v)
-	} else if c.table == nil {
-		ask := Charge{Cost: req.cost(), MaxWait: req.MaxWait}
-		if depth > 0 {
-			ask.Reserve = c.rule.reserve(depth, l.now)
-		}
-		c.rule.take(&l.single, ask, l.now, v)
-	} else if e := c.exceptions[req.Key]; e != nil {
-		e.take(req, l.now, v)
-	} else {
-		c.table.take(req, l.now, v).mu.Unlock()
-	}
-}
-
-// conclude counts a final verdict, and puts an admitted request in flight.
-func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
-	if !v.Refused() {
-		l.inFlight++
-		t.Start, t.slots = l.now+v.Wait, l.inFlight
-		if v.Wait > 0 {
-			l.waits.observe(v.Wait)
-		}
-	}
-	l.tally.count(c.Shadow, req.cost(), v)
-}
-
-func (l *Limiter) release(t *Ticket) {
-	*t = Ticket{}
-	l.inFlight--
-	if l.queue.length > 0 {
-		l.queue.wake(sharedLane)
-	}
-}
-
-func (l *Limiter) adjust(c *config, key string, delta float64) {
-	if c.Shared != nil {
-		delta = l.adjustShared(c, key, delta)
-	}
-	o := l.open(c, key, l.now)
-	o.rule.adjust(o.allowance, delta, o.now)
-	o.close()
-	l.lease.refuseUntil.Store(0)
-	if l.queue.length > 0 {
-		l.queue.wake(c.rateLane(key))
-	}
 }
