@@ -75,45 +75,65 @@ func (t *tracker) withoutData(s *situation) proposal {
 
 // steer moves the rate so that the signal will be at its target one horizon from now.
 func (t *tracker) steer(r Reading, s *situation) proposal {
-	rate, target := s.setting.Rate, t.signal.Target
+	rate := s.setting.Rate
 	o, ready := t.trend.look(r, s, t.signal)
 	if !ready {
-		// Only a cut has to wait until it has been seen. A raise that went wrong is taken back at once.
-		if b := t.response.before; b.admitted > 0 && rate > b.admitted && b.value <= target && r.Value > 1.25*target {
-			t.breach, t.creep = rate, 0
-			return proposal{b.admitted * max(target/r.Value, 0.7), Cut}
-		}
-		return proposal{rate, Settling}
+		return t.settle(r.Value, rate)
 	}
-	gain := t.response.gain(o, t.signal)
-	// Aim a little under, and leave a dead band, so that noise alone does not move the rate.
-	aim, band := 0.94*target, 0.02*target
-	if t.signal.Name == policy.SignalCPU {
-		aim, band = 0.99*target, 0.01*target
-	}
-	wanted := o.admitted + (aim-o.ahead)/gain
-
+	aim, band := t.aim()
+	wanted := o.admitted + (aim-o.ahead)/t.response.gain(o, t.signal)
 	if p, futile := t.episode.judge(o, t.signal, s); futile {
 		return p
 	}
 	switch {
-	case o.ahead > target:
-		// A lone first sample may be a service warming up, so it marks no breach.
-		if o.slope > 0 || o.slope == 0 && o.horizon > 0 && !t.response.cut {
-			t.breach, t.creep = o.admitted, 0
-		}
-		if o.slope > 0 && o.value > 2*target {
-			wanted = min(wanted, o.admitted*max(target/o.value, 0.6)) // whatever was learned, it no longer holds
-		}
-		t.episode.begin(o, s)
-		return proposal{min(rate, max(wanted, o.admitted/maxStep)), Cut}
+	case o.ahead > t.signal.Target:
+		return t.cut(o, wanted, s)
 	case !s.held:
 		return proposal{rate, Steady}
 	case o.ahead > aim-band || wanted <= rate:
 		return proposal{rate, AtTarget}
 	}
+	return t.raise(o, wanted, rate)
+}
+
+// aim is a little under the target, with a dead band, so that noise alone does not move the rate.
+func (t *tracker) aim() (aim, band float64) {
+	target := t.signal.Target
+	if t.signal.Name == policy.SignalCPU {
+		return 0.99 * target, 0.01 * target
+	}
+	return 0.94 * target, 0.02 * target
+}
+
+// settle holds the rate until the signal has seen it. Only a cut has to wait for that:
+// a raise that went wrong is taken back at once.
+func (t *tracker) settle(value, rate float64) proposal {
+	target := t.signal.Target
+	if b := t.response.before; b.admitted > 0 && rate > b.admitted && b.value <= target && value > 1.25*target {
+		t.breach, t.creep = rate, 0
+		return proposal{b.admitted * max(target/value, 0.7), Cut}
+	}
+	return proposal{rate, Settling}
+}
+
+func (t *tracker) cut(o outlook, wanted float64, s *situation) proposal {
+	target := t.signal.Target
+	// A lone first sample may be a service warming up, so it marks no breach.
+	if o.slope > 0 || o.slope == 0 && o.horizon > 0 && !t.response.cut {
+		t.breach, t.creep = o.admitted, 0
+	}
+	if o.slope > 0 && o.value > 2*target {
+		wanted = min(wanted, o.admitted*max(target/o.value, 0.6)) // whatever was learned, it no longer holds
+	}
+	t.episode.begin(o, s)
+	return proposal{min(s.setting.Rate, max(wanted, o.admitted/maxStep)), Cut}
+}
+
+func (t *tracker) raise(o outlook, wanted, rate float64) proposal {
+	target := t.signal.Target
 	if o.slope == 0 && o.value < 0.6*target && t.signal.Name != policy.SignalCPU {
 		// Flat and far under its target, the signal is not where its response was learned.
+		aim, _ := t.aim()
 		wanted = max(wanted, min(o.admitted*aim/max(o.value, target/10), 0.9*t.breach), 1.05*rate)
 	}
 	return proposal{min(wanted, rate*maxStep, t.approach(rate)), Raise}
