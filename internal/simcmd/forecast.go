@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/flyball/flyball/internal/autoscale"
+	"github.com/flyball/flyball/internal/backtest"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/simreport"
 	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/sim/autoscale"
-	"github.com/flyball/flyball/sim/backtest"
 )
 
 func addForecast(app *cli.App) {

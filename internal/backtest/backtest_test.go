@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/sim/backtest"
+	"github.com/flyball/flyball/internal/backtest"
 	"github.com/flyball/flyball/sim/trace"
 )
 

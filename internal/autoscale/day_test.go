@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/sim/autoscale"
+	"github.com/flyball/flyball/internal/autoscale"
 	"github.com/flyball/flyball/sim/trace"
 )
 

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/sim/autoscale"
+	"github.com/flyball/flyball/internal/autoscale"
 )
 
 func TestTooLittleLoad(t *testing.T) {
