@@ -86,6 +86,25 @@ func StartRedisCluster(t TB) (nodes []*Redis, url string) {
 	return nodes, nodes[0].URL + "?cluster=true"
 }
 
+// StartRedisClusterReplica gives a primary a replica, and returns once it has synced and all the nodes know it.
+func StartRedisClusterReplica(t TB, primary *Redis, nodes []*Redis) *Redis {
+	t.Helper()
+	bus := Port(FreeAddr(t))
+	replica := StartRedis(t, "cluster-enabled yes", "cluster-port "+bus)
+	for _, node := range nodes {
+		node.Do("cluster", "meet", "127.0.0.1", Port(replica.Addr), bus)
+	}
+	id := primary.Do("cluster", "myid")
+	Eventually(t, "the replica to meet its primary", func() bool {
+		return replica.Client.Do(context.Background(), "cluster", "replicate", id).Err() == nil
+	})
+	Eventually(t, "the replica to sync", func() bool { return replica.Info("master_link_status") == "up" })
+	for _, node := range nodes {
+		Eventually(t, "the replica to be known", func() bool { return len(node.Do("cluster", "replicas", id).([]any)) > 0 })
+	}
+	return replica
+}
+
 // StartRedisSentinel starts a primary, its replica and a Sentinel that fails over within a
 // second or two. The URL is the Sentinel's.
 func StartRedisSentinel(t TB) (primary, replica *Redis, url string) {

@@ -75,9 +75,11 @@ func (s *Store) awaitHealth(key string, atOnce bool) bool {
 // probe writes to the key's slot, because a full or demoted server still answers PING.
 func (s *Store) probe(ctx context.Context, key string) error {
 	rule := newRule(limiter.Rule{Rate: limiter.MaxAmount, Burst: 1})
-	err := s.run(ctx, []*op{{code: opAdjust, key: s.prefix + "{" + key + "}", rule: &rule, amount: 1}})
-	if err == nil {
-		s.mapped.Store(true)
+	if s.cluster != nil && !s.mapped.Load() {
+		if _, err := s.cluster.MasterForKey(ctx, key); err != nil {
+			return err
+		}
+		s.mapped.Store(true) // even if this key's node is down, the others can be used
 	}
-	return err
+	return s.run(ctx, []*op{{code: opAdjust, key: s.prefix + "{" + key + "}", rule: &rule, amount: 1}})
 }

@@ -108,6 +108,10 @@ func (l *lane) send(b *batch) {
 		o.sent = sent
 	}
 	if err := s.run(ctx, b.ops); err != nil {
+		// These requests have used up their wait, and their next policy's node may be frozen too.
+		if now := s.now(); s.cluster != nil && now-b.since >= s.timeout {
+			s.hurryTo.Store(int64(now + s.timeout/3))
+		}
 		l.trip(b.unanswered(), err)
 	}
 	b.finish()

@@ -57,6 +57,9 @@ func (p *part) take(to *limiter.Account, c limiter.Charge, now time.Duration) (l
 		return v, true
 	}
 	store, mu := p.ledger.store, &p.stripe.mu
+	if int64(now) < store.hurryTo.Load() {
+		return limiter.Verdict{}, false
+	}
 	if leasing := p.leasing; leasing != nil {
 		mu.Unlock()
 		<-leasing

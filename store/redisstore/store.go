@@ -41,7 +41,8 @@ type Store struct {
 	lane      *lane
 	nodes     sync.Map // a cluster node's address to its *lane
 	nodeCount atomic.Int64
-	mapped    atomic.Bool // the client has the cluster's map, so finding a key's node takes no I/O
+	mapped    atomic.Bool  // the client has the cluster's map, so finding a key's node takes no I/O
+	hurryTo   atomic.Int64 // until then, by the Store's clock, no request waits for any node
 
 	stopped context.Context
 	stop    context.CancelFunc
