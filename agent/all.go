@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync"
 
 	"github.com/flyball/flyball/limiter"
 )
@@ -45,8 +46,8 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 // It returns each claim's verdict, and whether all of them admit the request.
 func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 	verdicts, admitted = make([]Verdict, len(claims)), true
-	for i, c := range claims {
-		verdicts[i] = c.Limiter.Check(c.Request)
+	checkEach(claims, verdicts)
+	for i := range verdicts {
 		admitted = admitted && !verdicts[i].Refused()
 	}
 	for i, c := range claims {
@@ -58,6 +59,32 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 		}
 	}
 	return verdicts, admitted
+}
+
+// checkEach overlaps the claims that may wait for Redis, so that they share round trips.
+func checkEach(claims []Claim, verdicts []Verdict) {
+	var others *sync.WaitGroup // made only if needed
+	own := -1                  // the claim that this goroutine takes to Redis
+	for i := range claims {
+		switch c := &claims[i]; {
+		case c.Limiter.Params().Shared == nil:
+			verdicts[i] = c.Limiter.Check(c.Request)
+		case own < 0:
+			own = i
+		default:
+			if others == nil {
+				others = new(sync.WaitGroup)
+			}
+			claim, verdict := *c, &verdicts[i]
+			others.Go(func() { *verdict = claim.Limiter.Check(claim.Request) })
+		}
+	}
+	if own >= 0 {
+		verdicts[own] = claims[own].Limiter.Check(claims[own].Request)
+	}
+	if others != nil {
+		others.Wait()
+	}
 }
 
 // stackClaims can be put in order without allocating.

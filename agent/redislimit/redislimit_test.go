@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -176,4 +177,22 @@ func TestAnOutageShowsInTheMetrics(t *testing.T) {
 	expect(t, "failures", m.metric(t, "flyball_redis_failures_total"), 1)
 	server.Restart()
 	testserver.Eventually(t, "recovery", func() bool { return m.metric(t, "flyball_redis_up") == 1 })
+}
+
+func TestCheckAllAsksRedisAboutItsClaimsTogether(t *testing.T) {
+	server := testserver.StartRedis(t)
+	m := join(t, server.URL, "name: p, rate: 1/h, key: caller")
+	claims := make([]agent.Claim, 100)
+	for i := range claims {
+		claims[i] = agent.Claim{Limiter: m.Limiter("p"), Request: agent.Request{Key: strconv.Itoa(i)}}
+	}
+	server.Do("client", "pause", 500, "write") // so that the claims gather behind the first
+	_, ok := agent.CheckAll(claims...)
+	expect(t, "admitted", ok, true)
+	if calls := m.metric(t, "flyball_redis_calls_total"); calls > 50 {
+		t.Errorf("%v round trips for %d claims", calls, len(claims))
+	}
+	verdicts, ok := agent.CheckAll(claims[0], agent.Claim{Limiter: m.Limiter("p"), Request: agent.Request{Key: "new"}})
+	expect(t, "admitted again", ok, false)
+	expect(t, "verdicts", [2]bool{verdicts[0].Refused(), verdicts[1].Refused()}, [2]bool{true, false})
 }
