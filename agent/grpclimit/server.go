@@ -125,9 +125,7 @@ func describeCall(ctx context.Context, p *policy.Policy, method string) agent.Re
 		case policy.FromPath:
 			return method
 		case policy.FromHeader:
-			if values := metadata.ValueFromIncomingContext(ctx, s.Name); len(values) > 0 {
-				return values[0]
-			}
+			return origin.Sole(metadata.ValueFromIncomingContext(ctx, s.Name))
 		case policy.FromIP:
 			if from, ok := peer.FromContext(ctx); ok && from.Addr != nil {
 				return origin.ClientIP(from.Addr.String(), metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"), p.TrustedProxies)

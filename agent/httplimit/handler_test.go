@@ -118,6 +118,21 @@ func TestHandlerMissingKeysShareOneAllowance(t *testing.T) {
 	}
 }
 
+// The service may read the last value, so a new first one must not bring a new allowance.
+func TestHandlerKeysThatDisagreeShareOneAllowance(t *testing.T) {
+	a := agenttest.Start(t, "name: h, rate: 1/h, key: 'header:K', scope: instance", "name: q, rate: 1/h, key: 'query:k', scope: instance")
+	for _, name := range []string{"h", "q"} {
+		h := httplimit.Handler(a.Limiter(name), answerOK())
+		send := func(first, last string) *httptest.ResponseRecorder {
+			return record(h, "/?k="+first+"&k="+last, "K", first, "K", last)
+		}
+		wantResponse(t, send("decoy1", "ann"), 200)
+		wantResponse(t, send("decoy2", "ann"), 429)
+		wantResponse(t, send("bob", "bob"), 200)
+		wantResponse(t, record(h, "/?k=bob", "K", "bob"), 429)
+	}
+}
+
 func TestRequestReadsThePolicysSources(t *testing.T) {
 	a := agenttest.Start(t, "name: plain, rate: 1/s",
 		"name: p, rate: 1/s, key: path, scope: instance, tenant: 'header:Host', priority: 'header:X-Priority'")

@@ -21,12 +21,12 @@ func Request(l *agent.Limiter, r *http.Request) agent.Request {
 		case policy.FromPath:
 			return cleanPath(r.URL.Path)
 		case policy.FromQuery:
-			return r.URL.Query().Get(s.Name)
+			return origin.Sole(r.URL.Query()[s.Name])
 		case policy.FromHeader:
 			if strings.EqualFold(s.Name, "Host") { // net/http moves it out of the headers
 				return strings.ToLower(r.Host)
 			}
-			return r.Header.Get(s.Name)
+			return origin.Sole(r.Header.Values(s.Name))
 		}
 		return ""
 	})

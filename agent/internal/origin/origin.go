@@ -36,6 +36,15 @@ func Describe(ctx context.Context, p *policy.Policy, read func(policy.Source) st
 	return req
 }
 
+// Sole is the value of a header or parameter, or empty if it comes with several different ones.
+// Servers disagree on which of those counts, so a client could put a new decoy beside its real key each time.
+func Sole(values []string) string {
+	if len(values) == 0 || slices.ContainsFunc(values[1:], func(v string) bool { return v != values[0] }) {
+		return ""
+	}
+	return values[0]
+}
+
 // ClientIP is the key of the client behind peer. It walks the X-Forwarded-For lines from the right
 // for as long as the address in hand is a trusted proxy's: whatever is further left, the client
 // could have written. It is empty if peer is not an IP address.
