@@ -91,6 +91,16 @@ func IPKey(addr netip.Addr) string {
 	return netip.PrefixFrom(addr, ipv6KeyBits).Masked().String()
 }
 
+// Spell turns a value that a caller read from this source into the key that the agent would have read.
+func (s Source) Spell(value string) string {
+	if s.Kind == FromIP {
+		if addr, err := netip.ParseAddr(value); err == nil {
+			return IPKey(addr)
+		}
+	}
+	return value
+}
+
 // exceptionKey spells an exception's key as requests are keyed. It is not ok if no request could match.
 func (p *Policy) exceptionKey(written string) (key string, ok bool) {
 	if p.Key.Kind != FromIP {

@@ -2,7 +2,6 @@ package rls
 
 import (
 	"math"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
@@ -46,12 +45,7 @@ func (s *Service) planPolicy(c *check, entries []*entry) {
 // policyKey spells one value as the agent's other listeners do, so that they share its allowance.
 func policyKey(p *policy.Policy, values []string) string {
 	for i, value := range values {
-		if p.Key.Kind == policy.FromIP {
-			if addr, err := netip.ParseAddr(value); err == nil {
-				values[i] = policy.IPKey(addr)
-			}
-		}
-		if len(values) > 1 {
+		if values[i] = p.Key.Spell(value); len(values) > 1 {
 			values[i] = url.PathEscape(values[i])
 		}
 	}

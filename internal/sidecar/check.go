@@ -94,7 +94,10 @@ func (h *checkHandler) claim(c *check, r *http.Request) (agent.Claim, *requestEr
 		return agent.Claim{}, failf(http.StatusNotFound, "no policy is named %s", strictyaml.Quote(c.Policy))
 	}
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
-	req.Key, req.Tenant = cmp.Or(c.Key, req.Key), cmp.Or(c.Tenant, req.Tenant)
+	if p := l.Policy(); p != nil && c.Key != "" {
+		req.Key = p.Key.Spell(c.Key)
+	}
+	req.Tenant = cmp.Or(c.Tenant, req.Tenant)
 	if c.Cost != nil {
 		if req.Cost = *c.Cost; !validCost(req.Cost) {
 			return agent.Claim{}, badCost()

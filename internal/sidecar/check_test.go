@@ -62,6 +62,20 @@ func TestCheck(t *testing.T) {
 	}
 }
 
+func TestCheckKeysAnAddressAsTheOtherListenersDo(t *testing.T) {
+	r := start(t, "--config.file="+writeFile(t,
+		"policies: [{name: p, rate: 1/h, key: ip, scope: instance, exceptions: [{key: '2001:db8:bad::1', block: true}]}]"))
+	for _, step := range []struct {
+		key    string
+		status int
+	}{
+		{"2001:db8::1", 200}, {"2001:DB8::2", 429}, {"2001:db8::/64", 429}, {"2001:db8:0:1::1", 200},
+		{"192.0.2.1", 200}, {"::ffff:192.0.2.1", 429}, {"2001:db8:bad::1", 429},
+	} {
+		visit{url: r.url + "/v1/check?policy=p&key=" + step.key}.expect(t, step.status)
+	}
+}
+
 func checkMux(t testing.TB, policies string) *http.ServeMux {
 	parsed, err := policy.Parse("test", []byte(policies))
 	if err != nil {
