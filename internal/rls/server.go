@@ -30,7 +30,7 @@ const (
 func Serve(ctx context.Context, port net.Listener, service rlsv3.RateLimitServiceServer, secure *tls.Config) error {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
-		grpc.NumStreamWorkers(workers), grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxRequestBytes),
+		grpc.NumStreamWorkers(workers), grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.ConnectionTimeout(drainTimeout),
 		// By default, gRPC would hang up on an Envoy that has connection_keepalive set.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Millisecond, PermitWithoutStream: true}),

@@ -42,6 +42,16 @@ func TestBadRequestsAreInvalidAndChargeNothing(t *testing.T) {
 	p.play("shop user=ann -> OK 1/2")
 }
 
+// Envoy takes 60 KiB of headers by default, and admits a request whose call fails.
+func TestALongHeaderInSeveralDescriptorsIsStillLimited(t *testing.T) {
+	p := start(t, shop)
+	p.play("shop*2 user=ann -> OK 0/2")
+	resp, err := p.ShouldRateLimit(t.Context(), request("shop user=ann"+strings.Repeat(" path="+strings.Repeat("v", 60<<10), 16)))
+	if resp.GetOverallCode() != rlsv3.RateLimitResponse_OVER_LIMIT {
+		t.Errorf("got %v, %v", resp.GetOverallCode(), err)
+	}
+}
+
 func TestAValueThatIsNotUTF8IsStillLimited(t *testing.T) {
 	p := start(t, shop)
 	raw, err := proto.Marshal(request("shop*2 user=ann# tokens=é"))
@@ -107,8 +117,10 @@ func TestDrainFailsHealthChecksAndFinishesCalls(t *testing.T) {
 	}
 }
 
-func TestMemoryIsFlatPastMaxKeys(t *testing.T) {
-	p := start(t, shop, "--envoy.max-keys=10000")
+func TestMemoryIsFlatPastMaxKeys(t *testing.T) { eachStore(t, testMemoryIsFlat) }
+
+func testMemoryIsFlat(t *testing.T, flags []string) {
+	p := start(t, append(flags, shop, "--envoy.max-keys=10000")...)
 	p.play("shop*2 user=ann -> OK 0/2")
 	req, sent := request("shop"+strings.Repeat(" user=x", 50)+strings.Repeat(" user=x,@limit=2", 50)), 0
 	heapAfter := func(keys int) int64 {
@@ -126,7 +138,11 @@ func TestMemoryIsFlatPastMaxKeys(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	full := heapAfter(50_000)
-	growth := heapAfter(1_050_000) - full
+	more := 1_000_000
+	if flags != nil {
+		more /= 5 // Redis is slower
+	}
+	growth := heapAfter(50_000+more) - full
 	if t.Logf("the heap grew by %d bytes", growth); growth > 2<<20 {
 		t.Error("that is not flat")
 	}

@@ -20,7 +20,9 @@ import (
 )
 
 const (
-	maxRequestBytes = 64 << 10
+	// maxRequestBytes has room for Envoy's 60 KiB of headers in many descriptors: it admits a request whose call fails.
+	maxRequestBytes = 1 << 20
+	maxHeaderBytes  = 64 << 10
 	maxDescriptors  = 100
 	maxEntries      = 32
 )
