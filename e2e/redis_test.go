@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+func TestTheControllerAdaptsARateKeptInRedis(t *testing.T) {
+	const start, offered = 200, 400
+	s := newSite(t, `
+policies:
+  - name: checkout
+    rate: 200/s
+    scope: redis
+    adapt: {min_rate: 20/s, signals: [{name: backlog, query: max(backlog), target: 100}]}`)
+	var backlog atomic.Int64
+	backlog.Store(150)
+	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "backlog", backlog.Load()) }))
+	t.Cleanup(exporter.Close)
+
+	url := testserver.StartRedis(t).URL
+	var fleet []*loadgen.Instance
+	for range 2 {
+		client, err := redislimit.New(t.Context(), redislimit.Config{URL: url, Timeout: 10 * time.Second})
+		must(t, err)
+		t.Cleanup(func() { client.Close() })
+		config := s.agentConfig()
+		config.Redis = client
+		instance, err := loadgen.StartInstance(context.Background(), config, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		must(t, err)
+		t.Cleanup(instance.Close)
+		fleet = append(fleet, instance)
+	}
+	c, _ := s.startLoop(exporter.Listener.Addr().String(), fleet[0].Addr, fleet[1].Addr)
+	load := s.offer(offered, fleet[0].Addr, fleet[0].Addr, fleet[0].Addr, fleet[1].Addr)
+
+	cut := c.await("a cut", func(p controller.PolicyStatus) bool { return p.Rate < 0.9*start }).Rate
+	testserver.Eventually(t, "the fleet to admit the whole lowered rate, and no more", func() bool {
+		from, rate := time.Now(), c.policy().Rate
+		time.Sleep(2 * time.Second)
+		admitted := load.Between(from, time.Now(), time.Minute).Admitted
+		t.Logf("admitted %.1f/s at a rate of %.1f/s", admitted, rate)
+		cut = min(cut, rate)
+		return rate < 0.9*start && math.Abs(admitted/rate-1) < 0.1 && enforced(fleet[0]) == rate && enforced(fleet[1]) == rate
+	})
+	backlog.Store(10)
+	testserver.Eventually(t, "a raise", func() bool { return enforced(fleet[0]) > 1.1*cut })
+	for _, instance := range fleet {
+		if n := instance.Agent.Limiter(loadgen.Policy).Stats().Fallbacks; n > 0 {
+			t.Errorf("%d decisions were made without Redis", n)
+		}
+	}
+}
