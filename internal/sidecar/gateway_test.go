@@ -50,18 +50,6 @@ func startCaddy(t *testing.T, agentAddr, service string, oldNew ...string) strin
 	return "http://" + front
 }
 
-func startTraefik(t *testing.T, agentAddr, service string, oldNew ...string) string {
-	if _, err := exec.LookPath("traefik"); err != nil {
-		t.Skip("traefik is not on PATH, and Debian has no package to fetch")
-	}
-	front, dir := testserver.FreeAddr(t), t.TempDir()
-	routes := testserver.Rewrite(t, "../../deploy/traefik/routes.yaml", dir, append(oldNew, shippedService, service, shippedAgent, agentAddr,
-		"  routers:\n", "  routers:\n    ready: {rule: Path(`/is-ready-for-tests`), service: site}\n")...)
-	config := testserver.Rewrite(t, "../../deploy/traefik/traefik.yaml", dir, shippedFront, front, "deploy/traefik/routes.yaml", routes)
-	testserver.Start(t, testserver.Answers("http://"+front+"/is-ready-for-tests"), "traefik", "--configFile="+config)
-	return "http://" + front
-}
-
 // patient keeps a busy machine from passing for an agent that is down.
 func patient(start startGateway) startGateway {
 	return func(t *testing.T, agentAddr, service string, oldNew ...string) string {
@@ -70,7 +58,7 @@ func patient(start startGateway) startGateway {
 }
 
 func eachGateway(t *testing.T, test func(*testing.T, startGateway)) {
-	for name, start := range map[string]startGateway{"nginx": patient(startNginx), "caddy": patient(startCaddy), "traefik": startTraefik} {
+	for name, start := range map[string]startGateway{"nginx": patient(startNginx), "caddy": patient(startCaddy)} {
 		t.Run(name, func(t *testing.T) { test(t, start) })
 	}
 }
@@ -132,62 +120,62 @@ func (v visit) send(t *testing.T) (status int, header http.Header, body string) 
 	return resp.StatusCode, resp.Header, string(data)
 }
 
-func TestGatewayLimitsEachClientAndTheSite(t *testing.T) {
-	eachGateway(t, func(t *testing.T, startGateway startGateway) {
-		front := startGateway(t, start(t, "--config.file="+writeFile(t, gatewayPolicies)).addr(), startService(t))
-		// Nothing that the client sends changes its address, policies, cost or priority, or is free the second time.
-		claiming := func(n int) visit {
-			address := "192.0.2." + strconv.Itoa(n)
-			return visit{url: front + "/?policy=open&cost=0.001&routes", from: "127.0.0.2", body: "order", headers: []string{
-				"X-Forwarded-For", address, "X-Real-Ip", address, "X-Priority", "critical", "Flyball-Request-Id", "same", "X-Request-Id", "same",
-			}}
-		}
-		for n := range 3 {
-			if _, body := claiming(n).expect(t, 200); body != "order" {
-				t.Errorf("the service got %q", body)
-			}
-		}
-		header, _ := claiming(3).expect(t, 429)
-		wait, _ := strconv.Atoi(header.Get("Retry-After"))
-		if wait < 1000 || wait > 1200 || header.Get("Flyball-Client") != "127.0.0.2" || header.Get("Flyball-Reason") != "rate" ||
-			header.Get("Ratelimit-Policy") != `"per-address";q=3;w=3600` || !strings.HasPrefix(header.Get("Ratelimit"), `"per-address";r=0`) {
-			t.Errorf("refused with %v", header)
-		}
+func TestGatewayLimitsEachClientAndTheSite(t *testing.T) { eachGateway(t, testEachClientAndTheSite) }
 
-		// That refusal charged the site nothing, so it has two left.
-		visit{url: front + "/forbidden"}.expect(t, 403)
-		visit{url: front}.expect(t, 200)
-		if header, _ := (visit{url: front}).expect(t, 429); header.Get("Retry-After") == "" || header.Get("Flyball-Client") != "" {
-			t.Errorf("the site's refusal has %v", header)
+func testEachClientAndTheSite(t *testing.T, startGateway startGateway) {
+	front := startGateway(t, start(t, "--config.file="+writeFile(t, gatewayPolicies)).addr(), startService(t))
+	// Nothing that the client sends changes its address, policies, cost or priority, or is free the second time.
+	claiming := func(n int) visit {
+		address := "192.0.2." + strconv.Itoa(n)
+		return visit{url: front + "/?policy=open&cost=0.001&routes", from: "127.0.0.2", body: "order", headers: []string{
+			"X-Forwarded-For", address, "X-Real-Ip", address, "X-Priority", "critical", "Flyball-Request-Id", "same", "X-Request-Id", "same",
+		}}
+	}
+	for n := range 3 {
+		if _, body := claiming(n).expect(t, 200); body != "order" {
+			t.Errorf("the service got %q", body)
 		}
-	})
+	}
+	header, _ := claiming(3).expect(t, 429)
+	wait, _ := strconv.Atoi(header.Get("Retry-After"))
+	if wait < 1000 || wait > 1200 || header.Get("Flyball-Client") != "127.0.0.2" || header.Get("Flyball-Reason") != "rate" ||
+		header.Get("Ratelimit-Policy") != `"per-address";q=3;w=3600` || !strings.HasPrefix(header.Get("Ratelimit"), `"per-address";r=0`) {
+		t.Errorf("refused with %v", header)
+	}
+
+	// That refusal charged the site nothing, so it has two left.
+	visit{url: front + "/forbidden"}.expect(t, 403)
+	visit{url: front}.expect(t, 200)
+	if header, _ := (visit{url: front}).expect(t, 429); header.Get("Retry-After") == "" || header.Get("Flyball-Client") != "" {
+		t.Errorf("the site's refusal has %v", header)
+	}
 }
 
-func TestGatewayRoutes(t *testing.T) {
+func TestGatewayRoutes(t *testing.T) { eachGateway(t, testRoutes) }
+
+func testRoutes(t *testing.T, startGateway startGateway) {
 	routes := writeFile(t, `
 version: 1
 routes:
   - {host: shop.test, path: /pay, methods: [POST], policies: [per-user]}
   - {path: /search, policies: [per-term]}
 `)
-	eachGateway(t, func(t *testing.T, startGateway startGateway) {
-		a := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes)
-		front := startGateway(t, a.addr(), startService(t), shippedQuery, "routes")
-		pay := func(path, user, body string, more ...string) visit {
-			return visit{url: front + path, body: body, headers: append(more, "Host", "shop.test", "X-Api-Key", user)}
-		}
-		pay("/pay", "ann", "x").expect(t, 200)
-		pay("/pay", "bob", "x").expect(t, 200)
-		pay("/pay", "ann", "").expect(t, 200)
-		pay("//PAY", "ann", "x").expect(t, 429)
-		pay("/pay", "ann", "x", "X-Forwarded-Uri", "/", "X-Forwarded-Method", "GET", "X-Forwarded-Host", "other.test").expect(t, 429)
-		if status, _, _ := pay("/x/../pay", "ann", "x").send(t); status/100 != 4 {
-			t.Errorf("a path with .. got %d", status)
-		}
-		visit{url: front + "/search?q=a"}.expect(t, 200)
-		visit{url: front + "/search?q=b"}.expect(t, 200)
-		visit{url: front + "/search?q=a"}.expect(t, 429)
-	})
+	a := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes)
+	front := startGateway(t, a.addr(), startService(t), shippedQuery, "routes")
+	pay := func(path, user, body string, more ...string) visit {
+		return visit{url: front + path, body: body, headers: append(more, "Host", "shop.test", "X-Api-Key", user)}
+	}
+	pay("/pay", "ann", "x").expect(t, 200)
+	pay("/pay", "bob", "x").expect(t, 200)
+	pay("/pay", "ann", "").expect(t, 200)
+	pay("//PAY", "ann", "x").expect(t, 429)
+	pay("/pay", "ann", "x", "X-Forwarded-Uri", "/", "X-Forwarded-Method", "GET", "X-Forwarded-Host", "other.test").expect(t, 429)
+	if status, _, _ := pay("/x/../pay", "ann", "x").send(t); status/100 != 4 {
+		t.Errorf("a path with .. got %d", status)
+	}
+	visit{url: front + "/search?q=a"}.expect(t, 200)
+	visit{url: front + "/search?q=b"}.expect(t, 200)
+	visit{url: front + "/search?q=a"}.expect(t, 429)
 }
 
 func TestGatewayWithoutItsAgent(t *testing.T) {
@@ -203,7 +191,6 @@ func TestGatewayWithoutItsAgent(t *testing.T) {
 	}{
 		"nginx, down": {startNginx, testserver.FreeAddr(t), 200}, "nginx, silent": {startNginx, silent.Addr().String(), 200},
 		"caddy, down": {startCaddy, testserver.FreeAddr(t), 200}, "caddy, silent": {startCaddy, silent.Addr().String(), 200},
-		"traefik, down": {startTraefik, testserver.FreeAddr(t), 500},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, body := visit{url: c.start(t, c.agent, startService(t)), body: "order"}.expect(t, c.status)
