@@ -65,7 +65,7 @@ func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 	}
 	names, ok := h.policies(&q)
 	if !ok {
-		http.Error(w, "the path must be well formed and have no .. segment", g.status(http.StatusBadRequest))
+		http.Error(w, "the path must be well formed, with no # and no .. segment", g.status(http.StatusBadRequest))
 		return
 	}
 	claims := h.claims(&q, names)

@@ -37,7 +37,9 @@ func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) 
 	if g.authRequest {
 		q.requestID = r.Header.Get(requestIDHeader)
 	}
-	q.original.URL, _ = url.ParseRequestURI(uri)
+	if !strings.Contains(uri, "#") { // many servers cut there, and would read another path or key
+		q.original.URL, _ = url.ParseRequestURI(uri)
+	}
 	// The gateway put its own peer last. A policy's trusted_proxies say how much more to believe.
 	chain := strings.Join(r.Header["X-Forwarded-For"], ",")
 	comma := strings.LastIndexByte(chain, ',')

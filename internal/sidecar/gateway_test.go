@@ -178,6 +178,29 @@ routes:
 	visit{url: front + "/search?q=a"}.expect(t, 429)
 }
 
+// Many servers cut a request's target at a #, so the text after it must not change the route or the key.
+func TestAFragmentDodgesNothing(t *testing.T) {
+	routes := writeFile(t, "{version: 1, routes: [{path: /search, policies: [per-term]}]}")
+	service, proxy := startService(t), testserver.FreeAddr(t)
+	a := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes,
+		"--proxy.listen-address="+proxy, "--proxy.upstream=http://"+service, "--proxy.routes-file="+routes)
+	nginx := strings.TrimPrefix(patient(startNginx)(t, a.addr(), service, shippedQuery, "routes"), "http://")
+	visit{url: "http://" + proxy + "/search?q=a"}.expect(t, 200)
+	for name, front := range map[string]string{"nginx": nginx, "proxy": proxy} {
+		for _, target := range []string{"/search?q=a#" + name, "/search#"} {
+			conn, err := net.Dial("tcp", front) // an http.Client would not send it
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, _ = io.WriteString(conn, "GET "+target+" HTTP/1.0\r\n\r\n")
+			answer, _ := io.ReadAll(conn)
+			if conn.Close(); !strings.Contains(string(answer), " 400 Bad") && !strings.Contains(string(answer), " 403 Forbidden") {
+				t.Errorf("%s, %s: %.20q", name, target, answer)
+			}
+		}
+	}
+}
+
 func TestGatewayWithoutItsAgent(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

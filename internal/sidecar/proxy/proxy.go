@@ -116,6 +116,8 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
 	case !ok || !strings.HasPrefix(r.URL.Path, "/") && r.URL.Path != "" || r.URL.Opaque != "":
 		http.Error(w, "the path must start with / and have no .. segment", http.StatusBadRequest)
+	case strings.Contains(r.RequestURI, "#"): // many servers cut there, and would read another path or key
+		http.Error(w, "a # in the path or query must be percent-encoded", http.StatusBadRequest)
 	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
 		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
 	default:
