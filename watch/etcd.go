@@ -82,7 +82,7 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 		case etcdstore.LeaderKey:
 			m.controller = !entry.Deleted
 		case etcdstore.PublishedKey:
-			m.published = !entry.Deleted
+			m.published = string(entry.Value) == etcdstore.Published
 		default:
 			m.settings.apply(entry, wiped)
 			m.overrides.apply(entry, false)

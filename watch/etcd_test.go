@@ -229,6 +229,10 @@ func TestLostDataLeavesTheLimitsInForce(t *testing.T) {
 	for name, lose := range map[string]func(*testserver.Etcd){
 		"empty disk":     (*testserver.Etcd).Wipe,
 		"prefix deleted": func(etcd *testserver.Etcd) { etcd.Ctl("del", "--prefix", etcdstore.DefaultPrefix) },
+		"and then garbage for the marker": func(etcd *testserver.Etcd) {
+			etcd.Ctl("del", "--prefix", etcdstore.DefaultPrefix)
+			etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.PublishedKey, "garbage")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

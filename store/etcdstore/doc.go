@@ -22,10 +22,13 @@ const (
 	OverridesDir = ControlDir + "overrides/"
 	LeaderKey    = ControlDir + "leader/current"
 	// PublishedKey tells a policy that was removed from one that etcd has lost: only while
-	// this key exists does the absence of a setting mean anything.
+	// this key holds Published does the absence of a setting mean anything.
 	PublishedKey = ControlDir + "published"
 	AgentsDir    = "agents/"
 	HistoryDir   = "history/"
 
 	receiptSuffix = "/receipt"
 )
+
+// Published is the value of PublishedKey. Any other is a stray write, and vouches for nothing.
+const Published = `{"version":1}`

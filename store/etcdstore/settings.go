@@ -60,9 +60,9 @@ func (t *Term) Publish(ctx context.Context, settings []policy.Setting) (changed 
 	}
 	ops, refused := difference(dir, stored, settings)
 	total := len(ops)
-	if current.Responses[1].GetResponseRange().Count == 0 {
+	if kvs := current.Responses[1].GetResponseRange().Kvs; len(kvs) == 0 || string(kvs[0].Value) != Published {
 		// Last, so that agents never take a part of the settings for the whole.
-		ops = append(ops, clientv3.OpPut(marker, fmt.Sprintf(`{"version":%d}`, policy.Version)))
+		ops = append(ops, clientv3.OpPut(marker, Published))
 	}
 	for len(ops) > 0 {
 		n := fitting(ops)
