@@ -14,60 +14,136 @@ linters:
     depguard:
       # An import may only point down the table in docs/architecture.md.
       rules:
+        # The three lowest layers name all that they import, so that no I/O gets in.
         limiter:
-          files: ["**/limiter/**", "!$test"]
-          allow: [$gostd, github.com/flyball/flyball/limiter]
-          deny:
-            - {pkg: net, desc: the limiter does no I/O}
+          files: ["${config-path}/limiter/**", "!$test"]
+          list-mode: strict
+          allow: [
+            cmp, container/list, crypto/sha256, errors, fmt, hash/maphash, maps, math, slices, strconv, strings, sync, time,
+            github.com/flyball/flyball/limiter,
+          ]
         policy:
-          files: ["**/policy/**", "!$test"]
+          files: ["${config-path}/policy/**", "!$test"]
           list-mode: strict
-          allow:
-            - $gostd
-            - go.yaml.in/yaml/v3
-            - golang.org/x/text
-            - github.com/flyball/flyball/internal/strictyaml
-            - github.com/flyball/flyball/limiter
-          deny:
-            - {pkg: net$, desc: policies know no network}
-            - {pkg: net/http, desc: policies know no network}
+          allow: [
+            bytes, cmp, encoding/json, errors, fmt, maps, math, net/netip, slices, strconv, strings, time, unicode,
+            github.com/flyball/flyball/internal/strictyaml,
+            github.com/flyball/flyball/limiter,
+          ]
         adaptive:
-          files: ["**/adaptive/**", "!$test"]
+          files: ["${config-path}/adaptive/**", "!$test"]
           list-mode: strict
+          allow: [
+            cmp, errors, fmt, maps, math, slices, strconv, strings, time,
+            github.com/flyball/flyball/limiter,
+            github.com/flyball/flyball/policy,
+          ]
+        # The others name the packages of this module that they may import.
+        etcdstore:
+          files: ["${config-path}/store/etcdstore/**", "!$test"]
+          list-mode: lax
           allow:
-            - cmp
-            - errors
-            - fmt
-            - maps
-            - math
-            - slices
-            - strconv
-            - strings
-            - time
+            - github.com/flyball/flyball/adaptive
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
-        below-agent:
-          files: ["**/store/**", "**/signals/**", "**/watch/**", "!$test"]
-          list-mode: lax
           deny:
-            - {pkg: github.com/flyball/flyball/agent, desc: imports point down}
-            - {pkg: github.com/flyball/flyball/sim, desc: imports point down}
-            - {pkg: go.etcd.io/etcd/server, desc: only the controller links the etcd server}
+            - &above {pkg: github.com/flyball/flyball/, desc: imports point down}
+            - &redis {pkg: github.com/redis, desc: only store/redisstore links Redis}
+            - &server {pkg: go.etcd.io/etcd/server, desc: only the controller links the etcd server}
+        redisstore:
+          files: ["${config-path}/store/redisstore/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+          deny:
+            - *above
+            - &etcd {pkg: go.etcd.io, desc: etcd is reached through store/etcdstore}
+        signals:
+          files: ["${config-path}/signals/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/quantile
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+          deny:
+            - *above
+            - *etcd
+            - *redis
+        watch:
+          files: ["${config-path}/watch/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+            - github.com/flyball/flyball/store/etcdstore
+          deny:
+            - *above
+            - *redis
+            - *server
         agent:
-          files: ["**/agent/*.go", "!**/cmd/**", "!$test"]
+          files: ["${config-path}/agent/*.go", "!$test"]
           list-mode: lax
+          allow:
+            - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/topkeys
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+            - github.com/flyball/flyball/store/etcdstore
+            - github.com/flyball/flyball/watch
           deny:
-            - {pkg: github.com/redis, desc: only agent/redislimit links Redis}
-            - {pkg: github.com/flyball/flyball/agent/, desc: imports point down}
-            - {pkg: github.com/flyball/flyball/sim, desc: imports point down}
-            - {pkg: github.com/flyball/flyball/store/redisstore, desc: only agent/redislimit links Redis}
-            - {pkg: go.etcd.io/etcd/server, desc: only the controller links the etcd server}
+            - *above
+            - *redis
+            - *server
+        transports:
+          files: ["${config-path}/agent/httplimit/**", "${config-path}/agent/grpclimit/**", "${config-path}/agent/internal/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/agent$
+            - github.com/flyball/flyball/agent/internal
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+          deny:
+            - *above
+            - *etcd
+            - *redis
+        redislimit:
+          files: ["${config-path}/agent/redislimit/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/agent$
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+            - github.com/flyball/flyball/store/redisstore
+          deny:
+            - *above
+            - *etcd
         sim:
-          files: ["**/sim/**", "!$test"]
+          files: ["${config-path}/sim/**", "!$test"]
           list-mode: lax
+          allow:
+            - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/quantile
+            - github.com/flyball/flyball/internal/strictyaml
+            - github.com/flyball/flyball/limiter
+            - github.com/flyball/flyball/policy
+            - github.com/flyball/flyball/sim
           deny:
-            - {pkg: github.com/redis, desc: the simulator runs on virtual time}
-            - {pkg: go.etcd.io, desc: the simulator runs on virtual time}
+            - *above
+            - *etcd
+            - *redis
+        shared:
+          files: ["${config-path}/internal/quantile/**", "${config-path}/internal/strictyaml/**", "${config-path}/internal/topkeys/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/flyball/flyball/policy
+          deny:
+            - *above
+            - *etcd
+            - *redis
   exclusions:
     presets: [std-error-handling]
 formatters:
