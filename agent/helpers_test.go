@@ -4,13 +4,13 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 	"go.uber.org/goleak"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -22,12 +22,12 @@ type fixture struct {
 	*Agent
 	t        *testing.T
 	registry *prometheus.Registry
-	logs     *logBuffer
+	logs     *testkit.Log
 }
 
 func start(t *testing.T, cfg Config) *fixture {
 	t.Helper()
-	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), logs: &logBuffer{}}
+	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), logs: &testkit.Log{}}
 	cfg.Registerer, cfg.Logger = f.registry, slog.New(slog.NewTextHandler(f.logs, nil))
 	var err error
 	if f.Agent, err = New(t.Context(), cfg); err != nil {
@@ -93,23 +93,6 @@ func (f *fixture) wantLog(text string) {
 	if !strings.Contains(f.logs.String(), text) {
 		f.t.Errorf("no %q in the log:\n%s", text, f.logs)
 	}
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func wantAdmitted(t *testing.T, want, calls int, allow func() bool) {

@@ -17,20 +17,14 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func read(t *testing.T, name string) string {
 	t.Helper()
 	data, err := os.ReadFile(filepath.FromSlash(name))
-	must(t, err)
+	testkit.Must(t, err)
 	return string(data)
 }
 
@@ -58,7 +52,7 @@ func checkCommand(t *testing.T, command []string, policies []policy.Policy) {
 func TestDockerfile(t *testing.T) {
 	_, last, _ := strings.Cut(read(t, "Dockerfile"), "\nCMD ")
 	var command []string
-	must(t, json.Unmarshal([]byte(last), &command))
+	testkit.Must(t, json.Unmarshal([]byte(last), &command))
 	checkCommand(t, command, nil)
 }
 
@@ -77,11 +71,11 @@ func TestSystemdUnits(t *testing.T) {
 
 func TestCompose(t *testing.T) {
 	policies, err := policy.LoadFile("compose/policies/flyball.yaml")
-	must(t, err)
+	testkit.Must(t, err)
 	var file struct {
 		Services map[string]struct{ Command, Ports, Volumes []string }
 	}
-	must(t, yaml.Unmarshal([]byte(read(t, "compose/compose.yaml")), &file))
+	testkit.Must(t, yaml.Unmarshal([]byte(read(t, "compose/compose.yaml")), &file))
 	checkCommand(t, file.Services["controller"].Command, policies)
 	checkCommand(t, file.Services["agent"].Command, policies)
 	for name, service := range file.Services {
@@ -93,7 +87,7 @@ func TestCompose(t *testing.T) {
 		for _, volume := range service.Volumes {
 			if source, _, _ := strings.Cut(volume, ":"); strings.HasPrefix(source, ".") {
 				_, err := os.Stat(filepath.Join("compose", source))
-				must(t, err)
+				testkit.Must(t, err)
 			}
 		}
 	}
@@ -127,10 +121,10 @@ func TestKubernetes(t *testing.T) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		must(t, err)
+		testkit.Must(t, err)
 		if text, ok := o.Data["flyball.yaml"]; ok {
 			policies, err = policy.Parse("the ConfigMap", []byte(text))
-			must(t, err)
+			testkit.Must(t, err)
 		}
 		containers = append(containers, o.Spec.Template.Spec.Containers...)
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/internal/controllercmd"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -38,7 +39,7 @@ type alert struct {
 
 func alerts(t *testing.T) []alert {
 	var file struct{ Groups []struct{ Rules []alert } }
-	must(t, yaml.Unmarshal([]byte(read(t, "prometheus/alerts.yaml")), &file))
+	testkit.Must(t, yaml.Unmarshal([]byte(read(t, "prometheus/alerts.yaml")), &file))
 	return file.Groups[0].Rules
 }
 
@@ -68,7 +69,7 @@ func queries(t *testing.T) map[string]bool {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	must(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
+	testkit.Must(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
 	all, variables := map[string]bool{}, strings.NewReplacer("$policy", ".+", "$__rate_interval", "15s")
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
@@ -90,7 +91,7 @@ func queries(t *testing.T) map[string]bool {
 
 func TestEveryQueryReturnsData(t *testing.T) {
 	file, etcd, web := filepath.Join(t.TempDir(), "flyball.yaml"), testserver.StartEtcd(t), testserver.FreeAddr(t)
-	must(t, os.WriteFile(file, []byte(`policies:
+	testkit.Must(t, os.WriteFile(file, []byte(`policies:
   - {name: checkout, rate: 500/s, concurrency: 50, adapt: {p99: 200ms}}
   - {name: per-user, rate: 1/s, key: "header:X-Api-Key", scope: redis}
   - {name: trial, rate: 1/s, mode: shadow}
@@ -112,7 +113,7 @@ func TestEveryQueryReturnsData(t *testing.T) {
 	controller("pin", "per-user", "2/s", "--for=1h", "--timeout=30s")
 
 	client, err := api.NewClient(api.Config{Address: server})
-	must(t, err)
+	testkit.Must(t, err)
 	empty := queries(t)
 	t.Logf("%d queries", len(empty))
 	t.Cleanup(func() {
@@ -123,7 +124,7 @@ func TestEveryQueryReturnsData(t *testing.T) {
 	testserver.Eventually(t, "data", func() bool {
 		maps.DeleteFunc(empty, func(query string, _ bool) bool {
 			value, _, _, err := promapi.NewAPI(client).Query(t.Context(), query, time.Now())
-			must(t, err)
+			testkit.Must(t, err)
 			return slices.ContainsFunc(value.(model.Vector), func(s *model.Sample) bool { return s.Value >= 0 }) // not NaN
 		})
 		time.Sleep(200 * time.Millisecond)
@@ -135,10 +136,10 @@ func TestEveryQueryReturnsData(t *testing.T) {
 func startService(t *testing.T, etcd, redisURL string) string {
 	registry, log := prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
 	redis, err := redislimit.New(t.Context(), redislimit.Config{URL: redisURL, Timeout: 5 * time.Second})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = redis.Close() })
 	a, err := agent.New(t.Context(), agent.Config{Etcd: []string{etcd}, Redis: redis, Registerer: registry, Logger: log})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = a.Close() })
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -166,8 +167,8 @@ func startPrometheusWithHistory(t *testing.T, targets ...string) string {
 	}
 	dir, addr := t.TempDir(), testserver.FreeAddr(t)
 	history, config, data := filepath.Join(dir, "history"), filepath.Join(dir, "prometheus.yml"), filepath.Join(dir, "data")
-	must(t, os.WriteFile(history, append(samples, "# EOF\n"...), 0o600))
-	must(t, os.WriteFile(config, fmt.Appendf(nil,
+	testkit.Must(t, os.WriteFile(history, append(samples, "# EOF\n"...), 0o600))
+	testkit.Must(t, os.WriteFile(config, fmt.Appendf(nil,
 		"scrape_configs: [{job_name: flyball, scrape_interval: 1s, static_configs: [{targets: ['%s']}]}]", strings.Join(targets, "', '")), 0o600))
 	promtool(t, "tsdb", "create-blocks-from", "openmetrics", history, data)
 	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), "prometheus",

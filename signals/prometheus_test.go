@@ -9,12 +9,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -26,15 +26,6 @@ func connect(t *testing.T, cfg PrometheusConfig) *Prometheus {
 	}
 	t.Cleanup(p.Close)
 	return p
-}
-
-func writeFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
 }
 
 // history is ten minutes of samples, in OpenMetrics text, for a Prometheus that is queried as of end.
@@ -82,14 +73,14 @@ type gateway struct {
 
 func startGateway(t *testing.T) *gateway {
 	end, data, addr, certs := time.Now().Add(-time.Hour), t.TempDir(), testserver.FreeAddr(t), testserver.NewCerts(t)
-	backfill := exec.Command(testserver.Find(t, "promtool"), "tsdb", "create-blocks-from", "openmetrics", writeFile(t, history(end)), data)
+	backfill := exec.Command(testserver.Find(t, "promtool"), "tsdb", "create-blocks-from", "openmetrics", testkit.File(t, history(end)), data)
 	if out, err := backfill.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	web := fmt.Sprintf("tls_server_config: {cert_file: %q, key_file: %q}\nbasic_auth_users: {ops: %q}",
 		certs.CertFile, certs.KeyFile, "$2a$04$FjCr5Tgh3H0stDpWCNJyM.SDdfZdrEk0Ml851p7bRFlg/f6NcNcre") // sesame
-	testserver.Start(t, testserver.Listens(addr), "prometheus", "--config.file", writeFile(t, "{}"), "--storage.tsdb.path", data,
-		"--web.listen-address", addr, "--web.route-prefix", "/prom", "--web.config.file", writeFile(t, web))
+	testserver.Start(t, testserver.Listens(addr), "prometheus", "--config.file", testkit.File(t, "{}"), "--storage.tsdb.path", data,
+		"--web.listen-address", addr, "--web.route-prefix", "/prom", "--web.config.file", testkit.File(t, web))
 
 	g := &gateway{direct: "https://" + addr + "/prom"}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: addr})
@@ -104,7 +95,7 @@ func startGateway(t *testing.T) *gateway {
 		proxy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(front.Close)
-	g.cfg = PrometheusConfig{URL: front.URL + "/prom/", Timeout: time.Minute, HTTPConfigFile: writeFile(t, fmt.Sprintf(`
+	g.cfg = PrometheusConfig{URL: front.URL + "/prom/", Timeout: time.Minute, HTTPConfigFile: testkit.File(t, fmt.Sprintf(`
 tls_config: {ca_file: %q}
 basic_auth: {username: ops, password: sesame}
 http_headers: {X-Scope-OrgID: {values: [shop]}}`, certs.CAFile))}
@@ -253,7 +244,7 @@ func (g *gateway) testSecurity(t *testing.T) {
 	}
 	for want, file := range map[string]string{
 		"ok: ":              g.cfg.HTTPConfigFile,
-		"401":               writeFile(t, strings.Replace(string(good), "sesame", "wrong", 1)),
+		"401":               testkit.File(t, strings.Replace(string(good), "sesame", "wrong", 1)),
 		"unknown authority": "",
 	} {
 		r := connect(t, PrometheusConfig{URL: g.direct, HTTPConfigFile: file}).Check(t.Context(), custom("1"))[0]

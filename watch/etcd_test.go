@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -22,7 +23,7 @@ func at(addr string) etcdstore.Config {
 
 func open(t *testing.T, config etcdstore.Config) *etcdstore.Store {
 	store, err := etcdstore.New(config)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(store.Close)
 	return store
 }
@@ -41,7 +42,7 @@ func publish(t *testing.T, config etcdstore.Config, each ...rates) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	term, err := open(t, config).Campaign(ctx, "test")
-	must(t, err)
+	testkit.Must(t, err)
 	defer term.Resign()
 	for _, all := range each {
 		var settings []policy.Setting
@@ -50,7 +51,7 @@ func publish(t *testing.T, config etcdstore.Config, each ...rates) {
 			settings = append(settings, p.Start())
 		}
 		_, err = term.Publish(ctx, settings)
-		must(t, err)
+		testkit.Must(t, err)
 	}
 }
 
@@ -82,13 +83,13 @@ func TestControllerAndOverrides(t *testing.T) {
 	config := at(testserver.StartEtcd(t).Addr)
 	r, store := follow(t, config), open(t, config)
 	term, err := store.Campaign(t.Context(), "test")
-	must(t, err)
+	testkit.Must(t, err)
 	r.await("a controller", func(s *watch.Snapshot) bool { return s.Controller })
 	term.Resign()
-	must(t, store.PutOverride(t.Context(), "a", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	testkit.Must(t, store.PutOverride(t.Context(), "a", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
 	r.await("an override", func(s *watch.Snapshot) bool { return !s.Controller && s.Overrides.Effect("a", time.Now()).Shadow })
 	_, err = store.Apply(t.Context(), etcdstore.Change{Policy: "a", Override: policy.Override{Shadow: true}, End: true})
-	must(t, err)
+	testkit.Must(t, err)
 	r.await("no override", func(s *watch.Snapshot) bool { return len(s.Overrides) == 0 })
 }
 
@@ -125,7 +126,7 @@ func TestCompactionWhileDisconnected(t *testing.T) {
 	proxy.Cut()
 	publish(t, at(etcd.Addr), rates{"changed": 2})
 	put, err := etcd.Client().Put(t.Context(), "/elsewhere", "")
-	must(t, err)
+	testkit.Must(t, err)
 	etcd.Ctl("compact", fmt.Sprint(put.Header.Revision))
 	proxy.Heal()
 	r.awaitRates(rates{"changed": 2})
@@ -209,7 +210,7 @@ func TestWatchAgainAfterTheTokenExpired(t *testing.T) {
 
 	store := open(t, direct)
 	term, err := store.Campaign(t.Context(), "test")
-	must(t, err)
+	testkit.Must(t, err)
 	start := time.Now()
 	testserver.Eventually(t, "the token to expire", func() bool { return r.LastContact().Sub(start) > 5*time.Second })
 	if _, err := term.Publish(t.Context(), nil); err != nil {

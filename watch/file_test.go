@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -22,7 +23,7 @@ func policies(nameAndRate ...string) []byte {
 func followFile(t *testing.T, path string) *recorder {
 	r := &recorder{t: t}
 	file, err := watch.File(path, r.logger(), r.deliver)
-	must(t, err)
+	testkit.Must(t, err)
 	r.Watcher = file.Watcher
 	t.Cleanup(r.Close)
 	if len(r.all()) != 1 {
@@ -35,7 +36,7 @@ func TestFileIsReloadedAllOrNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "flyball.yaml")
 		write := func(data []byte) {
-			must(t, os.WriteFile(path, data, 0o600))
+			testkit.Must(t, os.WriteFile(path, data, 0o600))
 			time.Sleep(time.Second)
 		}
 		write(policies("a", "1/s", "same", "1/s"))
@@ -48,7 +49,7 @@ func TestFileIsReloadedAllOrNothing(t *testing.T) {
 		write(append(policies("a", "20/s", "same", "1/s"), "# only a comment\n"...))
 		write(policies("a", "30/s", "same", "fast"))
 		write(nil)
-		must(t, os.Remove(path))
+		testkit.Must(t, os.Remove(path))
 		time.Sleep(time.Minute)
 		if len(r.all()) != 2 || r.Refused() != 3 || !r.logged("flyball.yaml:5") || time.Since(r.LastContact()) < time.Minute {
 			t.Errorf("%d snapshots, %d refusals, last contact %v ago", len(r.all()), r.Refused(), time.Since(r.LastContact()))
@@ -65,10 +66,10 @@ func TestFileBeingWrittenIsLeftAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "flyball.yaml")
 		all := []string{"a", "1/s", "b", "1/s", "c", "1/s", "d", "1/s", "e", "1/s"}
-		must(t, os.WriteFile(path, policies(all...), 0o600))
+		testkit.Must(t, os.WriteFile(path, policies(all...), 0o600))
 		r := followFile(t, path)
 		for n := 2; n <= len(all); n += 2 {
-			must(t, os.WriteFile(path, policies(all[:n]...), 0o600))
+			testkit.Must(t, os.WriteFile(path, policies(all[:n]...), 0o600))
 			time.Sleep(199 * time.Millisecond)
 		}
 		if time.Sleep(time.Second); len(r.all()) != 1 {
@@ -83,14 +84,14 @@ func TestConfigMapSwap(t *testing.T) {
 		// The two versions have the same size and time.
 		mount := func(version, rate string) {
 			file := filepath.Join(dir, version, "flyball.yaml")
-			must(t, os.Mkdir(filepath.Dir(file), 0o700))
-			must(t, os.WriteFile(file, policies("a", rate), 0o600))
-			must(t, os.Chtimes(file, time.Unix(1, 0), time.Unix(1, 0)))
-			must(t, os.Symlink(version, filepath.Join(dir, "..next")))
-			must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+			testkit.Must(t, os.Mkdir(filepath.Dir(file), 0o700))
+			testkit.Must(t, os.WriteFile(file, policies("a", rate), 0o600))
+			testkit.Must(t, os.Chtimes(file, time.Unix(1, 0), time.Unix(1, 0)))
+			testkit.Must(t, os.Symlink(version, filepath.Join(dir, "..next")))
+			testkit.Must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
 		}
 		mount("..1", "1/s")
-		must(t, os.Symlink("..data/flyball.yaml", filepath.Join(dir, "flyball.yaml")))
+		testkit.Must(t, os.Symlink("..data/flyball.yaml", filepath.Join(dir, "flyball.yaml")))
 		r := followFile(t, filepath.Join(dir, "flyball.yaml"))
 		mount("..2", "2/s")
 		r.awaitRates(rates{"a": 2})
@@ -100,9 +101,9 @@ func TestConfigMapSwap(t *testing.T) {
 func TestReloadReadsAFileThatLooksUnchanged(t *testing.T) {
 	path, loads := filepath.Join(t.TempDir(), "absent"), 0
 	file, err := watch.Path(path, nil, func() error { loads++; return nil })
-	must(t, err)
+	testkit.Must(t, err)
 	defer file.Close()
-	if must(t, file.Reload()); loads != 2 {
+	if testkit.Must(t, file.Reload()); loads != 2 {
 		t.Errorf("%d loads", loads)
 	}
 }

@@ -78,10 +78,3 @@ func (r *recorder) awaitRates(want rates) *watch.Snapshot {
 	r.t.Helper()
 	return r.await(fmt.Sprint(want), func(s *watch.Snapshot) bool { return maps.Equal(ratesOf(s), want) })
 }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

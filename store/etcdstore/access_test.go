@@ -13,6 +13,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -76,7 +77,7 @@ func TestCertificateNamesTheUser(t *testing.T) {
 	certs := testserver.NewCerts(t) // for the name localhost
 	etcd := testserver.StartEtcdTLS(t, certs, "--bcrypt-cost", "4")
 	ctx, admin := t.Context(), etcd.Client()
-	done := func(_ any, err error) { must(t, err) }
+	done := func(_ any, err error) { testkit.Must(t, err) }
 	for _, name := range []string{"root", "localhost"} {
 		done(admin.UserAdd(ctx, name, "secret"))
 		done(admin.RoleAdd(ctx, name))
@@ -99,7 +100,7 @@ func TestCertificateNamesTheUser(t *testing.T) {
 func secure(t *testing.T, etcd *testserver.Etcd) {
 	t.Helper()
 	manual, err := os.ReadFile("../../docs/etcd.md")
-	must(t, err)
+	testkit.Must(t, err)
 	_, section, _ := strings.Cut(string(manual), "## Roles")
 	for line := range strings.Lines(strings.Split(section, "```")[1]) {
 		if command, ok := strings.CutPrefix(line, "etcdctl "); ok {
@@ -121,7 +122,7 @@ func TestDocumentedRoles(t *testing.T) {
 	}
 	controller, operator, agent := as("flyball-controller"), as("flyball-operator"), as("flyball-agent")
 	publish(t, lead(t, controller), 1, setting("api", 1))
-	must(t, operator.PutOverride(t.Context(), "api", pin(5, time.Hour)))
+	testkit.Must(t, operator.PutOverride(t.Context(), "api", pin(5, time.Hour)))
 	m := join(t, agent, "one")
 	m.Report(report(1))
 	agree(t, followFleet(t, controller), m, 1)
@@ -150,7 +151,7 @@ func TestDocumentedRoles(t *testing.T) {
 	denied("agent unpins", err)
 	for _, user := range []string{"flyball-agent", "flyball-operator"} {
 		client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Username: user, Password: "secret", Logger: zap.NewNop()})
-		must(t, err)
+		testkit.Must(t, err)
 		defer client.Close()
 		for _, key := range []string{etcdstore.SettingsDir + "api", etcdstore.LeaderKey, etcdstore.PublishedKey, etcdstore.DecisionsDir + "api", etcdstore.HistoryDir + "policy/x"} {
 			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+key, "x")
@@ -172,9 +173,9 @@ func TestAuthenticationTurnedOnUnderARunningStore(t *testing.T) {
 	t.Parallel()
 	etcd := testserver.StartEtcd(t, "--bcrypt-cost", "4")
 	store := openWith(t, etcdstore.Config{Endpoints: []string{etcd.Addr}, User: "flyball-operator", Password: "secret"})
-	must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
 	secure(t, etcd)
-	must(t, store.PutOverride(t.Context(), "api", pin(2, time.Hour)))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(2, time.Hour)))
 }
 
 func TestPasswordFileIsReadAgain(t *testing.T) {
@@ -182,19 +183,19 @@ func TestPasswordFileIsReadAgain(t *testing.T) {
 	etcd := testserver.StartEtcd(t, "--bcrypt-cost", "4")
 	secure(t, etcd)
 	file := filepath.Join(t.TempDir(), "password")
-	must(t, os.WriteFile(file, []byte("wrong\n"), 0o600))
+	testkit.Must(t, os.WriteFile(file, []byte("wrong\n"), 0o600))
 	store := openWith(t, etcdstore.Config{Endpoints: []string{etcd.Addr}, User: "flyball-agent", PasswordFile: file})
 	if _, err := store.Settings(t.Context()); !errors.Is(err, rpctypes.ErrAuthFailed) {
 		t.Errorf("with the wrong password: %v", err)
 	}
-	must(t, os.WriteFile(file, []byte("secret\r\n"), 0o600))
+	testkit.Must(t, os.WriteFile(file, []byte("secret\r\n"), 0o600))
 	_, err := store.Settings(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 
 	etcd.Ctl("--user", "root:secret", "user", "delete", "flyball-agent")
 	etcd.Ctl("--user", "root:secret", "user", "add", "flyball-agent:rotated")
 	etcd.Ctl("--user", "root:secret", "user", "grant-role", "flyball-agent", "flyball-agent")
-	must(t, os.WriteFile(file, []byte("rotated"), 0o600))
+	testkit.Must(t, os.WriteFile(file, []byte("rotated"), 0o600))
 	etcd.Restart() // forgets the tokens
 	testserver.Eventually(t, "the new password to be used", func() bool {
 		_, err := store.Settings(t.Context())

@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -22,7 +23,7 @@ func openWith(t *testing.T, config etcdstore.Config) *etcdstore.Store {
 	t.Helper()
 	config.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	store, err := etcdstore.New(config)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(store.Close)
 	return store
 }
@@ -88,22 +89,15 @@ func get(t *testing.T, client *clientv3.Client, prefix string) *clientv3.GetResp
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	response, err := client.Get(ctx, etcdstore.DefaultPrefix+prefix, clientv3.WithPrefix())
-	must(t, err)
+	testkit.Must(t, err)
 	return response
 }
 
 func revokeAllLeases(t *testing.T, client *clientv3.Client) {
 	t.Helper()
 	leases, err := client.Leases(t.Context())
-	must(t, err)
+	testkit.Must(t, err)
 	for _, lease := range leases.Leases {
 		_, _ = client.Revoke(t.Context(), lease.ID) // it may have lapsed since
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -18,7 +19,7 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 	store := open(t, etcd.Addr)
 	override := pin(5, time.Hour)
 	override.By, override.Why = "oncall", "drill"
-	must(t, store.PutOverride(t.Context(), "api", override))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", override))
 
 	const extra = 50
 	events := make([]etcdstore.Event, etcdstore.MaxEvents+extra)
@@ -26,9 +27,9 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 		events[i] = etcdstore.Event{Time: time.Unix(int64(i), 0), Kind: etcdstore.DecisionEvent, Policy: "api", Text: strconv.Itoa(i)}
 	}
 	_, err := lead(t, store).Record(t.Context(), events)
-	must(t, err)
+	testkit.Must(t, err)
 	_, err = etcd.Client().Compact(t.Context(), get(t, etcd.Client(), "/").Header.Revision)
-	must(t, err)
+	testkit.Must(t, err)
 	etcd.Ctl("put", "/flyball/history/policy/newer", `{"version":99}`)
 
 	kept, err := store.History(t.Context())
@@ -48,7 +49,7 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 func TestRefusedChangeLeavesNoTrace(t *testing.T) {
 	t.Parallel()
 	store := open(t, testserver.StartEtcd(t).Addr)
-	must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
 	overtaken := etcdstore.Change{Policy: "api", End: true, Allow: func(policy.Override) error {
 		return store.PutOverride(t.Context(), "api", pin(2, time.Hour))
 	}}

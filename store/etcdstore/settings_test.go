@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -92,9 +93,9 @@ func TestOverrides(t *testing.T) {
 	}
 
 	// The lease of the override that was replaced must not take its successor with it.
-	must(t, store.PutOverride(t.Context(), "api", pin(1, time.Second)))
-	must(t, store.PutOverride(t.Context(), "api", pin(2, time.Hour)))
-	must(t, store.PutOverride(t.Context(), "brief", pin(3, 2*time.Second)))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(1, time.Second)))
+	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(2, time.Hour)))
+	testkit.Must(t, store.PutOverride(t.Context(), "brief", pin(3, 2*time.Second)))
 	testserver.Eventually(t, "an override to be deleted", func() bool { return get(t, client, etcdstore.OverridesDir).Count < 2 })
 	if overrides, err := store.Overrides(t.Context()); len(overrides) != 1 || overrides["api"].Pin.Count != 2 {
 		t.Errorf("Overrides = %v, %v", overrides, err)
