@@ -45,7 +45,7 @@ lint: $(LINT) $(EDGE)
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
 ROUNDS ?= 5
-bench: programs
+bench: programs build
 	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
 
 ## chaos: break a whole installation at random; FAULTS=n says how often, and SEED=n how

@@ -2,19 +2,17 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
@@ -26,6 +24,7 @@ import (
 const (
 	tickPolicies = 1000
 	tickAgents   = 10
+	threeSignals = "rate: 100/s, adapt: {p99: 200ms, cpu: 80%, queue: 100}"
 )
 
 func controllerRows() []row {
@@ -40,11 +39,7 @@ func controllerRows() []row {
 
 // startBusyController returns once Prometheus gives a reading for every policy.
 func startBusyController(t *scope) *prometheus.Registry {
-	file, text := filepath.Join(t.TempDir(), "flyball.yaml"), []byte("policies:\n")
-	for i := range tickPolicies {
-		text = fmt.Appendf(text, "  - {name: p%d, rate: 100/s, adapt: {p99: 200ms, cpu: 80%%, queue: 100}}\n", i)
-	}
-	t.must(os.WriteFile(file, text, 0o600))
+	file := t.file("flyball.yaml", policyFile(tickPolicies, threeSignals))
 	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, file)}, 5*time.Second)
 	source, err := signals.NewPrometheus(signals.PrometheusConfig{URL: server.URL})
 	t.must(err)
@@ -70,19 +65,21 @@ func startBusyController(t *scope) *prometheus.Registry {
 // serveEveryPolicy is the address of a real agent that serves one request on each policy before each scrape.
 func serveEveryPolicy(t *scope, file string) string {
 	registry := prometheus.NewRegistry()
-	a, err := agent.New(context.Background(), agent.Config{File: file, Registerer: registry})
-	t.must(err)
-	t.Cleanup(func() { _ = a.Close() })
+	a := startAgent(t, agent.Config{File: file, Registerer: registry})
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		for i := range tickPolicies {
-			permit, _ := a.Limiter("p"+strconv.Itoa(i)).Acquire(r.Context(), agent.Request{})
-			permit.Done()
-		}
+		serveOneEach(a, tickPolicies)
 		metrics.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
+}
+
+func serveOneEach(a *agent.Agent, policies int) {
+	for i := range policies {
+		permit, _ := a.Limiter("p"+strconv.Itoa(i)).Acquire(context.Background(), agent.Request{})
+		permit.Done()
+	}
 }
 
 // reportRestlessly has every agent report a new load on every policy each second, which changes every census.
@@ -105,7 +102,7 @@ func reportRestlessly(t *scope, store *etcdstore.Store) {
 	}
 }
 
-// meanTick is by the controller's own metric, over ten seconds.
+// meanTick is by the controller's own metric, over the next two ticks.
 func meanTick(t *scope, registry *prometheus.Registry) float64 {
 	read := func() (seconds, ticks, writes float64) {
 		families, err := registry.Gather()
@@ -121,8 +118,12 @@ func meanTick(t *scope, registry *prometheus.Registry) float64 {
 		return seconds, ticks, writes
 	}
 	seconds0, ticks0, writes0 := read()
-	time.Sleep(10 * time.Second)
-	seconds, ticks, writes := read()
+	var seconds, ticks, writes float64
+	testserver.Eventually(t, "two ticks", func() bool {
+		time.Sleep(adaptive.Tick / 4)
+		seconds, ticks, writes = read()
+		return ticks >= ticks0+2
+	})
 	if each := (writes - writes0) / (ticks - ticks0); !(each >= tickPolicies/2) {
 		t.Fatalf("a tick wrote %.0f settings, so the controller was not busy", each)
 	}

@@ -3,13 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
@@ -83,12 +81,7 @@ func lead(t *scope, etcd *testserver.Etcd) {
 }
 
 func joinAsAgent(t *scope, etcd *testserver.Etcd) follower {
-	a, err := agent.New(context.Background(), agent.Config{
-		Etcd: []string{etcd.Addr}, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler),
-	})
-	t.must(err)
-	t.Cleanup(func() { a.Close() })
-	l := a.Limiter(deliveryPolicy)
+	l := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}}).Limiter(deliveryPolicy)
 	return func(rate float64, _ int64) bool { return l.Params().Rule.Rate == rate }
 }
 
@@ -110,7 +103,7 @@ func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
 }
 
 func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float64 {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	// One collection here marks the heaps and stacks of the whole fleet, and would be the p99 of
 	// either contender. No real agent waits for that, so both collect between writes instead.
@@ -120,7 +113,7 @@ func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float6
 		if i%10 == 0 {
 			runtime.GC()
 		}
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(5 * time.Millisecond)
 		rate := float64(1000 + i)
 		value, err := policy.Encode(deliverySetting(rate))
 		t.must(err)

@@ -30,6 +30,7 @@ func footprintRows() []row {
 	for _, policies := range []int{1, 1000} {
 		rows = append(rows, row{
 			name: fmt.Sprintf("Idle CPU on etcd, policies in use: %d", policies), unit: "% of a core", bound: 0.1,
+			rounds: func(int) int { return 1 }, // a median of short ones would leave out work that comes seldom
 			setup: func(t *scope) []contender {
 				etcd := testserver.StartEtcd(t)
 				publishFixed(t, etcd, policies)
@@ -90,7 +91,7 @@ func publishFixed(t *scope, etcd *testserver.Etcd, policies int) {
 
 // idleCPU is this whole process's, from soon after each policy's last request.
 func idleCPU(t *scope, etcd *testserver.Etcd, policies int) float64 {
-	const settle, span = 1500 * time.Millisecond, 6 * time.Second
+	const settle, span = 1500 * time.Millisecond, 10 * time.Second
 	a := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}, StartTimeout: time.Minute})
 	for i := range policies {
 		if l, ok := a.Lookup("p" + strconv.Itoa(i)); !ok || !l.Allow() {

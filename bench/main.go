@@ -15,15 +15,20 @@ import (
 // allRows has one line for each file of rows.
 func allRows() []row {
 	return slices.Concat(
-		controllerRows(),
-		deliveryRows(),
-		embeddedRows(),
+		allowRows(),
+		acquireRows(),
+		httpRows(),
+		grpcRows(),
+		upkeepRows(),
 		footprintRows(),
 		redisRows(),
 		rlsRows(),
+		sidecarRows(),
+		deliveryRows(),
+		controllerRows(),
 		simulatorRows(),
 		traceRows(),
-		sidecarRows(),
+		programRows(),
 	)
 }
 
@@ -47,7 +52,7 @@ func main() {
 	}
 
 	testing.Init()
-	if err := flag.Set("test.benchtime", "200ms"); err != nil {
+	if err := flag.Set("test.benchtime", turn.String()); err != nil {
 		exit(1, "%v", err)
 	}
 	if *profile != "" {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-redis/redis_rate/v10"
@@ -16,11 +15,10 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
 )
 
 const (
-	redisCallers = 64
+	// redisRunTime is for the rows that need longer than a turn: a p99 at 100/s takes a second.
 	redisRunTime = time.Second
 	// manyKeys are used in turn, so that none is hot at any rate measured.
 	manyKeys = 10_000
@@ -45,28 +43,33 @@ func redisRows() []row {
 		many       = func(i int64) string { return fresh(i % manyKeys) }
 	)
 	throughput := func(name string, ratio float64, q quota, callers int, key func(int64) string) row {
-		return row{name: "Redis, " + name, unit: "decisions/s", higherIsBetter: true, ratio: ratio,
-			setup: onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
-				decisions, refused := saturate(e.start(t, server, q), callers, key)
-				if (refused > 0) != (q == overloaded) {
-					t.Fatalf("%v of %v were refused", refused, decisions)
+		return throughputRow("Redis, "+name, "decisions/s", ratio, onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+			allow := e.start(t, server, q)
+			if q == overloaded {
+				for range q.burst {
+					allow(key(0))
 				}
-				return decisions / redisRunTime.Seconds()
-			})}
+			}
+			decisions, refused := saturate(allow, callers, turn, key)
+			if (refused > 0) != (q == overloaded) {
+				t.Fatalf("%v of %v were refused", refused, decisions)
+			}
+			return decisions / turn.Seconds()
+		}))
 	}
 	calls := func(name string, q quota) row {
 		return row{name: "Redis, calls for 100 decisions, " + name, unit: "calls", bound: 1,
 			setup: onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
-				decisions, _ := saturate(e.start(t, server, q), redisCallers, hot)
+				decisions, _ := saturate(e.start(t, server, q), manyCallers, redisRunTime/2, hot)
 				return 100 * scriptCalls(server) / decisions
 			})}
 	}
 	rows := []row{
-		throughput("hot key, 64 callers", 50, endless, redisCallers, hot),
-		throughput("hot key over its limit, 64 callers", 50, overloaded, redisCallers, hot),
+		throughput("hot key, 64 callers", 50, endless, manyCallers, hot),
+		throughput("hot key over its limit, 64 callers", 50, overloaded, manyCallers, hot),
 		calls("hot key", endless),
 		calls("hot key over its limit", overloaded),
-		throughput("new key each call, 64 callers", 3, small, redisCallers, fresh),
+		throughput("new key each call, 64 callers", 3, small, manyCallers, fresh),
 		throughput("new key each call, one caller", 1, small, 1, fresh),
 		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, setup: func(*scope) []contender {
 			return []contender{{"flyball", func(t *scope) float64 { return longestFrozenWait(t, small, fresh) }}}
@@ -109,13 +112,12 @@ func redisLimiter(t *scope, cfg redislimit.Config, q quota) *agent.Limiter {
 	client, err := redislimit.New(context.Background(), cfg)
 	t.must(err)
 	t.Cleanup(func() { _ = client.Close() })
-	policies, err := policy.Parse("bench", fmt.Appendf(nil, "policies: [{name: p, rate: %d/m, burst: %d, key: caller, scope: redis}]", q.perMinute, q.burst))
-	t.must(err)
-	return startAgent(t, agent.Config{Policies: policies, Redis: client}).Limiter("p")
+	fields := fmt.Sprintf("rate: %d/m, burst: %d, key: caller, scope: redis", q.perMinute, q.burst)
+	return startAgent(t, agent.Config{Policies: policies(t, 1, fields), Redis: client}).Limiter("p0")
 }
 
 func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
-	client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: redisCallers})
+	client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: manyCallers})
 	t.Cleanup(func() { _ = client.Close() })
 	limiter, limit := redis_rate.NewLimiter(client), redis_rate.Limit{Rate: q.perMinute, Burst: q.burst, Period: time.Minute}
 	allow := func(key string) bool {
@@ -124,30 +126,6 @@ func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
 	}
 	allow("warm-up") // connects and loads the script, as redislimit.New does
 	return allow
-}
-
-// saturate decides as fast as it can for redisRunTime.
-func saturate(allow func(string) bool, callers int, key func(int64) string) (decisions, refused float64) {
-	var stop atomic.Bool
-	var total, refusals atomic.Int64
-	var running sync.WaitGroup
-	start := time.Now()
-	time.AfterFunc(redisRunTime, func() { stop.Store(true) })
-	for caller := range int64(callers) {
-		running.Go(func() {
-			var n, no int64
-			for ; !stop.Load(); n++ {
-				if !allow(key(n*int64(callers) + caller)) {
-					no++
-				}
-			}
-			total.Add(n)
-			refusals.Add(no)
-		})
-	}
-	running.Wait()
-	overrun := time.Since(start).Seconds() / redisRunTime.Seconds()
-	return float64(total.Load()) / overrun, float64(refusals.Load())
 }
 
 // scriptCalls is by Redis's own count.

@@ -8,13 +8,16 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // report measures the rows and prints each as it ends. It returns how many could not be measured;
 // a missed target is a result, and does not count.
 func report(out, log io.Writer, rows []row, rounds int) (failed int) {
-	fmt.Fprintf(out, "%s, %s/%s, %d cores. Each figure is the median of %d rounds; flyball's lowest and highest are in brackets.\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), rounds)
+	fmt.Fprintf(out, "%s, %s/%s, %d cores. Each figure is the median of %d rounds (%d for throughput over sockets, 1 for idle CPU); flyball's lowest and highest are in brackets.\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), rounds, noisy(rounds))
 	fmt.Fprint(out, "The ratio is flyball's figure divided by the best of the others.\n\n")
 	fmt.Fprintln(out, "| Measure | flyball | Beside | Ratio | Target | Met |\n|---|--:|---|--:|---|---|")
 	for _, r := range rows {
@@ -60,6 +63,14 @@ func (r *row) cells(ours result, peers []result) []string {
 	}
 	spread := fmt.Sprintf("%s %s (%s to %s)", number(figure), r.unit, number(slices.Min(ours.figures)), number(slices.Max(ours.figures)))
 	return []string{r.name, spread, strings.Join(beside, "; "), ratioCell, strings.Join(targets, ", "), verdict}
+}
+
+// count is a number of things, for a row's name.
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return message.NewPrinter(language.English).Sprintf("%d %s", n, many)
 }
 
 // number keeps three significant digits, and never uses an exponent for a large figure.

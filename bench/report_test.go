@@ -40,6 +40,17 @@ func TestReportComparesMediansWithTheBestPeer(t *testing.T) {
 	}
 }
 
+func TestRowsAfterAPanicAreMeasured(t *testing.T) {
+	rows := []row{
+		{name: "broken", setup: func(*scope) []contender { panic("broken") }},
+		{name: "sound", unit: "ms", setup: func(*scope) []contender { return []contender{scripted("f", new([]string), 7)} }},
+	}
+	var out strings.Builder
+	if failed := report(&out, io.Discard, rows, 1); failed != 1 || !strings.Contains(out.String(), "| sound | 7 ms") {
+		t.Errorf("%d failed, printed\n%s", failed, &out)
+	}
+}
+
 func TestFailedRowIsCleanedUpAndCounted(t *testing.T) {
 	cleaned := false
 	broken := row{name: "broken", setup: func(t *scope) []contender {

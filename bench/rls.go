@@ -4,16 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
-	"os"
-	"path/filepath"
 	"time"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
@@ -34,8 +29,8 @@ func rlsRows() []row {
 		}
 	}
 	return []row{
-		{name: "RLS with Redis, 64 callers, 1,000 keys", unit: "decisions/s", higherIsBetter: true, ratio: 0.9, setup: contenders(true)},
-		{name: "RLS without Redis, 64 callers, 1,000 keys", unit: "decisions/s", higherIsBetter: true, ratio: 0.9, setup: contenders(false)},
+		throughputRow("RLS with Redis, 64 callers, 1,000 keys", "decisions/s", 0.9, contenders(true)),
+		throughputRow("RLS without Redis, 64 callers, 1,000 keys", "decisions/s", 0.9, contenders(false)),
 	}
 }
 
@@ -53,8 +48,7 @@ func rlsService(t *scope, redis bool) *rls.Service {
 		t.Cleanup(func() { _ = client.Close() })
 		cfg.Redis = client
 	}
-	a, path := startAgent(t, cfg), filepath.Join(t.TempDir(), "rules.yaml")
-	t.must(os.WriteFile(path, []byte(rlsRules), 0o600))
+	a, path := startAgent(t, cfg), t.file("rules.yaml", []byte(rlsRules))
 	service := rls.New(a, rls.Options{Redis: redis, Log: log})
 	_, err := service.Follow(&envoyconfig.Source{Path: path})
 	t.must(err)
@@ -67,28 +61,17 @@ func rlsService(t *scope, redis bool) *rls.Service {
 }
 
 func rlsDecisions(t *scope, service rlsv3.RateLimitServiceServer) func(*scope) float64 {
-	port, err := net.Listen("tcp", "127.0.0.1:0")
-	t.must(err)
+	port := loopback(t)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving errgroup.Group
 	serving.Go(func() error { return rls.Serve(ctx, port, service, nil) })
 	t.Cleanup(func() { stop(); _ = serving.Wait() })
-	conn, err := grpc.NewClient(port.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
-	t.must(err)
-	t.Cleanup(func() { conn.Close() })
-
-	client, keys := rlsv3.NewRateLimitServiceClient(conn), userKeys(1000)
+	client := rlsv3.NewRateLimitServiceClient(dial(t, port.Addr()))
 	allow := func(key string) bool {
 		resp, err := client.ShouldRateLimit(ctx, &rlsv3.RateLimitRequest{Domain: "bench", Descriptors: []*ratelimitv3.RateLimitDescriptor{
 			{Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: "user", Value: key}}},
 		}})
 		return err == nil && resp.OverallCode == rlsv3.RateLimitResponse_OK
 	}
-	return func(t *scope) float64 {
-		decisions, failed := saturate(allow, redisCallers, func(i int64) string { return keys[int(i)%len(keys)] })
-		if failed > 0 {
-			t.Fatalf("%v of %v calls failed or were refused", failed, decisions)
-		}
-		return decisions / redisRunTime.Seconds()
-	}
+	return callsPerSecond(allow, userKeys(1000)...)
 }

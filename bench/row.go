@@ -4,6 +4,14 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
+)
+
+const (
+	// turn is how long a contender runs in a round, where the row does not need longer.
+	turn = 100 * time.Millisecond
+	// patience is how long to wait for what should be quick.
+	patience = 2 * time.Minute
 )
 
 // row is one comparison.
@@ -15,6 +23,8 @@ type row struct {
 	// ratio is the target for flyball's figure divided by the best peer's, such as 0.5 for half its
 	// cost. bound is the target for the figure itself. Either may be zero, for none.
 	ratio, bound float64
+	// rounds, if set, turns the number of rounds asked for into the number for this row.
+	rounds func(asked int) int
 	// setup starts what all rounds share. It returns flyball first, and then its peers, if any.
 	setup func(t *scope) []contender
 }
@@ -35,11 +45,14 @@ type result struct {
 // run gives every contender a turn in each round, starting with a different one each time,
 // so that a machine whose speed drifts favours none.
 func (r *row) run(t *scope, rounds int) []result {
+	if r.rounds != nil {
+		rounds = r.rounds(rounds)
+	}
 	contenders := r.setup(t)
 	results := make([]result, len(contenders))
 	for round := range rounds {
-		for turn := range contenders {
-			i := (round + turn) % len(contenders)
+		for place := range contenders {
+			i := (round + place) % len(contenders)
 			results[i].name = contenders[i].name
 			runtime.GC()
 			err := within(t.log, func(t *scope) { results[i].figures = append(results[i].figures, contenders[i].measure(t)) })
@@ -59,6 +72,17 @@ func nsPerOp(benchmark func(*testing.B)) func(*scope) float64 {
 			t.Fatalf("the benchmark failed")
 		}
 		return float64(result.T.Nanoseconds()) / float64(result.N)
+	}
+}
+
+// millisEach makes a contender's measure from a job, which it repeats for a turn.
+func millisEach(job func() error) func(*scope) float64 {
+	return func(t *scope) float64 {
+		start, jobs := time.Now(), 0.0
+		for ; jobs == 0 || time.Since(start) < turn; jobs++ {
+			t.must(job())
+		}
+		return time.Since(start).Seconds() * 1000 / jobs
 	}
 }
 

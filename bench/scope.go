@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 )
 
@@ -25,6 +27,11 @@ func within(log io.Writer, body func(*scope)) error {
 		defer func() {
 			for _, cleanup := range slices.Backward(t.cleanups) {
 				cleanup()
+			}
+		}()
+		defer func() {
+			if cause := recover(); cause != nil {
+				t.err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
 			}
 		}()
 		body(t)
@@ -52,6 +59,13 @@ func (t *scope) TempDir() string {
 	t.must(err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
+}
+
+// file writes a temporary file, and returns its path.
+func (t *scope) file(name string, data []byte) string {
+	path := filepath.Join(t.TempDir(), name)
+	t.must(os.WriteFile(path, data, 0o600))
+	return path
 }
 
 func (t *scope) must(err error) {

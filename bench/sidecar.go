@@ -1,51 +1,78 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/sidecar/proxy"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/testserver"
 )
+
+const perAPIKey = perKey + ", key: 'header:X-Api-Key'"
 
 // sidecarRows load real loopback sockets from the same process.
 func sidecarRows() []row {
+	const unit = "requests/s"
 	return []row{
-		{name: "/v1/check, 1,000 keys", unit: "requests/s", higherIsBetter: true, ratio: 0.9, setup: checkContenders},
-		{name: "Reverse proxy, with the guard", unit: "requests/s", higherIsBetter: true, ratio: 0.95,
-			setup: func(t *scope) []contender { return proxyContenders(t, nil) }},
-		// Much of the row above is flyball's pool of buffers. This one shows what limiting costs.
-		{name: "Reverse proxy, both with pooled buffers", unit: "requests/s", higherIsBetter: true,
-			setup: func(t *scope) []contender { return proxyContenders(t, new(copyBuffers)) }},
+		throughputRow("/v1/check, 1,000 keys", unit, 0.9, checks(0)),
+		throughputRow("/v1/check, JSON batch of 2", unit, 0, checks(2)),
+		throughputRow("/v1/check, JSON batch of 100", unit, 0, checks(100)),
+		throughputRow("Forward auth, 1,000 keys", unit, 0, forwardAuth),
+		throughputRow("Reverse proxy, with the guard", unit, 0.95, proxyCase{page: 1 << 10}.contenders),
+		// Much of the row above is flyball's pool of buffers. These show what limiting costs.
+		throughputRow("Reverse proxy, both with pooled buffers", unit, 0, proxyCase{page: 1 << 10, pooled: true}.contenders),
+		throughputRow("Reverse proxy, 1 MiB down, pooled buffers", unit, 0, proxyCase{page: 1 << 20, pooled: true}.contenders),
+		throughputRow("Reverse proxy, 1 MiB up, pooled buffers", unit, 0, proxyCase{upload: 1 << 20, pooled: true}.contenders),
+		throughputRow("Reverse proxy, last of 1,000 routes, pooled buffers", unit, 0, proxyCase{page: 1 << 10, routes: 1000, pooled: true}.contenders),
 	}
 }
 
-func checkContenders(t *scope) []contender {
-	mux := http.NewServeMux()
-	sidecar.MountCheck(mux, sidecarAgent(t, perKey+", key: 'header:X-Api-Key'"))
-	var paths []string
-	for _, key := range userKeys(1000) {
-		paths = append(paths, "/v1/check?policy=bench&key="+url.QueryEscape(key))
+// checks puts them in the query if batch is zero.
+func checks(batch int) func(*scope) []contender {
+	return func(t *scope) []contender {
+		mux := http.NewServeMux()
+		sidecar.MountCheck(mux, agentWith(t, 1, perAPIKey))
+		var requests [][]byte
+		var pending []string
+		for _, key := range userKeys(1000) {
+			if batch == 0 {
+				requests = append(requests, request("/v1/check?policy=p0&key="+key, "", ""))
+			} else if pending = append(pending, fmt.Sprintf(`{"policy":"p0","key":%q}`, key)); len(pending) == batch {
+				body := `{"checks":[` + strings.Join(pending, ",") + "]}"
+				requests, pending = append(requests, request("/v1/check", "Content-Type: application/json\r\n", body)), nil
+			}
+		}
+		return []contender{
+			{"flyball", requestsPerSecond(listen(t, mux), requests...)},
+			{"do-nothing handler", requestsPerSecond(listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), requests...)},
+		}
 	}
-	return []contender{
-		{"flyball", requestsPerSecond(listen(t, mux), paths)},
-		{"do-nothing handler", requestsPerSecond(listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), paths)},
+}
+
+// forwardAuth runs the agent program, and sends the same headers to its health check.
+func forwardAuth(t *scope) []contender {
+	addr, file := testserver.FreeAddr(t), t.file("flyball.yaml", policyFile(1, perAPIKey))
+	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), binDir+"agent", "--config.file="+file, "--web.listen-address="+addr)
+	asking := func(target string) func(*scope) float64 {
+		const forwarded = "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Host: shop\r\nX-Forwarded-Uri: /cart\r\n"
+		var requests [][]byte
+		for _, key := range userKeys(1000) {
+			requests = append(requests, request(target, forwarded+"X-Api-Key: "+key+"\r\n", ""))
+		}
+		return requestsPerSecond(addr, requests...)
 	}
+	return []contender{{"flyball", asking("/v1/auth/caddy?policy=p0")}, {"its /-/healthy", asking("/-/healthy")}}
 }
 
 type copyBuffers struct{ pool sync.Pool }
@@ -59,80 +86,39 @@ func (c *copyBuffers) Get() []byte {
 	return make([]byte, 32<<10)
 }
 
-func proxyContenders(t *scope, peersBuffers httputil.BufferPool) []contender {
-	page := bytes.Repeat([]byte("x"), 1024)
-	upstream := &url.URL{Scheme: "http", Host: listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }))}
-	config := proxy.Config{Upstream: upstream, Policies: []string{"bench"}, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)}
-	bare := httputil.NewSingleHostReverseProxy(upstream)
-	bare.Transport, bare.BufferPool = proxy.NewTransport(config), peersBuffers
-	ours := proxy.New(sidecarAgent(t, "rate: 1000000/s, adapt: {p99: 10s}"), config)
-	return []contender{
-		{"flyball", requestsPerSecond(listen(t, ours), []string{"/"})},
-		{"httputil.ReverseProxy", requestsPerSecond(listen(t, bare), []string{"/"})},
-	}
+type proxyCase struct {
+	page, upload int // bytes
+	routes       int
+	pooled       bool // the peer gets a pool of buffers too
 }
 
-func sidecarAgent(t *scope, fields string) *agent.Agent {
-	policies, err := policy.Parse("bench", []byte("policies: [{name: bench, "+fields+"}]"))
-	t.must(err)
-	return startAgent(t, agent.Config{Policies: policies})
+func (c proxyCase) contenders(t *scope) []contender {
+	page := bytes.Repeat([]byte("x"), c.page)
+	upstream := &url.URL{Scheme: "http", Host: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Length", strconv.Itoa(len(page)))
+		_, _ = w.Write(page)
+	}))}
+	config := proxy.Config{Upstream: upstream, Policies: []string{"p0"}, Timeout: time.Minute, MaxBodyBytes: 10 << 20, Log: slog.New(slog.DiscardHandler)}
+	path := "/"
+	for i := range c.routes {
+		path = fmt.Sprintf("/api/%04d", i)
+		config.Routes = append(config.Routes, proxy.Route{Path: path, Policies: config.Policies})
+	}
+	bare := httputil.NewSingleHostReverseProxy(upstream)
+	if bare.Transport = proxy.NewTransport(config); c.pooled {
+		bare.BufferPool = new(copyBuffers)
+	}
+	ours := proxy.New(agentWith(t, 1, "rate: 1000000/s, adapt: {p99: 10s}"), config)
+	r := request(path, "", strings.Repeat("x", c.upload))
+	return []contender{
+		{"flyball", requestsPerSecond(listen(t, ours), r)},
+		{"httputil.ReverseProxy", requestsPerSecond(listen(t, bare), r)},
+	}
 }
 
 func listen(t *scope, h http.Handler) string {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()
-}
-
-// requestsPerSecond keeps 16 connections busy for a second. It writes and reads HTTP by hand,
-// because the cost of net/http's client would hide the difference between the servers.
-func requestsPerSecond(addr string, paths []string) func(*scope) float64 {
-	const connections, span = 16, time.Second
-	var requests [][]byte
-	for _, path := range paths {
-		requests = append(requests, fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: bench\r\n\r\n", path))
-	}
-	return func(t *scope) float64 {
-		var answered atomic.Int64
-		var callers errgroup.Group
-		start := time.Now()
-		for range connections {
-			conn, err := net.Dial("tcp", addr)
-			t.must(err)
-			t.Cleanup(func() { conn.Close() })
-			t.must(conn.SetDeadline(start.Add(time.Minute)))
-			callers.Go(func() error {
-				for in := bufio.NewReader(conn); time.Since(start) < span; {
-					if _, err := conn.Write(requests[int(answered.Add(1))%len(requests)]); err != nil {
-						return err
-					}
-					if err := skipResponse(in); err != nil {
-						return err
-					}
-				}
-				return nil
-			})
-		}
-		t.must(callers.Wait())
-		return float64(answered.Load()) / time.Since(start).Seconds()
-	}
-}
-
-// skipResponse reads a 200 that has a Content-Length.
-func skipResponse(in *bufio.Reader) error {
-	line, err := in.ReadSlice('\n')
-	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200")) {
-		return fmt.Errorf("got %q", line)
-	}
-	length := -1
-	for err == nil && len(line) > len("\r\n") {
-		if value, ok := bytes.CutPrefix(line, []byte("Content-Length: ")); ok {
-			length, _ = strconv.Atoi(string(bytes.TrimSpace(value)))
-		}
-		line, err = in.ReadSlice('\n')
-	}
-	if err == nil {
-		_, err = in.Discard(length)
-	}
-	return err
 }

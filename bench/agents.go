@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/policy"
+)
+
+const (
+	// ample requests a second is more than any contender can ask for.
+	ample     = 1_000_000_000
+	ampleRate = "rate: 1000000000/s"
+	// perKeyBurst is never used up, and refills so slowly that no contender can forget a key.
+	perKeyBurst = 1_000_000
+	perKey      = "rate: 1/h, burst: 1000000, scope: instance"
+)
+
+// policyFile has n policies with these fields, named p0, p1 and so on.
+func policyFile(n int, fields string) []byte {
+	text := []byte("policies:\n")
+	for i := range n {
+		text = fmt.Appendf(text, "  - {name: p%d, %s}\n", i, fields)
+	}
+	return text
+}
+
+func policies(t *scope, n int, fields string) []policy.Policy {
+	parsed, err := policy.Parse("bench", policyFile(n, fields))
+	t.must(err)
+	return parsed
+}
+
+// startAgent always registers the metrics.
+func startAgent(t *scope, cfg agent.Config) *agent.Agent {
+	if cfg.Registerer == nil {
+		cfg.Registerer = prometheus.NewRegistry()
+	}
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	a, err := agent.New(context.Background(), cfg)
+	t.must(err)
+	t.Cleanup(func() { _ = a.Close() })
+	return a
+}
+
+func agentWith(t *scope, n int, fields string) *agent.Agent {
+	return startAgent(t, agent.Config{Policies: policies(t, n, fields)})
+}
+
+func embed(t *scope, fields string) *agent.Limiter { return agentWith(t, 1, fields).Limiter("p0") }
+
+func userKeys(n int) []string {
+	keys := make([]string, n)
+	for i := range keys {
+		keys[i] = "user-" + strconv.Itoa(i)
+	}
+	return keys
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/flyball/flyball/agent/grpclimit"
+)
+
+// grpcRows make empty calls through one loopback connection, with and without an interceptor.
+func grpcRows() (rows []row) {
+	for _, kind := range []struct {
+		name string
+		call func(*grpc.ClientConn) bool
+	}{{"unary", unaryCall}, {"stream", streamCall}} {
+		add := func(side string, limited func(*scope) *grpc.ClientConn) {
+			rows = append(rows, throughputRow("gRPC "+side+" interceptor, "+kind.name+", 64 callers", "calls/s", 0, func(t *scope) []contender {
+				ours, plain := limited(t), dial(t, serveEmpty(t))
+				return []contender{
+					{"flyball", callsPerSecond(func(string) bool { return kind.call(ours) }, "")},
+					{"no interceptor", callsPerSecond(func(string) bool { return kind.call(plain) }, "")},
+				}
+			}))
+		}
+		add("server", func(t *scope) *grpc.ClientConn {
+			l := embed(t, ampleRate+", key: ip, scope: instance")
+			return dial(t, serveEmpty(t, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)), grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l))))
+		})
+		add("client", func(t *scope) *grpc.ClientConn {
+			c := new(grpclimit.Client)
+			return dial(t, serveEmpty(t), grpc.WithUnaryInterceptor(c.Unary), grpc.WithStreamInterceptor(c.Stream))
+		})
+	}
+	return rows
+}
+
+func unaryCall(conn *grpc.ClientConn) bool {
+	return conn.Invoke(context.Background(), "/bench/Unary", new(emptypb.Empty), new(emptypb.Empty)) == nil
+}
+
+func streamCall(conn *grpc.ClientConn) bool {
+	stream, err := conn.NewStream(context.Background(), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/bench/Stream")
+	return err == nil && stream.CloseSend() == nil && errors.Is(stream.RecvMsg(new(emptypb.Empty)), io.EOF)
+}
+
+func serveEmpty(t *scope, options ...grpc.ServerOption) net.Addr {
+	info, echo := &grpc.UnaryServerInfo{FullMethod: "/bench/Unary"}, func(_ context.Context, req any) (any, error) { return req, nil }
+	unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC fixes the order
+		req := new(emptypb.Empty)
+		if err := decode(req); err != nil || intercept == nil {
+			return req, err
+		}
+		return intercept(ctx, req, info, echo)
+	}
+	server, port := grpc.NewServer(options...), loopback(t)
+	server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: "bench",
+		Methods:     []grpc.MethodDesc{{MethodName: "Unary", Handler: unary}},
+		Streams:     []grpc.StreamDesc{{StreamName: "Stream", ServerStreams: true, ClientStreams: true, Handler: func(any, grpc.ServerStream) error { return nil }}},
+	}, nil)
+	go func() { _ = server.Serve(port) }()
+	t.Cleanup(server.Stop)
+	return port.Addr()
+}
+
+func loopback(t *scope) net.Listener {
+	port, err := net.Listen("tcp", "127.0.0.1:0")
+	t.must(err)
+	return port
+}
+
+func dial(t *scope, addr net.Addr, options ...grpc.DialOption) *grpc.ClientConn {
+	conn, err := grpc.NewClient(addr.String(), append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	t.must(err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}

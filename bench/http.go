@@ -1,0 +1,96 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"time"
+
+	"github.com/go-chi/httprate"
+
+	"github.com/flyball/flyball/agent/httplimit"
+)
+
+// httpRows call the middleware and the transport directly.
+func httpRows() []row {
+	two := httprate.ResponseHeaders{Limit: "X-Ratelimit-Limit", Remaining: "X-Ratelimit-Remaining"}
+	five := two
+	five.Reset, five.RetryAfter, five.Increment = "X-Ratelimit-Reset", "Retry-After", "X-Ratelimit-Increment"
+	return decisionRows(
+		decision{name: "HTTP middleware, by IP, two headers", ratio: 0.5, twoCores: true, entrants: middlewareEntrants(ample, two, 1, "192.0.%d.%d:1234")},
+		decision{name: "HTTP middleware, 10,000 IPv4 clients", entrants: middlewareEntrants(ample, two, 10_000, "198.18.%d.%d:1234")},
+		decision{name: "HTTP middleware, 10,000 IPv6 clients", entrants: middlewareEntrants(ample, two, 10_000, "[2001:db8:%d:%d::1]:1234")},
+		decision{name: "HTTP middleware, refused", refused: true, entrants: middlewareEntrants(1, five, 1, "192.0.%d.%d:1234")},
+		decision{name: "HTTP client, answered from memory", entrants: []entrant{
+			{"flyball", func(t *scope) decider { return clientOver(t, &httplimit.Transport{Base: answerOK{}}) }},
+			{"plain http.Client", func(t *scope) decider { return clientOver(t, answerOK{}) }},
+		}},
+	)
+}
+
+// headerSink is a ResponseWriter that costs next to nothing.
+type headerSink struct {
+	header  http.Header
+	refused bool
+}
+
+func (w *headerSink) Header() http.Header         { return w.header }
+func (w *headerSink) Write(p []byte) (int, error) { return len(p), nil }
+func (w *headerSink) WriteHeader(code int)        { w.refused = code != http.StatusOK }
+
+// middlewareEntrants allow each client so many requests an hour.
+func middlewareEntrants(limit int, headers httprate.ResponseHeaders, clients int, addressFormat string) []entrant {
+	next := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	through := func(h http.Handler) decider {
+		addresses := make([]string, clients)
+		for i := range addresses {
+			addresses[i] = fmt.Sprintf(addressFormat, 2+i/250, 1+i%250)
+		}
+		start := func() func() bool {
+			w, r, i := &headerSink{header: http.Header{}}, httptest.NewRequest(http.MethodGet, "/", nil), 0
+			return func() bool {
+				if i++; i == clients {
+					i = 0
+				}
+				r.RemoteAddr = addresses[i]
+				clear(w.header)
+				h.ServeHTTP(w, r)
+				return !w.refused && len(w.header) == 2
+			}
+		}
+		warm := start()
+		for range clients {
+			warm()
+		}
+		return start
+	}
+	return []entrant{
+		{"flyball", func(t *scope) decider {
+			return through(httplimit.Handler(embed(t, fmt.Sprintf("rate: %d/h, burst: %[1]d, key: ip, scope: instance", limit)), next))
+		}},
+		{"httprate", func(*scope) decider {
+			byIP := func(r *http.Request) (string, error) {
+				host, _, err := net.SplitHostPort(r.RemoteAddr)
+				return httprate.CanonicalizeIP(host), err
+			}
+			return through(httprate.LimitBy(limit, time.Hour, byIP, httprate.WithResponseHeaders(headers))(next))
+		}},
+	}
+}
+
+type answerOK struct{}
+
+func (answerOK) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}, Body: http.NoBody, Request: r}, nil
+}
+
+func clientOver(t *scope, transport http.RoundTripper) decider {
+	client := http.Client{Transport: transport}
+	r, err := http.NewRequest(http.MethodGet, "http://127.0.0.1/", nil)
+	t.must(err)
+	return shared(func() bool {
+		resp, err := client.Do(r)
+		return err == nil && resp.Body.Close() == nil
+	})
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/time/rate"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/limiter"
+)
+
+// upkeepRows time what an agent does between decisions.
+func upkeepRows() (rows []row) {
+	for _, keys := range []int{1000, 1_000_000} {
+		rows = append(rows, row{name: "Swap the rate of " + count(keys, "key", "keys"), unit: "ms", setup: func(t *scope) []contender {
+			return []contender{{"flyball", millisEach(swapPolicy(t, keys))}, {"an x/time/rate for each key", millisEach(swapEach(keys))}}
+		}})
+	}
+	for _, n := range []int{1, 1000} {
+		rows = append(rows, row{name: "Metrics scrape, " + count(n, "policy", "policies"), unit: "ms", setup: func(t *scope) []contender {
+			return []contender{{"flyball", scrape(agentMetrics(t, n))}, {"client_golang, the histograms alone", scrape(plainHistograms(n))}}
+		}})
+	}
+	return rows
+}
+
+func swapPolicy(t *scope, keys int) func() error {
+	a := agentWith(t, 1, perKey+", key: caller")
+	l := a.Limiter("p0")
+	for _, key := range userKeys(keys) {
+		l.AllowKey(key)
+	}
+	return func() error {
+		next := *l.Policy()
+		next.Rate.Count = 3 - next.Rate.Count // 1 and 2 in turn
+		before := l.Params().Rule.Rate
+		if err := a.PutPolicies(next); err != nil {
+			return err
+		}
+		if held := l.Stats().Keys; held != keys || l.Params().Rule.Rate == before {
+			return fmt.Errorf("%d keys are left, at a rate of %v", held, l.Params().Rule.Rate)
+		}
+		return nil
+	}
+}
+
+func swapEach(keys int) func() error {
+	limiters, limit := map[string]*rate.Limiter{}, rate.Limit(1)
+	for _, key := range userKeys(keys) {
+		limiters[key] = rate.NewLimiter(limit, perKeyBurst)
+	}
+	return func() error {
+		now := time.Now()
+		limit = 3 - limit
+		for _, l := range limiters {
+			l.SetLimitAt(now, limit)
+		}
+		return nil
+	}
+}
+
+func agentMetrics(t *scope, n int) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	serveOneEach(startAgent(t, agent.Config{Policies: policies(t, n, threeSignals), Registerer: registry}), n)
+	return registry
+}
+
+// plainHistograms is the least that gives a p99 for each policy: one histogram with flyball's buckets.
+func plainHistograms(n int) *prometheus.Registry {
+	options := prometheus.HistogramOpts{Name: "flyball_request_duration_seconds"}
+	for i := range limiter.Buckets {
+		options.Buckets = append(options.Buckets, limiter.BucketBound(i).Seconds())
+	}
+	registry, histograms := prometheus.NewRegistry(), prometheus.NewHistogramVec(options, []string{"policy"})
+	registry.MustRegister(histograms)
+	for i := range n {
+		histograms.WithLabelValues("p" + strconv.Itoa(i)).Observe(0)
+	}
+	return registry
+}
+
+func scrape(registry *prometheus.Registry) func(*scope) float64 {
+	metrics, r := promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	return millisEach(func() error {
+		w := &headerSink{header: http.Header{}}
+		if metrics.ServeHTTP(w, r); w.refused {
+			return fmt.Errorf("the scrape failed: %v", w.header)
+		}
+		return nil
+	})
+}
