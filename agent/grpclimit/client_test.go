@@ -25,25 +25,25 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-type outboundService struct {
+type scriptedService struct {
 	testpb.UnimplementedTestServiceServer
 }
 
-func (outboundService) EmptyCall(_ context.Context, in *testpb.Empty) (*testpb.Empty, error) {
+func (scriptedService) EmptyCall(_ context.Context, in *testpb.Empty) (*testpb.Empty, error) {
 	return in, nil
 }
 
-func (outboundService) StreamingOutputCall(_ *testpb.StreamingOutputCallRequest, out testpb.TestService_StreamingOutputCallServer) error {
+func (scriptedService) StreamingOutputCall(_ *testpb.StreamingOutputCallRequest, out testpb.TestService_StreamingOutputCallServer) error {
 	err := out.Send(&testpb.StreamingOutputCallResponse{})
 	<-out.Context().Done()
 	return err
 }
 
-// outboundDial serves in memory, so that it works on virtual time.
-func outboundDial(t *testing.T, c *grpclimit.Client, opts ...grpc.ServerOption) testpb.TestServiceClient {
+// dialPaced serves in memory, so that it works on virtual time.
+func dialPaced(t *testing.T, c *grpclimit.Client, opts ...grpc.ServerOption) testpb.TestServiceClient {
 	t.Helper()
 	port, server := bufconn.Listen(1<<16), grpc.NewServer(opts...)
-	testpb.RegisterTestServiceServer(server, outboundService{})
+	testpb.RegisterTestServiceServer(server, scriptedService{})
 	go func() { _ = server.Serve(port) }()
 	conn, err := grpc.NewClient("passthrough:///api", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return port.DialContext(ctx) }),
@@ -53,10 +53,6 @@ func outboundDial(t *testing.T, c *grpclimit.Client, opts ...grpc.ServerOption) 
 	}
 	t.Cleanup(func() { conn.Close(); server.Stop() })
 	return testpb.NewTestServiceClient(conn)
-}
-
-func outboundLimiter(t *testing.T, fields string) *agent.Limiter {
-	return agenttest.Start(t, "name: api, scope: instance, "+fields).Limiter("api")
 }
 
 func TestClientRetriesOnlyWhenInvited(t *testing.T) {
@@ -81,7 +77,7 @@ func TestClientRetriesOnlyWhenInvited(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var calls atomic.Int64
-			client := outboundDial(t, &grpclimit.Client{Idempotent: func(string) bool { return c.idempotent }},
+			client := dialPaced(t, &grpclimit.Client{Idempotent: func(string) bool { return c.idempotent }},
 				grpc.UnaryInterceptor(func(ctx context.Context, _ any, _ *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
 					if calls.Add(1); c.pushback != "" {
 						_ = grpc.SetTrailer(ctx, metadata.Pairs("grpc-retry-pushback-ms", c.pushback))
@@ -100,8 +96,8 @@ func TestClientRetriesOnlyWhenInvited(t *testing.T) {
 func TestClientAtTenTimesTheAllowance(t *testing.T) {
 	for _, algorithm := range []limiter.Algorithm{limiter.TokenBucket, limiter.FixedWindow} {
 		synctest.Test(t, func(t *testing.T) {
-			l := outboundLimiter(t, "rate: 20/s, algorithm: "+string(algorithm))
-			client := outboundDial(t, &grpclimit.Client{MaxWait: 2 * time.Second}, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)))
+			l := agenttest.Limiter(t, "rate: 20/s, algorithm: "+string(algorithm))
+			client := dialPaced(t, &grpclimit.Client{MaxWait: 2 * time.Second}, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)))
 			var calls sync.WaitGroup
 			for range 200 * 60 {
 				calls.Go(func() { _, _ = client.EmptyCall(t.Context(), &testpb.Empty{}) })
@@ -120,8 +116,8 @@ func TestClientAtTenTimesTheAllowance(t *testing.T) {
 
 func TestClientLearnsFromARefusedStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := outboundLimiter(t, "rate: 1/m")
-		client := outboundDial(t, &grpclimit.Client{MaxWait: time.Second}, grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l)))
+		l := agenttest.Limiter(t, "rate: 1/m")
+		client := dialPaced(t, &grpclimit.Client{MaxWait: time.Second}, grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l)))
 		for i, want := range []codes.Code{codes.OK, codes.ResourceExhausted} {
 			stream, err := client.StreamingOutputCall(t.Context(), &testpb.StreamingOutputCallRequest{})
 			if err != nil {
@@ -140,7 +136,7 @@ func TestClientLearnsFromARefusedStream(t *testing.T) {
 
 func TestClientStreamHoldsItsPlaceUntilItEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client := outboundDial(t, &grpclimit.Client{Limiter: outboundLimiter(t, "concurrency: 1")})
+		client := dialPaced(t, &grpclimit.Client{Limiter: agenttest.Limiter(t, "concurrency: 1")})
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		start := time.Now()

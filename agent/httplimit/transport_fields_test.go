@@ -10,8 +10,8 @@ import (
 	"github.com/flyball/flyball/limiter/outbound"
 )
 
-// outboundFields reads header lines at 2030-01-01 00:00:00 UTC, which is Unix time 1893456000.
-func outboundFields(lines string) limitFields {
+// fieldsFrom reads header lines at 2030-01-01 00:00:00 UTC, which is Unix time 1893456000.
+func fieldsFrom(lines string) limitFields {
 	header := http.Header{}
 	for line := range strings.Lines(lines) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ": ")
@@ -35,7 +35,7 @@ func TestReadRetryAfter(t *testing.T) {
 		"Retry-After: 1\nRetry-After-Ms: junk":       time.Second,
 		"Retry-After: Mon, 31 Dec 2029 23:00:09 GMT\nDate: Mon, 31 Dec 2029 23:00:00 GMT": 9 * time.Second,
 	} {
-		if got := outboundFields(lines).retryAfter(); got != want {
+		if got := fieldsFrom(lines).retryAfter(); got != want {
 			t.Errorf("%q: got %v, want %v", lines, got, want)
 		}
 	}
@@ -67,7 +67,7 @@ func TestReadQuota(t *testing.T) {
 				"anthropic-ratelimit-input-tokens-remaining: 0\nanthropic-ratelimit-input-tokens-reset: 2030-01-01T00:01:00Z", q{Reset: 3 * time.Second},
 		},
 	} {
-		if got := outboundFields(c.lines).quota(); got != c.want {
+		if got := fieldsFrom(c.lines).quota(); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", c.name, got, c.want)
 		}
 	}
@@ -78,7 +78,7 @@ func FuzzLimitFields(f *testing.F) {
 	f.Add("1e400", "9223372037", "Tue, 01 Jan 2030 00:00:30 GMT", `"\`, `;;,"`)
 	f.Add("0x1p-2", "1_0", "9999-01-01T00:00:10Z", `a;r=1e30;t=1e-30`, `a;q=1;w=0`)
 	f.Fuzz(func(t *testing.T, limit, remaining, reset, item, policy string) {
-		fields := outboundFields("")
+		fields := fieldsFrom("")
 		fields.header = http.Header{
 			"Retry-After": {reset}, "Retry-After-Ms": {limit}, "Date": {policy}, "Ratelimit": {item}, "Ratelimit-Policy": {policy},
 			"X-Ratelimit-Limit-Requests": {limit}, "X-Ratelimit-Remaining-Requests": {remaining}, "X-Ratelimit-Reset-Requests": {reset},

@@ -19,13 +19,13 @@ import (
 	"github.com/flyball/flyball/agent/internal/agenttest"
 )
 
-// outboundServer is a RoundTripper that calls a handler directly, so that it works on virtual time.
-type outboundServer struct {
+// scriptedServer is a RoundTripper that calls a handler directly, so that it works on virtual time.
+type scriptedServer struct {
 	handler http.HandlerFunc
 	calls   atomic.Int64
 }
 
-func (s *outboundServer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s *scriptedServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.calls.Add(1)
 	w := httptest.NewRecorder()
 	s.handler(w, r)
@@ -33,8 +33,8 @@ func (s *outboundServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-func outboundAnswer(status int, body string, header ...string) *outboundServer {
-	return &outboundServer{handler: func(w http.ResponseWriter, _ *http.Request) {
+func answering(status int, body string, header ...string) *scriptedServer {
+	return &scriptedServer{handler: func(w http.ResponseWriter, _ *http.Request) {
 		for i := 0; i < len(header); i += 2 {
 			w.Header().Set(header[i], header[i+1])
 		}
@@ -43,7 +43,7 @@ func outboundAnswer(status int, body string, header ...string) *outboundServer {
 	}}
 }
 
-func outboundGet(ctx context.Context, rt http.RoundTripper, url string) (status int, err error) {
+func getThrough(ctx context.Context, rt http.RoundTripper, url string) (status int, err error) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	resp, err := (&http.Client{Transport: rt}).Do(req)
 	if err != nil {
@@ -52,10 +52,6 @@ func outboundGet(ctx context.Context, rt http.RoundTripper, url string) (status 
 	defer resp.Body.Close()
 	_, err = io.Copy(io.Discard, resp.Body)
 	return resp.StatusCode, err
-}
-
-func outboundLimiter(t *testing.T, fields string) *agent.Limiter {
-	return agenttest.Start(t, "name: api, scope: instance, "+fields).Limiter("api")
 }
 
 func TestHugeRetryAfterDoesNotOverflowIntoATightLoop(t *testing.T) {
@@ -69,8 +65,8 @@ func TestHugeRetryAfterDoesNotOverflowIntoATightLoop(t *testing.T) {
 		"Sat, 01 Jan 2000 00:00:20 GMT": {20 * time.Second, 21 * time.Second},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			server, start := outboundAnswer(429, "", "Retry-After", value), time.Now()
-			status, err := outboundGet(t.Context(), &httplimit.Transport{Base: server, MaxWait: time.Hour, MaxRetries: 1}, "http://api")
+			server, start := answering(429, "", "Retry-After", value), time.Now()
+			status, err := getThrough(t.Context(), &httplimit.Transport{Base: server, MaxWait: time.Hour, MaxRetries: 1}, "http://api")
 			if took := time.Since(start); status != 429 || err != nil || server.calls.Load() != 2 || took < want[0] || took > want[1] {
 				t.Errorf("%s: %d, %v after %d calls in %v", value, status, err, server.calls.Load(), took)
 			}
@@ -78,7 +74,7 @@ func TestHugeRetryAfterDoesNotOverflowIntoATightLoop(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(50*time.Millisecond, cancel)
 			start = time.Now()
-			_, err = outboundGet(ctx, &httplimit.Transport{Base: server, MaxWait: time.Hour}, "http://api")
+			_, err = getThrough(ctx, &httplimit.Transport{Base: server, MaxWait: time.Hour}, "http://api")
 			if !errors.Is(err, context.Canceled) || time.Since(start) != 50*time.Millisecond {
 				t.Errorf("%s: cancelled at 50ms, got %v after %v", value, err, time.Since(start))
 			}
@@ -91,23 +87,23 @@ func TestTransportRetriesOnlyWhatIsSafe(t *testing.T) {
 	for _, c := range []struct {
 		name, method, key string
 		oneShot           bool
-		server            *outboundServer
+		server            *scriptedServer
 		calls             int64
 	}{
-		{name: "429", method: "POST", server: outboundAnswer(429, "slow down"), calls: 4},
-		{name: "429, long body", method: "POST", server: outboundAnswer(429, strings.Repeat("x", 20_000)), calls: 4},
-		{name: "429, body cannot be replayed", method: "PUT", oneShot: true, server: outboundAnswer(429, ""), calls: 1},
-		{name: "429, told not to", method: "GET", server: outboundAnswer(429, "", "X-Should-Retry", "false"), calls: 1},
-		{name: "529", method: "POST", server: outboundAnswer(529, ""), calls: 4},
-		{name: "503, PUT", method: "PUT", server: outboundAnswer(503, "", "Retry-After", "1"), calls: 4},
-		{name: "503, POST", method: "POST", server: outboundAnswer(503, "", "Retry-After", "1"), calls: 1},
-		{name: "503, POST with a key", method: "POST", key: "k", server: outboundAnswer(503, ""), calls: 4},
-		{name: "500", method: "GET", server: outboundAnswer(500, ""), calls: 1},
-		{name: "403", method: "GET", server: outboundAnswer(403, "no", "X-Github-Request-Id", "1"), calls: 1},
-		{name: "403, primary limit", method: "POST", server: outboundAnswer(403, "API rate limit exceeded", "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "50"), calls: 2},
-		{name: "403, secondary limit", method: "POST", server: outboundAnswer(403, secondary, "X-Github-Request-Id", "1"), calls: 2},
-		{name: "OpenAI spend", method: "POST", server: outboundAnswer(429, `{"error": {"code": "insufficient_quota"}}`), calls: 1},
-		{name: "Anthropic spend", method: "POST", server: outboundAnswer(429, `"your account's monthly spend limit"`, "Retry-After", "1"), calls: 1},
+		{name: "429", method: "POST", server: answering(429, "slow down"), calls: 4},
+		{name: "429, long body", method: "POST", server: answering(429, strings.Repeat("x", 20_000)), calls: 4},
+		{name: "429, body cannot be replayed", method: "PUT", oneShot: true, server: answering(429, ""), calls: 1},
+		{name: "429, told not to", method: "GET", server: answering(429, "", "X-Should-Retry", "false"), calls: 1},
+		{name: "529", method: "POST", server: answering(529, ""), calls: 4},
+		{name: "503, PUT", method: "PUT", server: answering(503, "", "Retry-After", "1"), calls: 4},
+		{name: "503, POST", method: "POST", server: answering(503, "", "Retry-After", "1"), calls: 1},
+		{name: "503, POST with a key", method: "POST", key: "k", server: answering(503, ""), calls: 4},
+		{name: "500", method: "GET", server: answering(500, ""), calls: 1},
+		{name: "403", method: "GET", server: answering(403, "no", "X-Github-Request-Id", "1"), calls: 1},
+		{name: "403, primary limit", method: "POST", server: answering(403, "API rate limit exceeded", "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", "50"), calls: 2},
+		{name: "403, secondary limit", method: "POST", server: answering(403, secondary, "X-Github-Request-Id", "1"), calls: 2},
+		{name: "OpenAI spend", method: "POST", server: answering(429, `{"error": {"code": "insufficient_quota"}}`), calls: 1},
+		{name: "Anthropic spend", method: "POST", server: answering(429, `"your account's monthly spend limit"`, "Retry-After", "1"), calls: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			want := httptest.NewRecorder()
@@ -139,18 +135,18 @@ func TestTransportRetriesOnlyWhatIsSafe(t *testing.T) {
 
 func TestTransportFailsAtOnceWhenTheWaitIsTooLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server, start := outboundAnswer(429, "", "Retry-After", "30"), time.Now()
+		server, start := answering(429, "", "Retry-After", "30"), time.Now()
 		transport := &httplimit.Transport{Base: server}
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		if status, err := outboundGet(ctx, transport, "http://api/a"); status != 429 {
+		if status, err := getThrough(ctx, transport, "http://api/a"); status != 429 {
 			t.Fatalf("got %d, %v; want the server's refusal", status, err)
 		}
-		_, err := outboundGet(ctx, transport, "http://API:80/b")
+		_, err := getThrough(ctx, transport, "http://API:80/b")
 		if refusal, ok := errors.AsType[*agent.Refusal](err); !ok || refusal.RetryAfter != 30*time.Second || server.calls.Load() != 1 {
 			t.Errorf("got %v after %d calls", err, server.calls.Load())
 		}
-		if status, err := outboundGet(ctx, transport, "http://other"); status != 429 || time.Since(start) > time.Second {
+		if status, err := getThrough(ctx, transport, "http://other"); status != 429 || time.Since(start) > time.Second {
 			t.Errorf("another host: %d, %v after %v", status, err, time.Since(start))
 		}
 	})
@@ -158,19 +154,19 @@ func TestTransportFailsAtOnceWhenTheWaitIsTooLong(t *testing.T) {
 
 func TestTransportRemembersAPauseThroughAFloodOfHosts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		transport := &httplimit.Transport{MaxWait: -1, Base: &outboundServer{handler: func(w http.ResponseWriter, r *http.Request) {
+		transport := &httplimit.Transport{MaxWait: -1, Base: &scriptedServer{handler: func(w http.ResponseWriter, r *http.Request) {
 			if r.Host == "busy" {
 				w.Header().Set("Retry-After", "300")
 				w.WriteHeader(429)
 			}
 		}}}
-		_, _ = outboundGet(t.Context(), transport, "http://busy")
+		_, _ = getThrough(t.Context(), transport, "http://busy")
 		for i := range 12_000 {
-			if _, err := outboundGet(t.Context(), transport, fmt.Sprint("http://host", i)); err != nil {
+			if _, err := getThrough(t.Context(), transport, fmt.Sprint("http://host", i)); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if _, err := outboundGet(t.Context(), transport, "http://busy"); !errors.Is(err, agent.ErrRefused) {
+		if _, err := getThrough(t.Context(), transport, "http://busy"); !errors.Is(err, agent.ErrRefused) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -184,15 +180,15 @@ func TestTransportPacesByRateOrPolicy(t *testing.T) {
 		"concurrency: 2": 100 * time.Millisecond,
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			transport := &httplimit.Transport{Base: outboundAnswer(200, "ok"), Rate: 10}
+			transport := &httplimit.Transport{Base: answering(200, "ok"), Rate: 10}
 			if fields != "" {
-				transport.Rate, transport.Limiter = 0, outboundLimiter(t, fields)
+				transport.Rate, transport.Limiter = 0, agenttest.Limiter(t, fields)
 			}
 			start := time.Now()
 			var calls sync.WaitGroup
 			for range 20 {
 				calls.Go(func() {
-					if _, err := outboundGet(t.Context(), transport, "http://api"); err != nil {
+					if _, err := getThrough(t.Context(), transport, "http://api"); err != nil {
 						t.Errorf("%s: %v", fields, err)
 					}
 				})
@@ -208,11 +204,11 @@ func TestTransportPacesByRateOrPolicy(t *testing.T) {
 	}
 }
 
-// outboundLimited puts flyball's own middleware in front of nothing, and counts its verdicts.
-func outboundLimited(t *testing.T, fields string, headers bool) (_ http.HandlerFunc, passed, doomed *atomic.Int64) {
+// limitedServer puts flyball's own middleware in front of nothing, and counts its verdicts.
+func limitedServer(t *testing.T, fields string, headers bool) (_ http.HandlerFunc, passed, doomed *atomic.Int64) {
 	passed, doomed = new(atomic.Int64), new(atomic.Int64)
 	limited := httplimit.Options{
-		Limiters: []*agent.Limiter{outboundLimiter(t, fields)},
+		Limiters: []*agent.Limiter{agenttest.Limiter(t, fields)},
 		Fallback: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if doomed.Add(1); !headers {
 				clear(w.Header())
@@ -227,8 +223,8 @@ func outboundLimited(t *testing.T, fields string, headers bool) (_ http.HandlerF
 	return limited.ServeHTTP, passed, doomed
 }
 
-// outboundOffer makes calls at 200 a second, each with a deadline of 2s, and compares the counts with a limit of 20 a second.
-func outboundOffer(t *testing.T, rt http.RoundTripper, url string, span time.Duration, passed, doomed *atomic.Int64) (share, saved float64) {
+// offerLoad makes calls at 200 a second, each with a deadline of 2s, and compares the counts with a limit of 20 a second.
+func offerLoad(t *testing.T, rt http.RoundTripper, url string, span time.Duration, passed, doomed *atomic.Int64) (share, saved float64) {
 	var calls sync.WaitGroup
 	start := time.Now()
 	for at := time.Duration(0); at < span; at += 5 * time.Millisecond {
@@ -236,7 +232,7 @@ func outboundOffer(t *testing.T, rt http.RoundTripper, url string, span time.Dur
 		calls.Go(func() {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			defer cancel()
-			_, _ = outboundGet(ctx, rt, url)
+			_, _ = getThrough(ctx, rt, url)
 		})
 	}
 	share, saved = float64(passed.Load())/(20*span.Seconds()+20), 1-float64(doomed.Load())/(180*span.Seconds()-20)
@@ -245,8 +241,8 @@ func outboundOffer(t *testing.T, rt http.RoundTripper, url string, span time.Dur
 	return share, saved
 }
 
-// outboundEachServer runs test for each kind of server, all at once.
-func outboundEachServer(t *testing.T, test func(t *testing.T, fields string, headers bool)) {
+// eachLimitedServer runs test for each kind of server, all at once.
+func eachLimitedServer(t *testing.T, test func(t *testing.T, fields string, headers bool)) {
 	var servers sync.WaitGroup
 	for _, algorithm := range []string{"token_bucket", "fixed_window"} {
 		for _, headers := range []bool{false, true} {
@@ -259,11 +255,11 @@ func outboundEachServer(t *testing.T, test func(t *testing.T, fields string, hea
 }
 
 func TestTransportAtTenTimesTheAllowance(t *testing.T) {
-	outboundEachServer(t, func(t *testing.T, fields string, headers bool) {
+	eachLimitedServer(t, func(t *testing.T, fields string, headers bool) {
 		synctest.Test(t, func(t *testing.T) {
-			handler, passed, doomed := outboundLimited(t, fields, headers)
-			transport := &httplimit.Transport{Base: &outboundServer{handler: handler}}
-			if share, saved := outboundOffer(t, transport, "http://api", time.Minute, passed, doomed); share < 0.95 || saved < 0.9 {
+			handler, passed, doomed := limitedServer(t, fields, headers)
+			transport := &httplimit.Transport{Base: &scriptedServer{handler: handler}}
+			if share, saved := offerLoad(t, transport, "http://api", time.Minute, passed, doomed); share < 0.95 || saved < 0.9 {
 				t.Fail()
 			}
 		})
@@ -275,12 +271,12 @@ func TestTransportAtTenTimesTheAllowanceLive(t *testing.T) {
 	if testing.Short() {
 		t.Skip("takes 30s")
 	}
-	outboundEachServer(t, func(t *testing.T, fields string, headers bool) {
-		handler, passed, doomed := outboundLimited(t, fields, headers)
+	eachLimitedServer(t, func(t *testing.T, fields string, headers bool) {
+		handler, passed, doomed := limitedServer(t, fields, headers)
 		server := httptest.NewServer(handler)
 		defer server.Close()
 		transport := &httplimit.Transport{Base: server.Client().Transport}
-		if share, saved := outboundOffer(t, transport, server.URL, 30*time.Second, passed, doomed); share == 0 || saved < 0.9 {
+		if share, saved := offerLoad(t, transport, server.URL, 30*time.Second, passed, doomed); share == 0 || saved < 0.9 {
 			t.Fail()
 		}
 	})

@@ -33,3 +33,9 @@ func StartConfig(t testing.TB, cfg agent.Config) *agent.Agent {
 	t.Cleanup(func() { _ = a.Close() })
 	return a
 }
+
+// Limiter starts an agent with one policy, named api, which has these fields and scope: instance.
+func Limiter(t testing.TB, fields string) *agent.Limiter {
+	t.Helper()
+	return Start(t, "name: api, scope: instance, "+fields).Limiter("api")
+}
