@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -33,13 +34,13 @@ func TestTenTimesTheJobTakesTenTimesTheMemory(t *testing.T) {
 				for i := range n {
 					fmt.Fprintf(&text, c.item, i)
 				}
-				path := write(t, c.head+text.String())
+				path := testkit.File(t, c.head+text.String())
 				return func() error { return c.read(path) }
 			})
 		})
 	}
 	t.Run("keys", func(t *testing.T) {
-		path := write(t, "policies: [{name: p, rate: 1/h, key: path, scope: instance, max_keys: 2000000}]")
+		path := testkit.File(t, "policies: [{name: p, rate: 1/h, key: path, scope: instance, max_keys: 2000000}]")
 		mustBeLinear(t, 100_000, func(n int) func() error {
 			return func() error {
 				return withAgent(t, path, func(a *agent.Agent) {

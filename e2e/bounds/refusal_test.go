@@ -7,6 +7,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 // refusalBudget is the most that a reader may allocate in all, freed or not, before it refuses.
@@ -26,7 +28,7 @@ func mustRefuse(t *testing.T, name string, read reader, path, cause string) {
 
 // hugeFile takes no room on disk.
 func hugeFile(t *testing.T) string {
-	path := write(t, "")
+	path := testkit.File(t, "")
 	if err := os.Truncate(path, 2<<30); err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +45,7 @@ func gzipBomb(t *testing.T, head, filler string) string {
 		return packed.String()
 	}
 	block := strings.Repeat(filler, max(1, 1<<20/len(filler)))
-	return write(t, member(head)+strings.Repeat(member(block), 1<<30/len(block)))
+	return testkit.File(t, member(head)+strings.Repeat(member(block), 1<<30/len(block)))
 }
 
 func aliasBomb(list string) string {
@@ -57,18 +59,18 @@ func aliasBomb(list string) string {
 func TestOversizedYAMLIsRefused(t *testing.T) {
 	for list, read := range map[string]reader{"policies": readPolicies, "routes": readRoutes, "descriptors": readEnvoy, "load": readScenario} {
 		mustRefuse(t, list+"/huge", read, hugeFile(t), "larger than 4 MiB")
-		mustRefuse(t, list+"/aliases", read, write(t, aliasBomb(list)), "with aliases expanded")
-		mustRefuse(t, list+"/nesting", read, write(t, list+": "+strings.Repeat("[", 1<<18)), "max depth")
+		mustRefuse(t, list+"/aliases", read, testkit.File(t, aliasBomb(list)), "with aliases expanded")
+		mustRefuse(t, list+"/nesting", read, testkit.File(t, list+": "+strings.Repeat("[", 1<<18)), "max depth")
 	}
 	for _, value := range []string{"a,", "-\n", "?\n", "a:\n"} {
 		text := strings.Repeat(value, 4_000_000/len(value))
 		if value == "a," {
 			text = "{" + text + "}"
 		}
-		mustRefuse(t, "tiny values "+value, readPolicies, write(t, text), "more than 500000 values")
+		mustRefuse(t, "tiny values "+value, readPolicies, testkit.File(t, text), "more than 500000 values")
 	}
 	methods := "{policies: [], methods: [" + strings.Repeat("PUT, ", 50_000) + "GET]}"
-	mustRefuse(t, "methods", readRoutes, write(t, "version: 1\nroutes: ["+methods+"]"), "at most 32 methods")
+	mustRefuse(t, "methods", readRoutes, testkit.File(t, "version: 1\nroutes: ["+methods+"]"), "at most 32 methods")
 }
 
 func TestOversizedTraceIsRefused(t *testing.T) {
@@ -82,11 +84,11 @@ func TestOversizedTraceIsRefused(t *testing.T) {
 	mustRefuse(t, "endless cell", readTrace, gzipBomb(t, csv+`"`, strings.Repeat("a", 1<<20)+"\n"), "never closed")
 	mustRefuse(t, "endless object", readTrace, gzipBomb(t, "["+json+`,{"a":"`, "a"), "longer than 4 MiB")
 	mustRefuse(t, "endless answer", readTrace, gzipBomb(t, prometheus, "{},"), "64 MiB at most")
-	mustRefuse(t, "nesting", readTrace, write(t, json+"\n"+strings.Repeat(`{"a":`, 500_000)), "not valid JSON")
-	mustRefuse(t, "series", readTrace, write(t, prometheus+strings.Repeat("{},", 2_000_000)+"{}]}}"), "more than 100000 series")
+	mustRefuse(t, "nesting", readTrace, testkit.File(t, json+"\n"+strings.Repeat(`{"a":`, 500_000)), "not valid JSON")
+	mustRefuse(t, "series", readTrace, testkit.File(t, prometheus+strings.Repeat("{},", 2_000_000)+"{}]}}"), "more than 100000 series")
 }
 
 func TestOversizedStateFileIsRefused(t *testing.T) {
 	mustRefuse(t, "huge", stateReader(t), hugeFile(t), "larger than 64 MiB")
-	mustRefuse(t, "nesting", stateReader(t), write(t, strings.Repeat("[", 1<<20)), "max depth")
+	mustRefuse(t, "nesting", stateReader(t), testkit.File(t, strings.Repeat("[", 1<<20)), "max depth")
 }

@@ -20,6 +20,8 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 const samples = "../../deploy/envoy/"
@@ -28,14 +30,14 @@ const samples = "../../deploy/envoy/"
 // those inside a typed_config too.
 func sample(t *testing.T, name string) (messages []proto.Message) {
 	text, err := os.ReadFile(samples + name)
-	must(t, err)
+	testkit.Must(t, err)
 	var tree any
-	must(t, yaml.Unmarshal(text, &tree))
+	testkit.Must(t, yaml.Unmarshal(text, &tree))
 	text, err = json.Marshal(tree)
-	must(t, err)
+	testkit.Must(t, err)
 	var bootstrap bootstrapv3.Bootstrap
-	must(t, protojson.Unmarshal(text, &bootstrap))
-	must(t, protorange.Options{Stable: true}.Range(bootstrap.ProtoReflect(), func(path protopath.Values) error {
+	testkit.Must(t, protojson.Unmarshal(text, &bootstrap))
+	testkit.Must(t, protorange.Options{Stable: true}.Range(bootstrap.ProtoReflect(), func(path protopath.Values) error {
 		if m, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
 			messages = append(messages, m.Interface())
 			if checked, ok := m.Interface().(interface{ ValidateAll() error }); ok {
@@ -69,10 +71,10 @@ func TestExtAuthzSampleReachesItsPolicies(t *testing.T) {
 	for _, m := range sample(t, "ext_authz.yaml") {
 		if service, ok := m.(*authzv3.HttpService); ok {
 			req, err := http.NewRequest(http.MethodGet, p.url+service.PathPrefix+"/cart?policy=other", nil)
-			must(t, err)
+			testkit.Must(t, err)
 			req.Header.Set("X-Forwarded-For", "192.0.2.1")
 			resp, err := http.DefaultClient.Do(req)
-			must(t, err)
+			testkit.Must(t, err)
 			resp.Body.Close()
 		}
 	}

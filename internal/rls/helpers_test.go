@@ -1,7 +1,6 @@
 package rls_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -22,25 +21,9 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
 
 // program is a running agent, with a client made from Envoy's protobufs.
 type program struct {
@@ -48,7 +31,7 @@ type program struct {
 	t            *testing.T
 	conn         *grpc.ClientConn
 	url, address string
-	log          logBuffer
+	log          testkit.Log
 	terminate    func()
 	wait         func() int
 }
@@ -72,7 +55,7 @@ func start(t *testing.T, args ...string) *program {
 
 func (p *program) dial(creds credentials.TransportCredentials) {
 	conn, err := grpc.NewClient(p.address, grpc.WithTransportCredentials(creds))
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	p.t.Cleanup(func() { conn.Close() })
 	p.conn, p.RateLimitServiceClient = conn, rlsv3.NewRateLimitServiceClient(conn)
 }
@@ -87,18 +70,11 @@ func eachStore(t *testing.T, test func(t *testing.T, flags []string)) {
 	t.Run("redis", func(t *testing.T) { test(t, redisFlags(testserver.StartRedis(t))) })
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	testkit.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testkit.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -129,8 +105,8 @@ func request(text string) *rlsv3.RateLimitRequest {
 func (p *program) call(text string) *rlsv3.RateLimitResponse {
 	p.t.Helper()
 	resp, err := p.ShouldRateLimit(p.t.Context(), request(text))
-	must(p.t, err)
-	must(p.t, resp.ValidateAll())
+	testkit.Must(p.t, err)
+	testkit.Must(p.t, resp.ValidateAll())
 	return resp
 }
 
@@ -169,12 +145,12 @@ func (p *program) play(script string) {
 func (p *program) http(method, path, body string) (status int, answer string) {
 	p.t.Helper()
 	req, err := http.NewRequest(method, p.url+path, strings.NewReader(body))
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	resp, err := http.DefaultClient.Do(req)
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	must(p.t, err)
+	testkit.Must(p.t, err)
 	return resp.StatusCode, string(text)
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 )
@@ -62,14 +63,14 @@ func TestEnvoyFollowsTheControllersSetting(t *testing.T) {
 	p := start(t, "--etcd.endpoints="+etcd.Addr, shop)
 	p.play("edge policy=checkout -> OK -")
 	parsed, err := policy.Parse("f", []byte("policies: [{name: checkout, rate: 500/s, scope: instance, adapt: {p99: 200ms}}]"))
-	must(t, err)
+	testkit.Must(t, err)
 	for _, rate := range []uint32{500, 120} {
 		setting := parsed[0].Start()
 		setting.SetRate(float64(rate))
 		record, err := policy.Encode(&setting)
-		must(t, err)
+		testkit.Must(t, err)
 		_, err = etcd.Client().Put(t.Context(), "/flyball/control/settings/checkout", string(record))
-		must(t, err)
+		testkit.Must(t, err)
 		testserver.Eventually(t, "the new limit", func() bool {
 			return p.call("edge policy=checkout").Statuses[0].CurrentLimit.GetRequestsPerUnit() == rate
 		})

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -25,7 +26,7 @@ const shop = "--envoy.config=testdata/shop.yaml"
 
 func TestRules(t *testing.T) {
 	script, err := os.ReadFile("testdata/shop.txt")
-	must(t, err)
+	testkit.Must(t, err)
 	eachStore(t, func(t *testing.T, flags []string) {
 		p := start(t, append(flags, shop)...)
 		p.play(string(script))
@@ -103,10 +104,10 @@ func TestAgentsShareCountsInRedis(t *testing.T) {
 func configMap(t *testing.T, dir, text string) {
 	t.Helper()
 	data, err := os.MkdirTemp(dir, "..version")
-	must(t, err)
+	testkit.Must(t, err)
 	write(t, data, "config.yaml", text)
-	must(t, os.Symlink(filepath.Base(data), filepath.Join(dir, "..next")))
-	must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+	testkit.Must(t, os.Symlink(filepath.Base(data), filepath.Join(dir, "..next")))
+	testkit.Must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
 	_ = os.Symlink("..data/config.yaml", filepath.Join(dir, "config.yaml")) // there after the first time
 }
 
@@ -156,7 +157,7 @@ func TestMistakesStopTheStart(t *testing.T) {
 		{shop + " --rls.listen-address=127.0.0.1:0 --rls.client-ca-file=ca", 2, "--rls.cert-file"},
 		{shop + " --rls.listen-address=127.0.0.1:0 --rls.cert-file=absent --rls.key-file=absent", 1, "absent"},
 	} {
-		var log logBuffer
+		var log testkit.Log
 		exit := sidecar.New().Run(t.Context(), strings.Fields(c.args+" --web.listen-address=127.0.0.1:0"), io.Discard, &log)
 		if exit != c.exit || !strings.Contains(log.String(), c.want) {
 			t.Errorf("%s: exit %d, %s; want %d, %q", c.args, exit, &log, c.exit, c.want)

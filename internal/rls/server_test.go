@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -55,12 +56,12 @@ func TestALongHeaderInSeveralDescriptorsIsStillLimited(t *testing.T) {
 func TestAValueThatIsNotUTF8IsStillLimited(t *testing.T) {
 	p := start(t, shop)
 	raw, err := proto.Marshal(request("shop*2 user=ann# tokens=é"))
-	must(t, err)
+	testkit.Must(t, err)
 	var req emptypb.Empty
 	req.ProtoReflect().SetUnknown(bytes.Replace(raw, []byte("#"), []byte{0xff}, 1))
 	for _, want := range []string{"OK", "OVER_LIMIT"} {
 		var resp rlsv3.RateLimitResponse
-		must(t, p.conn.Invoke(t.Context(), rlsv3.RateLimitService_ShouldRateLimit_FullMethodName, &req, &resp))
+		testkit.Must(t, p.conn.Invoke(t.Context(), rlsv3.RateLimitService_ShouldRateLimit_FullMethodName, &req, &resp))
 		if resp.OverallCode.String() != want {
 			t.Errorf("got %v, want %s", resp.OverallCode, want)
 		}
@@ -90,7 +91,7 @@ func TestDrainFailsHealthChecksAndFinishesCalls(t *testing.T) {
 	p := start(t, append(redisFlags(redis), shop)...)
 	p.play("shop user=ann -> OK 1/2")
 	watch, err := grpc_health_v1.NewHealthClient(p.conn).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{Service: "ratelimit"})
-	must(t, err)
+	testkit.Must(t, err)
 	health := func(want string) {
 		t.Helper()
 		if resp, err := watch.Recv(); resp.GetStatus().String() != want {
@@ -129,7 +130,7 @@ func testMemoryIsFlat(t *testing.T, flags []string) {
 				d.Entries[0].Value, sent = strconv.Itoa(sent), sent+1
 			}
 			_, err := p.ShouldRateLimit(t.Context(), req)
-			must(t, err)
+			testkit.Must(t, err)
 		}
 		var stats runtime.MemStats
 		runtime.GC()

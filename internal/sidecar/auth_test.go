@@ -3,6 +3,8 @@ package sidecar_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 func asks(r *running, target, chain string, headers ...string) visit {
@@ -10,7 +12,7 @@ func asks(r *running, target, chain string, headers ...string) visit {
 }
 
 func TestAuthBelievesOnlyTrustedHops(t *testing.T) {
-	r := start(t, "--config.file="+writeFile(t, "policies: [{name: p, rate: 0/s, key: ip, scope: instance, trusted_proxies: [10.0.0.0/8]}]"))
+	r := start(t, "--config.file="+testkit.File(t, "policies: [{name: p, rate: 0/s, key: ip, scope: instance, trusted_proxies: [10.0.0.0/8]}]"))
 	for chain, client := range map[string]string{
 		"192.0.2.1":                      "192.0.2.1",
 		"192.0.2.1, 192.0.2.2":           "192.0.2.2",
@@ -26,7 +28,7 @@ func TestAuthBelievesOnlyTrustedHops(t *testing.T) {
 }
 
 func TestAuthChargesEachPolicyOncePerNginxRequest(t *testing.T) {
-	r := start(t, "--config.file="+writeFile(t, gatewayPolicies))
+	r := start(t, "--config.file="+testkit.File(t, gatewayPolicies))
 	ask := func(target, id string, status int) {
 		t.Helper()
 		asks(r, target, "192.0.2.1", "Flyball-Request-Id", id).expect(t, status)
@@ -42,8 +44,8 @@ func TestAuthChargesEachPolicyOncePerNginxRequest(t *testing.T) {
 }
 
 func TestAuthForEnvoy(t *testing.T) {
-	routes := writeFile(t, "{version: 1, routes: [{host: shop.test, path: /search, methods: [POST], policies: [per-term]}]}")
-	r := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes)
+	routes := testkit.File(t, "{version: 1, routes: [{host: shop.test, path: /search, methods: [POST], policies: [per-term]}]}")
+	r := start(t, "--config.file="+testkit.File(t, gatewayPolicies), "--auth.routes-file="+routes)
 	post := func(uri string, status int) {
 		t.Helper()
 		v := asks(r, "envoy?routes&policy=site&cost=1&uri="+uri, "192.0.2.1", "Host", "shop.test")
@@ -60,9 +62,9 @@ func TestAuthForEnvoy(t *testing.T) {
 }
 
 func TestAuthExplainsMistakes(t *testing.T) {
-	r := start(t, "--config.file="+writeFile(t, "policies: [{name: p, rate: 100/s, adapt: {p99: 1s}}]"))
+	r := start(t, "--config.file="+testkit.File(t, "policies: [{name: p, rate: 100/s, adapt: {p99: 1s}}]"))
 	asks(r, "caddy?policy=p&policy=absent", "192.0.2.1").expect(t, 200)
-	if !r.log.has("does not exist") || !r.log.has("no readings for p99") {
+	if !r.log.Has("does not exist") || !r.log.Has("no readings for p99") {
 		t.Error("the log lacks the absent policy or the idle p99")
 	}
 	for target, says := range map[string]string{

@@ -12,11 +12,12 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 )
 
 func TestCheck(t *testing.T) {
-	r := start(t, "--config.file="+writeFile(t, policies))
+	r := start(t, "--config.file="+testkit.File(t, policies))
 	for _, step := range []struct {
 		query, body string
 		status      int
@@ -63,7 +64,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCheckKeysAnAddressAsTheOtherListenersDo(t *testing.T) {
-	r := start(t, "--config.file="+writeFile(t,
+	r := start(t, "--config.file="+testkit.File(t,
 		"policies: [{name: p, rate: 1/h, key: ip, scope: instance, exceptions: [{key: '2001:db8:bad::1', block: true}]}]"))
 	for _, step := range []struct {
 		key    string

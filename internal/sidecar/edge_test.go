@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -22,7 +23,7 @@ type edge struct {
 
 func startEdge(t *testing.T, fields string, workerOldNew ...string) *edge {
 	origin, front, dir := testserver.FreeAddr(t), testserver.FreeAddr(t), t.TempDir()
-	start(t, "--config.file="+writeFile(t, "policies: [{name: p, scope: instance, "+fields+"}]"),
+	start(t, "--config.file="+testkit.File(t, "policies: [{name: p, scope: instance, "+fields+"}]"),
 		"--proxy.listen-address="+origin, "--proxy.upstream=http://"+startService(t), "--proxy.policy=p")
 	e := &edge{T: t, url: "http://" + front}
 	// This hop adds X-Forwarded-For as Cloudflare's network does.

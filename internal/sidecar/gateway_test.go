@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -123,7 +124,7 @@ func (v visit) send(t *testing.T) (status int, header http.Header, body string) 
 func TestGatewayLimitsEachClientAndTheSite(t *testing.T) { eachGateway(t, testEachClientAndTheSite) }
 
 func testEachClientAndTheSite(t *testing.T, startGateway startGateway) {
-	front := startGateway(t, start(t, "--config.file="+writeFile(t, gatewayPolicies)).addr(), startService(t))
+	front := startGateway(t, start(t, "--config.file="+testkit.File(t, gatewayPolicies)).addr(), startService(t))
 	// Nothing that the client sends changes its address, policies, cost or priority, or is free the second time.
 	claiming := func(n int) visit {
 		address := "192.0.2." + strconv.Itoa(n)
@@ -154,13 +155,13 @@ func testEachClientAndTheSite(t *testing.T, startGateway startGateway) {
 func TestGatewayRoutes(t *testing.T) { eachGateway(t, testRoutes) }
 
 func testRoutes(t *testing.T, startGateway startGateway) {
-	routes := writeFile(t, `
+	routes := testkit.File(t, `
 version: 1
 routes:
   - {host: shop.test, path: /pay, methods: [POST], policies: [per-user]}
   - {path: /search, policies: [per-term]}
 `)
-	a := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes)
+	a := start(t, "--config.file="+testkit.File(t, gatewayPolicies), "--auth.routes-file="+routes)
 	front := startGateway(t, a.addr(), startService(t), shippedQuery, "routes")
 	pay := func(path, user, body string, more ...string) visit {
 		return visit{url: front + path, body: body, headers: append(more, "Host", "shop.test", "X-Api-Key", user)}
@@ -180,9 +181,9 @@ routes:
 
 // Many servers cut a request's target at a #, so the text after it must not change the route or the key.
 func TestAFragmentDodgesNothing(t *testing.T) {
-	routes := writeFile(t, "{version: 1, routes: [{path: /search, policies: [per-term]}]}")
+	routes := testkit.File(t, "{version: 1, routes: [{path: /search, policies: [per-term]}]}")
 	service, proxy := startService(t), testserver.FreeAddr(t)
-	a := start(t, "--config.file="+writeFile(t, gatewayPolicies), "--auth.routes-file="+routes,
+	a := start(t, "--config.file="+testkit.File(t, gatewayPolicies), "--auth.routes-file="+routes,
 		"--proxy.listen-address="+proxy, "--proxy.upstream=http://"+service, "--proxy.routes-file="+routes)
 	nginx := strings.TrimPrefix(patient(startNginx)(t, a.addr(), service, shippedQuery, "routes"), "http://")
 	visit{url: "http://" + proxy + "/search?q=a"}.expect(t, 200)
@@ -229,7 +230,7 @@ func TestNginxChargesOnceAndKeepsItsOwn403(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(files, "index.html"), []byte("home"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	front := patient(startNginx)(t, start(t, "--config.file="+writeFile(t, gatewayPolicies)).addr(), startService(t), "location / {", `
+	front := patient(startNginx)(t, start(t, "--config.file="+testkit.File(t, gatewayPolicies)).addr(), startService(t), "location / {", `
 		location /static/ { alias `+files+`/; index index.html; }
 		location /app/ { try_files /absent /static/; }
 		location /private { deny all; }

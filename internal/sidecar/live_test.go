@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -30,7 +31,7 @@ func TestProxyGuardsAnOverloadedService(t *testing.T) {
 	}))
 	defer service.Close()
 	front := testserver.FreeAddr(t)
-	r := start(t, "--config.file="+writeFile(t, "policies: [{name: p, rate: 100000/s, adapt: {p99: 500ms}}]"),
+	r := start(t, "--config.file="+testkit.File(t, "policies: [{name: p, rate: 100000/s, adapt: {p99: 500ms}}]"),
 		"--proxy.listen-address="+front, "--proxy.upstream="+service.URL, "--proxy.policy=p")
 	load := loadgen.NewLoad(1)
 	defer load.Close()

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
 func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
 	server := testserver.StartRedis(t, "requirepass hunter2")
-	redis := []string{"--redis.url=" + server.URL, "--redis.password-file=" + writeFile(t, "hunter2\n"), "--redis.timeout=10s"}
-	args := append([]string{"--config.file=" + writeFile(t, "policies: [{name: login, rate: 3/h, burst: 3, key: caller, scope: redis}]")}, redis...)
+	redis := []string{"--redis.url=" + server.URL, "--redis.password-file=" + testkit.File(t, "hunter2\n"), "--redis.timeout=10s"}
+	args := append([]string{"--config.file=" + testkit.File(t, "policies: [{name: login, rate: 3/h, burst: 3, key: caller, scope: redis}]")}, redis...)
 	agents := []*running{start(t, args...), start(t, args...)}
 	check := func(i int) int {
 		status, _, _ := call(t, agents[i%2].url+"/v1/check?policy=login&key=ann", "")
@@ -19,10 +20,10 @@ func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
 	}
 	quota := func(words, want string) {
 		t.Helper()
-		var stdout, stderr logBuffer
+		var stdout, stderr testkit.Log
 		exit := sidecar.New().Run(t.Context(), append(strings.Fields("quota "+words), redis...), &stdout, &stderr)
-		if got := strings.Join(strings.Fields(stdout.text.String()), " "); exit != 0 || !strings.Contains(got, want) {
-			t.Errorf("quota %s: exit %d, %q %s; want %q", words, exit, got, &stderr.text, want)
+		if got := strings.Join(strings.Fields(stdout.String()), " "); exit != 0 || !strings.Contains(got, want) {
+			t.Errorf("quota %s: exit %d, %q %s; want %q", words, exit, got, &stderr, want)
 		}
 	}
 	for i, want := range []int{200, 200, 200, 429, 429} {
@@ -49,14 +50,14 @@ func TestRedisErrorsNeverShowThePassword(t *testing.T) {
 		"redis://" + server.Addr + "?hunter2=x":           2,
 		"redis://:hunter2@" + server.Addr + "?cluster=no": 2,
 	} {
-		var out logBuffer
-		if exit := sidecar.New().Run(t.Context(), []string{"quota", "inspect", "p", "--redis.url=" + url}, &out, &out); exit != want || out.has("ter2") {
-			t.Errorf("%s: exit %d, want %d: %s", url, exit, want, &out.text)
+		var out testkit.Log
+		if exit := sidecar.New().Run(t.Context(), []string{"quota", "inspect", "p", "--redis.url=" + url}, &out, &out); exit != want || out.Has("ter2") {
+			t.Errorf("%s: exit %d, want %d: %s", url, exit, want, &out)
 		}
 	}
-	r := start(t, "--config.file="+writeFile(t, policies), "--redis.url=redis://:hunter2@"+server.Addr)
-	testserver.Eventually(t, "the cause to be logged", func() bool { return r.log.has("WRONGPASS") })
-	if r.log.has("hunter2") {
+	r := start(t, "--config.file="+testkit.File(t, policies), "--redis.url=redis://:hunter2@"+server.Addr)
+	testserver.Eventually(t, "the cause to be logged", func() bool { return r.log.Has("WRONGPASS") })
+	if r.log.Has("hunter2") {
 		t.Error("the password was logged")
 	}
 }

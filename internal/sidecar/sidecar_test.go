@@ -1,19 +1,17 @@
 package sidecar_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -25,35 +23,9 @@ policies:
   - {name: pool, concurrency: 3, scope: instance}
 `
 
-func writeFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) has(text string) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return strings.Contains(b.text.String(), text)
-}
-
 type running struct {
 	url       string
-	log       logBuffer
+	log       testkit.Log
 	terminate func()
 	wait      func() int
 }
@@ -69,7 +41,7 @@ func start(t *testing.T, args ...string) *running {
 	}()
 	t.Cleanup(func() {
 		if terminate(); r.wait() != 0 {
-			t.Errorf("exit code %d:\n%s", r.wait(), &r.log.text)
+			t.Errorf("exit code %d:\n%s", r.wait(), &r.log)
 		}
 	})
 	testserver.Eventually(t, "the agent is ready", testserver.Answers(r.url+"/-/ready"))
@@ -95,7 +67,7 @@ func call(t *testing.T, url, body string) (status int, header http.Header, answe
 }
 
 func TestBadStart(t *testing.T) {
-	config := "--config.file=" + writeFile(t, policies)
+	config := "--config.file=" + testkit.File(t, policies)
 	const proxy = " --proxy.listen-address=127.0.0.1:0 --proxy.upstream="
 	upstream := "http://" + testserver.FreeAddr(t)
 	for _, c := range []struct {
@@ -111,12 +83,12 @@ func TestBadStart(t *testing.T) {
 		{config + proxy + upstream + " --proxy.policy=checkout --proxy.trusted-proxies=lan", 2, `"lan"`},
 		{config + proxy + upstream + " --proxy.policy=checkout --proxy.cert-file=a --proxy.key-file=b", 1, "--proxy.cert-file"},
 		{config + proxy + upstream + " --proxy.policy=chekout", 1, "checkout"},
-		{config + proxy + upstream + " --proxy.routes-file=" + writeFile(t, "{version: 1, routes: [{policies: [per_user]}]}"), 1, "per-user"},
+		{config + proxy + upstream + " --proxy.routes-file=" + testkit.File(t, "{version: 1, routes: [{policies: [per_user]}]}"), 1, "per-user"},
 	} {
-		var stderr logBuffer
+		var stderr testkit.Log
 		exit := sidecar.New().Run(t.Context(), strings.Fields(c.args+" --web.listen-address=127.0.0.1:0"), io.Discard, &stderr)
-		if exit != c.exit || !stderr.has(c.says) {
-			t.Errorf("%s: exit %d, %s", c.args, exit, &stderr.text)
+		if exit != c.exit || !stderr.Has(c.says) {
+			t.Errorf("%s: exit %d, %s", c.args, exit, &stderr)
 		}
 	}
 }
@@ -127,14 +99,14 @@ func TestServesWhileEtcdIsDown(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	etcd.Stop()
 	front := testserver.FreeAddr(t)
-	r := start(t, "--etcd.endpoints="+etcd.Addr, "--config.file="+writeFile(t, policies),
+	r := start(t, "--etcd.endpoints="+etcd.Addr, "--config.file="+testkit.File(t, policies),
 		"--proxy.listen-address="+front, "--proxy.upstream="+upstream.URL, "--proxy.policy=checkout,misspelt")
 	for i, want := range []int{200, 200, 429} {
 		if status, _, _ := call(t, "http://"+front, ""); status != want {
 			t.Errorf("request %d: %d, want %d", i, status, want)
 		}
 	}
-	testserver.Eventually(t, "the missing policy is logged", func() bool { return r.log.has(`and the controller" policy=misspelt`) })
+	testserver.Eventually(t, "the missing policy is logged", func() bool { return r.log.Has(`and the controller" policy=misspelt`) })
 	_, _, metrics := call(t, r.url+"/metrics", "")
 	if !strings.Contains(metrics, `flyball_requests_admitted_total{policy="checkout"} 2`) || strings.Contains(metrics, "flyball_cpu_busy") {
 		t.Errorf("want two admissions and no CPU signal in:\n%s", metrics)
@@ -150,7 +122,7 @@ func TestDrains(t *testing.T) {
 	}))
 	defer upstream.Close()
 	front := testserver.FreeAddr(t)
-	r := start(t, "--config.file="+writeFile(t, policies), "--proxy.listen-address="+front, "--proxy.upstream="+upstream.URL, "--proxy.policy=pool")
+	r := start(t, "--config.file="+testkit.File(t, policies), "--proxy.listen-address="+front, "--proxy.upstream="+upstream.URL, "--proxy.policy=pool")
 	var client sync.WaitGroup
 	client.Go(func() {
 		if _, _, body := call(t, "http://"+front, ""); body != "finished" {

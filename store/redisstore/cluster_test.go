@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 )
@@ -15,7 +16,7 @@ func (m *member) keyOn(node *testserver.Redis) string {
 	for i := 0; ; i++ {
 		key := strconv.Itoa(i)
 		holder, err := m.store.cluster.MasterForKey(m.t.Context(), keyName(m.ledger.prefix, limiter.HashKey(key), 0))
-		if must(m.t, err); holder.Options().Addr == node.Addr {
+		if testkit.Must(m.t, err); holder.Options().Addr == node.Addr {
 			return key
 		}
 	}
@@ -69,7 +70,7 @@ func TestAnAgentStartsWhileANodeIsDown(t *testing.T) {
 	}
 	finder := join(t, open(t, Config{URL: url}), "p", bucket(1))
 	trial, err := finder.store.cluster.MasterForKey(t.Context(), finder.store.prefix)
-	must(t, err)
+	testkit.Must(t, err)
 	var healthy string
 	for _, node := range nodes {
 		if node.Do("config", "set", "cluster-require-full-coverage", "no"); node.Addr != trial.Options().Addr {

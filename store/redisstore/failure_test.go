@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 )
@@ -158,7 +159,7 @@ func TestTheFallbackSplitsAmongTheAgentsSeenInRedis(t *testing.T) {
 // replyDropper forwards to a server. Once armed, it closes a connection in place of its next reply.
 func replyDropper(t *testing.T, target string) (addr string, armed *atomic.Bool) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	armed = new(atomic.Bool)
 	forward := func(client net.Conn) {
@@ -205,7 +206,7 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 			failures := s.Stats().Failures
 			testserver.Eventually(t, what+" to lose its reply", func() bool {
 				found, err := s.Reset(t.Context(), "p", limiter.HashKey("k"))
-				if must(t, err); !found || m.admitted("k", 10) != 10 {
+				if testkit.Must(t, err); !found || m.admitted("k", 10) != 10 {
 					m.admitted("k", 1)
 					return false
 				}

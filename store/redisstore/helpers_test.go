@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 )
@@ -15,7 +16,7 @@ func open(t testing.TB, cfg Config) *Store {
 	t.Helper()
 	cfg.Timeout, cfg.Logger = cmp.Or(cfg.Timeout, 10*time.Second), slog.New(slog.DiscardHandler)
 	s, err := New(t.Context(), cfg)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
@@ -33,7 +34,7 @@ func wallClock() time.Duration { return time.Duration(time.Now().UnixNano()) }
 func join(t testing.TB, s *Store, policy string, rule limiter.Rule) *member {
 	t.Helper()
 	l, err := limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, wallClock())
-	must(t, err)
+	testkit.Must(t, err)
 	m := &member{Limiter: l, t: t, store: s, ledger: s.Ledger(policy)}
 	m.change(func(p *limiter.Params) {
 		*p = limiter.Params{Rule: rule, MaxKeys: 1000, Shared: &limiter.Sharing{Ledger: m.ledger, Share: 1}}
@@ -48,7 +49,7 @@ func (m *member) change(edit func(*limiter.Params)) *member {
 		p.Shared = new(*p.Shared)
 	}
 	edit(&p)
-	must(m.t, m.Swap(p, wallClock()))
+	testkit.Must(m.t, m.Swap(p, wallClock()))
 	return m
 }
 
@@ -69,7 +70,7 @@ func (m *member) fallbacks() uint64 { return m.Stats(wallClock()).Fallbacks }
 func (s *Store) remaining(t *testing.T, policy, key string) int {
 	t.Helper()
 	records, err := s.Inspect(t.Context(), policy, limiter.HashKey(key))
-	must(t, err)
+	testkit.Must(t, err)
 	var sum float64
 	for _, r := range records {
 		sum += r.Remaining
@@ -91,13 +92,6 @@ func window(algorithm limiter.Algorithm, count float64, length time.Duration) li
 
 // year is a window whose end no test is likely to meet.
 const year = 365 * 24 * time.Hour
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func expect[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 )
@@ -28,7 +29,7 @@ func TestCloseGivesLeasesBack(t *testing.T) {
 	cfg := Config{URL: testserver.StartRedis(t).URL}
 	s := open(t, cfg)
 	join(t, s, "p", bucket(1e6)).admitted("k", 5000)
-	must(t, s.Close())
+	testkit.Must(t, s.Close())
 	expect(t, "remaining", open(t, cfg).remaining(t, "p", "k"), 995_000)
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 )
@@ -36,7 +37,7 @@ func (s *scripted) setClock(now time.Duration) {
 
 func (s *scripted) run(o *op) *op {
 	s.t.Helper()
-	must(s.t, s.store.run(s.t.Context(), []*op{o}))
+	testkit.Must(s.t, s.store.run(s.t.Context(), []*op{o}))
 	return o
 }
 
@@ -58,12 +59,12 @@ func TestLuaAndGoAgree(t *testing.T) {
 		random, key := rand.New(rand.NewPCG(seed, 0)), fmt.Sprint("key", seed)
 		r, since := newRule(randomRule(random, algorithms()[seed%4])), s.now
 		reference, err := limiter.New(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now)
-		must(t, err)
+		testkit.Must(t, err)
 		for step := range 300 {
 			s.setClock(s.now + fromMicros(random.ExpFloat64()*1e5))
 			if seed >= 12 && random.IntN(15) == 0 { // half of the runs also change rate and algorithm
 				r, since = newRule(randomRule(random, algorithms()[random.IntN(4)])), s.now
-				must(t, reference.Swap(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now))
+				testkit.Must(t, reference.Swap(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now))
 				s.setClock(s.now + fromMicros(random.ExpFloat64()*1e5))
 			}
 			cost, maxWait := min(r.capacity, float64(1+random.IntN(12))/4), time.Duration(random.IntN(3))*time.Second
