@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testserver"
@@ -33,12 +34,12 @@ policies:
 	var fleet []*loadgen.Instance
 	for range 2 {
 		client, err := redislimit.New(t.Context(), redislimit.Config{URL: url, Timeout: 10 * time.Second})
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(func() { client.Close() })
 		config := s.agentConfig()
 		config.Redis = client
 		instance, err := loadgen.StartInstance(context.Background(), config, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-		must(t, err)
+		rig.Must(t, err)
 		t.Cleanup(instance.Close)
 		fleet = append(fleet, instance)
 	}

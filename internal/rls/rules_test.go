@@ -179,7 +179,7 @@ func TestJSON(t *testing.T) {
 		{"", 400, "RateLimitRequest"},
 		{`{"domian": "shop"}`, 400, "domian"},
 		{`{"domain": "shop"}`, 400, "descriptors"},
-		{ann + strings.Repeat(" ", 70_000), 413, "65536"},
+		{ann + strings.Repeat(" ", 1<<20), 413, "1048576"},
 	} {
 		if status, body := p.http(http.MethodPost, "/json", c.body); status != c.status || !strings.Contains(strings.ReplaceAll(body, " ", ""), c.want) {
 			t.Errorf("%.50s: %d %s; want %d %s", c.body, status, body, c.status, c.want)
