@@ -91,6 +91,9 @@ func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	if err == nil {
 		return 0
 	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
 	fmt.Fprintf(stderr, "%s: %v\n", a.Name, err)
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(stderr, "Try '%s --help'.\n", strings.TrimSpace(a.Name+" "+command))
