@@ -99,7 +99,8 @@ func checkSimulate(a assistant) {
 	if r := report.Runs; len(r) != 3 || r[1].Admitted < 4400 || r[2].Name != "proposed" || r[2].Admitted > 3100 || r[2].Admitted < 2700 {
 		a.t.Errorf("at 80/s for a minute, limits of 100/s and 50/s gave %s", text)
 	}
-	a.expect(true, "simulate", `{"policy":"checkout","change":{"adapt":{"p99":"150ms"}}}`, "Assumed a capacity")
+	a.expect(true, "simulate", `{"policy":"checkout","change":{"adapt":{"p99":"150ms"}}}`, "Assumed a capacity", "set capacity.", "set latency_ms.")
+	a.expect(false, "simulate", `{"policy":"checkout","change":{},"capacity":"lots"}`, "give a positive rate")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{"rat":"5/s"}}`, "unknown field")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{"rate":"5/s"}}`, "min_rate")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{},"capacity":"1000000/s"}`, "a trial has at most")

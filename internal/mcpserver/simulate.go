@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/flyball/flyball/internal/controller"
@@ -55,7 +56,20 @@ func (s *server) simulate(ctx context.Context, in simulateInput) (any, error) {
 	for _, p := range in.Load {
 		trial.Load = append(trial.Load, sim.Phase{For: time.Duration(p.Seconds) * time.Second, Rate: p.Rate})
 	}
-	return trial.Run(ctx)
+	return runTrial(ctx, &trial)
+}
+
+// runTrial names the tool's arguments in the advice, where `sim run` would name its flags.
+func runTrial(ctx context.Context, trial *simcmd.Trial) (any, error) {
+	arguments := strings.NewReplacer("--service.capacity", "capacity", "--service.latency", "latency_ms")
+	report, err := trial.Run(ctx)
+	if err != nil {
+		return nil, errors.New(arguments.Replace(err.Error()))
+	}
+	for i, note := range report.Notes {
+		report.Notes[i] = arguments.Replace(note)
+	}
+	return report, nil
 }
 
 // patch decodes the change over a copy of the policy, which leaves alone the fields that it does not name.
