@@ -21,8 +21,9 @@ import (
 
 const (
 	startTimeout = time.Minute
-	// keptRevisions bounds the database however fast it is written. An agent further behind lists again.
-	keptRevisions = "10000"
+	// keptRevisions bounds the database, whose quota is 2 GiB, though one revision may take 1 MiB.
+	// An agent further behind lists again.
+	keptRevisions = "1000"
 )
 
 // Config says where the member keeps its data and listens.
