@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -21,7 +22,7 @@ type FileWatcher struct {
 	mu sync.Mutex // held while polling or loading
 	// seen is the version at the last poll, and read the last one loaded or refused.
 	seen, read os.FileInfo
-	good       bool
+	invalid    atomic.Bool
 }
 
 // Path calls load before it returns, and again whenever the file has changed, one call at a time.
@@ -40,7 +41,7 @@ func (w *FileWatcher) follow(polled func()) error {
 	if err := w.load(); err != nil {
 		return err
 	}
-	w.read, w.good = w.seen, true
+	w.read = w.seen
 	w.touch()
 	w.start(func(ctx context.Context) {
 		ticker := time.NewTicker(pollEvery)
@@ -65,9 +66,13 @@ func (w *FileWatcher) Reload() error {
 	return w.reload()
 }
 
+// Invalid reports whether the last version read had a mistake, so that an older one is in force.
+func (w *FileWatcher) Invalid() bool { return w.invalid.Load() }
+
 func (w *FileWatcher) reload() error {
 	err := w.load()
-	if w.read, w.good = w.seen, err == nil; err != nil {
+	w.invalid.Store(err != nil)
+	if w.read = w.seen; err != nil {
 		w.refuse(w.path, err)
 	}
 	return err
@@ -82,7 +87,7 @@ func (w *FileWatcher) poll(polled func()) {
 	if sameVersion(w.seen, previous) && !sameVersion(w.seen, w.read) {
 		_ = w.reload()
 	}
-	if polled(); w.good {
+	if polled(); !w.Invalid() {
 		w.touch()
 	}
 }

@@ -144,7 +144,29 @@ func TestReloadKeepsTheLimitOfAnEditedPolicyAndRemovesTheRest(t *testing.T) {
 	if err := c.Reload(); err == nil {
 		t.Error("a bad file was accepted")
 	}
-	testserver.Eventually(t, "the metric to show the refusal", func() bool { return !c.file.inForce() })
+	if !c.Status().FileRefused {
+		t.Error("the status does not show the refusal")
+	}
+}
+
+func TestEtcdShowsARefusedFileUntilItIsFixedOrItsLeaderGoes(t *testing.T) {
+	f := newFixture(t, backlogPolicy)
+	c := f.start(&f.dial)
+	awaitRefused := func(want bool) {
+		t.Helper()
+		testserver.Eventually(t, "the file's state", func() bool {
+			status, err := ReadStatus(t.Context(), f.store)
+			return err == nil && status.FileRefused == want
+		})
+	}
+	f.write("policies: [")
+	awaitRefused(true)
+	f.write(backlogPolicy)
+	awaitRefused(false)
+	f.write("policies: [")
+	awaitRefused(true)
+	c.Close()
+	awaitRefused(false)
 }
 
 func TestHungReaderAgesItsReadingsAndNeverStopsTheCensus(t *testing.T) {

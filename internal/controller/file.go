@@ -3,7 +3,6 @@ package controller
 import (
 	"log/slog"
 	"sync/atomic"
-	"time"
 
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/watch"
@@ -31,9 +30,3 @@ func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, 
 
 // starts gives each policy's starting setting, by name. Nothing in it may be changed.
 func (f *policyFile) starts() map[string]*policy.Setting { return f.latest.Load().Settings }
-
-// inForce is false while the file on disk is one that was refused.
-func (f *policyFile) inForce() bool {
-	const severalPolls = 2 * time.Second
-	return time.Since(f.LastContact()) < severalPolls
-}

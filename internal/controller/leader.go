@@ -22,6 +22,8 @@ type leader struct {
 	starts  map[string]*policy.Setting // what loops was made from
 	journal journal
 	failure string // the last one logged
+	// fileRefused is what etcd has been told.
+	fileRefused bool
 }
 
 // loop controls one policy.
@@ -74,7 +76,20 @@ func (l *leader) tick(ctx context.Context) error {
 	l.decided.Store(&decisions)
 	written, err := l.term.Publish(ctx, settings)
 	l.metrics.writes.Add(float64(written))
-	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term))
+	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term), l.reportFile(ctx))
+}
+
+// reportFile lets `status`, which reads only etcd, say that an edit has not landed.
+func (l *leader) reportFile(ctx context.Context) error {
+	refused := l.file.Invalid()
+	if refused == l.fileRefused {
+		return nil
+	}
+	err := l.term.SetFileRefused(ctx, refused)
+	if err == nil {
+		l.fileRefused = refused
+	}
+	return err
 }
 
 // followFile gives each policy in the file a loop, and keeps the state of those that had one.

@@ -109,7 +109,7 @@ func (c *Controller) Status() Status {
 	} else {
 		s.decisions = c.stored.all()
 	}
-	status.FileRefused = !c.file.inForce()
+	status.FileRefused = c.file.Invalid()
 	s.describe(&status, time.Now())
 	c.planner.annotate(status.Policies)
 	return status
@@ -138,6 +138,9 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 		s.decisions[name] = decodeDecision(value)
 	}
 	status := Status{Controller: leader != "", Leader: leader}
+	if status.FileRefused, err = store.FileRefused(ctx); err != nil {
+		return Status{}, err
+	}
 	s.describe(&status, time.Now())
 	return status, nil
 }

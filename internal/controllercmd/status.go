@@ -39,6 +39,9 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 		fmt.Fprintf(w, "No controller is running. Agents hold their limits for %v, then ease to each policy's rate.\n", policy.Duration(adaptive.Grace))
 	}
 	fmt.Fprintln(w, applied(status.Agents, "the latest policies and overrides"))
+	if status.FileRefused {
+		fmt.Fprintln(w, "POLICY FILE REFUSED, so its last edit is not in force. Run `controller check` on it, or read the leader's log.")
+	}
 	if o := status.ShadowAll; o != nil {
 		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", plain(describeOverride(*o, now)))
 	}

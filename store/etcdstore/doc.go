@@ -7,6 +7,7 @@
 //	agents/ID               a policy.Report, under the agent's lease
 //	agents/ID/receipt       a policy.Receipt, under the same lease
 //	decisions/NAME          the reason for a setting, written by the leading controller
+//	file-refused            present while the leader's policy file has a mistake, under its lease
 //	history/KIND/TIME       an Event
 //
 // Every call has a deadline of its own, and a Store outlives any outage of etcd.
@@ -27,7 +28,8 @@ const (
 	AgentsDir    = "agents/"
 	HistoryDir   = "history/"
 
-	receiptSuffix = "/receipt"
+	receiptSuffix  = "/receipt"
+	fileRefusedKey = "file-refused"
 )
 
 // Published is the value of PublishedKey. Any other is a stray write, and vouches for nothing.
