@@ -3,9 +3,7 @@ package controllercmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"time"
@@ -78,12 +76,6 @@ func handleWithStore(app *cli.App, cmd *kingpin.CmdClause, action func(context.C
 		defer store.Close()
 		return flags.within(ctx, func(ctx context.Context) error { return action(ctx, env, store) })
 	})
-}
-
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }
 
 // hostname is for people to read, so a stand-in will do.

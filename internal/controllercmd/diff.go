@@ -77,7 +77,7 @@ func (b *baseline) printChanges(out io.Writer, policies []policy.Policy) {
 	for _, change := range changes {
 		fmt.Fprintf(out, "  %s: %s\n", change.Policy, change.Action)
 		for _, field := range change.Fields {
-			fmt.Fprintf(out, "    %s\n", plain(field))
+			fmt.Fprintf(out, "    %s\n", cli.Plain(field))
 		}
 	}
 }

@@ -23,7 +23,7 @@ func addHistory(app *cli.App) {
 			return err
 		}
 		if *asJSON {
-			return printJSON(env.Stdout, controller.HistoryPage{Events: events})
+			return cli.PrintJSON(env.Stdout, controller.HistoryPage{Events: events})
 		}
 		return printHistory(env.Stdout, events)
 	})
@@ -47,7 +47,7 @@ func printHistory(out io.Writer, events []controller.Event) error {
 		if e.Why != "" {
 			detail += " Why: " + e.Why
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", clock(e.Time), plain(e.Policy), plain(e.Action), plain(strings.TrimSpace(detail)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", clock(e.Time), cli.Plain(e.Policy), cli.Plain(e.Action), cli.Plain(strings.TrimSpace(detail)))
 	}
 	return w.Flush()
 }

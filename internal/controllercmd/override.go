@@ -129,7 +129,7 @@ func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdsto
 	}
 	fmt.Fprintln(env.Stdout, o.outcome(changed))
 	if previous != nil && !o.change.End {
-		fmt.Fprintln(env.Stderr, "This replaced:", plain(describeOverride(*previous, time.Now())))
+		fmt.Fprintln(env.Stderr, "This replaced:", cli.Plain(describeOverride(*previous, time.Now())))
 	}
 	o.warn(ctx, env, store, &p)
 	return changed, nil
@@ -177,7 +177,7 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 	for _, slot := range slices.Sorted(maps.Keys(overrides)) {
 		name, isShadow := strings.CutSuffix(slot, policy.ShadowSlot(""))
 		if isShadow && name != policy.All && (o.all || name == o.change.Policy) {
-			fmt.Fprintf(env.Stderr, "%s is still in shadow, and refuses nothing. To end that: controller unshadow %[1]s\n", plain(name))
+			fmt.Fprintf(env.Stderr, "%s is still in shadow, and refuses nothing. To end that: controller unshadow %[1]s\n", cli.Plain(name))
 		}
 	}
 }

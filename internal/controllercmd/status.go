@@ -7,7 +7,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/cli"
@@ -25,7 +24,7 @@ func addStatus(app *cli.App) {
 			return err
 		}
 		if *asJSON {
-			return printJSON(env.Stdout, status)
+			return cli.PrintJSON(env.Stdout, status)
 		}
 		return printStatus(env.Stdout, status, time.Now())
 	})
@@ -34,7 +33,7 @@ func addStatus(app *cli.App) {
 func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if status.Controller {
-		fmt.Fprintf(w, "Leader: %s\n", plain(status.Leader))
+		fmt.Fprintf(w, "Leader: %s\n", cli.Plain(status.Leader))
 	} else {
 		fmt.Fprintf(w, "No controller is running. Agents hold their limits for %v, then ease to each policy's rate.\n", policy.Duration(adaptive.Grace))
 	}
@@ -43,7 +42,7 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 		fmt.Fprintln(w, "POLICY FILE REFUSED, so its last edit is not in force. Run `controller check` on it, or read the leader's log.")
 	}
 	if o := status.ShadowAll; o != nil {
-		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", plain(describeOverride(*o, now)))
+		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", cli.Plain(describeOverride(*o, now)))
 	}
 	if len(status.Policies) == 0 {
 		fmt.Fprintln(w, "No policies are published under this --etcd.prefix.")
@@ -52,9 +51,9 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tREASON")
 	var notes []string
 	for _, p := range status.Policies {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, plain(reason(p)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, cli.Plain(reason(p)))
 		for _, note := range policyNotes(p, now) {
-			notes = append(notes, p.Name+": "+plain(note))
+			notes = append(notes, p.Name+": "+cli.Plain(note))
 		}
 	}
 	if len(notes) > 0 {
@@ -125,7 +124,7 @@ func applied(agents []controller.AgentStatus, what string) string {
 	behind := controller.Behind(agents)
 	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind), count(len(agents), "agent", "agents"), what)
 	if len(behind) > 0 {
-		text += " Not yet: " + plain(strings.Join(behind[:min(len(behind), mostListed)], ", "))
+		text += " Not yet: " + cli.Plain(strings.Join(behind[:min(len(behind), mostListed)], ", "))
 	}
 	if len(behind) > mostListed {
 		text += fmt.Sprintf(" and %d more, which `status --json` lists", len(behind)-mostListed)
@@ -149,13 +148,3 @@ func describeOverride(o policy.Override, now time.Time) string {
 }
 
 func perSecond(rate float64) string { return adaptive.Format("", rate) + "/s" }
-
-// plain keeps text from etcd on its line, and from steering the terminal.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
-}

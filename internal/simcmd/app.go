@@ -2,7 +2,6 @@
 package simcmd
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"time"
@@ -22,12 +21,6 @@ func New() *cli.App {
 	addForecast(app)
 	addAutoscale(app)
 	return app
-}
-
-func writeJSON(w io.Writer, value any) error {
-	out := json.NewEncoder(w)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
 }
 
 // progress is a bar that shows only on a terminal, and only once the work has taken a while.

@@ -28,7 +28,7 @@ func addForecast(app *cli.App) {
 			return fmt.Errorf("%s: %w", t.Summary.Name, err)
 		}
 		if *asJSON {
-			return writeJSON(env.Stdout, s)
+			return cli.PrintJSON(env.Stdout, s)
 		}
 		seconds := func(n float64) policy.Duration { return policy.Duration(n * float64(time.Second)) }
 		row := func(name string, mae float64) []string {
@@ -66,7 +66,7 @@ func addAutoscale(app *cli.App) {
 			return err
 		}
 		if *asJSON {
-			return writeJSON(env.Stdout, c)
+			return cli.PrintJSON(env.Stdout, c)
 		}
 		row := func(name string, r autoscale.Outcome) []string {
 			return []string{name, fmt.Sprint(r.Refused), percent(float64(r.Refused), float64(r.Offered)), fmt.Sprintf("%.1f", r.ReplicaHours)}

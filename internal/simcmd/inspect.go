@@ -19,7 +19,7 @@ func addInspect(app *cli.App) {
 		}
 		defer t.Close()
 		if *asJSON {
-			return writeJSON(env.Stdout, t.Summary)
+			return cli.PrintJSON(env.Stdout, t.Summary)
 		}
 		return simreport.WriteRows(env.Stdout, simreport.DescribeTrace(&t.Summary))
 	})

@@ -72,7 +72,7 @@ func (c *runCommand) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	if c.asJSON {
-		err = writeJSON(env.Stdout, report)
+		err = cli.PrintJSON(env.Stdout, report)
 	} else {
 		err = report.WriteText(env.Stdout)
 	}

@@ -117,7 +117,7 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 		return err
 	}
 	if f.json {
-		return writeJSON(env.Stdout, report)
+		return cli.PrintJSON(env.Stdout, report)
 	}
 	return report.WriteTable(env.Stdout)
 }
@@ -133,7 +133,7 @@ func (f *suiteFlags) search(ctx context.Context, env cli.Env, cases []suite.Case
 	if err != nil {
 		return err
 	}
-	return writeJSON(env.Stdout, tunings)
+	return cli.PrintJSON(env.Stdout, tunings)
 }
 
 func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case, contenders []suite.Contender) error {
@@ -148,7 +148,7 @@ func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case
 		return err
 	}
 	if f.json {
-		return writeJSON(env.Stdout, result)
+		return cli.PrintJSON(env.Stdout, result)
 	}
 	return suite.WriteTimeline(env.Stdout, result.Timeline)
 }

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/trace"
@@ -143,16 +144,9 @@ func WriteRows(w io.Writer, rows [][]string) error {
 			if i > 0 {
 				fmt.Fprint(out, "\t")
 			}
-			fmt.Fprint(out, strings.Map(printable, cell))
+			fmt.Fprint(out, cli.Plain(cell))
 		}
 		fmt.Fprintln(out)
 	}
 	return out.Flush()
-}
-
-func printable(r rune) rune {
-	if strconv.IsPrint(r) {
-		return r
-	}
-	return ' '
 }
