@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 )
@@ -29,11 +29,11 @@ func startThrottled(t *testing.T) (*site, *runningController, *loadgen.Instance)
 	t.Helper()
 	s := newSite(t, adaptivePolicy)
 	policies, err := policy.LoadFile(s.file)
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	setting := policies[0].Start()
 	setting.SetRate(throttledRate)
 	value, err := policy.Encode(setting)
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	s.etcd.Ctl("put", settingKey, string(value))
 	c, instance := s.startController(), s.startInstance(nil)
 	s.awaitPublished(`"agents":1`)

@@ -18,6 +18,7 @@ import (
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -55,7 +56,7 @@ func newSite(t *testing.T, policies string) *site {
 
 func (s *site) write(policies string) {
 	s.t.Helper()
-	rig.Must(s.t, os.WriteFile(s.file, []byte(policies), 0o600))
+	testkit.Must(s.t, os.WriteFile(s.file, []byte(policies), 0o600))
 }
 
 func (s *site) agentConfig() agent.Config {
@@ -69,7 +70,7 @@ func (s *site) startInstance(work http.HandlerFunc) *loadgen.Instance {
 		work = func(http.ResponseWriter, *http.Request) {}
 	}
 	instance, err := loadgen.StartInstance(context.Background(), s.agentConfig(), work)
-	rig.Must(s.t, err)
+	testkit.Must(s.t, err)
 	s.t.Cleanup(instance.Close)
 	return instance
 }
@@ -99,7 +100,7 @@ func (s *site) operate(args ...string) string {
 func (s *site) revision() int64 {
 	s.t.Helper()
 	response, err := s.etcd.Client().Get(s.t.Context(), "any")
-	rig.Must(s.t, err)
+	testkit.Must(s.t, err)
 	return response.Header.Revision
 }
 
@@ -124,7 +125,7 @@ func (s *site) startLoop(targets ...string) (*runningController, *testserver.Pro
 func (c *runningController) status() controller.Status {
 	c.t.Helper()
 	status, err := c.Status()
-	rig.Must(c.t, err)
+	testkit.Must(c.t, err)
 	return status
 }
 

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent/redislimit"
-	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -34,12 +34,12 @@ policies:
 	var fleet []*loadgen.Instance
 	for range 2 {
 		client, err := redislimit.New(t.Context(), redislimit.Config{URL: url, Timeout: 10 * time.Second})
-		rig.Must(t, err)
+		testkit.Must(t, err)
 		t.Cleanup(func() { client.Close() })
 		config := s.agentConfig()
 		config.Redis = client
 		instance, err := loadgen.StartInstance(context.Background(), config, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-		rig.Must(t, err)
+		testkit.Must(t, err)
 		t.Cleanup(instance.Close)
 		fleet = append(fleet, instance)
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -18,7 +18,7 @@ func TestSurgeAndLostCapacityKeepGoodputAndLatency(t *testing.T) {
 	scenario := loadgen.Rescue()
 	s := newSite(t, scenario.PolicyFile())
 	fleet, err := loadgen.StartFleet(t.Context(), scenario, s.agentConfig())
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(fleet.Close)
 	c, _ := s.startLoop(fleet.Addrs()...)
 	load := loadgen.NewLoad(1)
@@ -81,7 +81,7 @@ func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, lo
 // simulate plays the same scenario on virtual time, and returns the goodput a second in each phase.
 func simulate(t *testing.T, live loadgen.Scenario) []float64 {
 	policies, err := policy.Parse("flyball.yaml", []byte(live.PolicyFile()))
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	spread := 1 / math.Sqrt(12) // of the pool's service times, which are even over half to one and a half
 	s := &sim.Scenario{
 		Name: "rescue", Policy: policies[0], Metrics: sim.Metrics{ScrapeInterval: time.Second},
@@ -96,7 +96,7 @@ func simulate(t *testing.T, live loadgen.Scenario) []float64 {
 	goodput := make([]float64, len(live.Phases))
 	for seed := range uint64(seeds) {
 		result, err := sim.Run(t.Context(), s, sim.Flyball{}, sim.Options{Seed: seed + 1, Points: 1000})
-		rig.Must(t, err)
+		testkit.Must(t, err)
 		for i, phase := range live.Phases {
 			for _, second := range result.Timeline[s.Changes[i].At/time.Second:][:phase.Duration/time.Second] {
 				goodput[i] += second.Goodput / phase.Duration.Seconds() / seeds

@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -53,7 +53,7 @@ func (c *cluster) must(do func(context.Context, *clientv3.Client) error) {
 		}
 		time.Sleep(time.Second)
 	}
-	rig.Must(c.t, err)
+	testkit.Must(c.t, err)
 }
 
 // healthy reports whether every member takes a write. If etcd is full, it makes room for next time.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
-	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -48,12 +48,12 @@ func (v *service) start() {
 	v.route.each((*testserver.Proxy).Heal)
 	var err error
 	v.redis, err = redislimit.New(t.Context(), redislimit.Config{URL: v.site.redisURL, Logger: quiet})
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	a, err := agent.New(t.Context(), agent.Config{
 		Etcd: v.route.addrs(), Redis: v.redis, StateFile: v.stateFile, StartTimeout: 200 * time.Millisecond,
 		Registerer: prometheus.NewRegistry(), Logger: quiet,
 	})
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	a.Limiter("shared")
 	v.onRedis.Store(0)
 	v.agent.Store(a)

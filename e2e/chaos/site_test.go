@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -71,7 +72,7 @@ func startSite(t *testing.T) *site {
 	testserver.Eventually(t, "etcd", s.etcd.healthy)
 	for i := range s.controllers {
 		c := &candidate{route: s.newRoute(), file: filepath.Join(t.TempDir(), "flyball.yaml")}
-		rig.Replace(t, c.file, policyFile(i, s.edition))
+		testkit.Replace(t, c.file, policyFile(i, s.edition))
 		c.Controller = rig.StartController(t, "--config.file", c.file, "--prometheus.url", s.prometheus.URL,
 			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
 		s.controllers[i] = c
@@ -86,7 +87,7 @@ func startSite(t *testing.T) *site {
 func (s *site) edit() {
 	s.edition++
 	for i, c := range s.controllers {
-		rig.Replace(s.t, c.file, policyFile(i, s.edition))
+		testkit.Replace(s.t, c.file, policyFile(i, s.edition))
 	}
 }
 

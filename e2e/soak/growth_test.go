@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -23,7 +23,7 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 	}
 	const fleet, sampled = 1000, 10
 	policies, err := policy.Parse("flyball.yaml", []byte(policyFile(0)))
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	setting := policies[0].Start()
 	setting.Census = policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6}
 	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi}
@@ -72,18 +72,18 @@ func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
 func bytesOfAWrite(t *testing.T, etcd *testserver.Etcd, key string, record any) float64 {
 	const writes = 1000
 	value, err := policy.Encode(record)
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	client := etcd.Client()
 	size := func() float64 {
 		time.Sleep(time.Second) // etcd commits its writes to the file in batches
 		status, err := client.Status(t.Context(), etcd.Addr)
-		rig.Must(t, err)
+		testkit.Must(t, err)
 		return float64(status.DbSizeInUse)
 	}
 	before := size()
 	for range writes {
 		_, err := client.Put(t.Context(), key, string(value))
-		rig.Must(t, err)
+		testkit.Must(t, err)
 	}
 	return (size() - before) / writes
 }

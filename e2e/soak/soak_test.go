@@ -20,6 +20,7 @@ import (
 	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -63,9 +64,9 @@ type service struct {
 func startService(t *testing.T, etcd, redisURL string) *service {
 	quiet := slog.New(slog.DiscardHandler)
 	redis, err := redislimit.New(t.Context(), redislimit.Config{URL: redisURL, Logger: quiet})
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	instance, err := loadgen.StartInstance(t.Context(), agent.Config{Etcd: []string{etcd}, Redis: redis, Logger: quiet}, http.NotFoundHandler())
-	rig.Must(t, err)
+	testkit.Must(t, err)
 	return &service{instance, redis}
 }
 
@@ -93,7 +94,7 @@ func TestMemoryAndGoroutinesStayFlatUnderChurn(t *testing.T) {
 	}
 	etcd, redis := testserver.StartEtcd(t, "--auto-compaction-retention=5m"), testserver.StartRedis(t)
 	file := filepath.Join(t.TempDir(), "flyball.yaml")
-	rig.Replace(t, file, policyFile(0))
+	testkit.Replace(t, file, policyFile(0))
 	var fleet []*service
 	var targets []string
 	for range lasting + passing {
@@ -130,7 +131,7 @@ func TestMemoryAndGoroutinesStayFlatUnderChurn(t *testing.T) {
 		}
 		if time.Since(began) > time.Duration(churns+1)*churnEvery {
 			churns++
-			rig.Replace(t, file, policyFile(churns))
+			testkit.Replace(t, file, policyFile(churns))
 			i := lasting + churns%passing
 			fleet[i].close()
 			fleet[i] = startService(t, etcd.Addr, redis.URL)

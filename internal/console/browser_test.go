@@ -21,6 +21,7 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -55,13 +56,13 @@ func newTab(t *testing.T) tab {
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, steps...))
+	testkit.Must(b.t, chromedp.Do(b.ctx, steps...))
 }
 
 func (b tab) eval(expression string) string {
 	b.t.Helper()
 	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	must(b.t, err)
+	testkit.Must(b.t, err)
 	return text
 }
 
@@ -77,17 +78,17 @@ func (b tab) prefer(scheme string) {
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
-	must(b.t, err)
+	testkit.Must(b.t, err)
 }
 
 // serveBehindProxy puts the console under a password, and then under a prefix. It returns the address to open.
 func serveBehindProxy(t *testing.T, f *fixture, down *atomic.Bool) string {
 	hash, err := bcrypt.GenerateFromPassword([]byte("open"), bcrypt.MinCost)
-	must(t, err)
+	testkit.Must(t, err)
 	config := filepath.Join(t.TempDir(), "web.yml")
-	must(t, os.WriteFile(config, []byte("basic_auth_users: {ops: '"+string(hash)+"'}"), 0o600))
+	testkit.Must(t, os.WriteFile(config, []byte("basic_auth_users: {ops: '"+string(hash)+"'}"), 0o600))
 	web, err := webserver.Listen(webserver.Config{Address: "127.0.0.1:0", File: config}, slog.New(slog.DiscardHandler))
-	must(t, err)
+	testkit.Must(t, err)
 	f.start(web.Mux)
 	var serving sync.WaitGroup
 	t.Cleanup(serving.Wait)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -71,13 +72,13 @@ func TestPolicyPageFollowsARealAgent(t *testing.T) {
 	mux := f.start(http.NewServeMux())
 	f.refuse("per-user", "key-of-a-greedy-user-42")
 	f.pin("per-user")
-	must(t, f.store.PutOverride(t.Context(), "catalog", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	testkit.Must(t, f.store.PutOverride(t.Context(), "catalog", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
 	body := await(t, mux, "/?policy=per-user", "Pinned at 700/s.", "Overrides and edits", "3 behind", ">Current<", policy.MaskKey("key-of-a-greedy-user-42"))
 	if strings.Contains(body, "greedy") || strings.Index(body, ">Current<") < strings.LastIndex(body, ">Behind<") {
 		t.Errorf("want the key masked, and agents that are behind first:\n%s", body)
 	}
 	await(t, mux, "/?policy=catalog", "In shadow.", "Would refuse", "recommended")
-	must(t, f.store.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
+	testkit.Must(t, f.store.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
 	await(t, mux, "/", "Every policy is in shadow", "bad release")
 }
 
@@ -86,10 +87,10 @@ func TestPagesSayWhatIsWrong(t *testing.T) {
 	f := newFixture(t, "policies: []")
 	leader := f.start(http.NewServeMux())
 	await(t, leader, "/", "No policies yet", "leader ·")
-	must(t, os.WriteFile(f.file, []byte(shop), 0o600))
+	testkit.Must(t, os.WriteFile(f.file, []byte(shop), 0o600))
 	standby := f.start(http.NewServeMux())
 	await(t, standby, "/?policy=checkout", "This is a standby", "No data yet", "backlog")
-	must(t, os.WriteFile(f.file, []byte("policies: [{name: a, rat: 1/s}]"), 0o600))
+	testkit.Must(t, os.WriteFile(f.file, []byte("policies: [{name: a, rat: 1/s}]"), 0o600))
 	f.etcd.Stop()
 	await(t, leader, "/", "The policy file was refused", "etcd is not answering", "checkout")
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -61,20 +62,13 @@ type fixture struct {
 	console *Console
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newFixture(t *testing.T, policies string) *fixture {
 	f := &fixture{t: t, etcd: testserver.StartEtcd(t), file: filepath.Join(t.TempDir(), "flyball.yaml")}
 	var err error
 	f.store, err = etcdstore.New(etcdstore.Config{Endpoints: []string{f.etcd.Addr}, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(f.store.Close)
-	must(t, os.WriteFile(f.file, []byte(policies), 0o600))
+	testkit.Must(t, os.WriteFile(f.file, []byte(policies), 0o600))
 	return f
 }
 
@@ -95,12 +89,12 @@ func (f *fixture) report(n int, each func(int) policy.Report) {
 	var puts []clientv3.Op
 	for i := range n {
 		value, err := policy.Encode(each(i))
-		must(f.t, err)
+		testkit.Must(f.t, err)
 		puts = append(puts, clientv3.OpPut(fmt.Sprintf("%s%sweb-%04d", etcdstore.DefaultPrefix, etcdstore.AgentsDir, i), string(value)))
 	}
 	for batch := range slices.Chunk(puts, 100) {
 		_, err := f.etcd.Client().Txn(f.t.Context()).Then(batch...).Commit()
-		must(f.t, err)
+		testkit.Must(f.t, err)
 	}
 }
 
@@ -108,7 +102,7 @@ func (f *fixture) report(n int, each func(int) policy.Report) {
 func (f *fixture) refuse(name string, keys ...string) {
 	ctx := f.t.Context()
 	a, err := agent.New(ctx, agent.Config{Etcd: []string{f.etcd.Addr}, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
-	must(f.t, err)
+	testkit.Must(f.t, err)
 	f.t.Cleanup(func() { _ = a.Close() })
 	var running sync.WaitGroup
 	f.t.Cleanup(running.Wait)
@@ -123,8 +117,8 @@ func (f *fixture) refuse(name string, keys ...string) {
 
 func (f *fixture) pin(name string) {
 	rate, err := policy.ParseRate("700/s")
-	must(f.t, err)
-	must(f.t, f.store.PutOverride(f.t.Context(), name, policy.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}))
+	testkit.Must(f.t, err)
+	testkit.Must(f.t, f.store.PutOverride(f.t.Context(), name, policy.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}))
 }
 
 // start runs a controller, and gives it a console in mux.
@@ -132,7 +126,7 @@ func (f *fixture) start(mux *http.ServeMux) *http.ServeMux {
 	c, err := controller.Start(controller.Config{
 		File: f.file, Store: f.store, Signals: readings{}, ID: "test", Registerer: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
 	})
-	must(f.t, err)
+	testkit.Must(f.t, err)
 	f.t.Cleanup(c.Close)
 	f.console = Start(c, mux)
 	f.t.Cleanup(f.console.Close)

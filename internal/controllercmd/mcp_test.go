@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -22,7 +23,7 @@ func connect(t *testing.T, args ...string) assistant {
 	t.Helper()
 	cmd := exec.Command("controller", append([]string{"mcp", "--timeout=30s"}, args...)...)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() {
 		if err := session.Close(); err != nil {
 			t.Errorf("the server did not end cleanly with its input: %v", err)
@@ -33,7 +34,7 @@ func connect(t *testing.T, args ...string) assistant {
 
 func (a assistant) tools() (names []string) {
 	for tool, err := range a.Tools(a.t.Context(), nil) {
-		must(a.t, err)
+		testkit.Must(a.t, err)
 		names = append(names, tool.Name)
 	}
 	slices.Sort(names)
@@ -63,7 +64,7 @@ func (a assistant) expect(wantOK bool, tool, arguments string, parts ...string) 
 func TestMCP(t *testing.T) {
 	t.Parallel()
 	s, etcd, web := newSite(t), "--etcd.endpoints="+testserver.StartEtcd(t).Addr, testserver.FreeAddr(t)
-	stopController := start(t, "controller", "run", etcd, s.webFlag, "--web.listen-address="+web, "--config.file="+writeFile(t, secretPolicies))
+	stopController := start(t, "controller", "run", etcd, s.webFlag, "--web.listen-address="+web, "--config.file="+testkit.File(t, secretPolicies))
 	start(t, "agent", etcd, "--web.listen-address="+testserver.FreeAddr(t))
 	reader := connect(t, etcd, "--controller.url=https://"+web, "--controller.http-config="+s.clientFile)
 	testserver.Eventually(t, "a decision and an agent", func() bool {
@@ -83,7 +84,7 @@ func TestMCP(t *testing.T) {
 	stopController()
 	reader.expect(true, "explain", `{"policy":"checkout"}`, "Holding at 100/s", "from etcd", `"controller":false`)
 	checkPins(connect(t, etcd, "--allow-changes"), func(args ...string) {
-		must(t, exec.Command("controller", append(args, etcd, "--timeout=30s")...).Run())
+		testkit.Must(t, exec.Command("controller", append(args, etcd, "--timeout=30s")...).Run())
 	})
 }
 
@@ -95,7 +96,7 @@ func checkSimulate(a assistant) {
 			Admitted float64
 		}
 	}
-	must(a.t, json.Unmarshal([]byte(text), &report))
+	testkit.Must(a.t, json.Unmarshal([]byte(text), &report))
 	if r := report.Runs; len(r) != 3 || r[1].Admitted < 4400 || r[2].Name != "proposed" || r[2].Admitted > 3100 || r[2].Admitted < 2700 {
 		a.t.Errorf("at 80/s for a minute, limits of 100/s and 50/s gave %s", text)
 	}

@@ -6,32 +6,20 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func writeFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
-	return path
-}
 
 // start runs the controller or the agent. Calling stop ends it, and returns all that it wrote.
 func start(t *testing.T, program string, args ...string) (stop func() string) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "output")
 	output, err := os.Create(path)
-	must(t, err)
+	testkit.Must(t, err)
 	defer output.Close()
 	cmd := exec.Command(program, args...)
 	cmd.Stdout, cmd.Stderr = output, output
-	must(t, cmd.Start())
+	testkit.Must(t, cmd.Start())
 	stop = sync.OnceValue(func() string {
 		_ = cmd.Process.Signal(os.Interrupt)
 		_ = cmd.Wait()

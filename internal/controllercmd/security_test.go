@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -32,12 +33,12 @@ type site struct {
 func newSite(t *testing.T) *site {
 	certs := testserver.NewCerts(t)
 	hash, err := bcrypt.GenerateFromPassword([]byte(secret), bcrypt.MinCost)
-	must(t, err)
+	testkit.Must(t, err)
 	return &site{
-		webFlag: "--web.config.file=" + writeFile(t, fmt.Sprintf(
+		webFlag: "--web.config.file=" + testkit.File(t, fmt.Sprintf(
 			"{tls_server_config: {cert_file: %q, key_file: %q}, basic_auth_users: {ops: %q}}", certs.CertFile, certs.KeyFile, hash)),
-		clientFile: writeFile(t, fmt.Sprintf(
-			"{tls_config: {ca_file: %q}, basic_auth: {username: ops, password_file: %q}}", certs.CAFile, writeFile(t, secret))),
+		clientFile: testkit.File(t, fmt.Sprintf(
+			"{tls_config: {ca_file: %q}, basic_auth: {username: ops, password_file: %q}}", certs.CAFile, testkit.File(t, secret))),
 		client: &http.Client{Transport: &http.Transport{TLSClientConfig: certs.TLS(), DisableKeepAlives: true}},
 	}
 }
@@ -78,9 +79,9 @@ func TestWebConfigGuardsBothProgramsAndNoSecretLeaks(t *testing.T) {
 	for _, flag := range []string{"--prometheus.url", "--scrape.target"} {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
-			s, file := newSite(t), writeFile(t, secretPolicies)
+			s, file := newSite(t), testkit.File(t, secretPolicies)
 			etcd := testserver.StartEtcd(t)
-			login := []string{"--log.level=debug", "--etcd.endpoints=" + etcd.Addr, "--etcd.user=ops", "--etcd.password-file=" + writeFile(t, secret)}
+			login := []string{"--log.level=debug", "--etcd.endpoints=" + etcd.Addr, "--etcd.user=ops", "--etcd.password-file=" + testkit.File(t, secret)}
 			controller, agent := testserver.FreeAddr(t), testserver.FreeAddr(t)
 			stopController := start(t, "controller",
 				append([]string{"run", "--config.file", file, s.webFlag, "--web.listen-address", controller, flag, source}, login...)...)
@@ -95,7 +96,7 @@ func TestWebConfigGuardsBothProgramsAndNoSecretLeaks(t *testing.T) {
 			shown += refusal + s.pages(t, controller, "/", "/?policy=users", "/?policy=checkout", "/metrics", "/api/v1/policies", "/api/v1/history")
 			for _, command := range []string{"status", "status --json", "history", "history --json", "check " + file + " --diff"} {
 				output, err := exec.Command("controller", append(strings.Fields(command+" --timeout=1m"), login...)...).CombinedOutput()
-				must(t, err)
+				testkit.Must(t, err)
 				shown += string(output)
 			}
 			for line := range strings.Lines(shown + stopAgent() + stopController()) {

@@ -4,7 +4,6 @@ package rig
 import (
 	"encoding/json"
 	"net/http"
-	"os"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -45,11 +45,11 @@ func (c *Controller) Status() (status controller.Status, err error) {
 func Scrape(t *testing.T, addr string) map[string]float64 {
 	t.Helper()
 	response, err := get(addr, "/metrics")
-	Must(t, err)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(response.Body)
-	Must(t, err)
+	testkit.Must(t, err)
 	values := map[string]float64{}
 	for name, family := range families {
 		first := family.GetMetric()[0]
@@ -60,19 +60,4 @@ func Scrape(t *testing.T, addr string) map[string]float64 {
 
 func get(addr, path string) (*http.Response, error) {
 	return (&http.Client{Timeout: time.Minute}).Get("http://" + addr + path)
-}
-
-// Replace changes a file in one step.
-func Replace(t *testing.T, path, text string) {
-	t.Helper()
-	Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
-	Must(t, os.Rename(path+".new", path))
-}
-
-// Must ends the test on an error.
-func Must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
