@@ -30,7 +30,7 @@ func TestRequestsNeverNoticeAndEverythingRecovers(t *testing.T) {
 		t.Skip("runs real servers under load")
 	}
 	s, random := startSite(t), rand.New(rand.NewPCG(*seed, 0))
-	if amiss := await(s.controlAmiss); amiss != "" {
+	if amiss, cleared := await(s.controlAmiss); !cleared {
 		t.Fatalf("before any fault: %s", amiss)
 	}
 	s.offerLoad()
@@ -47,7 +47,7 @@ func TestRequestsNeverNoticeAndEverythingRecovers(t *testing.T) {
 			s.etcd.backUp()
 		}
 		play := s.mayhem
-		if round%4 == 1 {
+		if round%3 == 1 {
 			play = s.takeover
 		}
 		played := play(random)
@@ -57,7 +57,7 @@ func TestRequestsNeverNoticeAndEverythingRecovers(t *testing.T) {
 			kinds[f.kind]++
 		}
 		s.edit()
-		s.converge(convergenceLimit)
+		s.converge()
 	}
 	s.etcd.must(s.etcd.review)
 	if s.etcd.audit.writes == 0 {
@@ -75,14 +75,21 @@ func (s *site) mayhem(random *rand.Rand) []fault {
 	return chosen
 }
 
-// takeover breaks the leader, among faults that leave etcd and the standby alone, and times its successor.
+// takeover breaks the leader, among faults that leave etcd its quorum and the standby alone, and times its successor.
 func (s *site) takeover(random *rand.Rand) []fault {
 	leader := s.leader()
 	chosen := append(choose(random, s.bystanderFaults(random), 2+random.IntN(4)), choose(random, s.controllerFaults(leader), 1)...)
+	what, limit := "takeover", takeoverLimit
+	if random.IntN(2) == 0 {
+		// If this is etcd's own leader, there is an election first, and then every lease starts afresh.
+		member := 1 + random.IntN(2) // the test itself asks the first
+		chosen = append(chosen, choose(random, processFaults("etcd", member, onMembers, s.etcd.members[member].Process), 1)...)
+		what, limit = "takeover as a member is lost", 2*takeoverLimit
+	}
 	s.begin(chosen)
 	watch := s.witness.start()
 	s.awaitAuthor(1 - leader)
-	watch.stop("takeover", takeoverLimit)
+	watch.stop(what, limit)
 	return chosen
 }
 

@@ -23,37 +23,35 @@ const (
 	giveUpAfter      = 90 * time.Second
 )
 
-// await polls until amiss has nothing to say, and otherwise returns the last thing that it said.
-func await(amiss func() string) string {
-	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		if what := amiss(); what == "" || time.Since(began) > giveUpAfter {
-			return what
+// await polls until nothing is amiss, and returns the last thing that was.
+func await(amiss func() string) (last string, cleared bool) {
+	for began := time.Now(); time.Since(began) < giveUpAfter; time.Sleep(100 * time.Millisecond) {
+		what := amiss()
+		if what == "" {
+			return last, true
 		}
+		last = what
 	}
+	return last, false
 }
 
 // converge waits for flyball to be whole again. Each part's time runs from when the server that it
 // needs is back, which takes an election, a failover or a restart.
-func (s *site) converge(limit time.Duration) {
+func (s *site) converge() {
 	var parts sync.WaitGroup
 	part := func(server string, healthy func() bool, amiss func() string) {
 		parts.Go(func() {
-			if await(func() string { return map[bool]string{false: "down"}[healthy()] }) != "" {
-				s.witness.fail("the test's own servers", "%s did not come back", server)
-				return
-			}
-			watch, last := s.witness.start(), ""
-			await(func() string {
-				what := amiss()
-				if what != "" {
-					last = what
+			for began := time.Now(); !healthy(); time.Sleep(100 * time.Millisecond) {
+				if time.Since(began) > giveUpAfter {
+					s.witness.fail("the test's own servers", "%s did not come back", server)
+					return
 				}
-				return what
-			})
-			if time.Since(watch.began) > limit {
+			}
+			watch := s.witness.start()
+			if last, _ := await(amiss); time.Since(watch.began) > convergenceLimit {
 				s.t.Logf("the last thing amiss: %s", last)
 			}
-			watch.stop("convergence after "+server, limit)
+			watch.stop("convergence after "+server, convergenceLimit)
 		})
 	}
 	part("etcd", s.etcd.healthy, s.controlAmiss)

@@ -15,7 +15,12 @@ import (
 	"github.com/flyball/flyball/internal/testserver"
 )
 
-const requestEvery = 50 * time.Millisecond
+const (
+	requestEvery = 50 * time.Millisecond
+	// Agents that are cut off keep their shares while the rest divide the whole rate, which comes to
+	// under 2, and to under 3 if that happens twice over.
+	mostShares = 3
+)
 
 // service is a place for one agent. It runs in the test's process, so every request can be timed
 // and every set of parameters seen.
@@ -112,5 +117,10 @@ func (s *site) offerLoad() {
 	for _, v := range s.services {
 		every(s.t, requestEvery, v.serve)
 	}
-	every(s.t, requestEvery, func() { s.witness.note("sum of shares", s.sharesTotal()) })
+	every(s.t, requestEvery, func() {
+		total := s.sharesTotal()
+		if s.witness.note("sum of shares", total); total > mostShares {
+			s.witness.fail("over the fleet's rate", "the shares add up to %.2f", total)
+		}
+	})
 }
