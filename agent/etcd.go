@@ -35,9 +35,11 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 	a.registration = store.Register(agentID(), a.reported)
 	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
 		a.update(func(s *sources) {
-			if s.etcd != nil && s.etcd.Complete && !snapshot.Complete {
+			if s.etcd != nil && s.etcd.Epoch != snapshot.Epoch {
 				// If the prefix was deleted, the report and the receipt went with it, though their lease lives.
-				a.lapse()
+				if s.etcd.Complete {
+					a.lapse()
+				}
 				a.receipt.Revision = 0
 				a.reportDue.raise()
 			}

@@ -366,4 +366,12 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 	awaitReport()
 	c.Ctl("del", "--prefix", "/flyball/")
 	awaitReport()
+
+	// An agent that was away sees no loss, only the repair.
+	publish("300/s", policy.Census{})
+	awaitRate(t, l, 30)
+	awaitReport()
+	c.Ctl("del", "--prefix", "/flyball/agents/")
+	c.Ctl("put", "/flyball/"+etcdstore.PublishedKey, etcdstore.Published)
+	awaitReport()
 }
