@@ -19,12 +19,12 @@ const guarded = ampleRate + ", adapt: {p99: 200ms}"
 // acquireRows time a request from its admission to its end. Only flyball and failsafe-go's
 // adaptive limiter record how long it took.
 func acquireRows() []row {
-	nothing := func(*agent.Permit) {}
+
 	return decisionRows(
 		decision{name: "Acquire and Done, with the guard", ratio: 0.5, twoCores: true,
-			entrants: []entrant{acquirer(guarded, nothing, agent.Request{}), {"failsafe-go adaptive", failsafeAdaptive}}},
+			entrants: []entrant{{"flyball", acquireAndDone}, {"failsafe-go adaptive", failsafeAdaptive}}},
 		decision{name: "Acquire and Done, 4 priorities and 100 tenants",
-			entrants: []entrant{acquirer(guarded, nothing, rankedRequests()...), {"failsafe-go prioritized, no tenants", failsafePrioritized}}},
+			entrants: []entrant{acquirer(guarded, func(*agent.Permit) {}, rankedRequests()...), {"failsafe-go prioritized, no tenants", failsafePrioritized}}},
 		decision{name: "Acquire with a cost, Settle and Done",
 			entrants: []entrant{acquirer(ampleRate, func(p *agent.Permit) { p.Settle(5) }, agent.Request{Cost: 3}), {"x/time/rate", reserveTwice}}},
 		decision{name: "AcquireAll and Done, 3 policies",
@@ -34,6 +34,15 @@ func acquireRows() []row {
 			{"failsafe-go bulkhead", failsafeBulkhead}, {"x/sync/semaphore, no timeout", plainSemaphore},
 		}},
 	)
+}
+
+func acquireAndDone(t *scope) decider {
+	l, ctx := embed(t, guarded), context.Background()
+	return shared(func() bool {
+		permit, err := l.Acquire(ctx, agent.Request{})
+		permit.Done()
+		return err == nil
+	})
 }
 
 // acquirer makes the requests in turn, and does the work while each is admitted.

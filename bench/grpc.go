@@ -51,7 +51,7 @@ func streamCall(conn *grpc.ClientConn) bool {
 
 func serveEmpty(t *scope, options ...grpc.ServerOption) net.Addr {
 	info, echo := &grpc.UnaryServerInfo{FullMethod: "/bench/Unary"}, func(_ context.Context, req any) (any, error) { return req, nil }
-	unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC fixes the order
+	unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 		req := new(emptypb.Empty)
 		if err := decode(req); err != nil || intercept == nil {
 			return req, err

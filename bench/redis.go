@@ -46,8 +46,8 @@ func redisRows() []row {
 		return throughputRow("Redis, "+name, "decisions/s", ratio, onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
 			allow := e.start(t, server, q)
 			if q == overloaded {
-				for range q.burst {
-					allow(key(0))
+				for spent := 0; spent < 10*q.burst && allow(key(0)); {
+					spent++
 				}
 			}
 			decisions, refused := saturate(allow, callers, turn, key)
@@ -119,6 +119,7 @@ func redisLimiter(t *scope, cfg redislimit.Config, q quota) *agent.Limiter {
 func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: manyCallers})
 	t.Cleanup(func() { _ = client.Close() })
+	fillPool(t, client)
 	limiter, limit := redis_rate.NewLimiter(client), redis_rate.Limit{Rate: q.perMinute, Burst: q.burst, Period: time.Minute}
 	allow := func(key string) bool {
 		result, err := limiter.Allow(context.Background(), key, limit)
@@ -126,6 +127,15 @@ func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
 	}
 	allow("warm-up") // connects and loads the script, as redislimit.New does
 	return allow
+}
+
+// fillPool opens every connection, or a short turn would mostly measure dialling.
+func fillPool(t *scope, client *redis.Client) {
+	for range manyCallers {
+		conn := client.Conn()
+		defer conn.Close() // back to the pool, once all are open
+		t.must(conn.Ping(context.Background()).Err())
+	}
 }
 
 // scriptCalls is by Redis's own count.
