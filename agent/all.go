@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"time"
 	"sync"
 
 	"github.com/flyball/flyball/limiter"
@@ -18,18 +19,22 @@ type Claim struct {
 // the next, so put a policy with a queue first.
 func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error) {
 	if len(claims) == 1 {
-		err = claims[0].Limiter.acquire(ctx, &claims[0].Request, &permit)
+		err = claims[0].Limiter.acquire(ctx, &claims[0].Request, &permit, claims[0].Limiter.clock.now())
 		return
 	}
 	var order [stackClaims]int
 	var last *Permit
-	for _, i := range shadowsFirst(claims, order[:0]) {
-		p := &permit
+	var now time.Duration
+	others := make([]Permit, max(0, len(claims)-1))
+	for n, i := range shadowsFirst(claims, order[:0]) {
+		p, l := &permit, claims[i].Limiter
 		if last != nil {
-			next := new(Permit)
-			last.next, p = next, next
+			p, last.next = &others[n-1], &others[n-1]
 		}
-		if err = claims[i].Limiter.acquire(ctx, &claims[i].Request, p); err != nil {
+		if last == nil || last.waited || last.limiter.clock != l.clock {
+			now = l.clock.now()
+		}
+		if err = l.acquire(ctx, &claims[i].Request, p, now); err != nil {
 			permit.undo()
 			return
 		}

@@ -86,44 +86,45 @@ func (l *Limiter) Adjust(key string, delta float64) {
 // *Refusal. If the policy has a queue or is a leaky bucket it may wait, but never past the end
 // of ctx. End the Permit with Done when the work is finished.
 func (l *Limiter) Acquire(ctx context.Context, req Request) (permit Permit, err error) {
-	err = l.acquire(ctx, &req, &permit)
+	err = l.acquire(ctx, &req, &permit, l.clock.now())
 	return // a Permit is not copied
 }
 
 // acquire fills in p only if the request is admitted.
-func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit) error {
+func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, now time.Duration) error {
 	l.touch()
 	priority, tenant, maxWait := req.Priority, req.Tenant, time.Duration(0)
 	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
 		priority, tenant = cmp.Or(priority, r.priority), cmp.Or(tenant, r.tenant)
 	}
-	if params := l.core.Params(); params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
+	params := l.core.Params()
+	if params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
 		maxWait = patience(ctx)
 	}
-	now := l.clock.now()
-	ticket, v := l.core.Acquire(limiter.Request{Key: req.Key, Cost: req.Cost, Priority: priority, Tenant: tenant, MaxWait: maxWait}, now)
-	if v.Reason != limiter.Admitted || v.Wait > 0 || ticket.Queued() {
-		var err error
-		if ticket, v, err = l.await(ctx, ticket, v); err != nil {
+	var v Verdict
+	l.core.AcquireInto(&limiter.Request{Key: req.Key, Cost: req.Cost, Priority: priority, Tenant: tenant, MaxWait: maxWait}, now, &p.ticket, &v)
+	held := v.Reason != limiter.Admitted || v.Wait > 0 || p.ticket.Queued()
+	if held {
+		if err := l.await(ctx, &p.ticket, &v); err != nil {
 			l.refused.Add(req.Key)
 			return err
 		}
 	}
-	p.limiter, p.ticket, p.key, p.cost = l, ticket, req.Key, req.Cost
-	p.charged, p.shadowed, p.remaining, p.reset = ticket.Start, v.Shadowed, v.Remaining, v.Reset
+	p.limiter, p.key, p.cost, p.waited = l, req.Key, req.Cost, held || params.Shared != nil
+	p.charged, p.shadowed, p.remaining, p.reset = p.ticket.Start, v.Shadowed, v.Remaining, v.Reset
 	return nil
 }
 
 // await turns any answer but a plain admission into an admission or a *Refusal.
-func (l *Limiter) await(ctx context.Context, t limiter.Ticket, v Verdict) (limiter.Ticket, Verdict, error) {
+func (l *Limiter) await(ctx context.Context, t *limiter.Ticket, v *Verdict) error {
 	var cause error
 	if !v.Refused() {
-		v, cause = l.wait(ctx, &t, v)
+		*v, cause = l.wait(ctx, t, *v)
 	}
 	if v.Refused() {
-		return t, v, &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
 	}
-	return t, v, nil
+	return nil
 }
 
 // patience is how long the caller can wait.
@@ -147,7 +148,6 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 		if t.Queued() {
 			wake = t.Wake()
 		}
-		timer.Reset(v.Wait)
 		select {
 		case <-ctx.Done():
 		case <-timer.C:
@@ -159,7 +159,9 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 			l.core.Drop(t, l.clock.now())
 			return Verdict{Reason: limiter.Expired, Wait: max(v.Wait, l.Params().QueueTimeout)}, ctx.Err()
 		case t.Queued():
-			v = l.core.Poll(t, l.clock.now())
+			if v = l.core.Poll(t, l.clock.now()); t.Queued() || v.Wait > 0 {
+				timer.Reset(v.Wait)
+			}
 		default:
 			v.Wait = 0
 		}

@@ -24,6 +24,7 @@ type Permit struct {
 	reset     time.Duration
 	shadowed  limiter.Reason // if set, the request was not charged
 	stream    bool
+	waited    bool // in the queue, for its turn or for Redis
 }
 
 // noCopy makes go vet report a copy.
@@ -34,17 +35,16 @@ func (*noCopy) Unlock() {}
 
 // Done ends the request and records its latency.
 func (p *Permit) Done() {
-	if p.limiter == nil {
-		return
-	}
-	now := p.limiter.clock.now()
-	if p.stream {
-		p.limiter.core.Drop(&p.ticket, now)
-	} else {
-		p.limiter.core.Done(&p.ticket, now)
-	}
-	if p.next != nil {
-		p.next.Done()
+	var now time.Duration
+	for read := (*clock)(nil); p != nil && p.limiter != nil; p = p.next {
+		if read == nil || *read != p.limiter.clock {
+			read, now = &p.limiter.clock, p.limiter.clock.now()
+		}
+		if p.stream {
+			p.limiter.core.Drop(&p.ticket, now)
+		} else {
+			p.limiter.core.Done(&p.ticket, now)
+		}
 	}
 }
 
@@ -52,7 +52,9 @@ func (p *Permit) Done() {
 // Its cost stays charged.
 func (p *Permit) Drop() {
 	for ; p != nil && p.limiter != nil; p = p.next {
-		p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
+		if p.ticket != (limiter.Ticket{}) { // a deferred Drop mostly follows Done
+			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
+		}
 	}
 }
 

@@ -138,16 +138,21 @@ type Ticket struct {
 // is refused, its Ticket must end in Done, Drop or Undo. If the Ticket is Queued, which takes a
 // positive req.MaxWait, there is no verdict yet: see Poll.
 func (l *Limiter) Acquire(req Request, now time.Duration) (t Ticket, v Verdict) {
+	l.AcquireInto(&req, now, &t, &v)
+	return t, v
+}
+
+// AcquireInto is Acquire without the copies, for a hot path. t and v must be zero.
+func (l *Limiter) AcquireInto(req *Request, now time.Duration, t *Ticket, v *Verdict) {
 	c := l.lock(now)
-	depth := l.decide(c, &req, true, &v)
+	depth := l.decide(c, req, true, v)
 	if v.Refused() && c.QueueSize > 0 && !c.Shadow {
-		t.waiter = l.enqueue(c, &req, depth, &v)
+		t.waiter = l.enqueue(c, req, depth, v)
 	}
 	if t.waiter == nil {
-		l.conclude(c, &req, &t, &v)
+		l.conclude(c, req, t, v)
 	}
 	l.mu.Unlock()
-	return t, v
 }
 
 // Done ends a request that ran to completion, and records its latency.

@@ -119,8 +119,8 @@ func (o ServerOptions) admit(ctx context.Context, method string) (*agent.Permit,
 	return nil, status.Error(codes.ResourceExhausted, refusal.Error())
 }
 
-func describeCall(ctx context.Context, p *policy.Policy, method string) agent.Request {
-	return origin.Describe(ctx, p, func(s policy.Source) string {
+func describeCall(ctx context.Context, p *policy.Policy, method string) (req agent.Request) {
+	origin.Describe(ctx, p, &req, func(s policy.Source) string {
 		switch s.Kind {
 		case policy.FromPath:
 			return method
@@ -133,6 +133,7 @@ func describeCall(ctx context.Context, p *policy.Policy, method string) agent.Re
 		}
 		return ""
 	})
+	return req
 }
 
 // pushbackMillis is never early. Clients obey it exactly, so without jitter those refused together

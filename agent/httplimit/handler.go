@@ -49,9 +49,10 @@ type quota struct {
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	claims := make([]agent.Claim, 0, 2)
+	claims := slices.Grow(make([]agent.Claim, 0, 2), len(h.Limiters))[:len(h.Limiters)]
 	for i, l := range h.Limiters {
-		claims = append(claims, agent.Claim{Limiter: l, Request: Request(l, r)})
+		claims[i].Limiter = l
+		describe(l.Policy(), r, &claims[i].Request)
 		if h.Adjust != nil {
 			claims[i].Request = h.Adjust(r, claims[i])
 		}
@@ -79,33 +80,29 @@ func (h *handler) advertise(w *response, claims []agent.Claim) {
 	var quotas string
 	usage := make([]byte, 0, 64)
 	for i := range claims {
-		l, key := claims[i].Limiter, claims[i].Request.Key
-		params := l.Params()
-		if !advertised(params, key) {
+		l, item := claims[i].Limiter, h.quotaItem(i, claims[i].Request.Key)
+		if item == "" {
 			continue
 		}
-		if item := h.quotaItem(i, params, key); quotas == "" {
+		if quotas == "" {
 			quotas = item
 		} else {
 			quotas, usage = quotas+", "+item, append(usage, ", "...)
 		}
 		usage = appendUsage(usage, l, w.permit.Verdict(l))
 	}
-	if quotas == "" {
-		return
+	if quotas != "" {
+		addLimits(w.Header(), &w.fields, quotas, string(usage))
 	}
-	header := w.Header()
-	if len(header[quotaField]) > 0 { // an outer Handler's
-		header.Add(quotaField, quotas)
-		header.Add(usageField, string(usage))
-		return
-	}
-	w.fields = [2]string{quotas, string(usage)}
-	header[quotaField], header[usageField] = w.fields[0:1:1], w.fields[1:2:2]
 }
 
-func (h *handler) quotaItem(i int, params *limiter.Params, key string) string {
-	if _, special := params.Exceptions[key]; special {
+// quotaItem is empty if there is nothing to advertise.
+func (h *handler) quotaItem(i int, key string) string {
+	params := h.Limiters[i].Params()
+	if !advertised(params, key) {
+		return ""
+	}
+	if ruleFor(params, key) != &params.Rule {
 		return quotaItem(h.Limiters[i], params, key)
 	}
 	q, p := h.quotas[i].Load(), h.Limiters[i].Policy()
@@ -118,8 +115,9 @@ func (h *handler) quotaItem(i int, params *limiter.Params, key string) string {
 
 func (h *handler) refuse(w http.ResponseWriter, r *http.Request, claims []agent.Claim, err error) {
 	refusal, _ := errors.AsType[*agent.Refusal](err) // AcquireAll has no other error
-	c := claims[slices.IndexFunc(claims, func(c agent.Claim) bool { return c.Limiter.Name() == refusal.Policy })]
-	SetHeaders(w.Header(), c.Limiter, c.Request.Key, agent.Verdict{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining})
+	i := slices.IndexFunc(h.Limiters, func(l *agent.Limiter) bool { return l.Name() == refusal.Policy })
+	key, v := claims[i].Request.Key, agent.Verdict{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining}
+	setHeaders(w.Header(), h.Limiters[i], key, v, h.quotaItem(i, key))
 	if h.Fallback != nil {
 		h.Fallback.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, refusal)))
 		return

@@ -33,20 +33,41 @@ const (
 // SetHeaders adds the RateLimit-Policy and RateLimit headers for l's verdict on a request with
 // this key and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
 func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
+	var quota string
 	if params := l.Params(); advertised(params, key) {
-		h.Add(quotaField, quotaItem(l, params, key))
-		h.Add(usageField, string(appendUsage(nil, l, v)))
+		quota = quotaItem(l, params, key)
+	}
+	setHeaders(h, l, key, v, quota)
+}
+
+// setHeaders takes the RateLimit-Policy item, or none. A flood is mostly refusals, so all the
+// values share one allocation, and the names are not put in canonical form again.
+func setHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict, quota string) {
+	values := make([]string, 5)
+	if quota != "" {
+		addLimits(h, (*[2]string)(values), quota, string(appendUsage(make([]byte, 0, 64), l, v)))
 	}
 	if !v.Refused() {
 		return
 	}
-	h.Set(ReasonHeader, v.Reason.String())
+	values[2], h[ReasonHeader] = v.Reason.String(), values[2:3:3]
 	if v.Reason != limiter.BadCost {
-		h.Set("Retry-After", strconv.FormatInt(retrySeconds(v.Wait), 10))
+		values[3], h["Retry-After"] = strconv.FormatInt(retrySeconds(v.Wait), 10), values[3:4:4]
 	}
 	if addressRefused(l.Policy(), key, v) {
-		h.Set(ClientHeader, key)
+		values[4], h[ClientHeader] = key, values[4:]
 	}
+}
+
+// addLimits adds the two RateLimit headers, and keeps their values in room.
+func addLimits(h http.Header, room *[2]string, quota, usage string) {
+	if len(h) > 0 && len(h[quotaField])+len(h[usageField]) > 0 { // an outer Handler's
+		h.Add(quotaField, quota)
+		h.Add(usageField, usage)
+		return
+	}
+	room[0], room[1] = quota, usage
+	h[quotaField], h[usageField] = room[0:1:1], room[1:2:2]
 }
 
 // addressRefused reports whether p would refuse an ordinary request from the address in key.
@@ -57,7 +78,7 @@ func addressRefused(p *policy.Policy, key string, v agent.Verdict) bool {
 		return false
 	}
 	addr, err := netip.ParseAddr(strings.TrimSuffix(key, "/64"))
-	return err == nil && policy.IPKey(addr) == key
+	return err == nil && (addr.Is4() && !strings.Contains(key, "/") || policy.IPKey(addr) == key) // IPv4 has one spelling
 }
 
 // advertised reports whether there is a rate to tell this key about. In shadow mode there is not,
@@ -110,4 +131,9 @@ func ceilSeconds(d time.Duration) int64 {
 	return int64((d + time.Second - 1) / time.Second)
 }
 
-func fieldInt(x float64) int64 { return int64(min(x, largestField)) }
+func fieldInt(x float64) int64 {
+	if x < largestField {
+		return int64(x)
+	}
+	return largestField
+}

@@ -12,9 +12,13 @@ import (
 
 // Request reads r's key, tenant and priority from the sources that l's policy names now.
 // Requests that lack the key share one allowance.
-func Request(l *agent.Limiter, r *http.Request) agent.Request {
-	p := l.Policy()
-	return origin.Describe(r.Context(), p, func(s policy.Source) string {
+func Request(l *agent.Limiter, r *http.Request) (req agent.Request) {
+	describe(l.Policy(), r, &req)
+	return req
+}
+
+func describe(p *policy.Policy, r *http.Request, req *agent.Request) {
+	origin.Describe(r.Context(), p, req, func(s policy.Source) string {
 		switch s.Kind {
 		case policy.FromIP:
 			return origin.ClientIP(r.RemoteAddr, r.Header["X-Forwarded-For"], p.TrustedProxies)

@@ -13,11 +13,11 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Describe builds the request for a policy, which may be nil. What the service set on ctx beats
+// Describe fills in a zero request for a policy, which may be nil. What the service set on ctx beats
 // what read finds. A key that is missing is empty, so all such requests share one allowance.
-func Describe(ctx context.Context, p *policy.Policy, read func(policy.Source) string) (req agent.Request) {
+func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read func(policy.Source) string) {
 	if p == nil {
-		return req
+		return
 	}
 	if !p.Key.IsZero() {
 		req.Key = read(p.Key)
@@ -33,7 +33,6 @@ func Describe(ctx context.Context, p *policy.Policy, read func(policy.Source) st
 			req.Priority, _ = limiter.ParsePriority(read(p.Priority)) // anything else is Normal
 		}
 	}
-	return req
 }
 
 // Sole is the value of a header or parameter, or empty if it comes with several different ones.
