@@ -2,8 +2,8 @@ package agent
 
 import (
 	"context"
-	"time"
 	"sync"
+	"time"
 
 	"github.com/flyball/flyball/limiter"
 )
