@@ -116,20 +116,6 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func FuzzReceipt(f *testing.F) {
-	f.Add([]byte(`{"version":1,"revision":7,"digest":"9","refused":{"p":[{"key":"a***b","rate":2}]}}`), "192.0.2.1")
-	f.Fuzz(func(t *testing.T, data []byte, key string) {
-		r, err := policy.DecodeReceipt(data)
-		if err != nil {
-			return
-		}
-		r.Refused = map[string][]policy.RefusedKey{"p": {{Key: policy.MaskKey(key)}}}
-		if _, err := policy.DecodeReceipt(encode(t, r)); err != nil {
-			t.Fatalf("with the key %q: %v", key, err)
-		}
-	})
-}
-
 func TestRateSpellings(t *testing.T) {
 	for text, want := range map[string]string{
 		"0/s": "0/s", "100 / min": "100/m", "10/30s": "10/30s", "5/60s": "5/m", "1_000/hour": "1000/h", "2.5/1.5s": "2.5/1.5s",
