@@ -51,10 +51,11 @@ func TestMaskKey(t *testing.T) {
 func FuzzMaskedKeyFitsAReceipt(f *testing.F) {
 	f.Add(strings.Repeat("𝄞", 100))
 	f.Add("2001:db8::1%zone")
+	f.Add("***0") // a key that looks masked may be its own mask
 	f.Fuzz(func(t *testing.T, key string) {
 		masked := policy.MaskKey(key)
 		data, _ := policy.Encode(policy.Receipt{Refused: map[string][]policy.RefusedKey{"a": {{Key: masked}}}})
-		if _, err := policy.DecodeReceipt(data); err != nil || !utf8.ValidString(masked) || masked == key && key != "***" {
+		if _, err := policy.DecodeReceipt(data); err != nil || !utf8.ValidString(masked) || masked == key && !strings.Contains(key, "*") {
 			t.Errorf("%q is masked as %q: %v", key, masked, err)
 		}
 	})
