@@ -12,8 +12,12 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// standbyEvery is how often a standby looks for a vacancy.
-const standbyEvery = 250 * time.Millisecond
+const (
+	// standbyEvery is how often a standby looks for a vacancy.
+	standbyEvery = 250 * time.Millisecond
+	// standbyTimeout lets it leave a member that has hung before the leader's lease has run out.
+	standbyTimeout = 2 * time.Second
+)
 
 // ErrNotLeader is returned by a Term that has ended. Campaign again.
 var ErrNotLeader = errors.New("this controller no longer leads")
@@ -40,9 +44,10 @@ type Term struct {
 func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 	var term *Term
 	err := s.persist(ctx, "standing for leader", func(ctx context.Context, working func()) error {
-		for {
-			current, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey))
-			if err == nil && (current.Get().Count == 0 || current.Get().Kvs[0].Lease == 0) {
+		// The first look may have to connect and log in.
+		for timeout := callTimeout; ; timeout = standbyTimeout {
+			vacant, err := s.vacant(ctx, timeout)
+			if vacant {
 				term, err = s.claim(ctx, id)
 			}
 			if err != nil {
@@ -57,6 +62,15 @@ func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 		}
 	})
 	return term, err
+}
+
+func (s *Store) vacant(ctx context.Context, timeout time.Duration) (vacant bool, err error) {
+	err = s.callWithin(ctx, timeout, func(ctx context.Context, client *clientv3.Client) error {
+		current, err := client.Get(ctx, s.prefix+LeaderKey)
+		vacant = err == nil && (current.Count == 0 || current.Kvs[0].Lease == 0)
+		return err
+	})
+	return vacant, err
 }
 
 // claim returns no Term if another controller was quicker.

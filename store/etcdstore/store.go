@@ -114,8 +114,12 @@ func (s *Store) noteCause(ctx context.Context, method string, request, reply any
 }
 
 // call runs one short exchange with etcd under a deadline.
-func (s *Store) call(parent context.Context, exchange func(context.Context, *clientv3.Client) error) error {
-	ctx, cancel := context.WithTimeout(parent, callTimeout)
+func (s *Store) call(ctx context.Context, exchange func(context.Context, *clientv3.Client) error) error {
+	return s.callWithin(ctx, callTimeout, exchange)
+}
+
+func (s *Store) callWithin(parent context.Context, timeout time.Duration, exchange func(context.Context, *clientv3.Client) error) error {
+	ctx, cancel := context.WithTimeout(parent, timeout)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	client, err := s.connect()
