@@ -15,6 +15,7 @@ import (
 // allRows has one line for each file of rows.
 func allRows() []row {
 	return slices.Concat(
+		deliveryRows(),
 		allowRows(),
 		acquireRows(),
 		httpRows(),
@@ -24,7 +25,6 @@ func allRows() []row {
 		redisRows(),
 		rlsRows(),
 		sidecarRows(),
-		deliveryRows(),
 		controllerRows(),
 		simulatorRows(),
 		traceRows(),
