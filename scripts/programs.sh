@@ -58,7 +58,7 @@ wrap() {
 	fi
 	cat >"$tools/bin/$1" <<EOF
 #!/bin/sh
-root=\$(dirname "\$0")/../root
+root=\${0%/*}/../root
 export LD_LIBRARY_PATH="\$root/usr/lib/$(uname -m)-linux-gnu:\$root/lib/$(uname -m)-linux-gnu"
 export LD_LIBRARY_PATH="\$LD_LIBRARY_PATH:\$root/usr/lib/$(uname -m)-linux-gnu/pulseaudio"
 export FONTCONFIG_FILE="\$root/fonts.conf"
