@@ -121,7 +121,8 @@ func TestInBrowser(t *testing.T) {
 	b.eval(`document.getElementById("policy-reports").focus(), scrollTo(0, 120)`)
 	f.pin("reports")
 	b.await(names + ` == "checkout search per-user reports catalog"`)
-	if got := b.eval(`[document.activeElement.id, scrollY]`); got != "policy-reports,120" {
+	// The browser may scroll by a line or two, to hold the content still when text above it rewraps.
+	if got := b.eval(`[document.activeElement.id, Math.abs(scrollY - 120) < 50 || scrollY]`); got != "policy-reports,true" {
 		t.Errorf("after an update the focus and scroll are %s", got)
 	}
 
