@@ -28,6 +28,9 @@ const (
 	// forgetAfter is the number of climbs without a cut after which there is no pace.
 	forgetAfter = 4
 
+	// minRate keeps the gap between requests inside MaxPause.
+	minRate = float64(time.Second) / float64(MaxPause-time.Second)
+
 	// history bounds how far back a sender with no pace counts its requests.
 	history = time.Minute
 )
@@ -149,7 +152,8 @@ func (p *pace) resume(pause, now time.Duration) {
 	p.next = max(p.next, now+wait)
 	p.open.start = p.next
 
-	low := sustained(p.next)
+	// A caller who was mostly idle says little about the server, and must not be paced into silence.
+	low := max(sustained(p.next), minRate)
 	p.ceiling = min(max(c.refusedRate, low), reach*low)
 	p.floor = math.Sqrt(low * p.ceiling)
 	p.climb = min(max(climbPauses*pause, seconds(climbTurns/p.ceiling), minClimb), maxClimb)

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/limiter/outbound"
 )
@@ -214,25 +212,48 @@ func TestRetryBudget(t *testing.T) {
 	}
 }
 
+func TestARareCallerIsNotPacedPastTheLongestPause(t *testing.T) {
+	p := outbound.NewPacer(0, 0, 0)
+	var turns []outbound.Turn
+	for range 5 {
+		turn, _ := p.Take(0)
+		turns = append(turns, turn)
+	}
+	now := time.Duration(0)
+	for _, turn := range turns {
+		now += 10 * time.Minute
+		p.Observe(turn, outbound.Answer{Refused: true, RetryAfter: time.Second}, now)
+	}
+	now += time.Second
+	if _, wait := p.Take(now); wait != 0 {
+		t.Fatalf("the first request after the pause waits %v", wait)
+	}
+	if _, wait := p.Take(now); wait > outbound.MaxPause {
+		t.Errorf("the second waits %v", wait)
+	}
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
 func TestAnyAnswersLeaveABoundedWait(t *testing.T) {
-	amounts := rapid.SampledFrom([]float64{0, 1, 50, -1, 1e-300, 1e300, math.NaN(), math.Inf(1)})
-	spans := rapid.SampledFrom([]time.Duration{0, 0, 1, -time.Second, time.Second, time.Hour, math.MaxInt64})
-	rapid.Check(t, func(t *rapid.T) {
-		p := outbound.NewPacer(0, 0, 0)
+	amounts := []float64{0, 1, 50, -1, 1e-300, 1e300, math.NaN(), math.Inf(1)}
+	spans := []time.Duration{0, 0, 1, -time.Second, time.Second, time.Hour, math.MaxInt64}
+	for seed := range uint64(5000) {
+		r, p := rand.New(rand.NewPCG(seed, 0)), outbound.NewPacer(0, 0, 0)
 		var now, quietUntil time.Duration
 		var turns []outbound.Turn
 		for range 100 {
-			now += rapid.SampledFrom([]time.Duration{0, time.Millisecond, time.Second, 6 * time.Minute}).Draw(t, "step")
+			now += pick(r, 0, time.Millisecond, time.Second, 6*time.Minute)
 			turn, wait := p.Take(now)
 			if wait < 0 || wait > outbound.MaxPause || wait == 0 && now < quietUntil {
-				t.Fatalf("wait %v at %v, told to stay away until %v", wait, now, quietUntil)
+				t.Fatalf("seed %d: wait %v at %v, told to stay away until %v", seed, wait, now, quietUntil)
 			}
 			if wait == 0 {
 				turns = append(turns, turn)
 			}
-			if len(turns) > 0 && rapid.Bool().Draw(t, "answered") {
-				a := outbound.Answer{Refused: rapid.Bool().Draw(t, "refused"), RetryAfter: spans.Draw(t, "retry")}
-				a.Quota = outbound.Quota{Remaining: amounts.Draw(t, "left"), Reset: spans.Draw(t, "reset"), Refill: amounts.Draw(t, "refill")}
+			if len(turns) > 0 && pick(r, true, false) {
+				a := outbound.Answer{Refused: pick(r, true, false), RetryAfter: pick(r, spans...)}
+				a.Quota = outbound.Quota{Remaining: pick(r, amounts...), Reset: pick(r, spans...), Refill: pick(r, amounts...)}
 				p.Observe(turns[0], a, now)
 				turns = turns[1:]
 				if a.Refused {
@@ -240,7 +261,7 @@ func TestAnyAnswersLeaveABoundedWait(t *testing.T) {
 				}
 			}
 		}
-	})
+	}
 }
 
 func ExamplePacer() {
