@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/flyball/flyball/policy"
 )
 
@@ -64,14 +62,30 @@ func TestAnIDLastsUntilTheUnitChanges(t *testing.T) {
 	}
 }
 
-func TestWildcardsAgreeWithRegexps(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		pattern, value := rapid.StringMatching(`[ab*]{0,3}\*[ab*]{0,3}`).Draw(t, "pattern"), rapid.StringMatching(`[ab]{0,6}`).Draw(t, "value")
-		want := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$").MatchString(value)
-		if got := matches(strings.Split(pattern, "*"), value); got != want {
-			t.Fatalf("got %t", got)
+// words returns every string of up to n of the letters.
+func words(letters string, n int) []string {
+	all := []string{""}
+	for i := 0; len(all[i]) < n; i++ {
+		for _, letter := range letters {
+			all = append(all, all[i]+string(letter))
 		}
-	})
+	}
+	return all
+}
+
+func TestWildcardsAgreeWithRegexps(t *testing.T) {
+	values := words("ab", 6)
+	for _, pattern := range words("ab*", 6) {
+		if !strings.Contains(pattern, "*") {
+			continue
+		}
+		reference := regexp.MustCompile("^" + strings.ReplaceAll(pattern, "*", ".*") + "$")
+		for _, value := range values {
+			if got := matches(strings.Split(pattern, "*"), value); got != reference.MatchString(value) {
+				t.Fatalf("%q matches %q: %t", pattern, value, got)
+			}
+		}
+	}
 }
 
 func FuzzParse(f *testing.F) {
