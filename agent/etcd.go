@@ -34,17 +34,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 	answered := make(signal, 1)
 	a.registration = store.Register(agentID(), a.reported)
 	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
-		a.update(func(s *sources) {
-			if s.etcd != nil && s.etcd.Epoch != snapshot.Epoch {
-				// If the prefix was deleted, the report and the receipt went with it, though their lease lives.
-				if s.etcd.Complete {
-					a.lapse()
-				}
-				a.receipt.Revision = 0
-				a.reportDue.raise()
-			}
-			s.follow(snapshot, time.Now())
-		})
+		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
 		a.acknowledge(snapshot)
 		a.saveDue.raise()
 		answered.raise()
@@ -110,22 +100,13 @@ func (a *Agent) report() {
 // reported updates the shares too, since the setting that counts a report can arrive first.
 func (a *Agent) reported(report policy.Report, revision int64) {
 	a.update(func(*sources) {
-		if revision == 0 {
-			a.lapse()
-			return
-		}
 		for _, l := range a.limiters {
-			if load, ok := report.Loads[l.name]; ok {
+			if revision == 0 {
+				l.meter.member.Lapsed()
+			} else if load, ok := report.Loads[l.name]; ok {
 				l.meter.member.Reported(load, revision)
 				l.meter.reported = revision
 			}
 		}
 	})
-}
-
-// lapse needs mu.
-func (a *Agent) lapse() {
-	for _, l := range a.limiters {
-		l.meter.member.Lapsed()
-	}
 }

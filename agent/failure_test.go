@@ -367,11 +367,7 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 	c.Ctl("del", "--prefix", "/flyball/")
 	awaitReport()
 
-	// An agent that was away sees no loss, only the repair.
-	publish("300/s", policy.Census{})
-	awaitRate(t, l, 30)
-	awaitReport()
 	c.Ctl("del", "--prefix", "/flyball/agents/")
-	c.Ctl("put", "/flyball/"+etcdstore.PublishedKey, etcdstore.Published)
-	awaitReport()
+	publish("300/s", policy.Census{Agents: 5, Revision: awaitReport()})
+	awaitRate(t, l, 60)
 }

@@ -41,7 +41,7 @@ type mirror struct {
 	settings   table[policy.Setting]
 	overrides  table[policy.Override]
 	controller bool
-	epoch      int64 // zero unless published
+	published  bool
 	last       *Snapshot
 }
 
@@ -67,9 +67,9 @@ func decodeOverride(_ string, value []byte) (policy.Override, error) {
 
 // apply returns nil if the batch changed nothing.
 func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
-	wasPublished := m.epoch != 0
+	wasPublished := m.published
 	if batch.Whole {
-		m.controller, m.epoch = false, 0
+		m.controller, m.published = false, false
 		m.settings.relist()
 		m.overrides.relist()
 	}
@@ -82,23 +82,21 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 		case etcdstore.LeaderKey:
 			m.controller = !entry.Deleted
 		case etcdstore.PublishedKey:
-			if m.epoch = 0; string(entry.Value) == etcdstore.Published {
-				m.epoch = entry.Revision
-			}
+			m.published = string(entry.Value) == etcdstore.Published
 		default:
 			m.settings.apply(entry, wiped)
 			m.overrides.apply(entry, false)
 		}
 	}
 	m.overrides.sweep()
-	if m.epoch != 0 {
+	if m.published {
 		m.settings.sweep()
 	} else if wasPublished {
 		m.log.Warn("etcd has lost the settings; keeping the last ones until a controller publishes")
 	}
 
 	if last := m.last; last != nil && !m.settings.changed && !m.overrides.changed &&
-		last.Controller == m.controller && last.Epoch == m.epoch &&
+		last.Controller == m.controller && last.Complete == m.published &&
 		!slices.ContainsFunc(last.Unreadable, m.settings.gone) {
 		return nil
 	}
@@ -109,8 +107,7 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 		Overrides:  m.overrides.share(),
 		Digest:     m.settings.sum + m.overrides.sum,
 		Controller: m.controller,
-		Complete:   m.epoch != 0,
-		Epoch:      m.epoch,
+		Complete:   m.published,
 	}
 	return m.last
 }

@@ -32,9 +32,6 @@ type Snapshot struct {
 	// Complete says that a policy missing from Settings does not exist. It is false while no
 	// controller has published to this etcd, when settings from elsewhere are worth keeping.
 	Complete bool
-	// Epoch is the revision at which etcd became Complete, or zero. It changes when etcd has lost its
-	// data, even if the watcher was away until that was repaired.
-	Epoch int64
 }
 
 // Watcher follows one source. Its methods are safe for concurrent use.

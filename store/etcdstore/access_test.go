@@ -130,6 +130,9 @@ func TestDocumentedRoles(t *testing.T) {
 		t.Errorf("the agent read %v, %v", settings, err)
 	}
 
+	etcd.Ctl("--user", "root:secret", "del", "/flyball/agents/one")
+	testserver.Eventually(t, "the agent to see that its key has gone", func() bool { return m.writes.Load() > 2 })
+
 	m.Receipt(policy.Receipt{Revision: 7})
 	testserver.Eventually(t, "the operator to see the receipt", func() bool {
 		agents, _ := operator.Agents(t.Context())

@@ -45,6 +45,7 @@ func TestRegistrationComesBack(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	proxy := testserver.StartProxy(t, etcd.Addr)
 	fleet, m := followFleet(t, open(t, etcd.Addr)), join(t, open(t, proxy.Addr), "one")
+	m.Receipt(policy.Receipt{Revision: 1})
 	m.Report(report(1))
 	agree(t, fleet, m, 1)
 	backup := etcd.Snapshot() // holds the live lease, with the old report
@@ -55,6 +56,9 @@ func TestRegistrationComesBack(t *testing.T) {
 		func() { etcd.Restore(backup) },
 		func() { revokeAllLeases(t, etcd.Client()) },
 		etcd.Wipe,
+		func() { etcd.Ctl("del", "/flyball/agents/one") },
+		func() { etcd.Ctl("del", "/flyball/agents/one/receipt") },
+		func() { etcd.Ctl("put", "/flyball/agents/one", `{"version":1,"loads":{"api":{"offered":9}}}`) },
 		func() {
 			proxy.Swallow()
 			testserver.Eventually(t, "the agent to lapse", func() bool {
@@ -68,6 +72,24 @@ func TestRegistrationComesBack(t *testing.T) {
 		fault()
 		testserver.Eventually(t, "the report to be written again", func() bool { return m.writes.Load() > before })
 		agree(t, fleet, m, 2)
+		testserver.Eventually(t, "the receipt", func() bool {
+			agents, _ := fleet.Agents()
+			return len(agents) == 1 && agents[0].Receipt.Revision == 1
+		})
+	}
+}
+
+func TestAnAgentsOwnWritesAndItsNeighboursAreNoLoss(t *testing.T) {
+	t.Parallel()
+	store := open(t, testserver.StartEtcd(t).Addr)
+	m, neighbour := join(t, store, "one"), join(t, store, "one-more")
+	for i := range int64(20) {
+		neighbour.Report(report(float64(i)))
+		m.Report(report(float64(i)))
+		testserver.Eventually(t, "the report", func() bool { return m.writes.Load() > i })
+	}
+	if writes := m.writes.Load(); writes != 20 {
+		t.Errorf("20 reports were stored or lost %d times", writes)
 	}
 }
 

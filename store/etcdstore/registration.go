@@ -2,6 +2,9 @@ package etcdstore
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -12,31 +15,32 @@ import (
 // Registration keeps one agent's latest report and receipt in etcd for as long as the agent lives.
 type Registration struct {
 	store  *Store
-	key    string
+	key    string // relative to the store's prefix
 	stored func(policy.Report, int64)
 
 	latest  atomic.Pointer[policy.Report]
 	receipt atomic.Pointer[policy.Receipt]
 	wake    chan struct{}
+	changes chan Batch // to the agent's own keys
 	cancel  context.CancelFunc
 	done    chan struct{}
 }
 
 // Register returns at once; the agent appears in etcd with its first Report or Receipt. Each time a report
 // is written, stored is called with it and its revision, from one goroutine. That happens again
-// for the same report after a lapsed lease, a broken connection or a restore, each of which is
-// first announced by a revision of zero.
+// for the same report after a lapsed lease, a broken connection, a restore or another client's change
+// to the agent's keys, each of which is first announced by a revision of zero.
 func (s *Store) Register(id string, stored func(report policy.Report, revision int64)) *Registration {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
-		store: s, key: s.prefix + AgentsDir + id, stored: stored,
-		wake: make(chan struct{}, 1), cancel: cancel, done: make(chan struct{}),
+		store: s, key: AgentsDir + id, stored: stored,
+		wake: make(chan struct{}, 1), changes: make(chan Batch), cancel: cancel, done: make(chan struct{}),
 	}
 	go func() {
 		defer close(r.done)
 		select {
 		case <-r.wake:
-			_ = s.persist(ctx, "reporting", r.hold) // fails only by being stopped
+			r.run(ctx)
 		case <-ctx.Done():
 		}
 	}()
@@ -69,7 +73,23 @@ func (r *Registration) Close() {
 	<-r.done
 }
 
-// hold writes reports under one lease, until that is lost.
+func (r *Registration) run(ctx context.Context) {
+	var following sync.WaitGroup
+	defer following.Wait()
+	defer r.cancel()
+	following.Go(func() {
+		// The lease's renewals serve as this watch's probe.
+		r.store.follow(ctx, r.key, nil, func(batch Batch) {
+			select {
+			case r.changes <- batch:
+			case <-ctx.Done():
+			}
+		})
+	})
+	_ = r.store.persist(ctx, "reporting", r.hold) // fails only by being stopped
+}
+
+// hold writes reports under one lease, until that or one of its keys is lost.
 func (r *Registration) hold(ctx context.Context, working func()) error {
 	lease, err := r.store.grant(ctx)
 	if err != nil {
@@ -85,17 +105,18 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 		}
 	}()
 	var receipt *policy.Receipt
+	written := revisions{}
 	for {
 		if latest := r.latest.Load(); latest != report {
-			revision, err := r.write(ctx, lease, r.key, latest)
-			if err != nil {
+			if written[r.key], err = r.write(ctx, lease, r.key, latest); err != nil {
 				return err
 			}
 			report = latest
-			r.stored(*report, revision)
+			r.stored(*report, written[r.key])
 		}
 		if latest := r.receipt.Load(); latest != receipt {
-			if _, err := r.write(ctx, lease, r.key+receiptSuffix, latest); err != nil {
+			key := r.key + receiptSuffix
+			if written[key], err = r.write(ctx, lease, key, latest); err != nil {
 				return err
 			}
 			receipt = latest
@@ -103,6 +124,10 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 		working()
 		select {
 		case <-r.wake:
+		case batch := <-r.changes:
+			if key := written.lost(batch); key != "" {
+				return fmt.Errorf("%s was deleted or overwritten", r.store.prefix+key)
+			}
 		case <-lease.ctx.Done():
 			return context.Cause(lease.ctx)
 		case <-ctx.Done():
@@ -116,9 +141,24 @@ func (r *Registration) write(ctx context.Context, lease *lease, key string, reco
 	if err != nil {
 		return 0, err
 	}
-	response, err := r.store.do(ctx, clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id)))
+	response, err := r.store.do(ctx, clientv3.OpPut(r.store.prefix+key, string(value), clientv3.WithLease(lease.id)))
 	if err != nil {
 		return 0, err
 	}
 	return response.Put().Header.Revision, nil
+}
+
+// revisions are those of an agent's own latest writes, by key.
+type revisions map[string]int64
+
+// lost names a key that batch shows to have changed since it was written, if there is one.
+func (written revisions) lost(batch Batch) string {
+	for key, revision := range written {
+		changed := slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Key == key && e.Revision > revision })
+		listed := slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Key == key })
+		if changed || batch.Whole && batch.Revision >= revision && !listed {
+			return key
+		}
+	}
+	return ""
 }
