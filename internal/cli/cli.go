@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ const (
 )
 
 // Env is where a command writes: results to Stdout, everything else to Stderr or Log.
+// A command fails if any write to Stdout did, so it need not check each one.
 type Env struct {
 	Stdout, Stderr io.Writer
 	Log            *slog.Logger
@@ -69,6 +71,7 @@ func (a *App) Main() {
 // Run parses args, runs the chosen command and returns the exit code: 0, 1 for failure or 2 for usage.
 func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var help strings.Builder
+	out := &checkedWriter{to: stdout}
 	shown := false
 	a.UsageWriter(&help).ErrorWriter(stderr).Terminate(func(int) {
 		shown = true
@@ -80,15 +83,14 @@ func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 		fmt.Fprint(stderr, help.String())
 		return exitUsage
 	case shown:
-		fmt.Fprint(stdout, help.String())
-		return 0
+		_, err = io.WriteString(out, help.String())
 	case err != nil:
 		err = usageError{err}
 	default:
 		a.log.Writer = stderr
-		err = a.actions[command](ctx, Env{Stdout: stdout, Stderr: stderr, Log: promslog.New(&a.log)})
+		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, Log: promslog.New(&a.log)})
 	}
-	if err == nil {
+	if err = cmp.Or(err, out.failure()); err == nil {
 		return 0
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {

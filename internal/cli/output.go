@@ -1,11 +1,34 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"strings"
+	"sync"
 	"unicode"
 )
+
+// checkedWriter remembers the first write that failed.
+type checkedWriter struct {
+	to  io.Writer
+	mu  sync.Mutex
+	err error
+}
+
+func (w *checkedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n, err := w.to.Write(p)
+	w.err = cmp.Or(w.err, err)
+	return n, err
+}
+
+func (w *checkedWriter) failure() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.err
+}
 
 // PrintJSON writes a command's result for --json.
 func PrintJSON(out io.Writer, value any) error {
