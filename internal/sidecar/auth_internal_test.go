@@ -35,3 +35,14 @@ func FuzzAuthURI(f *testing.F) {
 		}
 	})
 }
+
+func TestAPlainQueryIsReadWithoutAllocating(t *testing.T) {
+	allocations := testing.AllocsPerRun(100, func() {
+		if _, fault := parseQuery("policy=a&policy=b&key=k&priority=high&tenant=t", make([]check, 0, usualChecks)); fault != nil {
+			t.Error(fault.Message)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+}

@@ -86,7 +86,7 @@ func (q *question) parseParameters(raw string) error {
 				return errors.New(badPriority)
 			}
 		default:
-			return fmt.Errorf("unknown parameter %s; %s", strictyaml.Quote(name), strictyaml.Suggest(name, "policy", "routes", "cost", "priority"))
+			return unknownParameter(name, "policy", "routes", "cost", "priority")
 		}
 	}
 	// With no query of its own Caddy would pass on the client's, so there is no default.

@@ -73,6 +73,7 @@ func TestAuthExplainsMistakes(t *testing.T) {
 		"caddy?routes":                 "--auth.routes-file",
 		"caddy?routes=no":              "no value",
 		"caddy?policy=p&cost=0":        "cost",
+		"caddy?policy=p&cots=5":        "did you mean cost",
 		"caddy?policy=p&cost=1&cost=2": "twice",
 		"nginx?policy=p&priority=vip":  "priority",
 		"nginx?policy=%zz":             "malformed",

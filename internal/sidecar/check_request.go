@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/flyball/flyball/internal/strictyaml"
 )
 
 const (
@@ -68,7 +71,10 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			return nil, failf(http.StatusBadRequest, "%s is given twice; to give each policy its own, post a JSON batch", name)
 		case i >= 0:
 			values[i], given[i] = value, true
-		case name == "policy" && len(checks) <= maxChecks && !slices.Contains(checks, check{Policy: value}):
+		case pair == "": // as after a trailing &
+		case name != "policy":
+			return nil, failf(http.StatusBadRequest, "%v", unknownParameter(name, "policy", "key", "priority", "tenant", "cost"))
+		case len(checks) <= maxChecks && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
 	}
@@ -88,6 +94,10 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 		checks[i] = c
 	}
 	return checks, nil
+}
+
+func unknownParameter(name string, known ...string) error {
+	return fmt.Errorf("unknown parameter %s; %s", strictyaml.Quote(name), strictyaml.Suggest(name, known...))
 }
 
 func parseBatch(body []byte) ([]check, *requestError) {

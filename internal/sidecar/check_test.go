@@ -32,7 +32,7 @@ func TestCheck(t *testing.T) {
 		{"policy=per-user&key=cy&cost=6", "", 429, `"reason":"cost"`},
 		{"policy=trial", "", 200, `"admitted":true`},
 		{"policy=trial", "", 200, `"shadowed":"rate"`},
-		{"policy=pool&priority=HIGH", "", 200, `"admitted":true`},
+		{"policy=pool&&priority=HIGH&", "", 200, `"admitted":true`},
 
 		{"policy=per-user&policy=absent&key=bob", "", 404, `absent`},
 		{"key=bob", "", 400, "policy=NAME"},
@@ -43,6 +43,9 @@ func TestCheck(t *testing.T) {
 		{"policy=per-user&key=bob&cost=Inf", "", 400, "cost"},
 		{"policy=per-user&key=bob&cost=", "", 400, "cost"},
 		{"policy=per-user&key=bob&key=ann", "", 400, "twice"},
+		{"policy=per-user&key=bob&cots=5", "", 400, `\"cots\"; did you mean cost?`},
+		{"policy=per-user&Key=bob", "", 400, "did you mean key?"},
+		{"policy=per-user&key=bob&=5", "", 400, "unknown parameter"},
 		{"policy=per-user&key=bob&priority=vip", "", 400, "priority"},
 		{"policy=per-user&key=%zz", "", 400, "malformed"},
 		{"policy=per-user&key=" + strings.Repeat("k", 20_000), "", 414, "bytes"},
