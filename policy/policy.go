@@ -3,6 +3,8 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -169,4 +171,11 @@ func (p *Policy) Bounds() (lowest, highest float64) {
 		highest = p.Adapt.MaxRate.PerSecond()
 	}
 	return lowest, highest
+}
+
+// DescribeBounds gives Bounds in the units that the policy uses, such as "60/m to 50/s".
+func (p *Policy) DescribeBounds() string {
+	lowest, highest := p.Bounds()
+	adapt := cmp.Or(p.Adapt, &Adapt{})
+	return fmt.Sprintf("%v to %v", cmp.Or(adapt.MinRate, p.Rate.Restate(lowest)), cmp.Or(adapt.MaxRate, p.Rate.Restate(highest)))
 }

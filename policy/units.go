@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -96,6 +97,21 @@ func (r Rate) String() string {
 		period = strings.TrimPrefix(period, "1")
 	}
 	return strconv.FormatFloat(r.Count, 'f', -1, 64) + "/" + period
+}
+
+// Restate gives a rate a second in r's period, for people to read: 100/m restates 2.5 as 150/m.
+// Any rate but r's own is rounded, to a whole count or to three digits.
+func (r Rate) Restate(perSecond float64) Rate {
+	if !r.IsZero() && perSecond == r.PerSecond() {
+		return r
+	}
+	period := cmp.Or(r.Period, time.Second)
+	count := perSecond * period.Seconds()
+	if count >= 100 {
+		return Rate{math.Round(count), period}
+	}
+	count, _ = strconv.ParseFloat(strconv.FormatFloat(count, 'g', 3, 64), 64)
+	return Rate{count, period}
 }
 
 // MarshalText implements encoding.TextMarshaler.

@@ -99,7 +99,7 @@ func TestLimitsAndForecastsReadAsPeopleStateThem(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, shop)
 	mux := f.start(http.NewServeMux())
-	await(t, mux, "/?policy=per-user", "<b>10/m</b>", "per key, per agent")
+	await(t, mux, "/?policy=per-user", "<b>100/m</b>", "per key, per agent")
 	f.console.Close()
 	f.console.record(controller.Status{Policies: []controller.PolicyStatus{
 		{Name: "api", Rate: 1e6, Agents: 1, Load: policy.Load{Offered: 40, Admitted: 40}, Forecast: new(1250.0)},

@@ -34,7 +34,7 @@ const (
 	shop = `policies:
   - {name: catalog, rate: 900/s, adapt: {p99: 200ms}}
   - {name: checkout, rate: 100/s, adapt: {min_rate: 90/s, p99: 200ms, signals: [{name: backlog, query: jobs, target: 10}]}}
-  - {name: per-user, rate: 10/m, key: "header:X-Api-Key", scope: instance, exceptions: [{key: ` + secret + `, rate: 5/s}]}
+  - {name: per-user, rate: 100/m, key: "header:X-Api-Key", scope: instance, exceptions: [{key: ` + secret + `, rate: 5/s}]}
   - {name: reports, concurrency: 4}
   - {name: search, rate: 50/s, adapt: {cpu: 80%}}
 `

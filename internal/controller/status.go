@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -47,6 +48,8 @@ type PolicyStatus struct {
 	Name string `json:"name"`
 	// Rate is the limit in force: the pin's, if there is one.
 	Rate float64 `json:"rate"`
+	// Limit is Rate for people to read, in the unit of the pin or the policy.
+	Limit policy.Rate `json:"-"`
 	// Unlimited means that there is no rate, only a cap on concurrency.
 	Unlimited   bool         `json:"unlimited,omitzero"`
 	Burst       float64      `json:"burst"`
@@ -178,6 +181,7 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		status.Unlimited = false
 	}
 	status.Rate, status.Burst = setting.Rate, setting.Burst
+	status.Limit = cmp.Or(effect.Pin, p.Rate).Restate(setting.Rate)
 	status.MinRate, status.MaxRate = p.Bounds()
 	return status
 }

@@ -161,8 +161,7 @@ func (o *overrideCommand) outcome(changed bool) string {
 // warn tells of whatever may keep the command from doing what the operator expects.
 func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstore.Store, p *policy.Policy) {
 	if pin := o.change.Override.Pin; !pin.IsZero() && p.Adapt != nil && !p.Allows(pin) {
-		lowest, highest := p.Bounds()
-		fmt.Fprintf(env.Stderr, "That is outside the policy's bounds, %s to %s.\n", perSecond(lowest), perSecond(highest))
+		fmt.Fprintf(env.Stderr, "That is outside the policy's bounds, %s.\n", p.DescribeBounds())
 	}
 	if o.change.Override.Shadow && !o.change.End {
 		return

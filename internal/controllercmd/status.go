@@ -65,7 +65,7 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 func limit(p controller.PolicyStatus) string {
 	var parts []string
 	if !p.Unlimited {
-		parts = append(parts, perSecond(p.Rate))
+		parts = append(parts, p.Limit.String())
 	}
 	if p.Concurrency > 0 {
 		parts = append(parts, fmt.Sprintf("%d in flight", p.Concurrency))

@@ -49,8 +49,8 @@ func (s *server) pin(ctx context.Context, in pinInput) (any, error) {
 	if p.Adapt == nil {
 		return nil, fmt.Errorf("%s has a fixed limit, and so no bounds to pin within; an operator can pin it", p.Name)
 	}
-	if lowest, highest := p.Bounds(); !p.Allows(rate) {
-		return nil, fmt.Errorf("%s is outside the bounds of %s, %g/s to %g/s; an operator can pin beyond them", rate, p.Name, lowest, highest)
+	if !p.Allows(rate) {
+		return nil, fmt.Errorf("%s is outside the bounds of %s, %s; an operator can pin beyond them", rate, p.Name, p.DescribeBounds())
 	}
 	expires := time.Now().Add(lasts).UTC().Truncate(time.Millisecond)
 	return s.apply(ctx, etcdstore.Change{Policy: p.Name, Override: policy.Override{Pin: rate, Expires: expires, Why: in.Why}})
