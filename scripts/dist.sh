@@ -19,6 +19,7 @@ for platform in ${PLATFORMS:-linux/amd64 linux/arm64 darwin/amd64 darwin/arm64};
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath \
 		-ldflags "-s -X github.com/prometheus/common/version.Version=$version" -o "dist/$name/" ./cmd/...
 	cp LICENSE "dist/$name/"
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch scripts/notices.sh >"dist/$name/THIRD_PARTY_NOTICES"
 	tar -C dist --owner=0 --group=0 --numeric-owner -czf "dist/$name.tar.gz" "$name"
 	rm -r "dist/$name"
 done
