@@ -46,6 +46,10 @@ func (s *scripted) take(key string, r *rule, c limiter.Charge, age time.Duration
 	return s.run(&op{key: key, rule: r, amount: c.Cost, room: r.gauge.Room(c), age: age})
 }
 
+func (s *scripted) life(key string) time.Duration {
+	return time.Duration(s.server.Do("pttl", key).(int64)) * time.Millisecond
+}
+
 func randomRule(random *rand.Rand, algorithm limiter.Algorithm) limiter.Rule {
 	if algorithm.Windowed() {
 		return window(algorithm, float64(1+random.IntN(30)), time.Duration(1+random.IntN(2))*time.Second)
@@ -76,10 +80,8 @@ func TestLuaAndGoAgree(t *testing.T) {
 				(got.Wait-want.Wait).Abs() > time.Millisecond || (got.Reset-want.Reset).Abs() > time.Millisecond {
 				t.Fatalf("seed %d, step %d, %+v: Lua granted %v with %+v; Go gave %+v", seed, step, r.Rule, o.granted, got, want)
 			}
-			if o.granted > 0 {
-				if life := time.Duration(s.server.Do("pttl", key).(int64)) * time.Millisecond; life < want.Reset {
-					t.Fatalf("seed %d, step %d: the key lives %v, but is needed for %v", seed, step, life, want.Reset)
-				}
+			if life := s.life(key); want.Reset > 0 && life < want.Reset {
+				t.Fatalf("seed %d, step %d: the key lives %v, but is needed for %v", seed, step, life, want.Reset)
 			}
 			if actual := float64(random.IntN(20)) / 4; o.granted > 0 && random.IntN(5) == 0 {
 				reference.Settle(limiter.Request{Cost: cost}, actual, s.now)
@@ -132,6 +134,26 @@ func TestARefusalWritesNothing(t *testing.T) {
 	writes := server.Info("cmdstat_set")
 	expect(t, "admitted", join(t, s, "p", bucket(1)).admitted("k", 5), 0)
 	expect(t, "writes", server.Info("cmdstat_set"), writes)
+}
+
+func TestTheFirstRefusalAfterACutKeepsTheKeyForTheNewRate(t *testing.T) {
+	s := newScripted(t)
+	for _, algorithm := range algorithms() {
+		fiveIn := func(period time.Duration) rule {
+			return newRule(limiter.Rule{Algorithm: algorithm, Rate: 5 / period.Seconds(), Burst: 5, Window: period, MaxCost: 5})
+		}
+		before, after, key, all := fiveIn(time.Minute), fiveIn(time.Hour), string(algorithm), limiter.Charge{Cost: 5}
+		expect(t, key+" granted", s.take(key, &before, all, 0).granted, 5)
+		refusal := s.take(key, &after, all, 0)
+		expect(t, key+" granted after the cut", refusal.granted, 0)
+		needed := after.gauge.Judge(refusal.usage, all, s.now).Reset
+		if life := s.life(key); needed < time.Hour/2 || life < needed-time.Minute { // Redis's own clock runs on
+			t.Errorf("%s: the key lives %v, but is needed for %v", key, life, needed)
+		}
+		writes := s.server.Info("cmdstat_set")
+		s.take(key, &after, all, 0)
+		expect(t, key+" writes after another refusal", s.server.Info("cmdstat_set"), writes)
+	}
 }
 
 func TestEveryKeyExpires(t *testing.T) {
