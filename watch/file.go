@@ -13,8 +13,8 @@ import (
 // schedules. A version of the file with any error in it is refused whole. A nil log means slog.Default.
 func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*FileWatcher, error) {
 	w := &FileWatcher{Watcher: newWatcher(log), path: path}
-	f := &file{path: path, log: w.log, deliver: deliver, last: &Snapshot{}}
-	w.load = f.load
+	f := &file{log: w.log, deliver: deliver, last: &Snapshot{}}
+	w.load = loader(func() ([]policy.Policy, error) { return policy.LoadFile(path) }, f.use)
 	if err := w.follow(f.followClock); err != nil {
 		return nil, err
 	}
@@ -22,7 +22,6 @@ func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*FileWatcher,
 }
 
 type file struct {
-	path    string
 	log     *slog.Logger
 	deliver func(*Snapshot)
 	last    *Snapshot
@@ -37,11 +36,7 @@ func (f *file) followClock() {
 	}
 }
 
-func (f *file) load() error {
-	policies, err := policy.LoadFile(f.path)
-	if err != nil {
-		return err
-	}
+func (f *file) use(policies []policy.Policy) error {
 	now := time.Now()
 	f.policies, f.events = policies, map[string]*policy.Event{}
 	f.followSchedules(now)

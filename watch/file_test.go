@@ -3,6 +3,7 @@ package watch_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -100,12 +101,38 @@ func TestConfigMapSwap(t *testing.T) {
 
 func TestReloadReadsAFileThatLooksUnchanged(t *testing.T) {
 	path, loads := filepath.Join(t.TempDir(), "absent"), 0
-	file, err := watch.Path(path, nil, func() error { loads++; return nil })
+	file, err := watch.Path(path, nil, func() (int, error) { return 1, nil }, func(n int) error { loads += n; return nil })
 	testkit.Must(t, err)
 	defer file.Close()
 	if testkit.Must(t, file.Reload()); loads != 2 {
 		t.Errorf("%d loads", loads)
 	}
+}
+
+func TestAFolderThatChangesAsItIsReadIsReadAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		add := func(name string) { testkit.Must(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600)) }
+		add("a")
+		add(".hidden")
+		var used []int
+		folder, err := watch.Path(dir, nil, func() ([]string, error) {
+			files, err := watch.Files(dir)
+			if len(files) == 2 {
+				add("c")
+			}
+			return files, err
+		}, func(files []string) error {
+			used = append(used, len(files))
+			return nil
+		})
+		testkit.Must(t, err)
+		add("b")
+		time.Sleep(time.Minute)
+		if folder.Close(); !slices.Equal(used, []int{1, 3}) {
+			t.Errorf("used sets of %v files", used)
+		}
+	})
 }
 
 func TestMissingFileFailsAtTheStart(t *testing.T) {

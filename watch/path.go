@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,32 +12,44 @@ import (
 // file, such as the swapped symlink of a Kubernetes ConfigMap.
 const pollEvery = 250 * time.Millisecond
 
-// FileWatcher is a Watcher of a file.
+// FileWatcher is a Watcher of a file or a folder.
 type FileWatcher struct {
 	*Watcher
 	path string
-	load func() error
+	// load reads the files, and returns what puts them in force or says why they cannot be.
+	load func() (use func() error)
 
 	mu sync.Mutex // held while polling or loading
 	// seen is the version at the last poll, and read the last one loaded or refused.
-	seen, read os.FileInfo
+	seen, read version
 	invalid    atomic.Bool
 }
 
-// Path calls load before it returns, and again whenever the file has changed, one call at a time.
-// A load that fails must leave everything as it was. A nil log means slog.Default.
-func Path(path string, log *slog.Logger, load func() error) (*FileWatcher, error) {
-	w := &FileWatcher{Watcher: newWatcher(log), path: path, load: load}
+// Path calls read and then use before it returns, and again whenever the Files at path have changed,
+// one call at a time. A use that fails must leave everything as it was. A nil log means slog.Default.
+func Path[T any](path string, log *slog.Logger, read func() (T, error), use func(T) error) (*FileWatcher, error) {
+	w := &FileWatcher{Watcher: newWatcher(log), path: path, load: loader(read, use)}
 	if err := w.follow(func() {}); err != nil {
 		return nil, err
 	}
 	return w, nil
 }
 
+func loader[T any](read func() (T, error), use func(T) error) func() func() error {
+	return func() func() error {
+		content, err := read()
+		if err != nil {
+			return func() error { return err }
+		}
+		return func() error { return use(content) }
+	}
+}
+
 // follow calls polled after each poll, with mu held.
 func (w *FileWatcher) follow(polled func()) error {
-	w.seen = w.stat()
-	if err := w.load(); err != nil {
+	w.seen = look(w.path)
+	use := w.load()
+	if err := use(); err != nil {
 		return err
 	}
 	w.read = w.seen
@@ -62,15 +73,15 @@ func (w *FileWatcher) follow(polled func()) error {
 func (w *FileWatcher) Reload() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.seen = w.stat()
-	return w.reload()
+	w.seen = look(w.path)
+	return w.adopt(w.load())
 }
 
 // Invalid reports whether the last version read had a mistake, so that an older one is in force.
 func (w *FileWatcher) Invalid() bool { return w.invalid.Load() }
 
-func (w *FileWatcher) reload() error {
-	err := w.load()
+func (w *FileWatcher) adopt(use func() error) error {
+	err := use()
 	w.invalid.Store(err != nil)
 	if w.read = w.seen; err != nil {
 		w.refuse(w.path, err)
@@ -82,25 +93,14 @@ func (w *FileWatcher) poll(polled func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	previous := w.seen
-	w.seen = w.stat()
+	w.seen = look(w.path)
 	// A file that is still being written can be valid and lack a part, so wait until it is at rest.
-	if sameVersion(w.seen, previous) && !sameVersion(w.seen, w.read) {
-		_ = w.reload()
+	if w.seen.same(previous) && !w.seen.same(w.read) {
+		if use := w.load(); w.seen.same(look(w.path)) { // or what was read may be part old and part new
+			_ = w.adopt(use)
+		}
 	}
 	if polled(); !w.Invalid() {
 		w.touch()
 	}
-}
-
-// stat returns nil for a file that is not there. Loading it then gives the cause.
-func (w *FileWatcher) stat() os.FileInfo {
-	info, _ := os.Stat(w.path)
-	return info
-}
-
-func sameVersion(a, b os.FileInfo) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
 }

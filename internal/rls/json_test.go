@@ -24,9 +24,11 @@ func FuzzRequest(f *testing.F) {
 	defer a.Close()
 	service, mux := rls.New(a, rls.Options{MaxKeys: 1000, Registerer: prometheus.NewRegistry(), Log: log}), http.NewServeMux()
 	service.Mount(mux)
-	if _, err := service.Follow(&envoyconfig.Source{Path: "testdata/shop.yaml"}); err != nil {
+	files, err := service.Follow(&envoyconfig.Source{Path: "testdata/shop.yaml"})
+	if err != nil {
 		f.Fatal(err)
 	}
+	defer files.Close()
 	f.Add(`{"domain":"shop","hitsAddend":2,"descriptors":[{"entries":[{"key":"file","value":"a/v1.zip"}],"hitsAddend":"1"}]}`)
 	f.Add(`{"domain":"shop","descriptors":[{"entries":[{"key":"user","value":"a"}],"limit":{"requestsPerUnit":1,"unit":"DAY"}}]}`)
 	f.Add(`{"domain":"d","descriptors":[{"entries":[{"key":"policy","value":"per-ip"},{"key":"ip","value":"::1"},{"key":"settle"}]}]}`)

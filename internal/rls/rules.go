@@ -1,11 +1,9 @@
 package rls
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"text/tabwriter"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -13,9 +11,8 @@ import (
 	"github.com/flyball/flyball/internal/rls/envoyconfig"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/watch"
 )
-
-const pollEvery = 500 * time.Millisecond
 
 // rules is a configuration whose policies the agent has.
 type rules struct {
@@ -23,45 +20,22 @@ type rules struct {
 	limits map[string]*currentLimit // by policy
 }
 
-// Follow loads rules. Until ctx ends, the function that it returns loads them again when they
-// change, and keeps the old ones if the new have a mistake.
-func (s *Service) Follow(source *envoyconfig.Source) (follow func(ctx context.Context) error, err error) {
-	config, err := source.Load()
-	if err == nil {
-		err = s.apply(config)
-	}
+// Follow loads rules. Until the watcher is closed it loads them again when they change, and keeps
+// the old ones if the new have a mistake.
+func (s *Service) Follow(source *envoyconfig.Source) (*watch.FileWatcher, error) {
+	files, err := watch.Path(source.Path, s.options.Log, source.Load, s.apply)
 	if err != nil {
 		return nil, err
 	}
-	good := promauto.With(s.options.Registerer).NewGauge(prometheus.GaugeOpts{
+	promauto.With(s.options.Registerer).NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flyball_envoy_config_last_reload_successful", Help: "Whether the files of --envoy.config are the ones in force.",
-	})
-	good.Set(1)
-	return func(ctx context.Context) error {
-		ticker := time.NewTicker(pollEvery)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-ticker.C:
-				s.reload(source, good)
-			}
+	}, func() float64 {
+		if files.Invalid() {
+			return 0
 		}
-	}, nil
-}
-
-func (s *Service) reload(source *envoyconfig.Source, good prometheus.Gauge) {
-	config, err := source.Poll()
-	if config != nil {
-		err = s.apply(config)
-	}
-	if err != nil {
-		good.Set(0)
-		s.options.Log.Error("Refused the rate limit configuration; the last good one stays", "err", err)
-	} else if config != nil {
-		good.Set(1)
-	}
+		return 1
+	})
+	return files, nil
 }
 
 // apply adds the new policies before it removes the old, so that every request finds its rule's.

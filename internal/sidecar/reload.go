@@ -11,10 +11,10 @@ import (
 	"github.com/flyball/flyball/watch"
 )
 
-// routesFiles are those being followed.
-type routesFiles []*watch.FileWatcher
+// followedFiles are the routes files and Envoy's rules.
+type followedFiles []*watch.FileWatcher
 
-func (files *routesFiles) close() {
+func (files *followedFiles) close() {
 	for _, file := range *files {
 		file.Close()
 	}
@@ -22,22 +22,20 @@ func (files *routesFiles) close() {
 
 // followRoutes calls use with the routes in a file before it returns, and with each good version after that.
 func (f *flags) followRoutes(path string, a *agent.Agent, log *slog.Logger, use func([]proxy.Route)) error {
-	file, err := watch.Path(path, log, func() error {
-		routes, err := proxy.LoadRoutes(path)
-		if err == nil {
-			err = f.checkPolicyNames(nil, path, routes)
+	read := func() ([]proxy.Route, error) { return proxy.LoadRoutes(path) }
+	file, err := watch.Path(path, log, read, func(routes []proxy.Route) error {
+		if err := f.checkPolicyNames(nil, path, routes); err != nil {
+			return err
 		}
-		if err == nil {
-			if namesUnknownPolicy(routes, a) {
-				_ = a.Reload() // both files may have changed together, and the policies must come first
-			}
-			use(routes)
-			log.Info("Loaded the routes file", "file", path, "routes", len(routes))
+		if namesUnknownPolicy(routes, a) {
+			_ = a.Reload() // both files may have changed together, and the policies must come first
 		}
-		return err
+		use(routes)
+		log.Info("Loaded the routes file", "file", path, "routes", len(routes))
+		return nil
 	})
 	if err == nil {
-		f.routes = append(f.routes, file)
+		f.followed = append(f.followed, file)
 	}
 	return err
 }
@@ -59,7 +57,7 @@ func (f *flags) reloadOn(hangups <-chan os.Signal, a *agent.Agent, log *slog.Log
 			case <-hangups:
 				log.Info("Reloading")
 				_ = a.Reload()
-				for _, file := range f.routes {
+				for _, file := range f.followed {
 					_ = file.Reload()
 				}
 			}

@@ -53,8 +53,8 @@ func (r *rlsFlags) validate() error {
 	return nil
 }
 
-// listenRLS returns no listeners if neither the service nor its rules were asked for.
-func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Logger) (listeners []listener, err error) {
+// listenRLS returns no listeners unless the service has an address.
+func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Logger) ([]listener, error) {
 	r := f.rls
 	if r.address == "" && r.source.Path == "" {
 		return nil, nil
@@ -63,14 +63,14 @@ func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Lo
 	service := rls.New(a, r.options)
 	service.Mount(server.Mux)
 	if r.source.Path != "" {
-		follow, err := service.Follow(&r.source)
+		files, err := service.Follow(&r.source)
 		if err != nil {
 			return nil, err
 		}
-		listeners = append(listeners, follow)
+		f.followed = append(f.followed, files)
 	}
 	if r.address == "" {
-		return listeners, nil
+		return nil, nil
 	}
 	secure, err := r.tlsConfig()
 	if err != nil {
@@ -81,7 +81,7 @@ func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Lo
 		return nil, fmt.Errorf("%w; choose another --rls.listen-address", err)
 	}
 	log.Info("Rate limit service is ready", "address", port.Addr().String())
-	return append(listeners, func(ctx context.Context) error { return rls.Serve(ctx, port, service, secure) }), nil
+	return []listener{func(ctx context.Context) error { return rls.Serve(ctx, port, service, secure) }}, nil
 }
 
 func (r *rlsFlags) tlsConfig() (*tls.Config, error) {

@@ -27,7 +27,7 @@ type flags struct {
 	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
-	routes     routesFiles
+	followed   followedFiles
 	rls        *rlsFlags
 }
 
@@ -85,7 +85,7 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer a.Close()
-	defer f.routes.close()
+	defer f.followed.close()
 	MountCheck(web.Mux, a)
 	if err := f.mountAuth(web.Mux, a, env.Log); err != nil {
 		return err
