@@ -137,13 +137,16 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	f.apply(shadow(policy.All, time.Hour))
 	f.report(policy.Load{Offered: 200, Admitted: 100, Throttled: 100})
-	f.dial.value.Store(new(50.0))
 	c := f.start(&f.dial)
 	f.await("the law to wait", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Overridden })
+	f.dial.value.Store(new(50.0))
+	awaitReading(t, c, 50)
 	f.write(strings.Replace(backlogPolicy, "90/s", "95/s", 1))
 	if p := f.await("the edit", func(p PolicyStatus) bool { return p.MinRate == 95 }); p.Rate != 100 || !p.Shadow {
 		t.Errorf("in shadow: %+v", p)
 	}
+	// A tick writes the history after the settings.
+	testserver.Eventually(t, "the edit in the history", func() bool { return len(c.History("orders", 0)) >= 3 })
 	f.apply(etcdstore.Change{Policy: policy.All, Override: policy.Override{Shadow: true}, End: true})
 	testserver.Eventually(t, "a cut in the history", func() bool { return len(c.History("orders", 0)) >= 5 })
 

@@ -116,6 +116,14 @@ func (f *fixture) await(what string, done func(PolicyStatus) bool) (p PolicyStat
 	return p
 }
 
+func awaitReading(t *testing.T, c *Controller, want float64) {
+	t.Helper()
+	testserver.Eventually(t, "the reading", func() bool {
+		reading := c.Status().Policies[0].Signals[0].Reading
+		return reading != nil && *reading == want
+	})
+}
+
 func api(c *Controller) string {
 	mux, w := http.NewServeMux(), httptest.NewRecorder()
 	c.Routes(mux)
@@ -201,12 +209,14 @@ func TestChangingReadingsAloneWriteNothing(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	c := f.start(&f.dial)
 	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Steady })
-	testserver.Eventually(t, "the controller to see its write", func() bool { return c.stored.all()["orders"].Reason == adaptive.Steady })
+	testserver.Eventually(t, "the controller to see its writes", func() bool {
+		return c.stored.all()["orders"].Reason == adaptive.Steady && len(c.History("orders", 0)) > 0
+	})
 	revision := func() int64 { return get(f.etcd.Client().Get(t.Context(), "any"))(t).Header.Revision }
 	before := revision()
 	for _, value := range []float64{2, 3, 4} {
 		f.dial.value.Store(&value)
-		testserver.Eventually(t, "the reading", func() bool { return *c.Status().Policies[0].Signals[0].Reading == value })
+		awaitReading(t, c, value)
 	}
 	if writes := revision() - before; writes != 0 {
 		t.Errorf("%d writes", writes)

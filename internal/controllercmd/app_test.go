@@ -37,7 +37,8 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "etcd": startEtcd, "exits": exits, "hangup": hangup, "prometheus": startPrometheus, "secure-etcd": startSecureEtcd,
+			"await": await, "etcd": startEtcd, "exits": exits, "hangup": hangup, "prints": prints,
+			"prometheus": startPrometheus, "secure-etcd": startSecureEtcd,
 		},
 	})
 }
@@ -73,6 +74,17 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(code) != args[0] {
 		ts.Fatalf("exit code %d, want %s", code, args[0])
 	}
+}
+
+// prints PATTERN ARG... runs the controller until a line of its output matches.
+func prints(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	for end := time.Now().Add(time.Minute); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if ts.Check(ts.Exec("controller", args[1:]...)); pattern.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("the output never matched %s", args[0])
 }
 
 // hangup sends SIGHUP to the background commands.
