@@ -24,7 +24,7 @@ func TestASmallQuotaIsExactAcrossAgents(t *testing.T) {
 	url := testserver.StartRedis(t).URL
 	for _, algorithm := range []string{"token_bucket, burst: 25", "fixed_window", "sliding_window", "fixed_window, shards: 4"} {
 		name := strings.NewReplacer(",", "", " ", "", ":", "").Replace(algorithm)
-		p := "name: " + name + ", key: caller, rate: 25/d, algorithm: " + algorithm
+		p := "name: " + name + ", key: caller, rate: 25/365d, algorithm: " + algorithm
 		fleet := []member{join(t, url, p), join(t, url, p), join(t, url, p)}
 		var passed atomic.Int64
 		var callers sync.WaitGroup

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -52,6 +53,10 @@ func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
 		// A lone member waits out one election before it serves.
 		"--heartbeat-interval", "20", "--election-timeout", "200",
 	})
+	if testing.Testing() {
+		// A disk busy with other work can hold a sync for longer than a lease lasts. Benchmarks pay for theirs.
+		args = append(args, "--unsafe-no-fsync")
+	}
 	serving, listens := Answers(metrics+"/metrics"), Listens(e.Addr)
 	e.Process = Start(t, func() bool { return serving() && listens() }, "etcd", append(args, flags...)...)
 	return e

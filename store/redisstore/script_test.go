@@ -64,6 +64,7 @@ func TestLuaAndGoAgree(t *testing.T) {
 		r, since := newRule(randomRule(random, algorithms()[seed%4])), s.now
 		reference, err := limiter.New(limiter.Params{Rule: r.Rule, MaxKeys: 10}, s.now)
 		testkit.Must(t, err)
+		charged := time.Now() // keys expire by the real clock
 		for step := range 300 {
 			s.setClock(s.now + fromMicros(random.ExpFloat64()*1e5))
 			if seed >= 12 && random.IntN(15) == 0 { // half of the runs also change rate and algorithm
@@ -74,13 +75,17 @@ func TestLuaAndGoAgree(t *testing.T) {
 			cost, maxWait := min(r.capacity, float64(1+random.IntN(12))/4), time.Duration(random.IntN(3))*time.Second
 			want := reference.Check(limiter.Request{Cost: cost, MaxWait: maxWait}, s.now)
 			c := limiter.Charge{Cost: cost, MaxWait: maxWait}
+			sent := time.Now()
 			o := s.take(key, &r, c, s.now-since)
 			got := r.gauge.Judge(o.usage, c, s.now)
 			if (o.granted == 0) != want.Refused() || math.Abs(got.Remaining-want.Remaining) > 1e-4 ||
 				(got.Wait-want.Wait).Abs() > time.Millisecond || (got.Reset-want.Reset).Abs() > time.Millisecond {
 				t.Fatalf("seed %d, step %d, %+v: Lua granted %v with %+v; Go gave %+v", seed, step, r.Rule, o.granted, got, want)
 			}
-			if life := s.life(key); want.Reset > 0 && life < want.Reset {
+			if o.granted > 0 {
+				charged = sent
+			}
+			if life := s.life(key) + time.Since(charged); want.Reset > 0 && life < want.Reset {
 				t.Fatalf("seed %d, step %d: the key lives %v, but is needed for %v", seed, step, life, want.Reset)
 			}
 			if actual := float64(random.IntN(20)) / 4; o.granted > 0 && random.IntN(5) == 0 {
