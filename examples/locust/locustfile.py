@@ -77,6 +77,12 @@ def add_options(parser: ArgumentParser) -> None:
     parser.add_argument("--tolerance", type=float, default=0.1, help="as a fraction")
 
 
+@events.init.add_listener
+def start_clock(**_: object) -> None:
+    """Updates gevent's clock, or the time to load would come out of --run-time."""
+    time.sleep(0.001)
+
+
 @events.quitting.add_listener
 def judge(environment: Environment, **_: object) -> None:
     options = environment.parsed_options
