@@ -28,6 +28,7 @@ test: programs $(EDGE)
 	@go test -race $(PACKAGES)
 	go test ./internal/autoscale
 	go test -C bench -race ./...
+	go test -count 1 -run '^TestLive' ./store/redisstore
 	go test -p 1 -count 1 ./e2e/...
 
 ## fuzz: run each fuzz test for FUZZTIME (30s); ONLY=regexp picks tests by package and name

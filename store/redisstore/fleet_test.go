@@ -61,7 +61,9 @@ func checkShortSpans(t *testing.T, all []admission, rule limiter.Rule) {
 	}
 }
 
-func TestAnOverloadedFleetAdmitsTheLimit(t *testing.T) {
+// eachFleet gives test a run for each kind of fleet. A run floods a new policy, fails if that
+// admits too much, and returns the part of the limit that was admitted.
+func eachFleet(t *testing.T, test func(t *testing.T, run func() float64)) {
 	_, cluster := testserver.StartRedisCluster(t)
 	standalone := testserver.StartRedis(t).URL
 	even := func(int) float64 { return 1 }
@@ -76,11 +78,12 @@ func TestAnOverloadedFleetAdmitsTheLimit(t *testing.T) {
 		"cluster": {cluster, even, 0}, "cluster, skewed, sharded": {cluster, skewed, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// A stall at either end of a run loses tokens, so the floor gets several tries. The ceiling gets one.
-			for try := range 5 {
+			runs := 0
+			test(t, func() float64 {
+				runs++
 				var fleet []*member
 				for range fleetSize {
-					m := join(t, open(t, Config{URL: c.url}), fmt.Sprint(name, try), rule)
+					m := join(t, open(t, Config{URL: c.url}), fmt.Sprint(name, runs), rule)
 					fleet = append(fleet, m.change(func(p *limiter.Params) { p.Shared.Shards = c.shards }))
 				}
 				all, start, end := flood(fleet, c.weight)
@@ -93,13 +96,15 @@ func TestAnOverloadedFleetAdmitsTheLimit(t *testing.T) {
 				for _, m := range fleet {
 					calls += m.store.Stats().Calls
 				}
-				if t.Logf("admitted %.2f%% of the limit, in %d calls", 100*got/most, calls); got >= 0.99*most {
-					return
-				}
-			}
-			t.Error("under 99% of the limit was admitted")
+				t.Logf("admitted %.2f%% of the limit, in %d calls", 100*got/most, calls)
+				return got / most
+			})
 		})
 	}
+}
+
+func TestAnOverloadedFleetKeepsToTheLimit(t *testing.T) {
+	eachFleet(t, func(_ *testing.T, run func() float64) { run() })
 }
 
 func TestLeasesNeverCrossAWindow(t *testing.T) {
