@@ -24,8 +24,9 @@ func (b *buckets) observe(d time.Duration) {
 // prometheus holds what has been scraped and is still of use.
 type prometheus struct {
 	interval time.Duration
-	series   [][]sample // for each instance, oldest first
-	jobs     sample     // the backlog has an exporter of its own
+	series   [][]sample    // for each instance, oldest first
+	newest   time.Duration // of their samples, which is when package signals evaluates its queries
+	jobs     sample        // the backlog has an exporter of its own
 	// queues says that flyball_queue_length is the limiter's queue, not the requests in flight.
 	queues bool
 
@@ -67,6 +68,7 @@ func (w *World) scrape(index int) {
 		gauge = in.held
 	}
 	kept := p.inWindow(index, w.now)
+	p.newest = w.now
 	p.series[index] = append(append(p.series[index][:0], kept...), sample{w.now, in.latency, w.CPUSeconds(index), float64(gauge)})
 }
 
@@ -112,7 +114,7 @@ func (w *World) Read(measure string) adaptive.Reading {
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
 	for i := range w.serving {
-		samples := p.inWindow(i, w.now)
+		samples := p.inWindow(i, p.newest)
 		if len(samples) < needed {
 			continue
 		}
