@@ -23,6 +23,8 @@ type Law struct {
 	now     time.Duration
 	// changed is when the rate last moved. Readings that reach back before it say nothing new.
 	changed time.Duration
+	// cut is when it last moved in a way that may have answered a signal.
+	cut time.Duration
 }
 
 // never is a time before any other, with room to subtract from.
@@ -31,7 +33,7 @@ const never = -time.Duration(math.MaxInt64 / 4)
 // New starts a policy's law. If a setting was published before, by this controller or another,
 // the law resumes from it; otherwise pass nil.
 func New(p policy.Policy, published *policy.Setting) *Law {
-	l := &Law{setting: p.Start(), changed: never}
+	l := &Law{setting: p.Start(), changed: never, cut: never}
 	if published != nil {
 		l.setting, l.resumed = *published, true
 	}
@@ -52,7 +54,7 @@ func (l *Law) Update(p policy.Policy) {
 		}
 	}
 	if l.started && l.setting.Rate != old.Rate {
-		l.changed = l.now
+		l.changed, l.cut = l.now, l.now
 	}
 	trackers := map[string]*tracker{}
 	for _, s := range p.Signals() {
@@ -81,8 +83,8 @@ func restarts(old, edited *policy.Policy) bool {
 
 // situation is what a signal needs to know to make its proposal.
 type situation struct {
-	now, elapsed, changed time.Duration
-	setting               *policy.Setting
+	now, elapsed, changed, cut time.Duration
+	setting                    *policy.Setting
 	// load is in the units of the rate. For a rate per key, only its proportions mean anything.
 	load     policy.Load
 	demand   float64
@@ -113,7 +115,7 @@ func (l *Law) Step(in Input, now time.Duration) Decision {
 	switch {
 	case !in.Override.Pin.IsZero() || in.Override.Shadow:
 		// Signals now answer to the override, and acting on them would wind the limit up or down.
-		d.Reason, l.changed = Overridden, l.now
+		d.Reason, l.changed, l.cut = Overridden, l.now, l.now
 	case len(l.trackers) > 0:
 		l.decide(in, s, &d)
 	}
@@ -124,11 +126,11 @@ func (l *Law) Step(in Input, now time.Duration) Decision {
 func (l *Law) observe(in Input, now time.Duration) *situation {
 	if !l.started {
 		if l.started, l.now = true, now; l.resumed {
-			l.changed = now // the controller before may have only just cut
+			l.changed, l.cut = now, now // the controller before may have only just cut
 		}
 	}
 	s := &situation{
-		now: max(now, l.now), elapsed: max(now-l.now, 0), changed: l.changed,
+		now: max(now, l.now), elapsed: max(now-l.now, 0), changed: l.changed, cut: l.cut,
 		setting: &l.setting, load: in.Fleet.Busiest, demand: demand(in.Fleet.Busiest), admitted: &l.admitted,
 	}
 	l.now = s.now
@@ -185,7 +187,9 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 	}
 	if rate != d.Previous {
 		l.setting.SetRate(rate)
-		l.changed = s.now
+		if l.changed = s.now; winner.reason == Cut {
+			l.cut = s.now
+		}
 		for _, t := range l.trackers {
 			t.moved(rate)
 		}

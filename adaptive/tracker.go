@@ -14,7 +14,9 @@ const (
 	assumedInterval = 5 * time.Second
 	// A step at most halves or doubles the rate: beyond that, nothing seen so far says much.
 	maxStep = 2
-	farOver = 1e6
+	// A signal wellOver its target is acted on before it has settled.
+	wellOver = 1.25
+	farOver  = 1e6
 )
 
 // tracker is the law's memory of one signal.
@@ -78,7 +80,7 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	rate := s.setting.Rate
 	o, ready := t.trend.look(r, s, t.signal)
 	if !ready {
-		return t.settle(r.Value, rate)
+		return t.settle(r, s)
 	}
 	aim, band := t.aim()
 	wanted := o.admitted + (aim-o.ahead)/t.response.gain(o, t.signal)
@@ -105,13 +107,24 @@ func (t *tracker) aim() (aim, band float64) {
 	return 0.94 * target, 0.02 * target
 }
 
-// settle holds the rate until the signal has seen it. Only a cut has to wait for that:
-// a raise that went wrong is taken back at once.
-func (t *tracker) settle(value, rate float64) proposal {
-	target := t.signal.Target
-	if b := t.response.before; b.admitted > 0 && rate > b.admitted && b.value <= target && value > 1.25*target {
+// settle is the proposal while the signal has yet to see the present rate. Mostly that is to wait.
+func (t *tracker) settle(r Reading, s *situation) proposal {
+	rate, target, at := s.setting.Rate, t.signal.Target, s.now-r.Age
+	admitted := s.admitted.mean(at-r.Window, at)
+	switch before := t.response.before; {
+	case r.Value > wellOver*target && before.admitted > 0 && rate > before.admitted && before.value <= target:
+		// A raise that went wrong is taken back.
 		t.breach, t.creep = rate, 0
-		return proposal{b.admitted * max(target/value, 0.7), Cut}
+		return proposal{before.admitted * max(target/r.Value, 0.7), Cut}
+	case r.Value > wellOver*target && at-r.Window >= s.cut+reaction && at > s.cut+r.Interval && t.episode.admitted == 0:
+		// Only a cut is worth waiting for. A rate that is easing never stands still.
+		return t.cut(outlook{admitted: admitted, value: r.Value}, admitted*max(target/r.Value, 0.6), s)
+	case t.signal.Name == policy.SignalCPU && s.held && at > s.changed+r.Interval/2:
+		// CPU is in proportion to the rate, so a window that spans several rates can still show room.
+		aim, _ := t.aim()
+		if wanted := min(admitted, s.admitted.mean(at-r.Interval, at)) * aim / r.Value; wanted > 1.05*rate {
+			return proposal{min(wanted, rate*maxStep), Raise}
+		}
 	}
 	return proposal{rate, Settling}
 }
@@ -136,15 +149,24 @@ func (t *tracker) raise(o outlook, wanted, rate float64) proposal {
 		aim, _ := t.aim()
 		wanted = max(wanted, min(o.admitted*aim/max(o.value, target/10), 0.9*t.breach), 1.05*rate)
 	}
-	return proposal{min(wanted, rate*maxStep, t.approach(rate)), Raise}
+	// The reading may date from before a surge, when far less than the rate was admitted.
+	if wanted = min(wanted, t.approach(o, rate), min(rate, o.admitted)*maxStep); wanted <= rate {
+		return proposal{rate, Settling}
+	}
+	return proposal{wanted, Raise}
 }
 
 // approach is the most that one raise may reach.
-func (t *tracker) approach(rate float64) float64 {
+func (t *tracker) approach(o outlook, rate float64) float64 {
 	if t.breach == 0 || t.signal.Name == policy.SignalCPU {
 		return math.Inf(1)
 	}
-	return max(rate+0.6*(t.breach-rate), rate*(1+max(t.creep, 0.02)))
+	least := 0.02
+	if o.slope <= 0 && o.value < 0.05*t.signal.Target {
+		// An empty backlog has all of its target in which to absorb a step that is too large.
+		least = min(max(least, t.signal.Target/(rate*o.horizon/2)), 0.25)
+	}
+	return max(rate+0.6*(t.breach-rate), rate*(1+max(t.creep, least)))
 }
 
 // moved is called when the rate changes, whichever signal changed it.

@@ -7,6 +7,10 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
+// A rate or a quantile wanders, and successive windows overlap, so chance looks like a trend.
+// Its slope counts only above trendFrom of its target.
+const trendFrom = 0.8
+
 // outlook is where a signal stands and where it is heading, at one admitted rate.
 type outlook struct {
 	at       time.Duration
@@ -44,8 +48,10 @@ func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bo
 		if len(t.samples) > 1 {
 			// Two steps ahead: one to take effect, and one to be seen.
 			o.horizon = 2 * (r.Window + 3*r.Interval).Seconds()
-			o.slope = t.slope()
-			o.ahead += o.slope * o.horizon
+			if r.Window == 0 || r.Value > trendFrom*signal.Target {
+				o.slope = t.slope()
+				o.ahead += o.slope * o.horizon
+			}
 		}
 		// Far from the target, act at once. Near it, a third sample separates slope from noise.
 		first := s.changed == never && r.Value > signal.Target

@@ -1,0 +1,66 @@
+package adaptive_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/policy"
+)
+
+func TestANoisyQuantileAtHalfItsTargetIsNeverCutFor(t *testing.T) {
+	p := newPlant(t, adapting(500, custom(1)), constant(0.5))
+	p.offered, p.interval, p.window, p.noise = 100, 5*sec, 15*sec, 0.15
+	if cuts := count(p.run(time.Hour), adaptive.Cut); cuts > 0 {
+		t.Errorf("%d cuts, ending with: %v", cuts, p.last())
+	}
+}
+
+func TestAReadingFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
+	drain := 100.0
+	p := newPlant(t, adapting(100, custom(2000)), backlog(&drain))
+	p.offered, p.interval = 40, time.Minute
+	p.run(10*time.Minute + sec)
+	if p.offered = 1000; rises(p.run(50*sec)) > 0 {
+		t.Errorf("raised on a backlog that was read at 40/s: %v", p.last())
+	}
+}
+
+func TestASignalMayCutWhileAnotherEases(t *testing.T) {
+	objectives, value := custom(1), 0.5
+	objectives.CPU = 0.8
+	p := newPlant(t, adapting(100, objectives), func(float64) float64 { return value })
+	p.signal, p.others = "s", map[string]adaptive.Reading{"cpu": {Value: 0.1, Interval: sec}}
+	p.run(time.Minute)
+	p.others["cpu"] = adaptive.Reading{Missing: "no series"}
+	if p.run(adaptive.Grace + 10*sec); p.last().Reason != adaptive.Easing {
+		t.Fatal(p.last())
+	}
+	if value = 5; count(p.run(3*sec), adaptive.Cut) == 0 {
+		t.Errorf("at five times the target: %v", p.last())
+	}
+}
+
+func TestCPUWithRoomIsRaisedBeforeItsWindowHasPassed(t *testing.T) {
+	p := newPlant(t, adapting(100, policy.Adapt{CPU: 0.8}), func(admitted float64) float64 { return admitted / 1000 })
+	p.interval, p.window, p.offered = 15*sec, 60*sec, 5000
+	if p.run(150 * sec); p.rate < 600 {
+		t.Errorf("reached %v/s of 800", p.rate)
+	}
+	if worst := p.worstError(0.8, 10*time.Minute); count(p.decisions, adaptive.Cut) > 0 {
+		t.Errorf("it overshot, and was %.0f%% off", 100*worst)
+	}
+}
+
+func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
+	drain := 100.0
+	p := newPlant(t, adapting(300, custom(5000)), backlog(&drain))
+	p.interval, p.offered = 15*sec, 1000
+	p.run(time.Hour)
+	drain, p.offered = 300, 50
+	p.run(10 * time.Minute)
+	p.offered = 1000
+	if p.run(3 * time.Minute); p.rate < drain {
+		t.Errorf("reached %v/s of 300", p.rate)
+	}
+}
