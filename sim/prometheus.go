@@ -103,7 +103,7 @@ func (w *World) Read(measure string) adaptive.Reading {
 		return adaptive.Reading{Missing: "Prometheus is down"}
 	case measure == SignalBacklog && w.now-p.jobs.at < lookback:
 		return adaptive.Reading{Value: p.jobs.gauge, Age: w.now - p.jobs.at, Interval: p.interval}
-	case measure == SignalBacklog:
+	case measure == SignalBacklog, w.now-p.newest >= adaptive.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	reading := adaptive.Reading{Age: never, Interval: p.interval}
