@@ -91,7 +91,8 @@ type Decision struct {
 
 // String explains the decision in a sentence.
 func (d Decision) String() string {
-	rate := number(d.Setting.Rate) + "/s"
+	written := d.Setting.Policy.Rate
+	rate, previous := written.Restate(d.Setting.Rate), written.Restate(d.Previous)
 	signal := fmt.Sprintf("%s is %s against a target of %s", d.Signal, Format(d.Signal, d.Reading.Value), Format(d.Signal, d.Target))
 	switch d.Reason {
 	case Fixed:
@@ -103,15 +104,15 @@ func (d Decision) String() string {
 	case AtTarget:
 		return fmt.Sprintf("Holding at %s: %s.", rate, signal)
 	case Raise:
-		return fmt.Sprintf("Raised from %s/s to %s: demand was held back and %s.", number(d.Previous), rate, signal)
+		return fmt.Sprintf("Raised from %s to %s: demand was held back and %s.", previous, rate, signal)
 	case Cut:
-		return fmt.Sprintf("Cut from %s/s to %s: %s.", number(d.Previous), rate, signal)
+		return fmt.Sprintf("Cut from %s to %s: %s.", previous, rate, signal)
 	case Trim:
 		return fmt.Sprintf("Trimmed the guard's latency budget to %s: %s.", Format(policy.SignalP99, time.Duration(d.Setting.Budget).Seconds()), signal)
 	case Guarding:
 		return fmt.Sprintf("The guard is refusing what the service cannot serve in time, under a limit of %s: %s.", rate, signal)
 	case Restore:
-		return fmt.Sprintf("Back up from %s/s to %s, now that the guard has room: %s.", number(d.Previous), rate, signal)
+		return fmt.Sprintf("Back up from %s to %s, now that the guard has room: %s.", previous, rate, signal)
 	case Settling:
 		return fmt.Sprintf("Holding at %s until the signals have seen the last change: %s.", rate, signal)
 	case AtMin:

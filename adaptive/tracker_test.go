@@ -64,3 +64,11 @@ func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
 		t.Errorf("reached %v/s of 300", p.rate)
 	}
 }
+
+func TestADecisionSpeaksInThePolicysUnit(t *testing.T) {
+	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 100, Period: time.Minute}}
+	d := adaptive.Decision{Setting: p.Start(), Previous: 2.5, Reason: adaptive.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
+	if want := "Cut from 150/m to 100/m: s is 2 against a target of 1."; d.String() != want {
+		t.Errorf("got %q, want %q", d, want)
+	}
+}
