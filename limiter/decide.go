@@ -53,7 +53,12 @@ func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool,
 	} else if c.table == nil {
 		ask := Charge{Cost: req.cost(), MaxWait: req.MaxWait}
 		if depth > 0 {
-			ask.Reserve = c.rule.reserve(depth, l.now)
+			before := 0.0
+			if c.rule.kind == sliding {
+				c.rule.advance(&l.single, l.now)
+				before = l.single.before()
+			}
+			ask.Reserve = c.rule.reserve(depth, before, l.now)
 		}
 		c.rule.take(&l.single, ask, l.now, v)
 	} else if e := c.exceptions[req.Key]; e != nil {

@@ -28,6 +28,14 @@ func newPool(l *limiter.Limiter, workers int, service time.Duration) *pool {
 	return &pool{limiter: l, random: rand.New(rand.NewPCG(1, 1)), service: service, free: make([]time.Duration, workers)}
 }
 
+// seeds is how many runs a test makes where one would say too little.
+const seeds = 6
+
+func (p *pool) seeded(seed uint64) *pool {
+	p.random = rand.New(rand.NewPCG(seed, 2))
+	return p
+}
+
 // served is what became of the requests in a stretch of load.
 type served struct {
 	offered, admitted map[limiter.Request]float64

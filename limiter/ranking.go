@@ -10,11 +10,13 @@ const (
 	// A priority holds back capacity from lower ones for this long after it was last seen.
 	rankMemory = 30 * time.Second
 	// tenantSpan is how far the heaviest tenant sinks: less than a whole priority.
-	tenantSpan = 0.8
+	tenantSpan = 0.96
 	// refusedWeight counts refusals towards a tenant's use. At 0 a tenant that floods looks like one
 	// that keeps to its share; at 1 the heavier of two floods gets nothing.
 	refusedWeight = 0.25
-	tenantSlots   = 1024
+	// A tenant that weighs less than this is not held back at all: it has under half the use of the heaviest.
+	ordinary    = 0.1
+	tenantSlots = 1024
 )
 
 // ranking orders requests under overload. A request's depth is the number of higher priorities
@@ -93,7 +95,7 @@ func (t *tenants) weigh(name string, p *place, now time.Duration) float64 {
 	// While all are alike, within chance, none is held back.
 	lightest := &t.lightest[p.priority]
 	*lightest = min(ratio, *lightest+0.001)
-	return ratio * ratio * ratio * min(max((0.7-*lightest)/0.3, 0), 1)
+	return max(0, ratio*ratio*ratio-ordinary) / (1 - ordinary) * min(max((0.7-*lightest)/0.3, 0), 1)
 }
 
 func (t *tenants) fade() {
@@ -140,17 +142,15 @@ func (r *ranking) headroom(depth float64, inFlight int, g *guard, now time.Durat
 	return span * min(r.cutoff-depth, 1)
 }
 
-// reserve is the part of the allowance that a request at this depth must leave.
-func (r *rule) reserve(depth float64, now time.Duration) float64 {
+// reserve is the part of the allowance that a request at this depth must leave. before is a sliding
+// window's count for the window before, which comes back steadily during this one.
+func (r *rule) reserve(depth, before float64, now time.Duration) float64 {
 	share := depth / (depth + 1)
-	switch r.kind {
-	case tokens, leaky:
+	if r.window == 0 {
 		return share * r.capacity // free: a bucket refills just as fast when it is half full
-	case fixed:
-		// Pace the lower ranks through the window, or they would empty it at its start.
-		return share*margin(r.capacity) + min(1, 2*depth)*r.capacity*float64(r.windowLeft(now))/float64(r.window)
 	}
-	return share * margin(r.capacity)
+	// Pace the lower ranks through the window, or they would empty it at its start.
+	return share*margin(r.capacity) + min(1, 2*depth)*max(0, r.capacity-before)*float64(r.windowLeft(now))/float64(r.window)
 }
 
 // reservedSlots is how much of a fixed cap a request at this depth must leave.

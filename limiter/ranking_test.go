@@ -29,16 +29,21 @@ func total(s served) (n float64) {
 
 func TestCriticalRequestsSurviveOverload(t *testing.T) {
 	critical := limiter.Request{Priority: limiter.Critical}
+	mix := []limiter.Request{critical, {}, {}, {}, {}}
 	for name, params := range bottlenecks() {
-		p := newPool(mustNew(t, params), 100, 100*ms)
-		p.offer(500, 5*sec, critical, limiter.Request{}, limiter.Request{}, limiter.Request{}, limiter.Request{})
-		s := p.offer(3000, 30*sec, critical, limiter.Request{}, limiter.Request{}, limiter.Request{}, limiter.Request{})
-		t.Logf("%s: %.3f%% of critical admitted, %.0f/s in all, p99 %v", name, 100*s.share(critical), total(s)/30, s.p99())
-		if s.share(critical) < 0.999 || total(s) < 0.75*30_000 {
-			t.Errorf("%s: want 99.9%% of critical requests, with the capacity still in use", name)
+		var mean, worst float64
+		for seed := range uint64(seeds) {
+			p := newPool(mustNew(t, params), 100, 100*ms).seeded(seed)
+			p.offer(500, 5*sec, mix...)
+			s := p.offer(3000, 30*sec, mix...)
+			mean, worst = mean+(1-s.share(critical))/seeds, max(worst, 1-s.share(critical))
+			if total(s) < 0.75*30_000 || params.Target > 0 && s.p99() > params.Target {
+				t.Errorf("%s, seed %d: %.0f/s in all, with a p99 of %v", name, seed, total(s)/30, s.p99())
+			}
 		}
-		if params.Target > 0 && s.p99() > params.Target {
-			t.Errorf("%s: p99 is over the target", name)
+		t.Logf("%s: %.3f%% of critical requests refused, and %.3f%% at worst", name, 100*mean, 100*worst)
+		if mean > 0.001 {
+			t.Errorf("%s: want 99.9%% admitted", name)
 		}
 	}
 }
@@ -66,11 +71,15 @@ func TestAHeavyTenantCostsTheOthersLittle(t *testing.T) {
 		return (total(s) - s.admitted[heavy]) / (s.requests() - s.offered[heavy])
 	}
 	for name, params := range bottlenecks() {
-		p := newPool(mustNew(t, params), 100, 100*ms)
-		alone := share(p.offer(900, 60*sec, polite...))
-		s := p.offer(1900, 60*sec, append(slices.Repeat([]limiter.Request{heavy}, 10), polite...)...)
-		t.Logf("%s: the others got %.2f%% alone and %.2f%% beside it; %.0f/s in all", name, 100*alone, 100*share(s), total(s)/60)
-		if share(s) < alone-0.01 {
+		var mean, worst float64
+		for seed := range uint64(seeds) {
+			p := newPool(mustNew(t, params), 100, 100*ms).seeded(seed)
+			alone := share(p.offer(900, 60*sec, polite...))
+			lost := alone - share(p.offer(1900, 60*sec, append(slices.Repeat([]limiter.Request{heavy}, 10), polite...)...))
+			mean, worst = mean+lost/seeds, max(worst, lost)
+		}
+		t.Logf("%s: the others lost %.2f%%, and %.2f%% at worst", name, 100*mean, 100*worst)
+		if mean > 0.01 {
 			t.Errorf("%s: want under 1%% lost", name)
 		}
 	}

@@ -142,7 +142,11 @@ func (l *Limiter) checkShared(c *config, req *Request, now time.Duration, v *Ver
 func (l *Limiter) chargeShared(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
 	ask, answered, sharing := Charge{Cost: req.cost(), MaxWait: req.MaxWait}, false, c.Shared
 	if depth > 0 && c.table == nil {
-		ask.Reserve = c.rule.reserve(depth, l.now)
+		before := 0.0
+		if c.rule.kind == sliding {
+			before = c.rule.capacity // only the Ledger knows, and a lower guess would waste the allowance
+		}
+		ask.Reserve = c.rule.reserve(depth, before, l.now)
 	}
 	if sharing.Ledger != nil {
 		account := l.account(c, req.Key, l.now)
