@@ -11,7 +11,7 @@ const (
 	// floorMargin over the baseline is always allowed: with no queue at all, workers stand idle.
 	floorMargin = 1.15
 	// A throughput that has moved this far under overload puts the baseline in doubt.
-	throughputShift = 0.2
+	throughputShift = 0.35
 	// doubtDips are taken early after a reset.
 	doubtDips = 3
 )
@@ -60,7 +60,11 @@ func (b *baseline) bound(p point, r *round, ceiling float64, now time.Duration) 
 		// The first to finish are the quickest, and too low a guess would keep the cap from growing.
 		b.reset(min(p.latency*p.margin(), 0.75*ceiling), 2)
 	case max(p.latency*p.margin(), r.residence(now)) < b.latency:
-		b.reset(p.latency*(1+p.noise), r.all.count/4)
+		latency := p.latency * (1 + p.noise)
+		if r.all.count < minCount {
+			latency = p.latency * p.margin() // of many short rounds, one will be quick by chance
+		}
+		b.reset(latency, r.all.count/4)
 	}
 }
 

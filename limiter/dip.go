@@ -7,9 +7,10 @@ import (
 
 const (
 	// A dip holds the cap at dipDepth of the knee for dipLength latencies.
-	dipDepth, dipLength = 0.8, 2
-	// Dips start on a grid of dipStep targets: at every step while the baseline is in doubt, and
-	// otherwise at every dipEvery-th.
+	dipDepth, dipLength = 0.87, 2
+	// deepDip takes its place when the last dip may still have had a queue.
+	deepDip = 0.55
+	// Dips start on a grid of dipStep targets: at every dipEvery-th step, or sooner while the baseline is in doubt.
 	dipStep, dipEvery = 8, 8
 )
 
@@ -56,30 +57,44 @@ func (g *guard) dipStep() time.Duration {
 
 // advanceDip starts, follows or ends a dip.
 func (g *guard) advanceDip(inFlight int, now time.Duration) {
-	d, step := &g.dip, g.dipStep()
-	if d.limit == 0 {
-		began := now - now%step
-		// With the objective out of reach, it matters most whether the baseline still holds.
-		failing := g.latest.latency > 0.75*g.target
-		due := now/step%dipEvery == 0 || g.base.doubts > 0 || failing && now/step%2 == 0
-		if d.next = began + step; due && g.pressed > now && now-began < step/4 && g.growth < 0.1*g.limit {
-			depth := dipDepth
-			if g.base.fell {
-				depth *= dipDepth * dipDepth
-			}
-			*d = dip{limit: max(1, math.Floor(depth*g.knee+0.3)), began: began}
-		}
+	if g.dip.limit == 0 {
+		g.considerDip(now)
+	} else if g.dip.follow(inFlight, now); g.dipOver(now) {
+		g.endDip(now)
+	}
+}
+
+func (g *guard) considerDip(now time.Duration) {
+	step, every := g.dipStep(), time.Duration(dipEvery)
+	// The nearer latency is to the target, the more it matters whether the baseline still holds.
+	switch doubted := g.base.doubts > 0; {
+	case doubted && g.latest.latency > 0.6*g.target:
+		every = 1
+	case doubted || g.latest.latency > 0.75*g.target:
+		every = 2
+	}
+	began := now - now%step
+	if g.dip.next = began + step; now/step%every != 0 || g.pressed <= now || now-began >= step/4 || g.growth >= 0.1*g.limit {
 		return
 	}
+	depth := dipDepth
+	if g.base.fell {
+		depth = deepDip
+	}
+	g.dip = dip{limit: max(1, math.Floor(depth*g.knee+0.3)), began: began}
+}
+
+func (d *dip) follow(inFlight int, now time.Duration) {
 	if d.drained != 0 {
 		d.area += float64(inFlight) * (now - d.last).Seconds()
 	} else if float64(inFlight) <= d.limit {
 		d.drained = now
 	}
 	d.last = now
-	if !g.dipOver(now) {
-		return
-	}
+}
+
+func (g *guard) endDip(now time.Duration) {
+	d, step := &g.dip, g.dipStep()
 	g.base.doubts = max(0, g.base.doubts-1)
 	if d.finished > 0 && g.base.addDip(d.latency(), d.finished) {
 		// The cap was set for a faster service, and may have been cut in vain.

@@ -9,20 +9,24 @@ import (
 const (
 	minLimit = 2
 	// A round lasts until its mean latency is known to precision, within these counts.
-	precision          = 0.1
+	precision          = 0.075
 	minCount, maxCount = 30, 250
+	// One that refuses with no queue ends as soon as that is known roughly.
+	roughly = 0.2
 	// confidence standard errors make a difference real.
 	confidence = 2.5
 	// gain is the part of an ordinary error that one round corrects.
 	gain = 0.2
 	// busyMargin more than the knee, plus one, should stay in flight even at the lowest point of a round.
-	busyMargin = 1.15
+	busyMargin = 1.18
 	// In calm, roomSigmas above the knee leave room for chance, up to roomShare of the budget.
-	roomSigmas, roomShare = 4, 0.7
+	roomSigmas, roomShare = 3.5, 0.7
 	// forget is how fast, each calm round, a limit that once proved safe comes back down.
 	forget = 0.02
 	// Beyond farOver times the latency allowed, a cut is made in full and is watched for futility.
 	farOver = 1.5
+	// While no request has missed the target, a cut keeps at least this share of those in flight.
+	gentleCut = 0.7
 	// A round that refuses more than this share of what it finishes is overloaded.
 	overloadShare = 0.05
 	// When nothing has been let in for hungAfter targets, the requests in flight are taken to have hung.
@@ -71,8 +75,9 @@ func (g *guard) configure(p *Params, now time.Duration) {
 	if g.limit > 0 {
 		return
 	}
-	// Until the first round, the rate is the only word on what the service can take.
-	g.round, g.knee, g.limit = newRound(now), minLimit, max(8, p.Rule.Rate*g.budget*ceilingShare)
+	// Until the first round, the rate is the only word on what the service can take. Too low a cap
+	// is soon doubled, whereas too high a one passes its queue off as the baseline.
+	g.round, g.knee, g.limit = newRound(now), minLimit, max(8, p.Rule.Rate*g.budget*ceilingShare/2)
 	g.admitted = now
 	if p.Rule.Unlimited || p.MaxKeys > 0 {
 		g.limit = 1000
@@ -115,17 +120,12 @@ func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) 
 		return
 	}
 	if now-d < g.cutAt {
-		// It shows the load that has already been answered.
-		g.round.stale.add(latency)
-		g.round.staleSlots += float64(slots)
+		g.round.addStale(latency, slots) // it shows the load that has already been answered
 		return
 	}
 	// The second test leaves out a slow request that a queue formed around.
 	quiet := float64(slots) <= g.knee && float64(others) <= 1.5*g.knee+2
-	if latency > g.target {
-		g.round.late++
-	}
-	if g.round.add(latency, slots, others, quiet); g.round.all.count >= g.round.look {
+	if g.round.add(latency, slots, others, quiet, latency > g.target); g.round.all.count >= g.round.look {
 		g.look(now)
 	}
 }
@@ -145,8 +145,9 @@ func (g *guard) look(now time.Duration) {
 
 	precise := r.all.count >= minCount && (p.noise <= precision || r.all.count >= maxCount)
 	slow := p.latency > allowed*r.margin(p)
-	quick := p.latency*p.margin() < allowed || p.noise < 2*precision && g.base.unqueued(p)
-	starved := quick && r.refused > 0 && (g.growth > 0 || g.latest.slots == 0)
+	quick := p.latency*p.margin() < allowed
+	idle := p.noise < roughly && g.base.unqueued(p)
+	starved := (quick || idle) && r.refused > 0 && (g.growth > 0 || g.latest.slots == 0) || idle && r.overloaded()
 	if !precise && !slow && !starved {
 		return
 	}
@@ -158,11 +159,10 @@ func (g *guard) look(now time.Duration) {
 func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	r, b := &g.round, &g.base
 	b.bound(p, r, ceiling, now)
-	overloaded := r.refused > overloadShare*r.all.count
-	if overloaded {
+	if r.overloaded() {
 		b.watchThroughput(p, g.growth > 0)
 	}
-	if overloaded || p.latency > max(0.8*ceiling, b.floor(p)) {
+	if r.overloaded() || p.latency > max(0.8*ceiling, b.floor(p)) {
 		g.pressed = now + g.dipStep() + min(now-r.start, dipEvery*g.dipStep())
 	} else if r.refused == 0 && p.latency < b.floor(p) {
 		g.pressed = 0
@@ -197,7 +197,7 @@ func (g *guard) move(p point, ceiling float64, now time.Duration) {
 		g.limit = min(max(g.limit, roomy), 2*roomy) // the starting limit was a guess
 	case r.refused == 0:
 		g.limit = max(g.limit-forget*(g.limit-roomy), roomy)
-	case p.latency < g.base.latency || growth > 0 && g.base.unqueued(p):
+	case p.latency < g.base.upper() || growth > 0 && g.base.unqueued(p):
 		// Refusing with no queue at all: the cap may be far too low, so each step doubles the last.
 		g.growth = min(max(2*growth, gain*want, 0.05*g.limit), g.limit)
 		g.raise(g.growth, max(roomy, 2*g.knee, 2*r.others/r.all.count))
@@ -227,6 +227,9 @@ func (g *guard) cut(p point, most float64) {
 	}
 	if p.slots < most*farOver {
 		most = (most + min(p.slots, g.limit)) / 2
+	}
+	if g.round.late == 0 {
+		most = max(most, inUse*gentleCut)
 	}
 	// Until a cut has been seen to help, it may be refusing for nothing.
 	g.limit = min(g.limit, max(most, inUse/3, g.descent.inUse/5))

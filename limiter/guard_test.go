@@ -55,10 +55,12 @@ func TestALongOverloadKeepsAShortQueue(t *testing.T) {
 }
 
 func TestGuardGrowsFromALowStart(t *testing.T) {
-	p := newPool(guarded(t, 20, 500*ms), 2000, 100*ms)
-	p.offer(15_000, 3*sec)
-	if s := p.offer(15_000, sec); s.share(limiter.Request{}) < 0.99 {
-		t.Errorf("three seconds in, it admits %.0f%%", 100*s.share(limiter.Request{}))
+	for seed := range uint64(seeds) {
+		p := newPool(guarded(t, 20, 500*ms), 2000, 100*ms).seeded(seed)
+		p.offer(15_000, 3*sec)
+		if s := p.offer(15_000, sec); s.share(limiter.Request{}) < 0.99 {
+			t.Errorf("seed %d: three seconds in, it admits %.0f%%", seed, 100*s.share(limiter.Request{}))
+		}
 	}
 }
 

@@ -23,8 +23,11 @@ type round struct {
 
 func newRound(now time.Duration) round { return round{start: now, look: 4, low: math.MaxInt} }
 
-func (r *round) add(latency float64, slots, others int, quiet bool) {
+func (r *round) add(latency float64, slots, others int, quiet, late bool) {
 	r.all.add(latency)
+	if late {
+		r.late++
+	}
 	if quiet {
 		r.quiet.add(latency)
 	}
@@ -32,6 +35,13 @@ func (r *round) add(latency float64, slots, others int, quiet bool) {
 	r.others += float64(others)
 	r.low = min(r.low, others)
 }
+
+func (r *round) addStale(latency float64, slots int) {
+	r.stale.add(latency)
+	r.staleSlots += float64(slots)
+}
+
+func (r *round) overloaded() bool { return r.refused > overloadShare*r.all.count }
 
 // point sums the round up, given the spread of recent latencies and of those with no queue.
 // A queue evens latencies out without making their mean any surer, so the widest spread counts.

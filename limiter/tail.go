@@ -9,7 +9,7 @@ const (
 	// tailBlocks are averaged.
 	tailBlocks = 8
 	// Before the first block, the slowest is taken to be tailSigmas above the mean.
-	tailSigmas = 4.5
+	tailSigmas = 5
 	// The mean is kept under ceilingShare of the budget however tight the tail,
 	// so that losing half the capacity does not break the objective.
 	ceilingShare = 0.5
