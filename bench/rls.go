@@ -50,8 +50,9 @@ func rlsService(t *scope, redis bool) *rls.Service {
 	}
 	a, path := startAgent(t, cfg), t.file("rules.yaml", []byte(rlsRules))
 	service := rls.New(a, rls.Options{Redis: redis, Log: log})
-	_, err := service.Follow(&envoyconfig.Source{Path: path})
+	files, err := service.Follow(&envoyconfig.Source{Path: path})
 	t.must(err)
+	t.Cleanup(files.Close)
 	t.Cleanup(func() {
 		if stats := a.Limiter(a.Status().Policies[0]).Stats(); stats.Fallbacks > 0 || stats.Requests[limiter.Admitted] == 0 {
 			t.err = fmt.Errorf("the rule admitted %v, and the fallback made %d decisions", stats.Requests[limiter.Admitted], stats.Fallbacks)
