@@ -6,11 +6,11 @@
 -- which takes a quarter of the time of a call with one key.
 
 local LEAKY, FIXED, SLIDING = 1, 2, 3 -- a token bucket is 0
-local TAKE, ADJUST, GIVE_BACK = 0, 1, 2
+local TAKE, ADJUST, GIVE_BACK, REPEAT = 0, 1, 2, 3
 local OP, VALUE, VALUE_SIZE = '<BBdddddddddd', '<Bddddddd', 57
 local SLOP, MOST_USED = 1e-9, 2e15
 local MARGIN, LONGEST = 1e6, 3e15 -- a key outlives its use by a second, and lives at most 95 years
-local pack, unpack_from, call = struct.pack, struct.unpack, redis.call
+local byte, pack, unpack_from, call = string.byte, struct.pack, struct.unpack, redis.call
 
 -- advance brings an allowance from one time to another. It returns used and before, and how much
 -- of the capacity is then taken. A bucket's window is zero.
@@ -34,73 +34,85 @@ local now = time[1] * 1e6 + time[2]
 local values, ops, offset = call('MGET', unpack(KEYS)), ARGV[1], 1
 local count, ttl, ttl_text = #KEYS, nil, nil
 local written = count > 1 and {} -- a key may come more than once
+local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at
+local new_value, new_ttl, new_result -- what that operation made of a key that did not exist
 
 for i = 1, count do
-  local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at, next_offset =
-    unpack_from(OP, ops, offset)
-  offset = next_offset
-
-  -- Load the allowance, and the rule that it is kept under. What this script could not have written is replaced.
-  local key, found, changed, granted = KEYS[i], false, false, 0
+  if byte(ops, offset) == REPEAT then
+    offset = offset + 1
+  else
+    code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at, offset =
+      unpack_from(OP, ops, offset)
+    new_value = nil
+  end
+  local key = KEYS[i]
   local value = written and written[key] or values[i]
-  local kind, capacity, rate, window, used, before, at, expires, taken
-  if value and #value == VALUE_SIZE then
-    kind, capacity, rate, window, used, before, at, expires = unpack_from(VALUE, value)
-    found = kind <= SLIDING and (kind >= FIXED) == (window >= 1000) and rate > 0
-      and math.min(capacity, window, used, before, at) >= 0 and capacity + rate + window + used + before + at + expires < 1e17
-  end
-  if not found then
-    kind, capacity, rate, window = to_kind, to_capacity, to_rate, to_window
-    used, before, at, expires, changed = carried * capacity, 0, now, now + (keep < LONGEST and keep or LONGEST), keep > 0
-  elseif at > now then -- the clock went back, as it can in a failover
-    at, changed = now, true
-  end
-
-  -- Restate it under a new rule, from when that began, handing nothing out. This is saved even
-  -- on a refusal, or the key could expire too early.
-  local same_rule = kind == to_kind and capacity == to_capacity and rate == to_rate and window == to_window
-  if not same_rule and code ~= GIVE_BACK then
-    local began = math.max(at, now - age)
-    used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, began)
-    if to_window ~= 0 and to_window == window then
-      if to_kind == FIXED then used, before = taken, 0 end
-    elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) then
-      used, before = taken, 0
-    else
-      used, before = math.max(0, to_capacity - (capacity - taken)), 0
+  if new_value and not value then
+    call('SET', key, new_value, 'PX', new_ttl)
+    values[i], written[key] = new_result, new_value
+  else
+    -- Load the allowance, and the rule that it is kept under. What this script could not have written is replaced.
+    local found, changed, granted, is_new = false, false, 0, not value
+    local kind, capacity, rate, window, used, before, at, expires, taken
+    if value and #value == VALUE_SIZE then
+      kind, capacity, rate, window, used, before, at, expires = unpack_from(VALUE, value)
+      found = kind <= SLIDING and (kind >= FIXED) == (window >= 1000) and rate > 0
+        and math.min(capacity, window, used, before, at) >= 0 and capacity + rate + window + used + before + at + expires < 1e17
     end
-    kind, capacity, rate, window, at, changed = to_kind, to_capacity, to_rate, to_window, began, true
-  end
-
-  -- Apply the operation.
-  used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, now)
-  if code == TAKE then
-    if taken <= room + SLOP then
-      granted = extra > 0 and amount + math.min(extra, math.floor(room + SLOP - taken)) or amount
+    if not found then
+      kind, capacity, rate, window = to_kind, to_capacity, to_rate, to_window
+      used, before, at, expires, changed = carried * capacity, 0, now, now + (keep < LONGEST and keep or LONGEST), keep > 0
+    elseif at > now then -- the clock went back, as it can in a failover
+      at, changed = now, true
     end
-  elseif code == ADJUST then
-    granted = math.min(math.max(amount, -used), MOST_USED - used)
-  elseif found then -- a lease goes back only to the window, or the bucket's rule, that it came from
-    local passed = window ~= 0 and window == to_window and (now - now % window) - (leased_at - leased_at % window)
-    if passed == 0 or (window == 0 and same_rule) then
-      granted = -math.min(amount, used)
-    elseif passed == window and kind == SLIDING then
-      before, changed = math.max(0, before - amount), true
-    end
-  end
-  values[i] = pack('<dddd', now, granted, used, before) -- the result takes the value's place
-  used = used + granted
 
-  -- Save it. A key's life is never shortened: an agent on another setting may need it for longer.
-  if changed or granted ~= 0 or (found and call('PTTL', key) == -1) then
-    local life = window == 0 and used * 1e6 / rate or window - now % window + (kind == SLIDING and window or 0)
-    local needed = now + (life < LONGEST and life or LONGEST) + MARGIN
-    if needed > expires then expires = needed end
-    local ms = (expires - now) / 1000 + 1
-    if ms ~= ttl then ttl, ttl_text = ms, string.format('%d', ms) end
-    value = pack(VALUE, kind, capacity, rate, window, used, before, now, expires)
-    call('SET', key, value, 'PX', ttl_text)
-    if written then written[key] = value end
+    -- Restate it under a new rule, from when that began, handing nothing out. This is saved even
+    -- on a refusal, or the key could expire too early.
+    local same_rule = kind == to_kind and capacity == to_capacity and rate == to_rate and window == to_window
+    if not same_rule and code ~= GIVE_BACK then
+      local began = math.max(at, now - age)
+      used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, began)
+      if to_window ~= 0 and to_window == window then
+        if to_kind == FIXED then used, before = taken, 0 end
+      elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) then
+        used, before = taken, 0
+      else
+        used, before = math.max(0, to_capacity - (capacity - taken)), 0
+      end
+      kind, capacity, rate, window, at, changed = to_kind, to_capacity, to_rate, to_window, began, true
+    end
+
+    -- Apply the operation.
+    used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, now)
+    if code == TAKE then
+      if taken <= room + SLOP then
+        granted = extra > 0 and amount + math.min(extra, math.floor(room + SLOP - taken)) or amount
+      end
+    elseif code == ADJUST then
+      granted = math.min(math.max(amount, -used), MOST_USED - used)
+    elseif found then -- a lease goes back only to the window, or the bucket's rule, that it came from
+      local passed = window ~= 0 and window == to_window and (now - now % window) - (leased_at - leased_at % window)
+      if passed == 0 or (window == 0 and same_rule) then
+        granted = -math.min(amount, used)
+      elseif passed == window and kind == SLIDING then
+        before, changed = math.max(0, before - amount), true
+      end
+    end
+    values[i] = pack('<dddd', now, granted, used, before) -- the result takes the value's place
+    used = used + granted
+
+    -- Save it. A key's life is never shortened: an agent on another setting may need it for longer.
+    if changed or granted ~= 0 or (found and call('PTTL', key) == -1) then
+      local life = window == 0 and used * 1e6 / rate or window - now % window + (kind == SLIDING and window or 0)
+      local needed = now + (life < LONGEST and life or LONGEST) + MARGIN
+      if needed > expires then expires = needed end
+      local ms = (expires - now) / 1000 + 1
+      if ms ~= ttl then ttl, ttl_text = ms, string.format('%d', ms) end
+      value = pack(VALUE, kind, capacity, rate, window, used, before, now, expires)
+      call('SET', key, value, 'PX', ttl_text)
+      if written then written[key] = value end
+      if is_new then new_value, new_ttl, new_result = value, ttl_text, values[i] end
+    end
   end
 end
 return count == 1 and values[1] or table.concat(values)

@@ -20,6 +20,7 @@ const (
 	opTake     opcode = iota // charge amount if no more than room is taken, and up to extra beside it
 	opAdjust                 // add amount, which may be negative
 	opGiveBack               // return amount, leased at leasedAt
+	opRepeat                 // a lone byte that stands for the op before, on the next key
 )
 
 const (
@@ -49,6 +50,14 @@ type op struct {
 	sent     time.Duration // by the Store's clock
 	granted  float64
 	usage    limiter.Usage // before granted was added, by Redis's clock
+}
+
+// repeats reports whether o asks the same as an earlier op of its batch. Their ages need only be
+// close, since the wait for the round trip puts each out by as much.
+func (o *op) repeats(earlier *op) bool {
+	return o.code == earlier.code && o.rule == earlier.rule && o.carried == earlier.carried && o.keep == earlier.keep &&
+		o.amount == earlier.amount && o.room == earlier.room && o.extra == earlier.extra && o.leasedAt == earlier.leasedAt &&
+		(o.age-earlier.age).Abs() < 10*time.Millisecond
 }
 
 func (o *op) appendTo(b []byte) []byte {

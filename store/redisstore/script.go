@@ -23,9 +23,14 @@ func (*call) NoRetry() bool { return true }
 
 func newCall(ctx context.Context, command string, script any, ops []*op) *call {
 	args := append(make([]any, 0, len(ops)+4), command, script, len(ops))
-	packed := make([]byte, 0, len(ops)*opSize)
+	packed := make([]byte, 0, opSize+len(ops))
+	var spelt *op // the last that was packed in full
 	for _, o := range ops {
-		args, packed = append(args, &o.key), o.appendTo(packed)
+		if args = append(args, &o.key); spelt != nil && o.repeats(spelt) {
+			packed = append(packed, byte(opRepeat))
+		} else {
+			packed, spelt = o.appendTo(packed), o
+		}
 	}
 	return &call{redis.NewStringCmd(ctx, append(args, packed)...), ops}
 }

@@ -96,6 +96,41 @@ func TestLuaAndGoAgree(t *testing.T) {
 	}
 }
 
+func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
+	s := newScripted(t)
+	for seed := range uint64(40) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		rules := []rule{newRule(randomRule(random, algorithms()[seed%4])), newRule(randomRule(random, algorithms()[random.IntN(4)]))}
+		var batch []*op
+		var next op
+		for i := range 60 {
+			if i == 0 || random.IntN(5) == 0 { // the rest repeat the one before
+				r, c := &rules[random.IntN(2)], limiter.Charge{Cost: float64(1 + random.IntN(4))}
+				next = op{code: opcode(random.IntN(4) % 3), rule: r, amount: c.Cost, room: r.gauge.Room(c), leasedAt: s.now}
+			}
+			next.key = fmt.Sprint(seed, "-", random.IntN(25))
+			batch = append(batch, new(next))
+		}
+		var alone []*op
+		for _, o := range batch {
+			twin := *o
+			twin.key += "-alone"
+			alone = append(alone, &twin)
+		}
+		testkit.Must(t, s.store.run(t.Context(), batch))
+		for i, o := range batch {
+			if twin := s.run(alone[i]); o.granted != twin.granted || o.usage != twin.usage {
+				t.Fatalf("seed %d, op %d: %+v in a batch, and %+v alone", seed, i, o, twin)
+			}
+		}
+		for _, o := range batch {
+			if life := s.server.Do("pttl", o.key); life == int64(-1) {
+				t.Fatalf("seed %d: %s never expires", seed, o.key)
+			}
+		}
+	}
+}
+
 // Agents of different releases share these keys: a change here needs a new version.
 func TestVersion1Layout(t *testing.T) {
 	s := newScripted(t)
