@@ -2,6 +2,7 @@ package trace
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 )
 
@@ -54,7 +55,7 @@ func splitLogLine(line string, cells []string) bool {
 	}
 	cells[logTime] = when
 	who = strings.TrimSpace(who)
-	cells[logClient], _, _ = strings.Cut(who, " ")
+	cells[logClient] = clientOf(who)
 	cells[logUser] = who[strings.LastIndexByte(who, ' ')+1:]
 	request, rest, _ := strings.Cut(rest, `" `)
 	cells[logMethod], request, _ = strings.Cut(request, " ")
@@ -65,4 +66,18 @@ func splitLogLine(line string, cells []string) bool {
 		cells[logBytes] = "0"
 	}
 	return true
+}
+
+// clientOf reads `client ident user`, before which a log may have its virtual host, or a container's name or time.
+func clientOf(who string) string {
+	if strings.Count(who, " ") > 2 {
+		for field := range strings.FieldsSeq(who) {
+			field = strings.TrimSuffix(field, ",") // the first of X-Forwarded-For
+			if _, err := netip.ParseAddr(field); err == nil {
+				return field
+			}
+		}
+	}
+	client, _, _ := strings.Cut(who, " ")
+	return client
 }

@@ -26,6 +26,8 @@ type clock struct {
 	unitGuessed     bool
 	// relative is set when the numbers count from the start of the recording.
 	relative, numeric, dated bool
+	// timed is set once a date has had a time of day other than midnight.
+	timed bool
 
 	before, after string
 	day           day
@@ -159,7 +161,7 @@ func (c *clock) date(text string) (int64, error) {
 		if hour, rest, after, ok = timeOfDay(text[start:]); !ok {
 			return 0, errNotTime
 		}
-		before = text[:start]
+		before, c.timed = text[:start], c.timed || hour != 0 || rest != 0
 	}
 	if !c.dated || before != c.before || after != c.after {
 		d, err := c.parseDay(before, after, text)

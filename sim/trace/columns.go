@@ -46,6 +46,7 @@ func toolOf(names []string) tool {
 		{"k6", []string{"type", "metric", "data.time"},
 			Options{Time: "data.time", Kind: Requests}, []string{"type=Point", "metric=http_reqs"}},
 		{"JMeter", []string{"elapsed", "label", "responseCode"}, Options{Kind: Requests}, nil},
+		{"Traefik", []string{"RequestCount", "DownstreamStatus"}, Options{Kind: Requests}, nil}, // that count is a serial number
 		{"Mooncake", []string{"input_length", "output_length"}, Options{Kind: Requests}, nil},
 		{"NGINX Plus status", []string{"nginx_version", "requests.total"}, Options{Value: "requests.total", Kind: Counter}, nil},
 	} {
@@ -111,7 +112,7 @@ func (p *parser) chooseTime(names []string) error {
 	c := &p.columns
 	if c.time < 0 {
 		if c.time = p.timeColumn(names); c.time < 0 {
-			c.time = p.likelyTime
+			c.time, c.clock = p.likelyTime, p.likelyClock
 		}
 		if date := find(names, "date"); c.time >= 0 && date >= 0 && fold(names[c.time]) == "time" {
 			c.time, c.clock = date, c.time
@@ -122,6 +123,20 @@ func (p *parser) chooseTime(names []string) error {
 	}
 	if unit := unitOf(names[c.time]); unit != 0 {
 		p.clock.smallUnit = unit
+	}
+	return nil
+}
+
+// checkTimeColumn refuses a column that was chosen by its name but looks like latencies, if another could be the times.
+func (p *parser) checkTimeColumn() error {
+	if p.options.Time != "" || !p.clock.relative || p.summary.OutOfOrderRows*4 < p.summary.Rows {
+		return nil
+	}
+	others := slices.Clone(p.names)
+	others[p.columns.time] = ""
+	if other := max(p.timeColumn(others), p.likelyTime); other >= 0 && other != p.columns.time {
+		return fmt.Errorf("column %s has small numbers in no order, so it may be durations: name the column of times, "+
+			"such as %s, with --trace.time", quote(p.names[p.columns.time]), quote(p.names[other]))
 	}
 	return nil
 }
@@ -201,9 +216,12 @@ func (p *parser) chooseValue(names []string) error {
 		}
 	}
 	kind, per := kindOf(names[c.value])
+	if per = cmp.Or(o.RateUnit, per, perUnit(names[c.value]), rateWithin(names[c.value])); per != 0 {
+		kind = Rate
+	}
 	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, Count), o.Kind == "" && kind != Rate
 	p.vague = o.Kind == "" && kind != Rate && !strings.Contains(fold(names[c.value]), "count")
-	p.rateUnit = cmp.Or(o.RateUnit, per, time.Second)
+	p.rateUnit = cmp.Or(per, time.Second)
 	if c.cost >= 0 || c.work >= 0 {
 		return fmt.Errorf("--trace.cost and --trace.work need a row for each request, but column %s is read as a %s: "+
 			"give --trace.kind=requests if it is not", quote(names[c.value]), p.summary.Kind)
@@ -211,18 +229,31 @@ func (p *parser) chooseValue(names []string) error {
 	return nil
 }
 
+// counted are the words with which the name of a rate of requests starts.
+const counted = "requests request reqs req hits calls queries invocations rate"
+
+func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+
+// perUnit reads the end of orders/s, req_sec or hits per minute. It gives zero for a duration, such as
+// request_time_s, and for a count, such as hits per 5 minutes.
+func perUnit(name string) time.Duration {
+	words := wordsOf(strings.ReplaceAll(name, "/", " per "))
+	if n := len(words); n > 1 && among(words[n-2], counted+" per") && among(words[n-1], "s sec second min minute h hour") {
+		return unitOf(name)
+	}
+	return 0
+}
+
 // kindOf tells what a column holds from its name and, for a rate, what time it is per.
 func kindOf(name string) (Kind, time.Duration) {
-	const things = "requests request reqs req hits calls queries invocations"
 	words, folded := wordsOf(name), fold(name)
-	among := func(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
-	switch per := unitOf(name); {
+	switch per := perUnit(name); {
 	case len(words) == 0:
 	case among(folded, "rps qps tps rate requestrate throughput"):
 		return Rate, time.Second
 	case among(folded, "rpm qpm"):
 		return Rate, time.Minute
-	case per >= time.Second && (among(words[0], things) || words[0] == "rate"):
+	case per != 0 && among(words[0], counted):
 		return Rate, per
 	case among(folded, "counter cumulative"), strings.HasSuffix(folded, "requeststotal"):
 		return Counter, 0
@@ -230,6 +261,20 @@ func kindOf(name string) (Kind, time.Duration) {
 		return Count, 0
 	}
 	return "", 0
+}
+
+// rateWithin gives the time that a rate is per if any word of a name speaks of one, as in a query or a chart's legend.
+// That is too little to choose a column by, since error_rate has it too.
+func rateWithin(name string) time.Duration {
+	for _, word := range wordsOf(name) {
+		switch word {
+		case "rate", "irate", "rps", "qps", "tps":
+			return time.Second
+		case "rpm", "qpm":
+			return time.Minute
+		}
+	}
+	return 0
 }
 
 func find(names []string, name string) int {

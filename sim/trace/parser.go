@@ -20,11 +20,12 @@ type parser struct {
 	options *Options
 	summary *Summary
 
-	names      []string
-	columns    columns
-	likelyTime int
-	clock      clock
-	numbers    numbers
+	names   []string
+	columns columns
+	clock   clock
+	numbers numbers
+	// likelyTime and likelyClock are told from the cells, for when no name says which they are.
+	likelyTime, likelyClock int
 
 	// line is the number of the row in hand, and place is what the format calls one.
 	line  int
@@ -36,6 +37,9 @@ type parser struct {
 	barePairs bool
 	// sameTimeTwice is set for tools that can write one counter twice in a second.
 	sameTimeTwice bool
+
+	// keyed is set once a row has had a key.
+	keyed bool
 
 	previous int64
 	// grain is the greatest of a minute, a second and zero that divides every time.
@@ -55,7 +59,7 @@ func (t *tally) add(line int) {
 
 func newParser(t *Trace) *parser {
 	o := &t.options
-	p := &parser{Trace: t, options: o, summary: &t.Summary, likelyTime: -1, place: "line", grain: int64(time.Minute)}
+	p := &parser{Trace: t, options: o, summary: &t.Summary, likelyTime: -1, likelyClock: -1, place: "line", grain: int64(time.Minute)}
 	p.clock = clock{zone: o.Zone, unit: o.TimeUnit, order: convention{choice: o.DateOrder}}
 	p.numbers = numbers{mark: convention{choice: o.Decimal}}
 	return p
@@ -132,6 +136,7 @@ func (p *parser) row(cells []string) (err error) {
 		if key = cells[c.key]; len(key) > maxKey {
 			key = key[:maxKey]
 		}
+		p.keyed = p.keyed || !missing(key)
 	}
 	return p.add(r, key)
 }
@@ -172,7 +177,7 @@ func (p *parser) finish() error {
 	default:
 		return errors.New("there are no rows with data")
 	}
-	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled()); err != nil {
+	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled(), p.checkTimeColumn()); err != nil {
 		return err
 	}
 	if p.blanks.count > 0 {
@@ -183,6 +188,9 @@ func (p *parser) finish() error {
 	}
 	if p.clock.unitGuessed && s.Kind == Requests {
 		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))
+	}
+	if !p.keyed {
+		delete(s.Columns, "key")
 	}
 	s.Times = p.clock.describe()
 	p.rows.sort()

@@ -76,6 +76,10 @@ func TestPerRequestFormats(t *testing.T) {
 	for format, text := range map[string]string{
 		"access log": `10.0.0.1 - - [13/Mar/2024:14:00:02 +0100] "GET /a?b HTTP/1.1" 200 - "-" "x [y] \"z"` + "\n" +
 			`::1 - ann [13/Mar/2024:14:00:00 +0100] "-" 400 0`,
+		"Traefik JSON lines": `{"RequestCount":71,"DownstreamStatus":200,"time":"2024-03-13T13:00:00Z"}` + "\n" +
+			`{"RequestCount":72,"DownstreamStatus":200,"time":"2024-03-13T13:00:02Z"}`,
+		"TSV":        "#Version: 1.0\n#Fields: date time c-ip\n2024-03-13\t13:00:00\t10.0.0.1\n2024-03-13\t13:00:02\t10.0.0.1\n",
+		"CSV":        "timestamp,request_duration_seconds,request_time_s\n1710334800,0.5,0.5\n1710334802,0.25,0.25\n",
 		"JMeter CSV": "timeStamp,elapsed,label,responseCode\n1710334802000,5,\"a,b\",200\n1710334800000,9,c,500\n",
 		"k6 CSV":     "metric_name,timestamp,metric_value\nhttp_reqs,1710334800,1\nvus,1710334801,9\nhttp_reqs,1710334802,1\n",
 		"k6 JSON lines": `{"type":"Metric","metric":"http_reqs","data":{}}` + "\n" +
@@ -110,6 +114,11 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"time,user\n1710334800000,a\n1710334801,b\n", "line 3"},
 		{"time,user\n0,a\n130,b\n", "--trace.time-unit"},
 		{"time,orders\n2024-03-13,5\n2024-03-14,7\n2024-03-15,2\n", "evenly spaced"},
+		{"time,load\n1710334800.02,5\n1710334810.05,7\n1710334820.01,2\n1710334830.11,2\n", "evenly spaced"},
+		{"time,load\n2024-03-13 10:00,5\n2024-03-13 10:05,7\n2024-03-13 10:07,2\n2024-03-13 10:20,2\n", "whole minute"},
+		{"date,user\n2024-03-13,a\n2024-03-13,b\n", "no time of day"},
+		{"Time,Value\n1710334800,20.5\n1710334860,9.25\n", "--trace.kind=rate"},
+		{"created_at,time_ms\n2024-03-13 10:00:01,52\n2024-03-13 10:00:03,17\n", `such as "created_at", with --trace.time`},
 		{"time,count,rps\n2024-03-13,5,1\n", "--trace.value"},
 		{ramp, "running total"},
 		{"ts,counter\n1,900\n2,5\n3,901\n4,6\n5,902\n6,7\n", "--trace.key"},
@@ -122,6 +131,43 @@ func TestFaultsAreNamed(t *testing.T) {
 		_, err := trace.Read(t.Context(), "f.csv", strings.NewReader(c.text), trace.Options{})
 		if err == nil || !strings.Contains(err.Error(), c.want) || !strings.HasPrefix(err.Error(), "f.csv: ") {
 			t.Errorf("%.60q: got %v, want %q", c.text, err, c.want)
+		}
+	}
+}
+
+func TestAChosenColumnIsARateIfAnythingSaysSo(t *testing.T) {
+	for name, c := range map[string]struct {
+		unit time.Duration
+		want float64
+	}{
+		"sum(rate(http_requests_total[5m]))": {0, 1800},
+		"checkout_rps":                       {0, 1800},
+		"orders/s":                           {0, 1800},
+		"rate of orders per hour":            {0, 0.5},
+		"value":                              {time.Second, 1800},
+		"requests per 5 minutes":             {0, 30},
+		"orders":                             {0, 30},
+	} {
+		text := "time," + name + "\n1710334800,20\n1710334860,10\n"
+		if s := read(t, text, trace.Options{Value: name, RateUnit: c.unit}).Summary; s.Requests != c.want {
+			t.Errorf("%s: %v requests, want %v", name, s.Requests, c.want)
+		}
+	}
+}
+
+func TestTheKeyOfALogIsItsClient(t *testing.T) {
+	for who, want := range map[string]string{
+		"10.0.0.1 - - ":                        "10.0.0.1",
+		"host.example - Ann Lee ":              "host.example",
+		"shop.example:443 10.0.0.1 - - ":       "10.0.0.1",
+		"2024-03-13T13:00:00.5Z 10.0.0.1 - - ": "10.0.0.1",
+		"web-1  | ::1 - - ":                    "::1",
+		"10.0.0.1, 10.0.0.2 - - ":              "10.0.0.1",
+		"":                                     "",
+	} {
+		tr := read(t, who+`[13/Mar/2024:14:00:02 +0100] "GET / HTTP/1.1" 200 1`, trace.Options{})
+		if _, keyed := tr.Summary.Columns["key"]; arrivals(t, tr, 1)[0].Key != want || keyed != (want != "") {
+			t.Errorf("%q: got %+v and columns %v, want the key %q", who, arrivals(t, tr, 1), tr.Summary.Columns, want)
 		}
 	}
 }

@@ -16,6 +16,8 @@ const shapeSample = 10_000
 type pattern struct {
 	gaps               []int64
 	rows, rises, falls int
+	// fractions is set if any value is not a whole number.
+	fractions bool
 }
 
 func (p *parser) sample() (pattern, error) {
@@ -36,6 +38,7 @@ func (p *parser) sample() (pattern, error) {
 			seen.falls++
 		}
 		previous[string(c.key)] = c.value
+		seen.fractions = seen.fractions || c.value != math.Trunc(c.value)
 	}
 	slices.Sort(seen.gaps)
 	return seen, c.err
@@ -71,15 +74,7 @@ func (p *parser) shape() error {
 	step, regular := seen.step()
 	switch n := len(seen.gaps); {
 	case s.Kind == Requests:
-		if p.kindGuessed && n >= 2 && step >= int64(time.Second) && seen.gaps[n/10] == seen.gaps[n*8/10] &&
-			(seen.rows <= n+1+n/10 || step >= int64(time.Minute) && seen.rows < 20*n) {
-			return fmt.Errorf("the rows are evenly spaced, %v apart, so they may be intervals: name the column of counts with "+
-				"--trace.value, among %s, or give --trace.kind=requests if each row is one request", time.Duration(step), list(p.names))
-		}
-		if p.step = p.grain; n < 10 {
-			p.step = min(p.step, int64(time.Second))
-		}
-		return nil
+		return p.shapeRequests(seen, step)
 	case s.Kind == Counter:
 		if seen.falls > 2 && seen.falls*4 > seen.rises && (p.kindGuessed || p.columns.key < 0) {
 			return fmt.Errorf("column %s falls too often to be a counter: give --trace.kind=count or rate or, "+
@@ -97,8 +92,37 @@ func (p *parser) shape() error {
 	if p.step = step; p.options.Step > 0 {
 		p.step = int64(min(p.options.Step, 366*24*time.Hour))
 	}
+	if p.vague && s.Kind == Count && seen.fractions && p.step != int64(time.Second) {
+		return fmt.Errorf("column %s has fractions, so it may be a rate: give --trace.kind=rate if it is requests a second, "+
+			"or --trace.kind=count if it is the requests in each %v", value, time.Duration(p.step))
+	}
 	if seen.rows > len(seen.gaps)+1 && !p.sameTimeTwice {
 		p.note("Rows with the same time are added together.")
+	}
+	return nil
+}
+
+// shapeRequests checks that the rows can be single requests, and finds the unit to which their times were rounded.
+func (p *parser) shapeRequests(seen pattern, step int64) error {
+	n, sign := len(seen.gaps), ""
+	switch {
+	case !p.kindGuessed || n < 2:
+	case step >= int64(time.Second) && seen.gaps[n*8/10]-seen.gaps[n/10] <= step/10 && // a poller's clock jitters
+		(seen.rows <= n+1+n/10 || step >= int64(time.Minute) && seen.rows < 20*n):
+		sign = fmt.Sprintf("the rows are evenly spaced, %v apart", time.Duration(step))
+	case p.grain == int64(time.Minute) && seen.rows == n+1:
+		sign = "each row has a whole minute to itself"
+	}
+	if sign != "" {
+		return fmt.Errorf("%s, so they may be intervals: name the column of counts or rates with --trace.value, among %s, "+
+			"or give --trace.kind=requests if each row is one request", sign, list(p.names))
+	}
+	if p.clock.dated && !p.clock.timed && seen.rows > 1 {
+		return fmt.Errorf("column %s has dates with no time of day: put that in the same column, or in one called time, "+
+			"or name a column of daily counts with --trace.value", quote(p.summary.Columns["time"]))
+	}
+	if p.step = p.grain; n < 10 {
+		p.step = min(p.step, int64(time.Second))
 	}
 	return nil
 }

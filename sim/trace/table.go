@@ -144,6 +144,9 @@ func (p *parser) findHeader(sample []string) (header, bool) {
 		if _, err := strconv.Atoi(p.options.Time); blank(sample[i]) || at < 0 && err != nil {
 			continue
 		}
+		if at >= 0 && at+1 < len(row.names) && p.isTime(row.names[at]+" "+row.names[at+1]) && isTimeOfDay(row.names[at+1]) {
+			p.likelyClock = at + 1
+		}
 		if n > 0 {
 			if h := headerOf(sample[filled[n-1]], i, n-1); len(h.names) == len(row.names) && at >= 0 && !hasDigit(h.names[at]) {
 				p.likelyTime = at
@@ -179,6 +182,11 @@ func (p *parser) isTime(cell string) bool {
 	c := clock{zone: p.options.Zone}
 	at, err := c.parse(cell)
 	return err == nil && !c.relative && at > 0
+}
+
+func isTimeOfDay(cell string) bool {
+	_, _, _, ok := timeOfDay(cell)
+	return ok
 }
 
 func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
