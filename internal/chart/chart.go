@@ -79,6 +79,15 @@ type Chart struct {
 	FormatValue, FormatTime func(float64) string
 }
 
+// CutsOff reports whether a value is above the axis, and so drawn at its top edge.
+func (c *Chart) CutsOff(value float64) bool {
+	if c.Top <= 0 {
+		return false
+	}
+	step, steps := valueAxis(c.Top)
+	return value > float64(steps)*step
+}
+
 type size struct {
 	class         string
 	width, height int
@@ -143,6 +152,12 @@ func valueStep(top float64) float64 {
 		return steps[i]
 	}
 	return 10 * unit
+}
+
+// valueAxis gives the steps of an axis that reaches most.
+func valueAxis(most float64) (step float64, steps int) {
+	step = valueStep(min(most, 1e300))
+	return step, int(math.Ceil(min(most/step, 5)))
 }
 
 // timeStep is a step that clocks use, and that cuts a span into no more than ticks parts.

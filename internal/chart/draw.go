@@ -166,8 +166,7 @@ func (d *drawing) valueAxis() {
 	if format == nil {
 		format = Number
 	}
-	step := valueStep(min(most, 1e300))
-	steps := int(math.Ceil(min(most/step, 5)))
+	step, steps := valueAxis(most)
 	d.top = float64(steps) * step
 	for i := range steps + 1 {
 		v := float64(i) * step

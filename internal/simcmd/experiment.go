@@ -54,11 +54,11 @@ func (c *runCommand) prepare(ctx context.Context) (e *experiment, err error) {
 	case modelled && c.service.shapes():
 		return e, cli.Usagef("a scenario describes its own service: leave out --service.*, or the scenario")
 	}
-	if e.candidates, err = c.loadCandidates(); err != nil {
+	if err := c.loadCandidates(e); err != nil {
 		return e, err
 	}
 	if modelled {
-		if err := e.load(cmp.Or(c.scenario, defaultScenario)); err != nil {
+		if err := e.load(ctx, cmp.Or(c.scenario, defaultScenario)); err != nil {
 			return e, err
 		}
 	}
@@ -81,10 +81,13 @@ func (c *runCommand) prepare(ctx context.Context) (e *experiment, err error) {
 	default:
 		e.candidates = []candidate{{e.Policy, "flyball"}}
 	}
+	if err := e.checkKeys(c.trace.options.Key != ""); err != nil {
+		return e, err
+	}
 	return e, e.chooseLoad()
 }
 
-func (e *experiment) load(name string) error {
+func (e *experiment) load(ctx context.Context, name string) error {
 	var names []string
 	for _, s := range suite.Scenarios() {
 		if names = append(names, s.Name); s.Name == name {
@@ -96,42 +99,67 @@ func (e *experiment) load(name string) error {
 	if errors.Is(err, fs.ErrNotExist) && filepath.Ext(name) == "" {
 		return cli.Usagef("no scenario or file is called %q: %s", name, strictyaml.Suggest(name, names...))
 	}
-	if err == nil {
-		e.File = *file
+	if err != nil {
+		return cmp.Or(mistakenFile(ctx, name), err)
 	}
-	return err
+	e.File = *file
+	return nil
 }
 
-func (c *runCommand) loadCandidates() (all []candidate, err error) {
+// mistakenFile says which flag takes a file that is no scenario, if any does.
+func mistakenFile(ctx context.Context, path string) error {
+	if _, err := policy.LoadFile(path); err == nil {
+		return cli.Usagef("%s is a policy file, not a scenario: write --config.file=%[1]s", path)
+	}
+	if t, err := trace.Open(ctx, path, trace.Options{}); err == nil {
+		defer t.Close()
+		return cli.Usagef("%s is a trace, not a scenario: write --trace=%[1]s", path)
+	}
+	return nil
+}
+
+func (c *runCommand) loadCandidates(e *experiment) error {
 	if len(c.configs) > maxConfigs {
-		return nil, cli.Usagef("at most %d configs can be compared at once", maxConfigs)
+		return cli.Usagef("at most %d configs can be compared at once", maxConfigs)
 	}
 	if len(c.configs) == 0 && c.policy != "" {
-		return nil, cli.Usagef("--policy needs --config.file")
+		return cli.Usagef("--policy needs --config.file")
 	}
 	for _, path := range c.configs {
-		policies, err := policy.LoadFile(path)
+		p, err := e.choosePolicy(path, c.policy)
 		if err != nil {
-			return nil, err
-		}
-		var names []string
-		for _, p := range policies {
-			names = append(names, p.Name)
-		}
-		i := slices.Index(names, c.policy)
-		if c.policy == "" && len(names) == 1 {
-			i = 0
-		}
-		if i < 0 {
-			return nil, cli.Usagef("%s has the policies %q: choose one with --policy", path, names)
+			return err
 		}
 		label := filepath.Base(path)
 		if slices.ContainsFunc(c.configs, func(other string) bool { return other != path && filepath.Base(other) == label }) {
 			label = path
 		}
-		all = append(all, candidate{policies[i], label})
+		e.candidates = append(e.candidates, candidate{p, label})
 	}
-	return all, nil
+	return nil
+}
+
+// choosePolicy gives the policy of that name or, with no name, the file's only one, or its only adaptive one.
+func (e *experiment) choosePolicy(path, name string) (policy.Policy, error) {
+	policies, err := policy.LoadFile(path)
+	if err != nil {
+		return policy.Policy{}, err
+	}
+	var names []string
+	var adaptive []policy.Policy
+	for _, p := range policies {
+		if p.Name == name || name == "" && len(policies) == 1 {
+			return p, nil
+		}
+		if names = append(names, p.Name); p.Adapt != nil {
+			adaptive = append(adaptive, p)
+		}
+	}
+	if name != "" || len(adaptive) != 1 {
+		return policy.Policy{}, cli.Usagef("%s has the policies %q: choose one with --policy", path, names)
+	}
+	e.note("Of the policies in %s, only %s is tried, as the one that adapts: see --policy.", path, adaptive[0].Name)
+	return adaptive[0], nil
 }
 
 // chooseObjectives scores every run alike: on the first config that has objectives, or else the scenario's.
@@ -143,11 +171,24 @@ func (e *experiment) chooseObjectives() {
 	} else if len(e.candidates) > 0 && e.Policy.Name == "" {
 		e.Policy = e.candidates[0].Policy
 	}
+}
+
+// checkKeys compares what each policy limits with the keys that the traffic has. Unless a column
+// was named, those are an access log's clients.
+func (e *experiment) checkKeys(named bool) error {
 	for _, c := range e.candidates {
-		if !c.Key.IsZero() && (e.trace == nil || e.trace.Summary.Columns["key"] == "") {
+		switch source := c.Key.String(); {
+		case c.Key.IsZero():
+		case e.trace == nil || e.trace.Summary.Columns["key"] == "":
 			e.note("%s limits each key, but this traffic has no keys, so it all counts as one: see --trace.key.", c.label)
+		case named || source == "ip":
+		case source == "path":
+			return cli.Usagef("%s limits each path, but a log's keys are its clients: give --trace.key=path", c.label)
+		default:
+			e.note("%s limits each %s, which the log lacks, so its clients stand in: see --trace.key.", c.label, source)
 		}
 	}
+	return nil
 }
 
 func (e *experiment) chooseLoad() error {
@@ -168,6 +209,9 @@ func (e *experiment) chooseLoad() error {
 		if s.Format != trace.QueryFormat {
 			e.Name = filepath.Base(s.Name)
 		}
+	}
+	if s.PeakRate < e.Capacity()/2 {
+		e.note("The trace peaks at %s of the capacity: to see an overload, raise --trace.scale.", chart.Percent(s.PeakRate/e.Capacity()))
 	}
 	e.notes = append(e.notes, s.Notes...)
 	if s.BadRows > 0 {

@@ -52,9 +52,6 @@ func (f *serviceFlags) model(e *experiment) error {
 		return err
 	}
 	latency := cmp.Or(f.latency, e.Policy.Target()/latencyRoom, defaultLatency)
-	if f.latency == 0 {
-		e.note("Assumed %s a request when idle: set --service.latency.", chart.Seconds(latency.Seconds()))
-	}
 	// Workers come whole, so the work is shortened to give the capacity exactly and the rest of
 	// the latency is spent waiting on something that never congests.
 	instances := max(1, int(f.instances))
@@ -63,12 +60,14 @@ func (f *serviceFlags) model(e *experiment) error {
 	e.Service = sim.Service{Instances: instances, Workers: int(workers), Work: []sim.Work{{Mean: work, Spread: workSpread}}}
 	if work > latency+latency/100 {
 		e.note("A capacity this low takes %s a request, with one worker in each instance.", chart.Seconds(work.Seconds()))
-	} else if work < latency-latency/100 {
+	} else if f.latency == 0 {
+		e.note("Assumed %s a request when idle: set --service.latency.", chart.Seconds(latency.Seconds()))
+	}
+	if work < latency-latency/100 {
 		e.Service.Dependency.Latency = latency - work
 	}
-	target := cmp.Or(e.Policy.Target(), latencyRoom*max(latency, work))
+	target := cmp.Or(e.Policy.Target(), max((latencyRoom*max(latency, work)).Round(time.Millisecond), time.Millisecond))
 	if len(e.candidates) == 0 {
-		target = max(target.Round(time.Millisecond), time.Millisecond)
 		e.Policy = policy.Policy{Name: "default", Rate: policy.Rate{Count: capacity, Period: time.Second}, Adapt: &policy.Adapt{P99: policy.Duration(target)}}
 		e.note("Assumed a policy of rate %s/s and p99 %v: give your own with --config.file.", chart.Number(capacity), target)
 	}

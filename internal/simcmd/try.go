@@ -51,6 +51,9 @@ func (t *Trial) prepare() (*experiment, error) {
 	}
 	e := &experiment{candidates: []candidate{{t.Current, "current"}, {t.Proposed, "proposed"}}}
 	e.chooseObjectives()
+	if err := e.checkKeys(false); err != nil {
+		return nil, err
+	}
 	service := serviceFlags{capacity: t.Capacity, latency: t.Latency, instances: uint16(t.Instances)}
 	if err := service.model(e); err != nil {
 		return nil, err

@@ -70,16 +70,12 @@ func (r *Report) compared() []*chart.Chart {
 		if target > 0 {
 			c.Series = append(c.Series, first.series("target", chart.Ink, chart.Dashed, func(*sim.Point) float64 { return target }))
 			c.Top = 2.5 * target
-			if slices.ContainsFunc(c.Series, func(s chart.Series) bool {
-				return slices.ContainsFunc(s.Values, func(v float64) bool { return v > c.Top })
-			}) {
-				c.Title += " (cut off at the top)"
-			}
 		}
 		return c
 	}
 	goodput := overlay("Goodput, requests a second", chart.Number, 0, func(p *sim.Point) float64 { return p.Goodput })
 	goodput.Series = append(first.load(), goodput.Series...)
+	goodput.Top = first.loadTop(false)
 	all := []*chart.Chart{goodput, overlay("p99 latency", chart.Seconds, o.P99.Seconds(), func(p *sim.Point) float64 { return orGap(p.P99) })}
 	if o.CPU > 0 {
 		cpu := overlay("CPU", chart.Percent, o.CPU, func(p *sim.Point) float64 { return p.CPU })
@@ -88,7 +84,31 @@ func (r *Report) compared() []*chart.Chart {
 	if o.Backlog > 0 {
 		all = append(all, overlay("Backlog, jobs", chart.Number, o.Backlog, func(p *sim.Point) float64 { return p.Backlog }))
 	}
-	return all
+	return markCutOff(all...)
+}
+
+// loadTop is the height of a chart of load. A capacity or a limit far above anything reached would flatten the rest.
+func (r Run) loadTop(withLimit bool) float64 {
+	var reached, bound float64
+	for _, p := range r.Timeline {
+		reached, bound = max(reached, p.Offered, p.Goodput), max(bound, p.Capacity)
+		if withLimit {
+			bound = max(bound, min(p.Limit, 2*p.Capacity))
+		}
+	}
+	return max(reached, min(bound, 5*reached))
+}
+
+// markCutOff names the series that go past a chart's top, where they would otherwise be read as level with it.
+func markCutOff(charts ...*chart.Chart) []*chart.Chart {
+	for _, c := range charts {
+		for i, s := range c.Series {
+			if slices.ContainsFunc(s.Values, c.CutsOff) {
+				c.Series[i].Name += " (cut off)"
+			}
+		}
+	}
+	return charts
 }
 
 // charts show what one run's limiter did, and why.
@@ -99,12 +119,11 @@ func (*Report) charts(r Run) []*chart.Chart {
 	flight := &chart.Chart{Title: "Requests in flight", Times: r.times(), Series: []chart.Series{
 		r.series("in flight", chart.Blue, chart.Area, func(p *sim.Point) float64 { return p.InFlight }),
 		r.series("cap", chart.Purple, chart.Line, func(p *sim.Point) float64 { return orGap(p.InFlightCap) })}}
-	// A limit far above anything reached would flatten the rest.
+	rates.Top = r.loadTop(true)
 	for _, p := range r.Timeline {
-		rates.Top = max(rates.Top, p.Offered, p.Capacity, min(p.Limit, 2*p.Capacity))
 		flight.Top = max(flight.Top, p.InFlight, min(p.InFlightCap, 5*p.InFlight))
 	}
-	return []*chart.Chart{rates, {Title: "The controller's reasons", Times: r.times(), Bands: r.reasons()}, flight}
+	return markCutOff(rates, &chart.Chart{Title: "The controller's reasons", Times: r.times(), Bands: r.reasons()}, flight)
 }
 
 func (r Run) reasons() (bands []chart.Band) {
