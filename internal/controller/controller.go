@@ -47,6 +47,7 @@ type Controller struct {
 	// decided has the latest decision for each policy, and is nil unless this controller leads.
 	decided atomic.Pointer[map[string]Decision]
 
+	heard   chan struct{} // closed once control has come from etcd
 	settled chan struct{} // closed once etcd shows a leader and its settings
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -54,7 +55,7 @@ type Controller struct {
 
 // Start loads the policy file and runs until Close. An outage of etcd or Prometheus does not make it fail.
 func Start(config Config) (*Controller, error) {
-	c := &Controller{config: config, log: config.Log, settled: make(chan struct{})}
+	c := &Controller{config: config, log: config.Log, heard: make(chan struct{}), settled: make(chan struct{})}
 	var err error
 	if c.file, err = followFile(config.File, config.Signals != nil, c.log); err != nil {
 		return nil, err
@@ -62,9 +63,10 @@ func Start(config Config) (*Controller, error) {
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
 	c.control.Store(new(watch.Snapshot))
-	settle := sync.OnceFunc(func() { close(c.settled) })
+	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
 	c.etcd = watch.Etcd(config.Store, c.log, func(s *watch.Snapshot) {
-		if c.control.Store(s); s.Controller && s.Complete {
+		c.control.Store(s)
+		if hear(); s.Controller && s.Complete {
 			settle()
 		}
 	})
@@ -105,6 +107,10 @@ func (c *Controller) Close() {
 }
 
 func (c *Controller) campaign(ctx context.Context) {
+	select {
+	case <-c.heard: // or the law could take a step in ignorance of a pin or a shadow
+	case <-ctx.Done():
+	}
 	for ctx.Err() == nil {
 		term, err := c.config.Store.Campaign(ctx, c.config.ID)
 		if err != nil {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"math"
 	"net/http"
@@ -50,11 +51,12 @@ type fixture struct {
 	store *etcdstore.Store
 	file  string
 	dial  dial
+	log   slog.Handler
 }
 
 func newFixture(t *testing.T, policies string) *fixture {
 	t.Parallel()
-	f := &fixture{t: t, etcd: testserver.StartEtcd(t), file: filepath.Join(t.TempDir(), "flyball.yaml")}
+	f := &fixture{t: t, etcd: testserver.StartEtcd(t), file: filepath.Join(t.TempDir(), "flyball.yaml"), log: slog.DiscardHandler}
 	f.store = get(etcdstore.New(etcdstore.Config{Endpoints: []string{f.etcd.Addr}}))(t)
 	t.Cleanup(f.store.Close)
 	f.dial.value.Store(new(1.0))
@@ -81,7 +83,7 @@ func (f *fixture) write(policies string) {
 func (f *fixture) start(signals Reader) *Controller {
 	c := get(Start(Config{
 		File: f.file, Store: f.store, Signals: signals, ID: "test",
-		Registerer: prometheus.NewPedanticRegistry(), Log: slog.New(slog.DiscardHandler),
+		Registerer: prometheus.NewPedanticRegistry(), Log: slog.New(f.log),
 	}))(f.t)
 	f.t.Cleanup(c.Close)
 	return c
@@ -281,4 +283,25 @@ func TestGarbledAndOrphanedDecisionsAreRepaired(t *testing.T) {
 	f.start(nil)
 	f.await("a readable decision", func(p PolicyStatus) bool { return p.Decision.Text != "" })
 	testserver.Eventually(t, "the orphan to go", func() bool { return len(get(f.store.Decisions(t.Context()))(t)) == 1 })
+}
+
+func TestTheFirstDecisionKnowsOfAShadow(t *testing.T) {
+	f := newFixture(t, backlogPolicy)
+	f.apply(shadow(policy.All, time.Hour))
+	f.etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.SettingsDir+"bad", "garbage")
+	var first atomic.Value
+	f.log = slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		switch a.Key {
+		case "source": // the watcher is naming the bad value, so this holds up its first snapshot
+			time.Sleep(time.Second)
+		case "reason":
+			first.CompareAndSwap(nil, a.Value.String())
+		}
+		return a
+	}})
+	f.start(&f.dial)
+	testserver.Eventually(t, "a decision", func() bool { return first.Load() != nil })
+	if first.Load() != string(adaptive.Overridden) {
+		t.Errorf("the first reason was %v", first.Load())
+	}
 }
