@@ -4,11 +4,13 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ ./cmd/... && mkdir /empty
+ENV CGO_ENABLED=0
+RUN go build -trimpath -ldflags=-s -o /out/ ./cmd/... && scripts/notices.sh >THIRD_PARTY_NOTICES && mkdir /empty
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/ /usr/local/bin/
+COPY --from=build /src/LICENSE /src/THIRD_PARTY_NOTICES /usr/share/doc/flyball/
 COPY --from=build --chown=65532:65532 /empty /tmp
 COPY --from=build --chown=65532:65532 /empty /var/lib/flyball
 ENV PATH=/usr/local/bin
