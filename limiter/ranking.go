@@ -149,8 +149,11 @@ func (r *rule) reserve(depth, before float64, now time.Duration) float64 {
 	if r.window == 0 {
 		return share * r.capacity // free: a bucket refills just as fast when it is half full
 	}
-	// Pace the lower ranks through the window, or they would empty it at its start.
-	return share*margin(r.capacity) + min(1, 2*depth)*max(0, r.capacity-before)*float64(r.windowLeft(now))/float64(r.window)
+	// Pace the lower ranks through the window, or they would empty it at its start. The rest of the
+	// margin is their head start, without which they would be refused then however light the load.
+	spare := margin(r.capacity)
+	paced := min(1, 2*depth) * max(0, r.capacity-before-spare)
+	return share*spare + paced*float64(r.windowLeft(now))/float64(r.window)
 }
 
 // reservedSlots is how much of a fixed cap a request at this depth must leave.

@@ -85,6 +85,18 @@ func TestAHeavyTenantCostsTheOthersLittle(t *testing.T) {
 	}
 }
 
+func TestRankingRefusesNothingWellUnderTheRate(t *testing.T) {
+	mix := []limiter.Request{{Priority: limiter.Critical}, {Tenant: "light"}, {Tenant: "heavy"}, {Tenant: "heavy"}, {Tenant: "heavy"}}
+	for _, a := range []limiter.Algorithm{limiter.TokenBucket, limiter.FixedWindow, limiter.SlidingWindow} {
+		for seed := range uint64(seeds) {
+			p := newPool(mustNew(t, limiter.Params{Rule: quota(a, 1000, 60*sec)}), 10, ms).seeded(seed)
+			if s := p.offer(8, 600*sec, mix...); total(s) < s.requests() {
+				t.Errorf("%s, seed %d: admitted %v of %v at half the rate", a, seed, total(s), s.requests())
+			}
+		}
+	}
+}
+
 func TestTrafficOfOneRankGetsTheWholeAllowance(t *testing.T) {
 	for _, req := range []limiter.Request{{Priority: limiter.Low}, {Tenant: "only"}} {
 		l := mustNew(t, bucket(1, 100))
