@@ -133,7 +133,7 @@ func TestSwappingNeitherRefillsNorStarves(t *testing.T) {
 		p := limiter.Params{Rule: randomRule(r), MaxKeys: r.IntN(2) * 10}
 		l := mustNew(t, p)
 		now := time.Duration(r.Int64N(int64(time.Hour)))
-		total, granted := 0, p.Rule.Capacity()
+		total, granted, owed := 0, p.Rule.Capacity(), 0.0
 		for range 20 {
 			total += admitted(l, "k", 400, now)
 			old := p.Rule
@@ -142,13 +142,16 @@ func TestSwappingNeitherRefillsNorStarves(t *testing.T) {
 			if longerQueue || old.Algorithm.Windowed() && p.Rule.Algorithm.Windowed() && old.Window == p.Rule.Window {
 				granted += max(0, p.Rule.Capacity()-old.Capacity())
 			}
+			if longerQueue {
+				owed += max(0, old.Capacity()-p.Rule.Capacity()) // a queue that is shortened must still drain
+			}
 			mustSwap(t, l, p, now)
 		}
 		if float64(total) > granted {
 			t.Fatalf("seed %d: admitted %d at one instant; the allowance was %v", seed, total, granted)
 		}
 		v := l.Check(limiter.Request{Key: "k"}, now)
-		if v.Refused() && (v.Wait > 2*p.Rule.Window+seconds((granted+303)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
+		if v.Refused() && (v.Wait > 2*p.Rule.Window+seconds((granted+owed+303)/p.Rule.Rate)+ms || l.Check(limiter.Request{Key: "k"}, now+v.Wait).Refused()) {
 			t.Fatalf("seed %d, %+v: told to wait %v", seed, p.Rule, v.Wait)
 		}
 	}
