@@ -258,7 +258,7 @@ func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 
 func TestNoInputBreaksTheLaw(t *testing.T) {
 	odd := []float64{0, -1, 1e-300, 0.1, 1, 50, 1e6, 1e308, math.NaN(), math.Inf(1), math.Inf(-1)}
-	for seed := range uint64(200) {
+	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		a := custom(10)
 		a.P99, a.CPU, a.MinRate, a.MaxRate = target, 0.8, perSecond(50), perSecond(5000)

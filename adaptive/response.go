@@ -33,6 +33,7 @@ func (r *response) gain(o outlook, signal policy.Signal) float64 {
 	if r.learned == 0 {
 		return prior
 	}
+	r.learned = min(r.learned, strongest*signal.Target/o.admitted) // it may date from a trickle
 	return max(r.learned, min(prior, signal.Target/o.admitted)/4)
 }
 

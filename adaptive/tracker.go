@@ -95,7 +95,7 @@ func (t *tracker) steer(r Reading, s *situation) proposal {
 	case o.ahead > aim-band || wanted <= rate:
 		return proposal{rate, AtTarget}
 	}
-	return t.raise(o, wanted, rate)
+	return t.raise(o, wanted, s)
 }
 
 // aim is a little under the target, with a dead band, so that noise alone does not move the rate.
@@ -116,14 +116,15 @@ func (t *tracker) settle(r Reading, s *situation) proposal {
 		// A raise that went wrong is taken back.
 		t.breach, t.creep = rate, 0
 		return proposal{before.admitted * max(target/r.Value, 0.7), Cut}
-	case r.Value > wellOver*target && at-r.Window >= s.cut+reaction && at > s.cut+r.Interval && t.episode.admitted == 0:
+	case r.Value > wellOver*target && s.changed > s.cut && before.value <= target && at-r.Window >= s.cut+reaction && at > s.cut+r.Interval && t.episode.admitted == 0:
 		// Only a cut is worth waiting for. A rate that is easing never stands still.
 		return t.cut(outlook{admitted: admitted, value: r.Value}, admitted*max(target/r.Value, 0.6), s)
 	case t.signal.Name == policy.SignalCPU && s.held && at > s.changed+r.Interval/2:
 		// CPU is in proportion to the rate, so a window that spans several rates can still show room.
 		aim, _ := t.aim()
-		if wanted := min(admitted, s.admitted.mean(at-r.Interval, at)) * aim / r.Value; wanted > 1.05*rate {
-			return proposal{min(wanted, rate*maxStep), Raise}
+		latest := s.admitted.mean(at-r.Interval, at)
+		if wanted := min(min(admitted, latest)*aim/r.Value, s.reach(latest)); wanted > 1.05*rate {
+			return proposal{wanted, Raise}
 		}
 	}
 	return proposal{rate, Settling}
@@ -142,18 +143,22 @@ func (t *tracker) cut(o outlook, wanted float64, s *situation) proposal {
 	return proposal{min(s.setting.Rate, max(wanted, o.admitted/maxStep)), Cut}
 }
 
-func (t *tracker) raise(o outlook, wanted, rate float64) proposal {
-	target := t.signal.Target
+func (t *tracker) raise(o outlook, wanted float64, s *situation) proposal {
+	rate, target := s.setting.Rate, t.signal.Target
 	if o.slope == 0 && o.value < 0.6*target && t.signal.Name != policy.SignalCPU {
 		// Flat and far under its target, the signal is not where its response was learned.
 		aim, _ := t.aim()
 		wanted = max(wanted, min(o.admitted*aim/max(o.value, target/10), 0.9*t.breach), 1.05*rate)
 	}
-	// The reading may date from before a surge, when far less than the rate was admitted.
-	if wanted = min(wanted, t.approach(o, rate), min(rate, o.admitted)*maxStep); wanted <= rate {
+	if wanted = min(wanted, t.approach(o, rate), s.reach(o.admitted)); wanted <= rate {
 		return proposal{rate, Settling}
 	}
 	return proposal{wanted, Raise}
+}
+
+// reach is the most that a reading taken at an admitted rate can vouch for: it may date from before a surge.
+func (s *situation) reach(admitted float64) float64 {
+	return maxStep * s.setting.Rate * min(1, admitted/s.admitted.mean(s.now, s.now))
 }
 
 // approach is the most that one raise may reach.

@@ -1,6 +1,7 @@
 package adaptive_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -62,6 +63,55 @@ func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
 	p.offered = 1000
 	if p.run(3 * time.Minute); p.rate < drain {
 		t.Errorf("reached %v/s of 300", p.rate)
+	}
+}
+
+func TestBurstsAreGivenRoomThoughTheirMeanIsLow(t *testing.T) {
+	law := adaptive.New(adapting(100, custom(1)), nil)
+	in := adaptive.Input{Readings: map[string]adaptive.Reading{"s": {Value: 0.05, Interval: sec}}}
+	in.Fleet.Add(policy.Load{Offered: 80, Admitted: 40, Throttled: 40}, 1)
+	var d adaptive.Decision
+	for now := sec; now < time.Minute; now += sec {
+		d = law.Step(in, now)
+	}
+	if d.Setting.Rate <= 100 {
+		t.Error(d)
+	}
+}
+
+func TestCPUFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
+	cpu := adapting(100, policy.Adapt{CPU: 0.8})
+	p := newPlant(t, cpu, func(admitted float64) float64 { return admitted / 1000 })
+	p.law, p.interval, p.window, p.offered = adaptive.New(cpu, new(cpu.Start())), 15*sec, 60*sec, 10
+	p.run(31 * sec)
+	if p.offered = 1000; rises(p.run(10*sec)) > 0 {
+		t.Errorf("raised on CPU that was read at 10/s: %v", p.last())
+	}
+}
+
+func TestASmoothedBacklogIsSeenComing(t *testing.T) {
+	drain := 300.0
+	p := newPlant(t, adapting(100, custom(20_000)), backlog(&drain))
+	p.interval, p.window, p.offered = 15*sec, 60*sec, 5000
+	if p.run(time.Hour); slices.Max(p.truth) > 22_000 {
+		t.Errorf("it reached %v of 20000", slices.Max(p.truth))
+	}
+}
+
+func TestANewLeaderDoesNotCutForABacklogThatIsDraining(t *testing.T) {
+	for after := 20 * sec; after < 200*sec; after += 5 * sec {
+		drain, orders := 300.0, adapting(300, custom(5000))
+		p := newPlant(t, orders, backlog(&drain))
+		p.interval, p.offered = 15*sec, 5000
+		p.run(time.Hour)
+		drain = -2000
+		p.run(3 * sec)
+		drain = 300
+		p.run(after)
+		p.law = adaptive.New(orders, new(p.last().Setting))
+		if slices.ContainsFunc(p.run(10*time.Minute), func(d adaptive.Decision) bool { return d.Setting.Rate < 140 }) {
+			t.Errorf("taking over after %v, it went under half of what drains", after)
+		}
 	}
 }
 

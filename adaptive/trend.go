@@ -8,7 +8,7 @@ import (
 )
 
 // A rate or a quantile wanders, and successive windows overlap, so chance looks like a trend.
-// Its slope counts only above trendFrom of its target.
+// Under trendFrom of its target, its slope may stop a raise but never cause a cut.
 const trendFrom = 0.8
 
 // outlook is where a signal stands and where it is heading, at one admitted rate.
@@ -48,10 +48,10 @@ func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bo
 		if len(t.samples) > 1 {
 			// Two steps ahead: one to take effect, and one to be seen.
 			o.horizon = 2 * (r.Window + 3*r.Interval).Seconds()
-			if r.Window == 0 || r.Value > trendFrom*signal.Target {
-				o.slope = t.slope()
-				o.ahead += o.slope * o.horizon
+			if o.slope = t.slope(); r.Window > 0 && r.Value <= trendFrom*signal.Target {
+				o.slope = min(max(o.slope, 0), 0.99*(signal.Target-r.Value)/o.horizon)
 			}
+			o.ahead += o.slope * o.horizon
 		}
 		// Far from the target, act at once. Near it, a third sample separates slope from noise.
 		first := s.changed == never && r.Value > signal.Target
