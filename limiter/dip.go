@@ -12,6 +12,8 @@ const (
 	deepDip = 0.55
 	// Dips start on a grid of dipStep targets: at every dipEvery-th step, or sooner while the baseline is in doubt.
 	dipStep, dipEvery = 8, 8
+	// dipRest times its length follows a dip, so that a very slow service is not always in one.
+	dipRest = 3
 )
 
 // dip is a short spell with the cap just under the knee, to measure latency with no queue.
@@ -101,8 +103,7 @@ func (g *guard) endDip(now time.Duration) {
 		g.limit = max(g.limit, g.descent.inUse)
 		g.growth, g.descent = g.limit/2, descent{}
 	}
-	// A service far slower than its target must not spend most of its time in dips.
-	rest := 3 * min(now-d.began, dipEvery*step)
+	rest := dipRest * min(now-d.began, dipEvery*step)
 	g.round.start = min(g.round.start+now-d.began, now) // the round goes on where it left off
 	g.dip = dip{next: max(d.began+step, now+rest)}
 }

@@ -154,6 +154,8 @@ func (g *guard) look(now time.Duration) {
 	g.learn(p, ceiling, now)
 	g.move(p, ceiling, now)
 	g.recent, g.latest, g.round = recent, p, newRound(now)
+	// A dip put off while the service was far slower must not stay that far off.
+	g.dip.next = min(g.dip.next, now+dipRest*dipEvery*g.dipStep())
 }
 
 func (g *guard) learn(p point, ceiling float64, now time.Duration) {

@@ -81,7 +81,7 @@ func TestGuardStopsSheddingForASlowDependency(t *testing.T) {
 
 func TestNoLatenciesBreakTheGuard(t *testing.T) {
 	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
-	for seed := range uint64(21) {
+	for seed := range uint64(49) {
 		r := rand.New(rand.NewPCG(seed, 5))
 		l := guarded(t, 100, 200*ms)
 		var now time.Duration
