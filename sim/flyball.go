@@ -173,7 +173,7 @@ func (f *fleet) publish(s policy.Setting) {
 
 func (f *fleet) Admit(r *Request, now time.Duration) bool {
 	a := &f.agents[r.Instance]
-	req := limiter.Request{Key: r.arrival.Key, Cost: r.arrival.Cost, MaxWait: cmp.Or(f.w.scenario.Clients.Timeout, limiter.Forever)}
+	req := limiter.Request{Key: f.policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(f.w.scenario.Clients.Timeout, limiter.Forever)}
 	var v limiter.Verdict
 	if f.checks {
 		v = a.limiter.Check(req, now)

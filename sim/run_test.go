@@ -407,3 +407,14 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+func TestAnIPv6NetworkIsOneKey(t *testing.T) {
+	var arrivals []Arrival
+	for i := range 100 {
+		arrivals = append(arrivals, Arrival{At: time.Duration(i) * 10 * ms, Work: ms, Key: "2001:db8::" + strconv.Itoa(i)})
+	}
+	s := steady(0, 0)
+	s.Service.Instances, s.Load, s.Arrivals = 1, nil, func(uint64) (Source, error) { return &listed{arrivals, io.EOF}, nil }
+	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 1, Period: time.Hour}, Key: policy.Source{Kind: policy.FromIP}, Scope: policy.Instance}
+	near(t, "admitted", run(t, s, Flyball{Policy: &p}).Admitted, 1, 0)
+}
