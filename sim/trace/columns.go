@@ -219,6 +219,9 @@ func (p *parser) chooseValue(names []string) error {
 	if per = cmp.Or(o.RateUnit, per, perUnit(names[c.value]), rateWithin(names[c.value])); per != 0 {
 		kind = Rate
 	}
+	if o.Kind == "" && o.RateUnit == 0 && strings.Contains(names[c.value], "increase(") {
+		return errIncrease
+	}
 	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, Count), o.Kind == "" && kind != Rate
 	p.vague = o.Kind == "" && kind != Rate && !strings.Contains(fold(names[c.value]), "count")
 	p.rateUnit = cmp.Or(per, time.Second)

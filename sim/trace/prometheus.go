@@ -26,6 +26,9 @@ const (
 	defaultRange = "1h"
 )
 
+// errIncrease is for values that cover the query's range, which need not be the step between them.
+var errIncrease = errors.New("increase() is not a rate a second: use rate() or, for increase(...[5m]), give --trace.kind=rate --trace.rate-unit=5m")
+
 // QueryFormat is the Summary.Format of a trace from Query.
 const QueryFormat = "Prometheus range query"
 
@@ -42,7 +45,7 @@ func Query(ctx context.Context, server api.Config, query string, o Options) (*Tr
 		return nil, err
 	}
 	if o.Kind == "" && strings.Contains(query, "increase(") {
-		return nil, errors.New("increase() is not a rate a second: use rate(), or say what it is with --trace.kind and --trace.rate-unit")
+		return nil, errIncrease
 	}
 	o.From, o.To, o.Step = "", "", span.Step
 	return build(query, o, func(p *parser) error {

@@ -155,6 +155,17 @@ func TestAChosenColumnIsARateIfAnythingSaysSo(t *testing.T) {
 	}
 }
 
+func TestAnIncreaseNeedsItsRange(t *testing.T) {
+	const name = "sum(increase(http_requests_total[5m]))"
+	const text = "time," + name + "\n1710334800,6000\n1710334860,3000\n"
+	if _, err := trace.Read(t.Context(), "f", strings.NewReader(text), trace.Options{Value: name}); err == nil || !strings.Contains(err.Error(), "--trace.rate-unit") {
+		t.Errorf("got %v, want to be asked for the range", err)
+	}
+	if s := read(t, text, trace.Options{Value: name, Kind: trace.Rate, RateUnit: 5 * time.Minute}).Summary; s.Requests != 1800 {
+		t.Errorf("%v requests, want 1800", s.Requests)
+	}
+}
+
 func TestTheKeyOfALogIsItsClient(t *testing.T) {
 	for who, want := range map[string]string{
 		"10.0.0.1 - - ":                        "10.0.0.1",
