@@ -71,7 +71,7 @@ func (f *routesFile) Validate() error {
 		if r.Host != "" && !host.MatchString(r.Host) && net.ParseIP(r.Host) == nil {
 			problems.Add(at+".host", "must be a name such as api.example.com or *.example.com, with no scheme or port")
 		}
-		if _, ok := foldPath(r.Path); r.Path != "" && (!ok || r.Path[0] != '/' || strings.ContainsAny(r.Path, "*?{%;")) {
+		if _, ok := foldPath(r.Path); r.Path != "" && (!ok || r.Path[0] != '/' || isPattern(r.Path)) {
 			problems.Add(at+".path", "must be a plain path such as /api, which also matches everything below it")
 		}
 		if len(r.Methods) > maxMethods {
@@ -79,8 +79,8 @@ func (f *routesFile) Validate() error {
 			continue
 		}
 		for j, method := range r.Methods {
-			if method == "" || strings.Trim(strings.ToUpper(method), "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != "" {
-				problems.Add(strictyaml.Index(at+".methods", j), "must be one method, such as GET")
+			if !slices.Contains(strings.Fields(knownMethods), strings.ToUpper(method)) {
+				problems.Add(strictyaml.Index(at+".methods", j), "must be one method, such as GET; for any method, leave out methods")
 			}
 		}
 		m := newMatcher(r)
@@ -90,6 +90,15 @@ func (f *routesFile) Validate() error {
 		earlier = append(earlier, m)
 	}
 	return problems.Err()
+}
+
+// knownMethods are those of HTTP, WebDAV and caches. A route with any other, such as ANY, would limit nothing.
+const knownMethods = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE CONNECT QUERY " +
+	"PROPFIND PROPPATCH MKCOL MKCALENDAR COPY MOVE LOCK UNLOCK REPORT SEARCH PURGE BAN"
+
+// isPattern reports whether a path is written as some router's pattern, which no request would match.
+func isPattern(path string) bool {
+	return strings.ContainsAny(path, "*?{<[%;") || strings.Contains(path, "/:") || strings.HasSuffix(path, "$")
 }
 
 // Table finds the route of a request.
