@@ -133,6 +133,9 @@ func Seconds(x float64) string {
 	if x > 0 && x < 0.9995 {
 		return Number(x*1000) + "ms"
 	}
+	if x >= 999.5 {
+		return fmt.Sprintf("%.0fs", x) // nobody reads ks
+	}
 	return Number(x) + "s"
 }
 

@@ -39,3 +39,11 @@ func TestValuesThatAreNotFiniteAreGaps(t *testing.T) {
 		}
 	}
 }
+
+func TestLatenciesAreInMillisecondsOrSeconds(t *testing.T) {
+	for seconds, want := range map[float64]string{0.25: "250ms", 76.71: "76.7s", 1661.2: "1661s"} {
+		if got := chart.Seconds(seconds); got != want {
+			t.Errorf("%v: got %q, want %q", seconds, got, want)
+		}
+	}
+}

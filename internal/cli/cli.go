@@ -12,6 +12,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -85,7 +86,7 @@ func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 	case shown:
 		_, err = io.WriteString(out, help.String())
 	case err != nil:
-		err = usageError{err}
+		command, err = a.explain(args, err)
 	default:
 		a.log.Writer = stderr
 		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, Log: promslog.New(&a.log)})
@@ -102,6 +103,30 @@ func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 		return exitUsage
 	}
 	return exitFailure
+}
+
+// explain finds what kingpin leaves out of an error: the command, and the flag that refused its value.
+func (a *App) explain(args []string, cause error) (command string, _ error) {
+	parsed, _ := a.ParseContext(args) // it fails as Parse did, with all that came before the fault
+	if parsed == nil {
+		return "", usageError{cause}
+	}
+	if parsed.SelectedCommand != nil {
+		command = parsed.SelectedCommand.FullCommand()
+	}
+	for _, element := range parsed.Elements {
+		flag, ok := element.Clause.(*kingpin.FlagClause)
+		if !ok {
+			continue
+		}
+		if err := flag.Model().Value.Set(*element.Value); err != nil && err.Error() == cause.Error() {
+			if number, ok := errors.AsType[*strconv.NumError](err); ok {
+				err = fmt.Errorf("%q is not a number that it takes", number.Num)
+			}
+			return command, Usagef("--%s: %w", flag.Model().Name, err)
+		}
+	}
+	return command, usageError{cause}
 }
 
 type usageError struct{ error }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/simreport"
 	"github.com/flyball/flyball/sim"
@@ -118,6 +119,10 @@ func (e *experiment) run(ctx context.Context, seed uint64, stderr io.Writer) (*s
 	}
 	if e.trace != nil {
 		report.Trace, length = &e.trace.Summary, time.Duration(e.trace.Summary.SpanSeconds*1e9)
+	}
+	if i := slices.IndexFunc(e.Changes, func(c sim.Change) bool { return c.At >= length }); i >= 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("The load ends at %s, so the events from %s on test nothing.",
+			chart.Elapsed(length.Seconds()), chart.Elapsed(e.Changes[i].At.Seconds())))
 	}
 	bar := newProgress(stderr, "simulating", length.Milliseconds()*int64(len(laws)))
 	defer bar.finish()

@@ -71,6 +71,9 @@ func (f *serviceFlags) model(e *experiment) error {
 		e.Policy = policy.Policy{Name: "default", Rate: policy.Rate{Count: capacity, Period: time.Second}, Adapt: &policy.Adapt{P99: policy.Duration(target)}}
 		e.note("Assumed a policy of rate %s/s and p99 %v: give your own with --config.file.", chart.Number(capacity), target)
 	}
+	if max(latency, work) >= target {
+		e.note("Even when idle, this service is slower than the objective of %v, so no limit can meet it.", target)
+	}
 	e.Deadline, e.Clients.Timeout = target, latencyRoom*target
 	if e.trace == nil {
 		e.Name, e.Description = defaultScenario, "Load jumps from 0.6 to three times capacity for three minutes."
