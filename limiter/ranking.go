@@ -136,7 +136,8 @@ func (r *ranking) headroom(depth float64, inFlight int, g *guard, now time.Durat
 	r.spanned = r.deepest
 	const drift = 0.02   // per request: settles within a few hundred
 	span := g.limit + 16 // a burst of 16 more than finish is rare even when the cap is tiny
-	if g.dip.limit == 0 {
+	// A dip or a cut puts the number in flight off the cap for a while, which is no fault of the cutoff.
+	if g.dip.limit == 0 && (now-g.cutAt).Seconds() > g.latest.latency {
 		r.cutoff = min(max(r.cutoff+drift*(g.limit-1-float64(inFlight))/span, 0), r.deepest)
 	}
 	return span * min(r.cutoff-depth, 1)

@@ -48,6 +48,20 @@ func TestCriticalRequestsSurviveOverload(t *testing.T) {
 	}
 }
 
+func TestACutInTheCapSparesCriticalRequests(t *testing.T) {
+	critical := limiter.Request{Priority: limiter.Critical}
+	mix := []limiter.Request{critical, {}, {}, {}, {}}
+	for _, seed := range []uint64{1044, 1048, 1058} { // the one run in 25 where the cap falls by a quarter at once
+		p := newPool(mustNew(t, bottlenecks()["guard"]), 100, 100*ms).seeded(seed)
+		p.offer(500, 5*sec, mix...)
+		for second := range 30 {
+			if share := p.offer(3000, sec, mix...).share(critical); share < 0.999 {
+				t.Errorf("seed %d: %.1f%% admitted in second %d", seed, 100*share, second)
+			}
+		}
+	}
+}
+
 func TestPrioritiesAreShedInOrder(t *testing.T) {
 	mix := []limiter.Request{{Priority: limiter.Low}, {}, {Priority: limiter.High}, {Priority: limiter.Critical}}
 	for _, name := range []string{"guard", "token_bucket"} {
