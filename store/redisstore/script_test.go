@@ -108,6 +108,9 @@ func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
 				r, c := &rules[random.IntN(2)], limiter.Charge{Cost: float64(1 + random.IntN(4))}
 				next = op{code: opcode(random.IntN(4) % 3), rule: r, amount: c.Cost, room: r.gauge.Room(c), leasedAt: s.now}
 			}
+			if random.IntN(4) == 0 { // or differ from it in one thing only
+				*[]*float64{&next.carried, &next.amount, &next.room, &next.extra}[random.IntN(4)] = float64(random.IntN(2))
+			}
 			next.key = fmt.Sprint(seed, "-", random.IntN(25))
 			batch = append(batch, new(next))
 		}
