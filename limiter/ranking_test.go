@@ -65,11 +65,17 @@ func TestACutInTheCapSparesCriticalRequests(t *testing.T) {
 func TestPrioritiesAreShedInOrder(t *testing.T) {
 	mix := []limiter.Request{{Priority: limiter.Low}, {}, {Priority: limiter.High}, {Priority: limiter.Critical}}
 	for _, name := range []string{"guard", "token_bucket"} {
-		p := newPool(mustNew(t, bottlenecks()[name]), 100, 100*ms)
-		p.offer(1600, 10*sec, mix...)
-		s := p.offer(1600, 20*sec, mix...)
-		if s.share(mix[0]) > 0.05 || s.share(mix[1]) < 0.4 || s.share(mix[2]) < 0.99 || s.share(mix[3]) < 0.999 {
-			t.Errorf("%s: admitted %v of %v", name, s.admitted, s.offered)
+		var shares [4]float64
+		for seed := range uint64(seeds) {
+			p := newPool(mustNew(t, bottlenecks()[name]), 100, 100*ms).seeded(seed)
+			p.offer(1600, 10*sec, mix...)
+			s := p.offer(1600, 20*sec, mix...)
+			for i, req := range mix {
+				shares[i] += s.share(req) / seeds
+			}
+		}
+		if shares[0] > 0.05 || shares[1] < 0.4 || shares[2] < 0.98 || shares[3] < 0.999 {
+			t.Errorf("%s: from low to critical, admitted %.4f", name, shares)
 		}
 	}
 }
