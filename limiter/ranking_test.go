@@ -74,7 +74,7 @@ func TestPrioritiesAreShedInOrder(t *testing.T) {
 				shares[i] += s.share(req) / seeds
 			}
 		}
-		if shares[0] > 0.05 || shares[1] < 0.4 || shares[2] < 0.98 || shares[3] < 0.999 {
+		if shares[0] > 0.05 || shares[1] < 0.4 || shares[2] < 0.99 || shares[3] < 0.999 {
 			t.Errorf("%s: from low to critical, admitted %.4f", name, shares)
 		}
 	}
