@@ -8,6 +8,8 @@ import (
 const (
 	// baseMemory requests are averaged; settled of them end the doubt that follows a reset.
 	baseMemory, settled = 500, 30
+	// guess is the weight of the first estimate, which takes the target to be within reach.
+	guess = 2
 	// floorMargin over the baseline is always allowed: with no queue at all, workers stand idle.
 	floorMargin = 1.15
 	// A throughput that has moved this far under overload puts the baseline in doubt.
@@ -58,7 +60,7 @@ func (b *baseline) bound(p point, r *round, ceiling float64, now time.Duration) 
 	switch {
 	case b.latency == 0:
 		// The first to finish are the quickest, and too low a guess would keep the cap from growing.
-		b.reset(min(p.latency*p.margin(), 0.75*ceiling), 2)
+		b.reset(min(p.latency*p.margin(), 0.75*ceiling), guess)
 	case max(p.latency*p.margin(), r.residence(now)) < b.latency:
 		latency := p.latency * (1 + p.noise)
 		if r.all.count < minCount {
@@ -109,6 +111,7 @@ func (b *baseline) watchThroughput(p point, growing bool) {
 func (b *baseline) addDip(latency, count float64) (rose bool) {
 	noise := max(b.spread(), 0.3)/math.Sqrt(count) + 1/count
 	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
+	moved = moved || b.weight <= guess && latency > 2*b.latency // however few, they outweigh a guess
 	b.weight *= 0.85 // dips are far apart, so what was known is older than it seems
 	if moved {
 		b.weight, b.doubts = min(b.weight, count/2), max(b.doubts, 2)

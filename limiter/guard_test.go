@@ -79,6 +79,17 @@ func TestGuardStopsSheddingForASlowDependency(t *testing.T) {
 	}
 }
 
+func TestGuardStartedBesideASlowDependencySoonStopsShedding(t *testing.T) {
+	admitted := 0.0
+	for seed := range uint64(seeds) {
+		p := newPool(guarded(t, 100, 200*ms), 100, 400*ms).seeded(seed)
+		admitted += p.offer(20, time.Minute).share(limiter.Request{}) / seeds
+	}
+	if admitted < 0.85 {
+		t.Errorf("it admitted %.0f%% in its first minute, with nothing congested", 100*admitted)
+	}
+}
+
 func TestNoLatenciesBreakTheGuard(t *testing.T) {
 	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
 	for seed := range uint64(49) {
