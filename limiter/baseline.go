@@ -112,7 +112,7 @@ func (b *baseline) addDip(latency, count float64) (rose bool) {
 	noise := max(b.spread(), 0.3)/math.Sqrt(count) + 1/count
 	moved := math.Abs(math.Log(latency/b.latency)) > max(confidence*noise, 0.1)
 	moved = moved || b.weight <= guess && latency > 2*b.latency // however few, they outweigh a guess
-	b.weight *= 0.85 // dips are far apart, so what was known is older than it seems
+	b.weight *= 0.85                                            // dips are far apart, so what was known is older than it seems
 	if moved {
 		b.weight, b.doubts = min(b.weight, count/2), max(b.doubts, 2)
 	}
