@@ -33,7 +33,7 @@ func (r *response) gain(o outlook, signal policy.Signal) float64 {
 	if r.learned == 0 {
 		return prior
 	}
-	r.learned = min(r.learned, strongest*signal.Target/o.admitted) // it may date from a trickle
+	r.learned = min(r.learned, strongest*signal.Target/o.admitted) // at each use, since it may date from a trickle
 	return max(r.learned, min(prior, signal.Target/o.admitted)/4)
 }
 
@@ -59,7 +59,7 @@ func (r *response) learn(before, o outlook, target, prior float64) {
 	effect, assumed := o.ahead-unchanged, max(r.learned, prior/4)
 	if max(math.Abs(effect), math.Abs(assumed*change)) > max(0.1*target, 6*o.noise) {
 		// Believe a strong response at once and a weak one by halves: too high only slows the loop.
-		r.learned = min(max(effect/change, assumed/2), strongest*target/o.admitted)
+		r.learned = max(effect/change, assumed/2)
 		if math.Abs(change) < 0.01*before.admitted {
 			r.learned = min(r.learned, assumed) // so small a change is lost among other causes
 		}

@@ -111,12 +111,13 @@ func (t *tracker) aim() (aim, band float64) {
 func (t *tracker) settle(r Reading, s *situation) proposal {
 	rate, target, at := s.setting.Rate, t.signal.Target, s.now-r.Age
 	admitted := s.admitted.mean(at-r.Window, at)
+	cutSeen := at-r.Window >= s.cut+reaction && at > s.cut+r.Interval
 	switch before := t.response.before; {
 	case r.Value > wellOver*target && before.admitted > 0 && rate > before.admitted && before.value <= target:
 		// A raise that went wrong is taken back.
 		t.breach, t.creep = rate, 0
 		return proposal{before.admitted * max(target/r.Value, 0.7), Cut}
-	case r.Value > wellOver*target && s.changed > s.cut && before.value <= target && at-r.Window >= s.cut+reaction && at > s.cut+r.Interval && t.episode.admitted == 0:
+	case r.Value > wellOver*target && s.changed > s.cut && cutSeen && before.value <= target && t.episode.admitted == 0:
 		// Only a cut is worth waiting for. A rate that is easing never stands still.
 		return t.cut(outlook{admitted: admitted, value: r.Value}, admitted*max(target/r.Value, 0.6), s)
 	case t.signal.Name == policy.SignalCPU && s.held && at > s.changed+r.Interval/2:
