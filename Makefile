@@ -35,12 +35,14 @@ test: programs $(EDGE)
 fuzz:
 	@scripts/fuzz.sh
 
-## lint: check the Go, the shell and the Worker
+## lint: check the Go, the shell, the Python and the JavaScript
 lint: $(LINT) $(EDGE)
 	scripts/programs.sh lint
 	$(LINT) run ./...
 	cd bench && ../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
+	flake8 --max-line-length 120 examples/locust
+	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null examples/locust
 	npm --prefix deploy/edge run --silent lint
 	cd internal/console/web && PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warnings . && tsc
 
