@@ -54,14 +54,11 @@ type Entry struct {
 // It never resumes a broken watch but lists again. That one rule covers compaction, an expired
 // token, and a restore, after which the old revision means something else.
 func (s *Store) Follow(ctx context.Context, dir string, apply func(Batch)) {
-	s.follow(ctx, dir, probe, apply)
+	s.follow(ctx, dir, true, apply)
 }
 
-// prober returns when a watch is no longer to be trusted. heard is set at each answer.
-type prober func(ctx context.Context, stream pb.Watch_WatchClient, heard *atomic.Bool) error
-
-// follow with a nil prober sends nothing on its watch, and relies on others to give up a silent connection.
-func (s *Store) follow(ctx context.Context, dir string, probe prober, apply func(Batch)) {
+// follow is Follow. A watch that is not probed sends nothing, and relies on others to give up a silent connection.
+func (s *Store) follow(ctx context.Context, dir string, probed bool, apply func(Batch)) {
 	_ = s.persist(ctx, "following "+dir, func(ctx context.Context, working func()) error {
 		for {
 			listing, err := s.List(ctx, dir)
@@ -69,7 +66,7 @@ func (s *Store) follow(ctx context.Context, dir string, probe prober, apply func
 				return err
 			}
 			apply(listing)
-			err = s.watch(ctx, dir, listing.Revision, probe, func(batch Batch) {
+			err = s.watch(ctx, dir, listing.Revision, probed, func(batch Batch) {
 				working()
 				apply(batch)
 			})
@@ -99,7 +96,7 @@ func (s *Store) entry(kv *mvccpb.KeyValue) Entry {
 
 // watch delivers the changes after revision until something goes wrong. It uses the gRPC stream
 // itself, because the client's Watcher hides a broken connection by resuming.
-func (s *Store) watch(ctx context.Context, dir string, revision int64, probe prober, apply func(Batch)) error {
+func (s *Store) watch(ctx context.Context, dir string, revision int64, probed bool, apply func(Batch)) error {
 	client, err := s.connect()
 	if err != nil {
 		return err
@@ -113,7 +110,7 @@ func (s *Store) watch(ctx context.Context, dir string, revision int64, probe pro
 	opening.Stop()
 	if err == nil {
 		var heard atomic.Bool
-		if probe != nil {
+		if probed {
 			go func() { fail(probe(ctx, stream, &heard)) }()
 		}
 		err = s.receive(stream, revision, func(batch Batch) {

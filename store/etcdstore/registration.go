@@ -79,7 +79,7 @@ func (r *Registration) run(ctx context.Context) {
 	defer r.cancel()
 	following.Go(func() {
 		// The lease's renewals serve as this watch's probe.
-		r.store.follow(ctx, r.key, nil, func(batch Batch) {
+		r.store.follow(ctx, r.key, false, func(batch Batch) {
 			select {
 			case r.changes <- batch:
 			case <-ctx.Done():
