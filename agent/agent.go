@@ -31,6 +31,9 @@ type Agent struct {
 	view      atomic.Pointer[view] // replaced only with mu held
 	badValues atomic.Uint64        // besides those that the watchers count
 
+	runQueue   runQueue
+	neighbours limiter.Neighbours
+
 	stirred            signal // a limiter has become busy
 	reportDue, saveDue signal
 

@@ -19,7 +19,7 @@ type Claim struct {
 // the next, so put a policy with a queue first.
 func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error) {
 	if len(claims) == 1 {
-		err = claims[0].Limiter.acquire(ctx, &claims[0].Request, &permit, claims[0].Limiter.clock.now())
+		err = claims[0].Limiter.acquireAlone(ctx, &claims[0].Request, &permit)
 		return
 	}
 	var order [stackClaims]int
@@ -43,6 +43,9 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 	// Time spent waiting for a later policy is not latency under an earlier one.
 	for p := &permit; p.next != nil; p = p.next {
 		p.ticket.Start = max(p.ticket.Start, last.ticket.Start)
+	}
+	if last != nil && last.limiter.runQueue.suspected(now) {
+		permit.yield()
 	}
 	return
 }

@@ -76,5 +76,6 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 
 func (a *Agent) newLimiter(name string) *Limiter {
 	core, _ := limiter.New(unlimited(), a.clock.now()) // these parameters are valid
-	return &Limiter{core: core, clock: a.clock, stirred: a.stirred, name: name, meter: meter{quiet: sleepAfter}}
+	core.Join(&a.neighbours)
+	return &Limiter{core: core, runQueue: &a.runQueue, clock: a.clock, stirred: a.stirred, name: name, meter: meter{quiet: sleepAfter}}
 }

@@ -14,13 +14,14 @@ import (
 // Limiter enforces one policy. It stays valid through every change to that policy, and admits
 // everything while there is none. It is safe for concurrent use. Get one from Agent.Limiter.
 type Limiter struct {
-	core    *limiter.Limiter
-	clock   clock
-	busy    atomic.Bool // it has been called since it was last measured
-	kept    atomic.Bool // Agent.Limiter gave it out, so it outlives its policy
-	stirred signal      // the Agent's
-	policy  atomic.Pointer[policy.Policy]
-	name    string
+	core     *limiter.Limiter
+	clock    clock
+	busy     atomic.Bool // it has been called since it was last measured
+	kept     atomic.Bool // Agent.Limiter gave it out, so it outlives its policy
+	stirred  signal      // the Agent's
+	runQueue *runQueue   // the Agent's
+	policy   atomic.Pointer[policy.Policy]
+	name     string
 
 	// The Agent's mu guards these.
 	basis  basis
@@ -86,8 +87,19 @@ func (l *Limiter) Adjust(key string, delta float64) {
 // *Refusal. If the policy has a queue or is a leaky bucket it may wait, but never past the end
 // of ctx. End the Permit with Done when the work is finished.
 func (l *Limiter) Acquire(ctx context.Context, req Request) (permit Permit, err error) {
-	err = l.acquire(ctx, &req, &permit, l.clock.now())
+	err = l.acquireAlone(ctx, &req, &permit)
 	return // a Permit is not copied
+}
+
+func (l *Limiter) acquireAlone(ctx context.Context, req *Request, p *Permit) error {
+	now := l.clock.now()
+	if err := l.acquire(ctx, req, p, now); err != nil {
+		return err
+	}
+	if l.runQueue.suspected(now) {
+		p.yield()
+	}
+	return nil
 }
 
 // acquire fills in p only if the request is admitted.

@@ -35,9 +35,9 @@ func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v 
 
 func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
 	switch {
-	case c.Concurrency > 0 && l.inFlight >= c.Concurrency-reservedSlots(c, depth):
+	case c.Concurrency > 0 && l.inFlight-l.shadowed >= c.Concurrency-reservedSlots(c, depth):
 		v.Reason = OverConcurrency
-	case c.Target > 0 && !l.guard.admits(l.inFlight, l.ranking.headroom(depth, l.inFlight, &l.guard, l.now), l.now):
+	case c.Target > 0 && !l.guard.admits(l.inFlight-l.paused-l.shadowed, l.ranking.headroom(depth, l.inFlight-l.paused-l.shadowed, &l.guard, l.now), l.now):
 		v.Reason = Overloaded
 	default:
 		return true
@@ -70,9 +70,13 @@ func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool,
 
 // conclude counts a final verdict, and puts an admitted request in flight.
 func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
-	if !v.Refused() {
+	if v.Refused() && c.Shadow {
 		l.inFlight++
-		t.Start, t.slots = l.now+v.Wait, l.inFlight
+		l.shadowed++
+		t.Start, t.slots, t.shadowed = l.now, l.inFlight, true
+	} else if !v.Refused() {
+		l.inFlight++
+		t.Start, t.slots = l.now+v.Wait, max(1, l.inFlight-l.paused-l.shadowed)
 		if v.Wait > 0 {
 			l.waits.observe(v.Wait)
 		}
@@ -81,6 +85,12 @@ func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
 }
 
 func (l *Limiter) release(t *Ticket) {
+	if t.paused {
+		l.paused--
+	}
+	if t.shadowed {
+		l.shadowed--
+	}
 	*t = Ticket{}
 	l.inFlight--
 	if l.queue.length > 0 {

@@ -49,7 +49,7 @@ func (d *dip) latency() float64 {
 }
 
 // dipStep is doubled for a service that is slow for its target. The coarser grid lies on the finer one.
-func (g *guard) dipStep() time.Duration {
+func (g *adaptiveCap) dipStep() time.Duration {
 	step := max(nanos(dipStep*g.target*1e9), time.Millisecond)
 	for step.Seconds() < dipStep*min(g.base.latency, g.latest.latency) && step < time.Hour {
 		step *= 2
@@ -58,7 +58,7 @@ func (g *guard) dipStep() time.Duration {
 }
 
 // advanceDip starts, follows or ends a dip.
-func (g *guard) advanceDip(inFlight int, now time.Duration) {
+func (g *adaptiveCap) advanceDip(inFlight int, now time.Duration) {
 	if g.dip.limit == 0 {
 		g.considerDip(now)
 	} else if g.dip.follow(inFlight, now); g.dipOver(now) {
@@ -66,7 +66,7 @@ func (g *guard) advanceDip(inFlight int, now time.Duration) {
 	}
 }
 
-func (g *guard) considerDip(now time.Duration) {
+func (g *adaptiveCap) considerDip(now time.Duration) {
 	step, every := g.dipStep(), time.Duration(dipEvery)
 	// The nearer latency is to the target, the more it matters whether the baseline still holds.
 	switch doubted := g.base.doubts > 0; {
@@ -95,7 +95,7 @@ func (d *dip) follow(inFlight int, now time.Duration) {
 	d.last = now
 }
 
-func (g *guard) endDip(now time.Duration) {
+func (g *adaptiveCap) endDip(now time.Duration) {
 	d, step := &g.dip, g.dipStep()
 	g.base.doubts = max(0, g.base.doubts-1)
 	if d.finished > 0 && g.base.addDip(d.latency(), d.finished) {
@@ -108,7 +108,7 @@ func (g *guard) endDip(now time.Duration) {
 	g.dip = dip{next: max(d.began+step, now+rest)}
 }
 
-func (g *guard) dipOver(now time.Duration) bool {
+func (g *adaptiveCap) dipOver(now time.Duration) bool {
 	d, enough := &g.dip, 3.0
 	if g.base.doubts > 0 {
 		enough = 6

@@ -42,7 +42,7 @@ const (
 // In calm it leaves the room up to most, so that chance bursts are served. Under overload it
 // shortens the queue until the fewest in flight is just above the knee: any more adds only delay.
 // docs/control.md gives the reasoning. The Limiter's mu guards it.
-type guard struct {
+type adaptiveCap struct {
 	limit          float64 // zero while the guard is off
 	target, budget float64 // seconds
 
@@ -63,9 +63,9 @@ type guard struct {
 	admitted time.Duration
 }
 
-func (g *guard) configure(p *Params, now time.Duration) {
+func (g *adaptiveCap) configure(p *Params, now time.Duration) {
 	if p.Target == 0 {
-		*g = guard{}
+		*g = adaptiveCap{}
 		return
 	}
 	g.target, g.budget = p.Target.Seconds(), p.Target.Seconds()
@@ -84,7 +84,7 @@ func (g *guard) configure(p *Params, now time.Duration) {
 	}
 }
 
-func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
+func (g *adaptiveCap) admits(inFlight int, headroom float64, now time.Duration) bool {
 	limit := g.limit
 	if now >= g.dip.next {
 		if g.advanceDip(inFlight, now); g.dip.limit > 0 {
@@ -107,7 +107,7 @@ func (g *guard) admits(inFlight int, headroom float64, now time.Duration) bool {
 }
 
 // finished records a request that made slots in flight when admitted, and leaves others now.
-func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) {
+func (g *adaptiveCap) finished(d time.Duration, slots, others int, now time.Duration) {
 	// One request that hung for an hour must not outweigh the thousands after it.
 	latency := float64(d) * 1e-9
 	if longest := 100 * g.target; latency > longest {
@@ -131,7 +131,7 @@ func (g *guard) finished(d time.Duration, slots, others int, now time.Duration) 
 }
 
 // look ends the round if it has shown enough.
-func (g *guard) look(now time.Duration) {
+func (g *adaptiveCap) look(now time.Duration) {
 	r := &g.round
 	r.look = r.all.count*1.1 + 1
 	if (now - r.start).Seconds() < max(r.all.mean(), 0.01) {
@@ -158,7 +158,7 @@ func (g *guard) look(now time.Duration) {
 	g.dip.next = min(g.dip.next, now+dipRest*dipEvery*g.dipStep())
 }
 
-func (g *guard) learn(p point, ceiling float64, now time.Duration) {
+func (g *adaptiveCap) learn(p point, ceiling float64, now time.Duration) {
 	r, b := &g.round, &g.base
 	b.bound(p, r, ceiling, now)
 	if r.overloaded() {
@@ -174,7 +174,7 @@ func (g *guard) learn(p point, ceiling float64, now time.Duration) {
 	g.knee = max(1, min(p.throughput()*b.latency, p.slots))
 }
 
-func (g *guard) move(p point, ceiling float64, now time.Duration) {
+func (g *adaptiveCap) move(p point, ceiling float64, now time.Duration) {
 	r, floor := &g.round, g.base.floor(p)
 	most := p.throughput() * max(ceiling, floor)
 	roomy := g.knee + roomSigmas*(math.Sqrt(g.knee)+1)
@@ -211,12 +211,12 @@ func (g *guard) move(p point, ceiling float64, now time.Duration) {
 	g.limit = max(g.limit, minLimit)
 }
 
-func (g *guard) raise(step, roomy float64) {
+func (g *adaptiveCap) raise(step, roomy float64) {
 	g.limit = min(g.limit+step, max(roomy, g.limit-gain*(g.limit-roomy)))
 }
 
 // cut answers a latency that is clearly too high, unless earlier cuts have failed to lower it.
-func (g *guard) cut(p point, most float64) {
+func (g *adaptiveCap) cut(p point, most float64) {
 	g.tail.skip()
 	inUse := min(g.limit, max(p.slots, g.round.others/g.round.all.count))
 	g.descent.deepen(&g.round, p)

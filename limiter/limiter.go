@@ -17,7 +17,9 @@ type Limiter struct {
 	now      time.Duration // the latest time seen
 	single   allowance     // the allowance when there are no keys
 	inFlight int
-	guard    guard
+	paused   int // of those in flight
+	shadowed int // of those in flight
+	guard    adaptiveCap
 	ranking  ranking
 	queue    queue
 	tally    tally
@@ -129,9 +131,11 @@ func (l *Limiter) check(req *Request, now time.Duration, v *Verdict) {
 // Pass it by pointer, and do not use a copy: each call that ends it also clears it.
 type Ticket struct {
 	// Start is when the work began. Move it forward if the request was held back after admission.
-	Start  time.Duration
-	slots  int // how many were in flight once it was admitted; zero if it is not in flight
-	waiter *waiter
+	Start            time.Duration
+	slots            int // how many were in flight once it was admitted; zero if it is not in flight
+	waiter           *waiter
+	pausedAt         time.Duration
+	paused, shadowed bool
 }
 
 // Acquire decides by the rate, the caps on requests in flight and the queue. Unless the request
@@ -163,9 +167,12 @@ func (l *Limiter) Done(t *Ticket, now time.Duration) {
 	}
 	c := l.lock(now)
 	latency := max(0, l.now-t.Start)
+	if t.paused {
+		latency = max(0, t.pausedAt-t.Start)
+	}
 	l.latency.observe(latency)
-	if c.Target > 0 {
-		l.guard.finished(latency, t.slots, l.inFlight-1, l.now)
+	if c.Target > 0 && !t.shadowed {
+		l.guard.finished(latency, t.slots, max(0, l.inFlight-l.paused-l.shadowed-1), l.now)
 	}
 	l.release(t)
 	l.mu.Unlock()

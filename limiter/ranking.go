@@ -123,7 +123,7 @@ func (r *ranking) record(p place, cost float64, refused bool) {
 // headroom is how far past the guard's cap a request at this depth may go; below zero, it stops
 // short. The cutoff drifts to whichever depth keeps the number in flight at the cap, so that
 // favouring some requests does not lengthen the queue.
-func (r *ranking) headroom(depth float64, inFlight int, g *guard, now time.Duration) float64 {
+func (r *ranking) headroom(depth float64, inFlight int, g *adaptiveCap, now time.Duration) float64 {
 	if !r.on {
 		r.cutoff, r.spanned = 0, 0
 		return 0

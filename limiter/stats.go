@@ -1,6 +1,10 @@
 package limiter
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/limiter/internal/guard"
+)
 
 // Stats is what a Limiter has done since it was made, and how it stands now.
 type Stats struct {
@@ -19,6 +23,8 @@ type Stats struct {
 	InFlight, Queued int
 	// GuardLimit is the guard's present cap on requests in flight, or zero with no guard.
 	GuardLimit float64
+	// Guard is the zero value with no guard.
+	Guard GuardStatus
 
 	// Latency covers admitted requests that ended in Done. It leaves out their Waits, which
 	// holds the time that requests spent in the queue or were held by a leaky bucket.
@@ -39,6 +45,15 @@ func (l *Limiter) Stats(now time.Duration) Stats {
 	s := Stats{InFlight: l.inFlight, Queued: l.queue.length, Latency: l.latency, Waits: l.waits, AwaitedRate: l.queue.awaitedRate}
 	if c.Target > 0 {
 		s.GuardLimit = l.guard.limit
+		s.Guard = GuardStatus{Cap: l.guard.limit, Baseline: nanos(l.guard.base.latency * 1e9)}
+		switch {
+		case c.Shadow:
+			s.Guard.State, s.Guard.Reason = GuardObserving, guard.Shadow
+		case l.guard.dip.limit > 0:
+			s.Guard.State, s.Guard.Reason = GuardProbing, guard.Probe
+		case l.guard.pressed > l.now:
+			s.Guard.State, s.Guard.Reason = GuardOverloaded, guard.Queueing
+		}
 	}
 	total := l.tally
 	total.counts[OverRate] += l.lease.refusals.Load()
