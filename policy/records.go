@@ -12,7 +12,7 @@ const Version = 1
 // Setting is all that an agent needs to enforce one policy.
 type Setting struct {
 	Policy Policy `json:"policy"`
-	// Rate is the current limit, a second.
+	// Rate is the current limit, a second. It means nothing unless HasRate.
 	Rate float64 `json:"rate"`
 	// Burst goes with Rate. The window algorithms ignore it.
 	Burst float64 `json:"burst"`
@@ -37,6 +37,10 @@ func (p *Policy) Start() Setting {
 	s.SetRate(p.Rate.PerSecond())
 	return s
 }
+
+// HasRate reports whether a rate applies. A policy that states none has one only while a signal
+// calls for it. A Rate of zero refuses everything only if the policy states a rate.
+func (s *Setting) HasRate() bool { return s.Rate > 0 || !s.Policy.Rate.IsZero() }
 
 // SetRate changes the rate, and the burst with it. A burst that the policy states is kept, except
 // that an adaptive policy's shrinks along with its rate.
