@@ -145,7 +145,7 @@ func TestFloodOfKeysDoesNotFreeAThrottledOne(t *testing.T) {
 
 		time.Sleep(5 * time.Minute)
 		a.wantMetrics(`flyball_keys{policy="p"} 0`)
-		if a.measureAll(1) {
+		if more, _ := a.measureAll(1); more {
 			t.Error("the agent is still measuring an idle limiter")
 		}
 	})

@@ -17,6 +17,12 @@ const (
 	reviewEvery = int(topkeys.Window / adaptive.MeasureEvery)
 	// recountEvery measurements, an idle limiter's keys are counted, to see if Tidy has work left.
 	recountEvery = 64
+
+	// Traffic has stopped when missedRequests are overdue at the reported load, so that the gaps in a
+	// trickle do not count. That takes from shortestSilence to longestSilence.
+	missedRequests  = 6
+	shortestSilence = 5 * time.Second
+	longestSilence  = 30 * time.Second
 )
 
 // meter measures one limiter's load. An idle limiter is not asked for its Stats, and after
@@ -27,7 +33,11 @@ type meter struct {
 	stats    limiter.Stats // the latest read
 	quiet    int           // measurements since the last traffic
 	reported int64         // the revision of the latest report
+	awaited  int           // measurements left until the traffic counts as stopped
+	guard    guardView
 }
+
+func (m *meter) stopped() bool { return m.awaited == 0 }
 
 // measureLoop ticks only while some limiter needs it.
 func (a *Agent) measureLoop(ctx context.Context) {
@@ -35,6 +45,7 @@ func (a *Agent) measureLoop(ctx context.Context) {
 	ticker.Stop()
 	defer ticker.Stop()
 	stirred := a.stirred // nil while ticking
+	guardsDue := false
 	for tick := 0; ; {
 		select {
 		case <-ctx.Done():
@@ -47,7 +58,14 @@ func (a *Agent) measureLoop(ctx context.Context) {
 			stirred = nil
 			ticker.Reset(adaptive.MeasureEvery)
 		case <-ticker.C:
-			if tick++; !a.measureAll(tick) {
+			tick++
+			more, guardsChanged := a.measureAll(tick)
+			guardsDue = guardsDue || guardsChanged
+			if guardsDue && tick%sendGuardsEvery == 0 {
+				guardsDue = false
+				a.sendGuards()
+			}
+			if !more && !guardsDue {
 				stirred = a.stirred
 				ticker.Stop()
 			}
@@ -55,8 +73,9 @@ func (a *Agent) measureLoop(ctx context.Context) {
 	}
 }
 
-// measureAll reports whether there will be work next time, even with no more requests.
-func (a *Agent) measureAll(tick int) (more bool) {
+// measureAll reports whether there will be work next time, even with no more requests, and whether
+// there is news of any guard.
+func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if tick%reviewEvery == 0 {
@@ -67,13 +86,14 @@ func (a *Agent) measureAll(tick int) (more bool) {
 		if l.measure(now) {
 			a.reportDue.raise()
 		}
+		guardsChanged = l.measureGuard() || guardsChanged
 		m := &l.meter
 		if tidy && m.stats.Keys > 0 { // without keys, Stats has done all that Tidy would
 			l.core.Tidy(now)
 		}
-		more = more || m.quiet < sleepAfter || m.stats.Keys > 0 || !l.refused.Idle()
+		more = more || m.quiet < sleepAfter || !m.stopped() || m.stats.Keys > 0 || !l.refused.Idle()
 	}
-	return more
+	return more, guardsChanged
 }
 
 // measure reports whether the limiter's load has changed enough to tell the controller.
@@ -92,11 +112,39 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 	if m.quiet <= 1 || m.stats.Keys > 0 && m.quiet%recountEvery == 0 {
 		m.stats = l.core.Stats(now)
 	}
+	before := m.load
 	if m.quiet <= sleepAfter {
-		m.load, changed = m.member.Measure(&m.stats, now)
+		m.load, _ = m.member.Measure(&m.stats, now)
+	}
+	m.awaited = max(0, m.awaited-1)
+	if m.quiet == 0 {
+		m.awaited = int(silence(m.load) / adaptive.MeasureEvery)
+	}
+	if m.stopped() {
+		m.load = policy.Load{} // a Member cannot tell a last small step down from chance
 	}
 	if m.quiet == 2 && m.load.Offered == 0 {
 		m.quiet = sleepAfter // there is no reported load to take back
 	}
-	return changed
+	return m.load != before
+}
+
+// silence is how long a load must be absent to have stopped.
+func silence(load policy.Load) time.Duration {
+	if load.Offered*longestSilence.Seconds() <= missedRequests {
+		return longestSilence
+	}
+	return max(shortestSilence, time.Duration(missedRequests/load.Offered*float64(time.Second)))
+}
+
+// measureGuard reports whether what operators are told of the limiter's guard has changed.
+func (l *Limiter) measureGuard() (changed bool) {
+	m := &l.meter
+	before := m.guard.shown
+	if m.stopped() {
+		m.guard.rest(l.Params())
+	} else {
+		m.guard.follow(m.stats.Guard)
+	}
+	return m.guard.shown != before
 }

@@ -20,6 +20,7 @@ type collector struct {
 	admitted, refused, shadowed, duration, waits     *prometheus.Desc
 	inFlight, queueLength, rateLimit, inFlightLimit  *prometheus.Desc
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
+	guardState, guardReason, guardCap, guardBaseline *prometheus.Desc
 	fallbacks                                        *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
@@ -40,6 +41,10 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.queueLength = desc("queue_length", "Requests in the policy's queue or, if it has none, in flight.", "policy")
 	c.rateLimit = desc("rate_limit", "The rate that this agent enforces, a second.", "policy")
 	c.inFlightLimit = desc("in_flight_limit", "The lower of the guard's cap and the concurrency cap.", "policy")
+	c.guardState = desc("guard_state", "1 for the state that the guard is in.", "policy", "state")
+	c.guardReason = desc("guard_reason", "1 for the reason of the guard's latest move.", "policy", "reason")
+	c.guardCap = desc("guard_cap", "The guard's cap on requests in flight.", "policy")
+	c.guardBaseline = desc("guard_baseline_seconds", "Mean latency of a request that meets no queue.", "policy")
 	c.keys = desc("keys", "Keys remembered.", "policy")
 	c.refusedKeys = desc("refused_keys", "Estimate of distinct keys refused in the last one to two minutes.", "policy")
 	c.evicted = desc("keys_evicted_total", "Lightly used keys forgotten to stay within max_keys.", "policy")
@@ -101,12 +106,8 @@ func (c *collector) collectStatus(ch chan<- prometheus.Metric, s Status) {
 	if !s.Etcd {
 		return
 	}
-	led := 0.0
-	if s.Controller {
-		led = 1
-	}
 	ch <- prometheus.MustNewConstMetric(c.age, prometheus.GaugeValue, s.Staleness.Seconds())
-	ch <- prometheus.MustNewConstMetric(c.led, prometheus.GaugeValue, led)
+	ch <- prometheus.MustNewConstMetric(c.led, prometheus.GaugeValue, oneIf(s.Controller))
 	ch <- prometheus.MustNewConstMetric(c.revision, prometheus.GaugeValue, float64(s.Revision))
 }
 
@@ -138,6 +139,9 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 	if limit := min(orInf(stats.GuardLimit), orInf(float64(params.Concurrency))); !math.IsInf(limit, 1) {
 		e.gauge(c.inFlightLimit, limit)
 	}
+	if stats.Guard.Cap > 0 {
+		c.collectGuard(e, l, stats.Guard)
+	}
 	if params.Shared != nil {
 		e.counter(c.fallbacks, float64(stats.Fallbacks))
 	}
@@ -147,6 +151,34 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 		e.counter(c.evicted, float64(stats.Evicted))
 		e.counter(c.overflowed, float64(stats.Overflowed))
 	}
+}
+
+// collectGuard gives every state and reason a series, so that the share of time in each is a plain average.
+func (c *collector) collectGuard(e emitter, l *Limiter, status limiter.GuardStatus) {
+	c.agent.mu.Lock()
+	stopped := l.meter.stopped() && !l.busy.Load()
+	c.agent.mu.Unlock()
+	g := record(status)
+	if stopped {
+		g = atRest(g, l.Params())
+	}
+	for _, state := range []limiter.GuardState{limiter.GuardCalm, limiter.GuardOverloaded, limiter.GuardProbing, limiter.GuardObserving} {
+		e.gauge(c.guardState, oneIf(state.String() == g.State), state.String())
+	}
+	for _, reason := range limiter.GuardReasons() {
+		e.gauge(c.guardReason, oneIf(reason.String() == g.Reason), reason.String())
+	}
+	e.gauge(c.guardCap, status.Cap)
+	if status.Baseline > 0 {
+		e.gauge(c.guardBaseline, status.Baseline.Seconds())
+	}
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }
 
 // orInf reads zero as no limit.
@@ -167,8 +199,8 @@ func (e emitter) counter(d *prometheus.Desc, value float64, labels ...string) {
 	e.ch <- prometheus.MustNewConstMetric(d, prometheus.CounterValue, value, append([]string{e.policy}, labels...)...)
 }
 
-func (e emitter) gauge(d *prometheus.Desc, value float64) {
-	e.ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, e.policy)
+func (e emitter) gauge(d *prometheus.Desc, value float64, labels ...string) {
+	e.ch <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, append([]string{e.policy}, labels...)...)
 }
 
 // histogram keeps one bound in every step.

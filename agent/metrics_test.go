@@ -19,9 +19,18 @@ import (
 func TestMetricsPassPromtoolAndHoldNoKey(t *testing.T) {
 	const secret = "sk-very-secret"
 	c := startCluster(t, "name: p, rate: 1/h, adapt: {p99: 1s, cpu: 80%}, queue: {size: 1, timeout: 1s}, mode: shadow",
+		"name: guarded, rate: 10000/s, adapt: {p99: 1s}",
 		"name: keyed, rate: 1/h, key: caller, scope: redis, exceptions: [{key: "+secret+", block: true}]")
 	a := start(t, c.config())
 	mustAcquire(t, a.Limiter("p"), Request{}).Done()
+	testserver.Eventually(t, "a baseline", func() bool {
+		for range 20 {
+			permit := mustAcquire(t, a.Limiter("guarded"), Request{})
+			time.Sleep(time.Millisecond)
+			permit.Done()
+		}
+		return a.Limiter("guarded").Stats().Guard.Baseline > 0
+	})
 	_, err := a.Limiter("keyed").Acquire(t.Context(), Request{Key: secret})
 	text := a.metrics()
 	if all := fmt.Sprintf("%s %s %v %#[3]v %+v", text, a.logs, err, a.Status()); err == nil || strings.Contains(all, secret) {

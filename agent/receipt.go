@@ -13,6 +13,7 @@ func (a *Agent) acknowledge(snapshot *watch.Snapshot) {
 	if r := &a.receipt; r.Revision == 0 || r.Digest != snapshot.Digest || snapshot.Revision < r.Revision {
 		r.Revision, r.Digest = snapshot.Revision, snapshot.Digest
 		a.registration.Receipt(*r)
+		a.stirred.raise() // the change may have put an idle guard in shadow, or taken it away
 	}
 }
 

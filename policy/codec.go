@@ -17,7 +17,7 @@ const (
 	maxLoad = 1e100
 )
 
-// Encode writes a Setting, Override or Report as it is stored: one line of JSON that starts with
+// Encode writes a Setting, Override, Report, Receipt or Guards as it is stored: one line of JSON that starts with
 // the format's version. Equal records give equal bytes.
 func Encode(record any) ([]byte, error) {
 	var body bytes.Buffer

@@ -53,6 +53,13 @@ func TestVersion1Records(t *testing.T) {
 	checkStored(t, "report.json", policy.DecodeReport, policy.Report{
 		Loads: map[string]policy.Load{"checkout": {Offered: 300, Admitted: 170.5, Throttled: 100}},
 	})
+	checkStored(t, "receipt.json", policy.DecodeReceipt, policy.Receipt{
+		Revision: 42, Digest: math.MaxUint64, Refused: map[string][]policy.RefusedKey{"per-address": {{Key: "192.0.2.*", Rate: 19.8}}},
+	})
+	checkStored(t, "guards.json", policy.DecodeGuards, policy.Guards{ByPolicy: map[string]policy.Guard{
+		"checkout": {State: "overloaded", Reason: "neighbour", Cap: 12, Baseline: policy.Duration(38500 * time.Microsecond)},
+		"search":   {State: "calm", Reason: "headroom", Cap: 40},
+	}})
 }
 
 func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
@@ -60,6 +67,7 @@ func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 		"adaptive-setting": func(b []byte) error { _, err := policy.DecodeSetting(b); return err },
 		"override":         func(b []byte) error { _, err := policy.DecodeOverride(b); return err },
 		"report":           func(b []byte) error { _, err := policy.DecodeReport(b); return err },
+		"guards":           func(b []byte) error { _, err := policy.DecodeGuards(b); return err },
 	}
 	for _, c := range []struct{ file, old, edit, want string }{
 		{"adaptive-setting", `"version":1`, `"version":2,"novel":1`, "version 2 is newer"},
@@ -81,6 +89,13 @@ func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 		{"override", `"expires":"2027-01-02T03:04:05Z",`, ``, "expires"},
 		{"report", `300`, `-300`, `loads["checkout"]`},
 		{"report", `300`, `1e308`, `loads["checkout"]`},
+		{"guards", `"version":1`, `"version":2`, "version 2 is newer"},
+		{"guards", `"cap":12`, `"cap":-1`, `guards["checkout"]`},
+		{"guards", `"38.5ms"`, `"-1s"`, `guards["checkout"]`},
+		{"guards", `"calm"`, `""`, `guards["search"]`},
+		{"guards", `"neighbour"`, `"a <b> c"`, `guards["checkout"]`},
+		{"guards", `"neighbour"`, `"` + strings.Repeat("a", 33) + `"`, `guards["checkout"]`},
+		{"guards", `"cap"`, `"hat"`, `unknown field "hat"`},
 	} {
 		stored := strings.Replace(read(t, "testdata/v1/"+c.file+".json"), c.old, c.edit, 1)
 		if err := decoders[c.file]([]byte(stored)); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -98,7 +113,7 @@ func TestEncodeRefusesWhatCannotBeStored(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report"} {
+	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report", "receipt", "guards"} {
 		f.Add([]byte(read(f, "testdata/v1/"+name+".json")))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -107,6 +122,16 @@ func FuzzDecode(f *testing.F) {
 		}
 		if o, err := policy.DecodeOverride(data); err == nil && !limiter.ValidAmount(o.Pin.PerSecond()) {
 			t.Fatalf("accepted %+v", o)
+		}
+		if r, err := policy.DecodeReceipt(data); err == nil {
+			if _, err := policy.DecodeReceipt(encode(t, r)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if g, err := policy.DecodeGuards(data); err == nil {
+			if _, err := policy.DecodeGuards(encode(t, g)); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if r, err := policy.DecodeReport(data); err == nil {
 			if _, err := policy.DecodeReport(encode(t, r)); err != nil {

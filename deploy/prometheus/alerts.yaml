@@ -52,6 +52,14 @@ groups:
           summary: "{{ $labels.signal }} of {{ $labels.policy }} stays over its target."
           runbook: "Run `controller status`. For at_min, add capacity or lower min_rate. For not_load, look for a slow dependency or a bad release."
 
+      - alert: FlyballTargetOutOfReach
+        expr: max by (policy) (avg_over_time(flyball_guard_reason{reason="out_of_reach"}[2m])) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.policy }} misses its p99 even with no queue."
+          runbook: "Refusing would not help, and nor would replicas. Look for a slow dependency or a bad release, or raise the p99."
+
       - alert: FlyballRefusingHeavily
         expr: |
           sum by (policy) (rate(flyball_requests_refused_total[2m]))

@@ -179,3 +179,17 @@ tests:
             exp_annotations:
               summary: "The agent at a cannot reach Redis."
               runbook: "Check Redis's health and latency. Until it is back, each policy's fallback decides."
+
+  - interval: 1m
+    input_series:
+      - {series: 'flyball_guard_reason{policy="a", reason="out_of_reach"}', values: 0x9 1x30}
+      - {series: 'flyball_guard_reason{policy="b", reason="headroom"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: FlyballTargetOutOfReach, eval_time: 19m}
+      - alertname: FlyballTargetOutOfReach
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {policy: a, severity: warning}
+            exp_annotations:
+              summary: "a misses its p99 even with no queue."
+              runbook: "Refusing would not help, and nor would replicas. Look for a slow dependency or a bad release, or raise the p99."

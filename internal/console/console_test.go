@@ -82,6 +82,18 @@ func TestPolicyPageFollowsARealAgent(t *testing.T) {
 	await(t, mux, "/", "Every policy is in shadow", "bad release")
 }
 
+func TestPagesSayWhatTheGuardsAreDoing(t *testing.T) {
+	t.Parallel()
+	f := newShop(t)
+	mux := f.start(http.NewServeMux())
+	f.guard(0, "catalog", policy.Guard{State: "calm", Reason: "headroom", Cap: 40, Baseline: policy.Duration(20 * time.Millisecond)})
+	await(t, mux, "/?state=healthy", "Guards: 1 calm · cap 40 · baseline 20ms")
+	f.guard(1, "catalog", policy.Guard{State: "calm", Reason: policy.GuardOutOfReach, Cap: 30, Baseline: policy.Duration(time.Second)})
+	f.guard(2, "catalog", policy.Guard{State: "overloaded", Reason: policy.GuardNeighbour, Cap: 3})
+	await(t, mux, "/?state=over&q=catalog", "Held for a neighbour", "Out of reach", "1 overloaded, 2 calm · cap 3 to 40 · baseline 20ms to 1s")
+	await(t, mux, "/?policy=catalog", "<code>neighbour</code>", "<code>out_of_reach</code>", "Out of reach</span> cap 30, baseline 1s", "Calm</span> cap 40")
+}
+
 func TestPagesSayWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "policies: []")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -24,9 +25,15 @@ type detail struct {
 	Changes []controller.Event
 
 	// Members are one page of the agents that use the policy. Behind counts them on every page.
-	Members []controller.AgentStatus
+	Members []member
 	Pager   pager
 	Behind  int
+}
+
+// member is an agent with its load and its guard on one policy. Guard is the zero value if it tells of none.
+type member struct {
+	controller.AgentStatus
+	Guard policy.Guard
 }
 
 type signalChart struct {
@@ -44,8 +51,7 @@ func (c *Console) detail(name string, l location) *detail {
 	for _, signal := range d.Signals {
 		d.Charts = append(d.Charts, signalChart{signal, h.signalChart(s, signal)})
 	}
-	d.Members = members(c.status.Agents, name)
-	d.Behind = len(controller.Behind(d.Members))
+	d.Members, d.Behind = members(c.status.Agents, name)
 	d.Members, d.Pager = paginate(d.Members, l)
 	for _, event := range slices.Backward(c.controller.History(name, 0)) {
 		if event.Kind != etcdstore.DecisionEvent && len(d.Changes) < shownChanges {
@@ -55,17 +61,20 @@ func (c *Console) detail(name string, l location) *detail {
 	return d
 }
 
-// members gives each agent's load on one policy, with those that are behind first.
-func members(agents []controller.AgentStatus, name string) []controller.AgentStatus {
-	var behind, current []controller.AgentStatus
+// members lists the agents that use a policy: those that are behind, and then those whose guards are in most trouble.
+func members(agents []controller.AgentStatus, name string) (all []member, behindCount int) {
+	var behind, current []member
 	for _, agent := range agents {
 		load, uses := agent.Loads[name]
-		switch agent.Load = load; {
+		m := member{AgentStatus: agent, Guard: agent.Guards[name]}
+		m.Load = load
+		switch {
 		case uses && agent.Current:
-			current = append(current, agent)
+			current = append(current, m)
 		case uses:
-			behind = append(behind, agent)
+			behind = append(behind, m)
 		}
 	}
-	return append(behind, current...)
+	slices.SortStableFunc(current, func(a, b member) int { return b.Guard.Compare(a.Guard) })
+	return append(behind, current...), len(behind)
 }

@@ -98,6 +98,13 @@ func (f *fixture) report(n int, each func(int) policy.Report) {
 	}
 }
 
+// guard stores the one guard of an agent that report has made.
+func (f *fixture) guard(agent int, name string, guard policy.Guard) {
+	value, err := policy.Encode(policy.Guards{ByPolicy: map[string]policy.Guard{name: guard}})
+	testkit.Must(f.t, err)
+	f.etcd.Ctl("put", fmt.Sprintf("%s%sweb-%04d/guards", etcdstore.DefaultPrefix, etcdstore.AgentsDir, agent), string(value))
+}
+
 // refuse starts an agent, and asks it for more than the keys are allowed until the test ends.
 func (f *fixture) refuse(name string, keys ...string) {
 	ctx := f.t.Context()

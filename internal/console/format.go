@@ -12,11 +12,12 @@ import (
 
 func formats() template.FuncMap {
 	return template.FuncMap{
-		"rate": rate, "reading": reading, "over": over, "seconds": chart.Seconds, "percent": percent,
-		"clock": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
-		"date":  func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },
-		"until": func(t time.Time) string { return chart.Elapsed(max(0, time.Until(t).Round(time.Second).Seconds())) },
-		"grace": policy.Duration(adaptive.Grace).String,
+		"rate": rate, "reading": reading, "over": over, "seconds": chart.Seconds, "percent": percent, "guardBadge": guardBadge,
+		"latency": func(d policy.Duration) string { return reading(policy.SignalP99, time.Duration(d).Seconds()) },
+		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+		"date":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },
+		"until":   func(t time.Time) string { return chart.Elapsed(max(0, time.Until(t).Round(time.Second).Seconds())) },
+		"grace":   policy.Duration(adaptive.Grace).String,
 	}
 }
 

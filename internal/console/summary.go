@@ -2,9 +2,11 @@ package console
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -41,7 +43,7 @@ func over(s controller.SignalStatus) bool { return s.Reading != nil && *s.Readin
 func (s summary) State() state {
 	const noticeable = 0.005
 	switch {
-	case slices.ContainsFunc(s.Signals, over):
+	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(policy.GuardOutOfReach):
 		return overloaded
 	case s.Agents > 0 && slices.ContainsFunc(s.Signals, func(s controller.SignalStatus) bool { return s.Reading == nil }):
 		return blind
@@ -70,10 +72,44 @@ func (s summary) RefusedBy() string {
 		return "nothing is held back"
 	case s.Load.Throttled >= refused/2:
 		return "mostly by the rate"
+	case s.Guard.Has(policy.GuardNeighbour):
+		return "by the guard, for a neighbour"
 	case s.Budget > 0:
 		return "mostly by the guard"
 	}
 	return "mostly by a cap or queue"
+}
+
+// badge is a word or two in the colour of a state.
+type badge struct {
+	Text string
+	Tone state
+}
+
+// GuardBadges name what is notable about the policy's guards.
+func (s summary) GuardBadges() (badges []badge) {
+	for _, group := range s.Guard.Notable() {
+		badges = append(badges, guardBadge(group.State, group.Reason))
+	}
+	return badges
+}
+
+// guardBadge gives the reason where that says more than the state does.
+func guardBadge(guardState, reason string) badge {
+	switch {
+	case reason == policy.GuardNeighbour:
+		return badge{"Held for a neighbour", refusing}
+	case reason == policy.GuardOutOfReach:
+		return badge{"Out of reach", overloaded}
+	}
+	word := strings.ToUpper(guardState[:1]) + guardState[1:] // a stored label is never empty
+	switch guardState {
+	case limiter.GuardCalm.String():
+		return badge{word, healthy}
+	case limiter.GuardObserving.String():
+		return badge{word, overridden}
+	}
+	return badge{word, refusing}
 }
 
 // Sharing says whom the limit is for.

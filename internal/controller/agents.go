@@ -22,8 +22,9 @@ type AgentStatus struct {
 	// Policies counts those that its service uses, and Load is the sum over them.
 	Policies int         `json:"policies"`
 	Load     policy.Load `json:"load"`
-	// Loads is by policy name, and may not be changed.
-	Loads map[string]policy.Load `json:"-"`
+	// Loads and Guards are by policy name, and may not be changed.
+	Loads  map[string]policy.Load  `json:"-"`
+	Guards map[string]policy.Guard `json:"-"`
 }
 
 func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentStatus {
@@ -32,7 +33,7 @@ func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentSta
 		receipt := agent.Receipt
 		all[i] = AgentStatus{
 			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
-			Policies: len(agent.Report.Loads), Loads: agent.Report.Loads,
+			Policies: len(agent.Report.Loads), Loads: agent.Report.Loads, Guards: agent.Guards.ByPolicy,
 		}
 		for _, load := range agent.Report.Loads {
 			all[i].Load.Offered += load.Offered

@@ -68,6 +68,8 @@ type PolicyStatus struct {
 	Decision  Decision       `json:"decision,omitzero"`
 	Signals   []SignalStatus `json:"signals,omitzero"`
 	Overrides []Override     `json:"overrides,omitzero"`
+	// Guard is nil without a p99 objective, and until an agent's guard has had traffic.
+	Guard *GuardStatus `json:"guard,omitzero"`
 	// RefusedKeys are the most refused, masked.
 	RefusedKeys []policy.RefusedKey `json:"refused_keys,omitzero"`
 
@@ -96,6 +98,7 @@ type state struct {
 	// These are worked out from agents.
 	tallies map[string]adaptive.Tally
 	refused map[string][]policy.RefusedKey
+	guards  map[string][]policy.Guard
 }
 
 // Status never waits for etcd or Prometheus.
@@ -149,7 +152,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 }
 
 func (s *state) describe(status *Status, now time.Time) {
-	s.tallies, s.refused = tally(s.agents), mostRefused(s.agents)
+	s.tallies, s.refused, s.guards = tally(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
 	status.Agents = agentStatuses(s.agents, s.control)
 	status.ShadowAll = s.control.Overrides.Active(policy.ShadowSlot(policy.All), now)
 	status.Policies = make([]PolicyStatus, 0, len(s.settings))
@@ -166,6 +169,9 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
 		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Total,
 		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],
+	}
+	if guards := s.guards[name]; len(guards) > 0 && p.Target() > 0 {
+		status.Guard = sumGuards(guards)
 	}
 	if p.Scope != "" {
 		status.Scope = p.Scope

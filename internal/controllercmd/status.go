@@ -48,10 +48,10 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 		fmt.Fprintln(w, "No policies are published under this --etcd.prefix.")
 		return w.Flush()
 	}
-	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tREASON")
+	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tGUARD\tREASON")
 	var notes []string
 	for _, p := range status.Policies {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, cli.Plain(reason(p)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, guard(p), cli.Plain(reason(p)))
 		for _, note := range policyNotes(p, now) {
 			notes = append(notes, p.Name+": "+cli.Plain(note))
 		}
@@ -83,6 +83,23 @@ func limit(p controller.PolicyStatus) string {
 	return text
 }
 
+func guard(p controller.PolicyStatus) string {
+	if p.Guard == nil {
+		return "-"
+	}
+	return p.Guard.DescribeStates()
+}
+
+func guardNotes(g *controller.GuardStatus) (notes []string) {
+	if g == nil {
+		return nil
+	}
+	for _, group := range g.Notable() {
+		notes = append(notes, fmt.Sprintf("Guard %s on %s (%s). %s", group.State, count(group.Agents, "agent", "agents"), group.Reason, group.Text))
+	}
+	return append(notes, fmt.Sprintf("Guard's cap %s in flight on each agent; baseline %s.", g.DescribeCaps(), g.DescribeBaselines()))
+}
+
 func reason(p controller.PolicyStatus) string {
 	switch d := p.Decision; {
 	case len(p.Overrides) > 0:
@@ -105,6 +122,7 @@ func policyNotes(p controller.PolicyStatus, now time.Time) (notes []string) {
 	if d := p.Decision; len(p.Overrides) == 0 && d.Reason != "" && d.Reason != adaptive.Fixed && d.Reason != adaptive.Overridden {
 		notes = append(notes, fmt.Sprintf("%s (%v ago)", d.Text, max(0, now.Sub(d.Since)).Round(time.Second)))
 	}
+	notes = append(notes, guardNotes(p.Guard)...)
 	var keys []string
 	for _, k := range p.RefusedKeys {
 		keys = append(keys, fmt.Sprintf("%s (%s)", k.Key, perSecond(k.Rate)))

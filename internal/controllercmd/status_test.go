@@ -18,3 +18,25 @@ func TestStatusSaysThatARefusedEditIsNotInForce(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusSaysWhatTheGuardsAreDoing(t *testing.T) {
+	guard := &controller.GuardStatus{
+		States: map[string]int{"overloaded": 2, "calm": 1}, MinCap: 3, MaxCap: 40, MinBaseline: 0.04, MaxBaseline: 0.04,
+		Groups: []controller.GuardGroup{
+			{State: "overloaded", Reason: "neighbour", Text: "Held down.", Agents: 2},
+			{State: "calm", Reason: "out_of_reach", Text: "Too slow.", Agents: 1},
+		},
+	}
+	var out strings.Builder
+	testkit.Must(t, printStatus(&out, controller.Status{Policies: []controller.PolicyStatus{{Name: "api", Guard: guard}}}, time.Now()))
+	for _, want := range []string{
+		"  2 overloaded, 1 calm  ",
+		"api: Guard overloaded on 2 agents (neighbour). Held down.\n",
+		"api: Guard calm on 1 agent (out_of_reach). Too slow.\n",
+		"api: Guard's cap 3 to 40 in flight on each agent; baseline 40ms.\n",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
+	}
+}

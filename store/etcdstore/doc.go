@@ -6,6 +6,7 @@
 //	control/published       present once a leader has written every setting
 //	agents/ID               a policy.Report, under the agent's lease
 //	agents/ID/receipt       a policy.Receipt, under the same lease
+//	agents/ID/guards        a policy.Guards, under the same lease, once a guard has had traffic
 //	decisions/NAME          the reason for a setting, written by the leading controller
 //	file-refused            present while the leader's policy file has a mistake, under its lease
 //	history/KIND/TIME       an Event
@@ -29,6 +30,7 @@ const (
 	HistoryDir   = "history/"
 
 	receiptSuffix  = "/receipt"
+	guardsSuffix   = "/guards"
 	fileRefusedKey = "file-refused"
 )
 

@@ -14,12 +14,13 @@ import (
 // maxAgents caps the reports that a Fleet holds.
 const maxAgents = 100_000
 
-// Agent is a live agent and its latest report and receipt, which must not be changed.
+// Agent is a live agent and its latest records, which must not be changed.
 type Agent struct {
 	ID       string
 	Report   policy.Report
 	Revision int64 // of the Report
 	Receipt  policy.Receipt
+	Guards   policy.Guards
 }
 
 // Agents lists the live agents once, in order of ID. To keep up with them, use FollowFleet.
@@ -81,9 +82,9 @@ func (f *Fleet) apply(batch Batch) {
 		f.agents = make(map[string]Agent, len(batch.Entries))
 	}
 	for _, entry := range batch.Entries {
-		id, isReceipt := strings.CutSuffix(strings.TrimPrefix(entry.Key, AgentsDir), receiptSuffix)
+		id, suffix := splitAgentKey(entry.Key)
 		if entry.Deleted {
-			delete(f.agents, id) // its two keys share a lease
+			delete(f.agents, id) // its keys share a lease
 			continue
 		}
 		agent, known := f.agents[id]
@@ -93,7 +94,7 @@ func (f *Fleet) apply(batch Batch) {
 		if !known && len(f.agents) >= maxAgents {
 			continue
 		}
-		err := agent.take(entry, isReceipt)
+		err := agent.take(entry, suffix)
 		if err != nil {
 			f.store.log.Warn("refused a value in etcd", "key", f.store.prefix+entry.Key, "err", err)
 		}
@@ -103,18 +104,31 @@ func (f *Fleet) apply(batch Batch) {
 	}
 }
 
-// take leaves the agent as it was if the entry is bad.
-func (a *Agent) take(entry Entry, isReceipt bool) error {
-	if isReceipt {
-		receipt, err := policy.DecodeReceipt(entry.Value)
-		if err == nil {
-			a.Receipt = receipt
+// splitAgentKey gives the suffix of a report's key as empty.
+func splitAgentKey(key string) (id, suffix string) {
+	key = strings.TrimPrefix(key, AgentsDir)
+	for _, suffix := range []string{receiptSuffix, guardsSuffix} {
+		if id, found := strings.CutSuffix(key, suffix); found {
+			return id, suffix
 		}
-		return err
 	}
-	report, err := policy.DecodeReport(entry.Value)
+	return key, ""
+}
+
+// take leaves the agent as it was if the entry is bad.
+func (a *Agent) take(entry Entry, suffix string) (err error) {
+	next := *a
+	switch suffix {
+	case receiptSuffix:
+		next.Receipt, err = policy.DecodeReceipt(entry.Value)
+	case guardsSuffix:
+		next.Guards, err = policy.DecodeGuards(entry.Value)
+	default:
+		next.Report, err = policy.DecodeReport(entry.Value)
+		next.Revision = entry.Revision
+	}
 	if err == nil {
-		a.Report, a.Revision = report, entry.Revision
+		*a = next
 	}
 	return err
 }

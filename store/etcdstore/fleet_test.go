@@ -46,6 +46,7 @@ func TestRegistrationComesBack(t *testing.T) {
 	proxy := testserver.StartProxy(t, etcd.Addr)
 	fleet, m := followFleet(t, open(t, etcd.Addr)), join(t, open(t, proxy.Addr), "one")
 	m.Receipt(policy.Receipt{Revision: 1})
+	m.Guards(guards("overloaded"))
 	m.Report(report(1))
 	agree(t, fleet, m, 1)
 	backup := etcd.Snapshot() // holds the live lease, with the old report
@@ -58,6 +59,7 @@ func TestRegistrationComesBack(t *testing.T) {
 		etcd.Wipe,
 		func() { etcd.Ctl("del", "/flyball/agents/one") },
 		func() { etcd.Ctl("del", "/flyball/agents/one/receipt") },
+		func() { etcd.Ctl("del", "/flyball/agents/one/guards") },
 		func() { etcd.Ctl("put", "/flyball/agents/one", `{"version":1,"loads":{"api":{"offered":9}}}`) },
 		func() {
 			proxy.Swallow()
@@ -72,10 +74,34 @@ func TestRegistrationComesBack(t *testing.T) {
 		fault()
 		testserver.Eventually(t, "the report to be written again", func() bool { return m.writes.Load() > before })
 		agree(t, fleet, m, 2)
-		testserver.Eventually(t, "the receipt", func() bool {
+		testserver.Eventually(t, "the receipt and the guards", func() bool {
 			agents, _ := fleet.Agents()
-			return len(agents) == 1 && agents[0].Receipt.Revision == 1
+			return len(agents) == 1 && agents[0].Receipt.Revision == 1 && agents[0].Guards.ByPolicy["api"].State == "overloaded"
 		})
+	}
+}
+
+func guards(state string) policy.Guards {
+	return policy.Guards{ByPolicy: map[string]policy.Guard{"api": {State: state, Reason: "headroom", Cap: 10}}}
+}
+
+func TestGuardsAreWrittenOnlyOnChangeAndLeaveTheReportAlone(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t)
+	store := open(t, etcd.Addr)
+	fleet, m := followFleet(t, store), join(t, store, "one")
+	m.Report(report(1))
+	agree(t, fleet, m, 1)
+	for _, state := range []string{"calm", "calm", "overloaded", "overloaded", "calm"} {
+		m.Guards(guards(state))
+		testserver.Eventually(t, state, func() bool {
+			agents, _ := fleet.Agents()
+			return len(agents) == 1 && agents[0].Guards.ByPolicy["api"].State == state
+		})
+	}
+	agree(t, fleet, m, 1)
+	if written := get(t, etcd.Client(), "agents/one/guards").Kvs[0].Version; written != 3 || m.writes.Load() != 1 {
+		t.Errorf("the guards were written %d times, and the report %d", written, m.writes.Load())
 	}
 }
 

@@ -3,6 +3,7 @@ package etcdstore
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,7 +13,7 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Registration keeps one agent's latest report and receipt in etcd for as long as the agent lives.
+// Registration keeps one agent's latest report, receipt and guards in etcd for as long as the agent lives.
 type Registration struct {
 	store  *Store
 	key    string // relative to the store's prefix
@@ -20,6 +21,7 @@ type Registration struct {
 
 	latest  atomic.Pointer[policy.Report]
 	receipt atomic.Pointer[policy.Receipt]
+	guards  atomic.Pointer[policy.Guards]
 	wake    chan struct{}
 	changes chan Batch // to the agent's own keys
 	cancel  context.CancelFunc
@@ -58,6 +60,15 @@ func (r *Registration) Report(report policy.Report) {
 func (r *Registration) Receipt(receipt policy.Receipt) {
 	r.receipt.Store(&receipt)
 	r.stir()
+}
+
+// Guards replaces the agent's guards, as Report does its report. It writes nothing if they are the
+// same. It is not safe for concurrent use.
+func (r *Registration) Guards(guards policy.Guards) {
+	if last := r.guards.Load(); last == nil || !maps.Equal(last.ByPolicy, guards.ByPolicy) {
+		r.guards.Store(&guards)
+		r.stir()
+	}
 }
 
 func (r *Registration) stir() {
@@ -105,6 +116,7 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 		}
 	}()
 	var receipt *policy.Receipt
+	var guards *policy.Guards
 	written := revisions{}
 	for {
 		if latest := r.latest.Load(); latest != report {
@@ -120,6 +132,13 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 				return err
 			}
 			receipt = latest
+		}
+		if latest := r.guards.Load(); latest != guards {
+			key := r.key + guardsSuffix
+			if written[key], err = r.write(ctx, lease, key, latest); err != nil {
+				return err
+			}
+			guards = latest
 		}
 		working()
 		select {
