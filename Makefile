@@ -10,7 +10,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist test fuzz lint bench chaos soak programs clean
+.PHONY: build dist test fuzz lint bench arena chaos soak programs clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -50,6 +50,10 @@ lint: $(LINT) $(EDGE)
 ROUNDS ?= 5
 bench: programs build
 	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
+
+## arena: overload real services behind flyball and its peers; ARGS=-help lists the flags
+arena: programs
+	@go run -C bench ./arena $(value ARGS)
 
 ## chaos: break a whole installation at random; FAULTS=n says how often, and SEED=n how
 FAULTS ?= 500

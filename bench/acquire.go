@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 const guarded = ampleRate + ", adapt: {p99: 200ms}"
@@ -36,7 +37,7 @@ func acquireRows() []row {
 	)
 }
 
-func acquireAndDone(t *scope) decider {
+func acquireAndDone(t *scope.T) decider {
 	l, ctx := embed(t, guarded), context.Background()
 	return shared(func() bool {
 		permit, err := l.Acquire(ctx, agent.Request{})
@@ -47,7 +48,7 @@ func acquireAndDone(t *scope) decider {
 
 // acquirer makes the requests in turn, and does the work while each is admitted.
 func acquirer(fields string, work func(*agent.Permit), requests ...agent.Request) entrant {
-	return entrant{"flyball", func(t *scope) decider {
+	return entrant{"flyball", func(t *scope.T) decider {
 		l, ctx := embed(t, fields), context.Background()
 		return func() func() bool {
 			permit, i := new(agent.Permit), 0 // work would make a local one escape
@@ -79,12 +80,12 @@ func recorded(permit adaptivelimiter.Permit, ok bool) bool {
 	return ok
 }
 
-func failsafeAdaptive(*scope) decider {
+func failsafeAdaptive(*scope.T) decider {
 	l := adaptivelimiter.NewBuilder[any]().WithLimits(10, 1000, 100).Build()
 	return shared(func() bool { return recorded(l.TryAcquirePermit()) })
 }
 
-func failsafePrioritized(*scope) decider {
+func failsafePrioritized(*scope.T) decider {
 	l := adaptivelimiter.NewBuilder[any]().WithLimits(10, 1000, 100).BuildPrioritized(adaptivelimiter.NewPrioritizer())
 	ctx, i := context.Background(), 0
 	return shared(func() bool {
@@ -95,12 +96,12 @@ func failsafePrioritized(*scope) decider {
 }
 
 // reserveTwice charges an estimate, and later the rest of the cost.
-func reserveTwice(*scope) decider {
+func reserveTwice(*scope.T) decider {
 	l := rate.NewLimiter(ample, ample)
 	return shared(func() bool { return l.AllowN(time.Now(), 3) && l.ReserveN(time.Now(), 2).OK() })
 }
 
-func threePolicies(t *scope) decider {
+func threePolicies(t *scope.T) decider {
 	a, ctx := agentWith(t, 3, ampleRate), context.Background()
 	claims := []agent.Claim{{Limiter: a.Limiter("p0")}, {Limiter: a.Limiter("p1")}, {Limiter: a.Limiter("p2")}}
 	return shared(func() bool {
@@ -111,7 +112,7 @@ func threePolicies(t *scope) decider {
 }
 
 // threeReservations reserves, since only a reservation could be cancelled if a later limiter refused.
-func threeReservations(*scope) decider {
+func threeReservations(*scope.T) decider {
 	a, b, c := rate.NewLimiter(ample, ample), rate.NewLimiter(ample, ample), rate.NewLimiter(ample, ample)
 	return shared(func() bool {
 		now := time.Now()
@@ -119,7 +120,7 @@ func threeReservations(*scope) decider {
 	})
 }
 
-func failsafeBulkhead(*scope) decider {
+func failsafeBulkhead(*scope.T) decider {
 	b, ctx := bulkhead.New[any](2), context.Background()
 	return shared(func() bool {
 		if b.AcquirePermitWithMaxWait(ctx, time.Minute) != nil {
@@ -131,7 +132,7 @@ func failsafeBulkhead(*scope) decider {
 	})
 }
 
-func plainSemaphore(*scope) decider {
+func plainSemaphore(*scope.T) decider {
 	s, ctx := semaphore.NewWeighted(2), context.Background()
 	return shared(func() bool {
 		if s.Acquire(ctx, 1) != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -30,29 +31,29 @@ func policyFile(n int, fields string) []byte {
 	return text
 }
 
-func policies(t *scope, n int, fields string) []policy.Policy {
+func policies(t *scope.T, n int, fields string) []policy.Policy {
 	parsed, err := policy.Parse("bench", policyFile(n, fields))
-	t.must(err)
+	t.Must(err)
 	return parsed
 }
 
 // startAgent always registers the metrics.
-func startAgent(t *scope, cfg agent.Config) *agent.Agent {
+func startAgent(t *scope.T, cfg agent.Config) *agent.Agent {
 	if cfg.Registerer == nil {
 		cfg.Registerer = prometheus.NewRegistry()
 	}
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	a, err := agent.New(context.Background(), cfg)
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(func() { _ = a.Close() })
 	return a
 }
 
-func agentWith(t *scope, n int, fields string) *agent.Agent {
+func agentWith(t *scope.T, n int, fields string) *agent.Agent {
 	return startAgent(t, agent.Config{Policies: policies(t, n, fields)})
 }
 
-func embed(t *scope, fields string) *agent.Limiter { return agentWith(t, 1, fields).Limiter("p0") }
+func embed(t *scope.T, fields string) *agent.Limiter { return agentWith(t, 1, fields).Limiter("p0") }
 
 func userKeys(n int) []string {
 	keys := make([]string, n)

@@ -10,12 +10,14 @@ import (
 	juju "github.com/juju/ratelimit"
 	"github.com/sethvargo/go-limiter/memorystore"
 	"golang.org/x/time/rate"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // allowRows time Allow and AllowKey through the agent's public API, with its metrics registered.
 func allowRows() []row {
 	const keyed, keyedWindow = perKey + ", key: caller", "rate: 1000000/h, scope: instance, key: caller, algorithm: "
-	smooth := entrant{"failsafe-go smooth", func(*scope) decider {
+	smooth := entrant{"failsafe-go smooth", func(*scope.T) decider {
 		return shared(ratelimiter.NewSmooth[any](ample, time.Second).TryAcquirePermit)
 	}}
 	return decisionRows(
@@ -39,15 +41,15 @@ func allowEntrants(count int, period time.Duration, algorithm string) []entrant 
 		return shared(allow)
 	}
 	return []entrant{
-		{"flyball", func(t *scope) decider {
+		{"flyball", func(t *scope.T) decider {
 			return used(embed(t, fmt.Sprintf("rate: %d/%.0fs, algorithm: %s", count, period.Seconds(), algorithm)).Allow)
 		}},
-		{"failsafe-go", func(*scope) decider { return used(ratelimiter.NewBursty[any](uint(count), period).TryAcquirePermit) }},
-		{"juju", func(*scope) decider {
+		{"failsafe-go", func(*scope.T) decider { return used(ratelimiter.NewBursty[any](uint(count), period).TryAcquirePermit) }},
+		{"juju", func(*scope.T) decider {
 			bucket := juju.NewBucketWithRate(perSecond, int64(count))
 			return used(func() bool { return bucket.TakeAvailable(1) == 1 })
 		}},
-		{"x/time/rate", func(*scope) decider { return used(rate.NewLimiter(rate.Limit(perSecond), count).Allow) }},
+		{"x/time/rate", func(*scope.T) decider { return used(rate.NewLimiter(rate.Limit(perSecond), count).Allow) }},
 	}
 }
 
@@ -70,15 +72,15 @@ func keyEntrants(n int, fields string) []entrant {
 		}
 	}
 	return []entrant{
-		{"flyball", func(t *scope) decider { return over(embed(t, fields).AllowKey) }},
-		{"sethvargo/go-limiter", func(t *scope) decider { return over(goLimiter(t)) }},
+		{"flyball", func(t *scope.T) decider { return over(embed(t, fields).AllowKey) }},
+		{"sethvargo/go-limiter", func(t *scope.T) decider { return over(goLimiter(t)) }},
 	}
 }
 
-func goLimiter(t *scope) func(string) bool {
+func goLimiter(t *scope.T) func(string) bool {
 	ctx := context.Background()
 	store, err := memorystore.New(&memorystore.Config{Tokens: perKeyBurst, Interval: time.Hour})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(func() { _ = store.Close(ctx) })
 	return func(key string) bool {
 		_, _, _, ok, _ := store.Take(ctx, key)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
@@ -30,28 +31,28 @@ const (
 func controllerRows() []row {
 	return []row{{
 		name: "Controller tick: 1,000 adaptive policies, every setting rewritten", unit: "ms", bound: 1000,
-		setup: func(t *scope) []contender {
+		setup: func(t *scope.T) []contender {
 			registry := startBusyController(t)
-			return []contender{{"flyball", func(t *scope) float64 { return meanTick(t, registry) }}}
+			return []contender{{"flyball", func(t *scope.T) float64 { return meanTick(t, registry) }}}
 		},
 	}}
 }
 
 // startBusyController returns once Prometheus gives a reading for every policy.
-func startBusyController(t *scope) *prometheus.Registry {
-	file := t.file("flyball.yaml", policyFile(tickPolicies, threeSignals))
+func startBusyController(t *scope.T) *prometheus.Registry {
+	file := t.File("flyball.yaml", policyFile(tickPolicies, threeSignals))
 	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, file)}, 5*time.Second)
 	source, err := signals.NewPrometheus(signals.PrometheusConfig{URL: server.URL})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(source.Close)
 	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{testserver.StartEtcd(t).Addr}})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(store.Close)
 	registry := prometheus.NewRegistry()
 	c, err := controller.Start(controller.Config{
 		File: file, Store: store, Signals: source, ID: "bench", Registerer: registry, Log: slog.New(slog.DiscardHandler),
 	})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(c.Close)
 	testserver.Eventually(t, "a p99 for every policy", func() bool {
 		time.Sleep(time.Second)
@@ -63,7 +64,7 @@ func startBusyController(t *scope) *prometheus.Registry {
 }
 
 // serveEveryPolicy is the address of a real agent that serves one request on each policy before each scrape.
-func serveEveryPolicy(t *scope, file string) string {
+func serveEveryPolicy(t *scope.T, file string) string {
 	registry := prometheus.NewRegistry()
 	a := startAgent(t, agent.Config{File: file, Registerer: registry})
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
@@ -83,7 +84,7 @@ func serveOneEach(a *agent.Agent, policies int) {
 }
 
 // reportRestlessly has every agent report a new load on every policy each second, which changes every census.
-func reportRestlessly(t *scope, store *etcdstore.Store) {
+func reportRestlessly(t *scope.T, store *etcdstore.Store) {
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	for id := range tickAgents {
@@ -103,10 +104,10 @@ func reportRestlessly(t *scope, store *etcdstore.Store) {
 }
 
 // meanTick is by the controller's own metric, over the next two ticks.
-func meanTick(t *scope, registry *prometheus.Registry) float64 {
+func meanTick(t *scope.T, registry *prometheus.Registry) float64 {
 	read := func() (seconds, ticks, writes float64) {
 		families, err := registry.Gather()
-		t.must(err)
+		t.Must(err)
 		for _, family := range families {
 			switch metric := family.GetMetric()[0]; family.GetName() {
 			case "flyball_controller_tick_duration_seconds":

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // decider makes one goroutine's function for deciding a request.
@@ -15,7 +17,7 @@ func shared(decide func() bool) decider { return func() func() bool { return dec
 // entrant starts a limiter.
 type entrant struct {
 	name  string
-	start func(*scope) decider
+	start func(*scope.T) decider
 }
 
 // decision is a comparison of the time that one request takes, with no socket in the way.
@@ -41,17 +43,17 @@ func decisionRows(decisions ...decision) (rows []row) {
 	return rows
 }
 
-func (d decision) on(cores int) func(*scope) []contender {
-	return func(*scope) (all []contender) {
+func (d decision) on(cores int) func(*scope.T) []contender {
+	return func(*scope.T) (all []contender) {
 		for _, e := range d.entrants {
-			all = append(all, contender{e.name, func(t *scope) float64 { return d.time(t, e.start(t), cores) }})
+			all = append(all, contender{e.name, func(t *scope.T) float64 { return d.time(t, e.start(t), cores) }})
 		}
 		return all
 	}
 }
 
 // time fails if any decision is not the one that the row is about.
-func (d decision) time(t *scope, start decider, cores int) float64 {
+func (d decision) time(t *scope.T, start decider, cores int) float64 {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
 	var wrong atomic.Int64
 	callers := max(d.callers, cores)

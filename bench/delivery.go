@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -36,12 +37,12 @@ func deliveryRows() []row {
 		rows = append(rows, row{
 			name: fmt.Sprintf("Delivery: etcd write to the last of %d agents, p99", fleet.size),
 			unit: "ms", ratio: 1.25, bound: fleet.bound,
-			setup: func(t *scope) []contender {
+			setup: func(t *scope.T) []contender {
 				etcd := testserver.StartEtcd(t)
 				writer := etcd.Client()
 				lead(t, etcd)
-				with := func(join func(*scope, *testserver.Etcd) follower) func(*scope) float64 {
-					return func(t *scope) float64 {
+				with := func(join func(*scope.T, *testserver.Etcd) follower) func(*scope.T) float64 {
+					return func(t *scope.T) float64 {
 						followers := make([]follower, fleet.size)
 						for i := range followers {
 							followers[i] = join(t, etcd)
@@ -70,24 +71,24 @@ func deliverySetting(rate float64) policy.Setting {
 }
 
 // lead stands in for a controller, so that the agents find what they would in production.
-func lead(t *scope, etcd *testserver.Etcd) {
+func lead(t *scope.T, etcd *testserver.Etcd) {
 	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(store.Close)
 	term, err := store.Campaign(context.Background(), "bench")
-	t.must(err)
+	t.Must(err)
 	_, err = term.Publish(context.Background(), []policy.Setting{deliverySetting(500)})
-	t.must(err)
+	t.Must(err)
 }
 
-func joinAsAgent(t *scope, etcd *testserver.Etcd) follower {
+func joinAsAgent(t *scope.T, etcd *testserver.Etcd) follower {
 	l := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}}).Limiter(deliveryPolicy)
 	return func(rate float64, _ int64) bool { return l.Params().Rule.Rate == rate }
 }
 
-func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
+func joinAsBareWatch(t *scope.T, etcd *testserver.Etcd) follower {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Logger: zap.NewNop()})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(func() { client.Close() })
 	events := client.Watch(context.Background(), etcdstore.DefaultPrefix+etcdstore.ControlDir, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-events
@@ -102,7 +103,7 @@ func joinAsBareWatch(t *scope, etcd *testserver.Etcd) follower {
 	return func(_ float64, revision int64) bool { return latest.Load() >= revision }
 }
 
-func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float64 {
+func deliveryP99(t *scope.T, writer *clientv3.Client, followers []follower) float64 {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	// One collection here marks the heaps and stacks of the whole fleet, and would be the p99 of
@@ -116,13 +117,13 @@ func deliveryP99(t *scope, writer *clientv3.Client, followers []follower) float6
 		time.Sleep(5 * time.Millisecond)
 		rate := float64(1000 + i)
 		value, err := policy.Encode(deliverySetting(rate))
-		t.must(err)
+		t.Must(err)
 		start := time.Now()
 		written, err := writer.Put(ctx, deliveryKey, string(value))
-		t.must(err)
+		t.Must(err)
 		for _, has := range followers {
 			for !has(rate, written.Header.Revision) {
-				t.must(ctx.Err())
+				t.Must(ctx.Err())
 				time.Sleep(50 * time.Microsecond)
 			}
 		}

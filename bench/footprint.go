@@ -13,6 +13,7 @@ import (
 	"github.com/throttled/throttled/v2/store/memstore"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -20,9 +21,9 @@ import (
 
 // footprintRows measure what an agent costs besides its decisions.
 func footprintRows() []row {
-	rows := []row{{name: "Memory for each of 1,000,000 keys", unit: "B", bound: 40, setup: func(*scope) []contender {
+	rows := []row{{name: "Memory for each of 1,000,000 keys", unit: "B", bound: 40, setup: func(*scope.T) []contender {
 		return []contender{
-			{"flyball", bytesPerKey(func(t *scope) func(string) bool { return embed(t, perKey+", key: caller").AllowKey })},
+			{"flyball", bytesPerKey(func(t *scope.T) func(string) bool { return embed(t, perKey+", key: caller").AllowKey })},
 			{"throttled", bytesPerKey(throttledLimiter)},
 			{"sethvargo/go-limiter", bytesPerKey(goLimiter)},
 		}
@@ -31,21 +32,21 @@ func footprintRows() []row {
 		rows = append(rows, row{
 			name: fmt.Sprintf("Idle CPU on etcd, policies in use: %d", policies), unit: "% of a core", bound: 0.1,
 			rounds: func(int) int { return 1 }, // a median of short ones would leave out work that comes seldom
-			setup: func(t *scope) []contender {
+			setup: func(t *scope.T) []contender {
 				etcd := testserver.StartEtcd(t)
 				publishFixed(t, etcd, policies)
-				return []contender{{"flyball", func(t *scope) float64 { return idleCPU(t, etcd, policies) }}}
+				return []contender{{"flyball", func(t *scope.T) float64 { return idleCPU(t, etcd, policies) }}}
 			},
 		})
 	}
 	return rows
 }
 
-func throttledLimiter(t *scope) func(string) bool {
+func throttledLimiter(t *scope.T) func(string) bool {
 	store, err := memstore.NewCtx(0)
-	t.must(err)
+	t.Must(err)
 	l, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{MaxRate: throttled.PerHour(1), MaxBurst: 10})
-	t.must(err)
+	t.Must(err)
 	return func(key string) bool {
 		limited, _, err := l.RateLimitCtx(context.Background(), key, 1)
 		return !limited && err == nil
@@ -53,7 +54,7 @@ func throttledLimiter(t *scope) func(string) bool {
 }
 
 // bytesPerKey counts a key's own text for the limiters that keep it.
-func bytesPerKey(start func(*scope) func(string) bool) func(*scope) float64 {
+func bytesPerKey(start func(*scope.T) func(string) bool) func(*scope.T) float64 {
 	const keys = 1_000_000
 	heap := func() float64 {
 		var stats runtime.MemStats
@@ -61,7 +62,7 @@ func bytesPerKey(start func(*scope) func(string) bool) func(*scope) float64 {
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	return func(t *scope) float64 {
+	return func(t *scope.T) float64 {
 		before, allow := heap(), start(t)
 		for i := range keys {
 			if !allow("user-" + strconv.Itoa(i)) {
@@ -73,12 +74,12 @@ func bytesPerKey(start func(*scope) func(string) bool) func(*scope) float64 {
 	}
 }
 
-func publishFixed(t *scope, etcd *testserver.Etcd, policies int) {
+func publishFixed(t *scope.T, etcd *testserver.Etcd, policies int) {
 	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
-	t.must(err)
+	t.Must(err)
 	defer store.Close() // the controller's lease would be counted as the agent's work
 	term, err := store.Campaign(context.Background(), "bench")
-	t.must(err)
+	t.Must(err)
 	defer term.Resign()
 	settings := make([]policy.Setting, policies)
 	for i := range settings {
@@ -86,11 +87,11 @@ func publishFixed(t *scope, etcd *testserver.Etcd, policies int) {
 		settings[i] = p.Start()
 	}
 	_, err = term.Publish(context.Background(), settings)
-	t.must(err)
+	t.Must(err)
 }
 
 // idleCPU is this whole process's, from soon after each policy's last request.
-func idleCPU(t *scope, etcd *testserver.Etcd, policies int) float64 {
+func idleCPU(t *scope.T, etcd *testserver.Etcd, policies int) float64 {
 	const settle, span = 1500 * time.Millisecond, 10 * time.Second
 	a := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}, StartTimeout: time.Minute})
 	for i := range policies {
@@ -100,7 +101,7 @@ func idleCPU(t *scope, etcd *testserver.Etcd, policies int) float64 {
 	}
 	used := func() time.Duration {
 		var use syscall.Rusage
-		t.must(syscall.Getrusage(syscall.RUSAGE_SELF, &use))
+		t.Must(syscall.Getrusage(syscall.RUSAGE_SELF, &use))
 		return time.Duration(use.Utime.Nano() + use.Stime.Nano())
 	}
 	debug.FreeOSMemory() // or returning the memory of earlier rows would be counted

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/flyball/flyball/agent/grpclimit"
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // grpcRows make empty calls through one loopback connection, with and without an interceptor.
@@ -19,8 +20,8 @@ func grpcRows() (rows []row) {
 		name string
 		call func(*grpc.ClientConn) bool
 	}{{"unary", unaryCall}, {"stream", streamCall}} {
-		add := func(side string, limited func(*scope) *grpc.ClientConn) {
-			rows = append(rows, throughputRow("gRPC "+side+" interceptor, "+kind.name+", 64 callers", "calls/s", 0, func(t *scope) []contender {
+		add := func(side string, limited func(*scope.T) *grpc.ClientConn) {
+			rows = append(rows, throughputRow("gRPC "+side+" interceptor, "+kind.name+", 64 callers", "calls/s", 0, func(t *scope.T) []contender {
 				ours, plain := limited(t), dial(t, serveEmpty(t))
 				return []contender{
 					{"flyball", callsPerSecond(func(string) bool { return kind.call(ours) }, "")},
@@ -28,11 +29,11 @@ func grpcRows() (rows []row) {
 				}
 			}))
 		}
-		add("server", func(t *scope) *grpc.ClientConn {
+		add("server", func(t *scope.T) *grpc.ClientConn {
 			l := embed(t, ampleRate+", key: ip, scope: instance")
 			return dial(t, serveEmpty(t, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)), grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l))))
 		})
-		add("client", func(t *scope) *grpc.ClientConn {
+		add("client", func(t *scope.T) *grpc.ClientConn {
 			c := new(grpclimit.Client)
 			return dial(t, serveEmpty(t), grpc.WithUnaryInterceptor(c.Unary), grpc.WithStreamInterceptor(c.Stream))
 		})
@@ -49,7 +50,7 @@ func streamCall(conn *grpc.ClientConn) bool {
 	return err == nil && stream.CloseSend() == nil && errors.Is(stream.RecvMsg(new(emptypb.Empty)), io.EOF)
 }
 
-func serveEmpty(t *scope, options ...grpc.ServerOption) net.Addr {
+func serveEmpty(t *scope.T, options ...grpc.ServerOption) net.Addr {
 	info, echo := &grpc.UnaryServerInfo{FullMethod: "/bench/Unary"}, func(_ context.Context, req any) (any, error) { return req, nil }
 	unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 		req := new(emptypb.Empty)
@@ -69,15 +70,15 @@ func serveEmpty(t *scope, options ...grpc.ServerOption) net.Addr {
 	return port.Addr()
 }
 
-func loopback(t *scope) net.Listener {
+func loopback(t *scope.T) net.Listener {
 	port, err := net.Listen("tcp", "127.0.0.1:0")
-	t.must(err)
+	t.Must(err)
 	return port
 }
 
-func dial(t *scope, addr net.Addr, options ...grpc.DialOption) *grpc.ClientConn {
+func dial(t *scope.T, addr net.Addr, options ...grpc.DialOption) *grpc.ClientConn {
 	conn, err := grpc.NewClient(addr.String(), append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }

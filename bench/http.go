@@ -10,6 +10,7 @@ import (
 	"github.com/go-chi/httprate"
 
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // httpRows call the middleware and the transport directly.
@@ -23,8 +24,8 @@ func httpRows() []row {
 		decision{name: "HTTP middleware, 10,000 IPv6 clients", entrants: middlewareEntrants(ample, two, 10_000, "[2001:db8:%d:%d::1]:1234")},
 		decision{name: "HTTP middleware, refused", refused: true, entrants: middlewareEntrants(1, five, 1, "192.0.%d.%d:1234")},
 		decision{name: "HTTP client, answered from memory", entrants: []entrant{
-			{"flyball", func(t *scope) decider { return clientOver(t, &httplimit.Transport{Base: answerOK{}}) }},
-			{"plain http.Client", func(t *scope) decider { return clientOver(t, answerOK{}) }},
+			{"flyball", func(t *scope.T) decider { return clientOver(t, &httplimit.Transport{Base: answerOK{}}) }},
+			{"plain http.Client", func(t *scope.T) decider { return clientOver(t, answerOK{}) }},
 		}},
 	)
 }
@@ -66,10 +67,10 @@ func middlewareEntrants(limit int, headers httprate.ResponseHeaders, clients int
 		return start
 	}
 	return []entrant{
-		{"flyball", func(t *scope) decider {
+		{"flyball", func(t *scope.T) decider {
 			return through(httplimit.Handler(embed(t, fmt.Sprintf("rate: %d/h, burst: %[1]d, key: ip, scope: instance", limit)), next))
 		}},
-		{"httprate", func(*scope) decider {
+		{"httprate", func(*scope.T) decider {
 			byIP := func(r *http.Request) (string, error) {
 				host, _, err := net.SplitHostPort(r.RemoteAddr)
 				return httprate.CanonicalizeIP(host), err
@@ -85,10 +86,10 @@ func (answerOK) RoundTrip(r *http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/plain"}}, Body: http.NoBody, Request: r}, nil
 }
 
-func clientOver(t *scope, transport http.RoundTripper) decider {
+func clientOver(t *scope.T, transport http.RoundTripper) decider {
 	client := http.Client{Transport: transport}
 	r, err := http.NewRequest(http.MethodGet, "http://127.0.0.1/", nil)
-	t.must(err)
+	t.Must(err)
 	return shared(func() bool {
 		resp, err := client.Do(r)
 		return err == nil && resp.Body.Close() == nil

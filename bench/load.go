@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 const manyCallers = 64
@@ -20,13 +22,13 @@ const manyCallers = 64
 // noisy is the number of rounds for a row whose clients and servers compete for the same cores.
 func noisy(asked int) int { return 4 * asked }
 
-func throughputRow(name, unit string, ratio float64, setup func(*scope) []contender) row {
+func throughputRow(name, unit string, ratio float64, setup func(*scope.T) []contender) row {
 	return row{name: name, unit: unit, higherIsBetter: true, ratio: ratio, rounds: noisy, setup: setup}
 }
 
 // callsPerSecond takes the keys in turn, and fails unless every call succeeds.
-func callsPerSecond(call func(key string) bool, keys ...string) func(*scope) float64 {
-	return func(t *scope) float64 {
+func callsPerSecond(call func(key string) bool, keys ...string) func(*scope.T) float64 {
+	return func(t *scope.T) float64 {
 		calls, failed := saturate(call, manyCallers, turn, func(i int64) string { return keys[int(i)%len(keys)] })
 		if failed > 0 {
 			t.Fatalf("%v of %v calls failed or were refused", failed, calls)
@@ -69,17 +71,17 @@ func request(target, headers, body string) []byte {
 
 // requestsPerSecond keeps 16 connections busy for a turn. It writes and reads HTTP by hand,
 // because the cost of net/http's client would hide the difference between the servers.
-func requestsPerSecond(addr string, requests ...[]byte) func(*scope) float64 {
+func requestsPerSecond(addr string, requests ...[]byte) func(*scope.T) float64 {
 	const connections = 16
-	return func(t *scope) float64 {
+	return func(t *scope.T) float64 {
 		var answered atomic.Int64
 		var callers errgroup.Group
 		start := time.Now()
 		for range connections {
 			conn, err := net.Dial("tcp", addr)
-			t.must(err)
+			t.Must(err)
 			t.Cleanup(func() { conn.Close() })
-			t.must(conn.SetDeadline(start.Add(patience)))
+			t.Must(conn.SetDeadline(start.Add(patience)))
 			callers.Go(func() error {
 				for in := bufio.NewReader(conn); time.Since(start) < turn; {
 					if _, err := conn.Write(requests[int(answered.Add(1))%len(requests)]); err != nil {
@@ -92,7 +94,7 @@ func requestsPerSecond(addr string, requests ...[]byte) func(*scope) float64 {
 				return nil
 			})
 		}
-		t.must(callers.Wait())
+		t.Must(callers.Wait())
 		return float64(answered.Load()) / time.Since(start).Seconds()
 	}
 }

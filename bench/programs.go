@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -16,13 +17,13 @@ const binDir = "../bin/"
 // programRows time whole processes. The baseline is one that only parses the same file or, where
 // there is no file, the same program printing its version.
 func programRows() (rows []row) {
-	add := func(name string, setup func(t *scope) []contender) {
+	add := func(name string, setup func(t *scope.T) []contender) {
 		rows = append(rows, row{name: name, unit: "ms", setup: setup})
 	}
-	onFile := func(program, command, name string, text func() []byte) func(*scope) []contender {
-		return func(t *scope) []contender {
-			file, parse := t.file(name, text()), filepath.Join(t.TempDir(), "parse")
-			t.must(run("go", "build", "-o", parse, "./bare/parse"))
+	onFile := func(program, command, name string, text func() []byte) func(*scope.T) []contender {
+		return func(t *scope.T) []contender {
+			file, parse := t.File(name, text()), filepath.Join(t.TempDir(), "parse")
+			t.Must(run("go", "build", "-o", parse, "./bare/parse"))
 			return []contender{{"flyball", process(binDir+program, command, file)}, {"bare parse", process(parse, file)}}
 		}
 	}
@@ -33,7 +34,7 @@ func programRows() (rows []row) {
 		add("controller check, "+count(n, "policy", "policies"), onFile("controller", "check", "flyball.yaml", func() []byte { return policyFile(n, threeSignals) }))
 	}
 	for _, n := range []int{10, 1000} {
-		add("controller status, "+count(n, "policy", "policies"), func(t *scope) []contender {
+		add("controller status, "+count(n, "policy", "policies"), func(t *scope.T) []contender {
 			etcd := testserver.StartEtcd(t)
 			publishFixed(t, etcd, n)
 			return besideVersion("controller", "status", "--etcd.endpoints="+etcd.Addr)
@@ -41,15 +42,15 @@ func programRows() (rows []row) {
 	}
 	for _, n := range []int{1000, 1_000_000} {
 		add("sim inspect, "+count(n, "row", "rows"), onFile("sim", "inspect", "trace.csv", func() []byte { return csvTrace(n) }))
-		add("sim run, a trace of "+count(n, "row", "rows"), func(t *scope) []contender {
-			return besideVersion("sim", "run", "--trace="+t.file("trace.csv", csvTrace(n)))
+		add("sim run, a trace of "+count(n, "row", "rows"), func(t *scope.T) []contender {
+			return besideVersion("sim", "run", "--trace="+t.File("trace.csv", csvTrace(n)))
 		})
 	}
-	add("sim run, the default scenario", func(*scope) []contender { return besideVersion("sim", "run") })
+	add("sim run, the default scenario", func(*scope.T) []contender { return besideVersion("sim", "run") })
 	return rows
 }
 
-func process(program string, args ...string) func(*scope) float64 {
+func process(program string, args ...string) func(*scope.T) float64 {
 	return millisEach(func() error { return run(program, args...) })
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -30,7 +31,7 @@ type quota struct{ perMinute, burst int }
 // redisEntrant starts a limiter on an empty Redis.
 type redisEntrant struct {
 	name  string
-	start func(t *scope, server *testserver.Redis, q quota) (allow func(key string) bool)
+	start func(t *scope.T, server *testserver.Redis, q quota) (allow func(key string) bool)
 }
 
 func redisRows() []row {
@@ -43,7 +44,7 @@ func redisRows() []row {
 		many       = func(i int64) string { return fresh(i % manyKeys) }
 	)
 	throughput := func(name string, ratio float64, q quota, callers int, key func(int64) string) row {
-		return throughputRow("Redis, "+name, "decisions/s", ratio, onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+		return throughputRow("Redis, "+name, "decisions/s", ratio, onRedis(func(t *scope.T, server *testserver.Redis, e redisEntrant) float64 {
 			allow := e.start(t, server, q)
 			if q == overloaded {
 				for spent := 0; spent < 10*q.burst && allow(key(0)); {
@@ -59,7 +60,7 @@ func redisRows() []row {
 	}
 	calls := func(name string, q quota) row {
 		return row{name: "Redis, calls for 100 decisions, " + name, unit: "calls", bound: 1,
-			setup: onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+			setup: onRedis(func(t *scope.T, server *testserver.Redis, e redisEntrant) float64 {
 				decisions, _ := saturate(e.start(t, server, q), manyCallers, redisRunTime/2, hot)
 				return 100 * scriptCalls(server) / decisions
 			})}
@@ -71,8 +72,8 @@ func redisRows() []row {
 		calls("hot key over its limit", overloaded),
 		throughput("new key each call, 64 callers", 3, small, manyCallers, fresh),
 		throughput("new key each call, one caller", 1, small, 1, fresh),
-		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, setup: func(*scope) []contender {
-			return []contender{{"flyball", func(t *scope) float64 { return longestFrozenWait(t, small, fresh) }}}
+		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, setup: func(*scope.T) []contender {
+			return []contender{{"flyball", func(t *scope.T) float64 { return longestFrozenWait(t, small, fresh) }}}
 		}},
 	}
 	for _, rate := range []int{100, 1000, 5000} {
@@ -82,11 +83,11 @@ func redisRows() []row {
 	return rows
 }
 
-func onRedis(measure func(*scope, *testserver.Redis, redisEntrant) float64) func(*scope) []contender {
-	return func(t *scope) (all []contender) {
+func onRedis(measure func(*scope.T, *testserver.Redis, redisEntrant) float64) func(*scope.T) []contender {
+	return func(t *scope.T) (all []contender) {
 		server := testserver.StartRedis(t)
 		for _, e := range []redisEntrant{{"flyball", flyballOnRedis}, {"redis_rate", redisRate}} {
-			all = append(all, contender{e.name, func(t *scope) float64 {
+			all = append(all, contender{e.name, func(t *scope.T) float64 {
 				server.Do("flushall")
 				server.Do("config", "resetstat")
 				return measure(t, server, e)
@@ -97,26 +98,26 @@ func onRedis(measure func(*scope, *testserver.Redis, redisEntrant) float64) func
 }
 
 // flyballOnRedis fails if the fallback made any decision, which would pass for speed.
-func flyballOnRedis(t *scope, server *testserver.Redis, q quota) func(string) bool {
+func flyballOnRedis(t *scope.T, server *testserver.Redis, q quota) func(string) bool {
 	l := redisLimiter(t, redislimit.Config{URL: server.URL, Timeout: time.Second}, q)
 	t.Cleanup(func() {
 		if n := l.Stats().Fallbacks; n > 0 {
-			t.err = fmt.Errorf("the fallback made %d decisions", n)
+			t.Errorf("the fallback made %d decisions", n)
 		}
 	})
 	return l.AllowKey
 }
 
-func redisLimiter(t *scope, cfg redislimit.Config, q quota) *agent.Limiter {
+func redisLimiter(t *scope.T, cfg redislimit.Config, q quota) *agent.Limiter {
 	cfg.Logger = slog.New(slog.DiscardHandler)
 	client, err := redislimit.New(context.Background(), cfg)
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(func() { _ = client.Close() })
 	fields := fmt.Sprintf("rate: %d/m, burst: %d, key: caller, scope: redis", q.perMinute, q.burst)
 	return startAgent(t, agent.Config{Policies: policies(t, 1, fields), Redis: client}).Limiter("p0")
 }
 
-func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
+func redisRate(t *scope.T, server *testserver.Redis, q quota) func(string) bool {
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, PoolSize: manyCallers})
 	t.Cleanup(func() { _ = client.Close() })
 	fillPool(t, client)
@@ -130,11 +131,11 @@ func redisRate(t *scope, server *testserver.Redis, q quota) func(string) bool {
 }
 
 // fillPool opens every connection, or a short turn would mostly measure dialling.
-func fillPool(t *scope, client *redis.Client) {
+func fillPool(t *scope.T, client *redis.Client) {
 	for range manyCallers {
 		conn := client.Conn()
 		defer conn.Close() // back to the pool, once all are open
-		t.must(conn.Ping(context.Background()).Err())
+		t.Must(conn.Ping(context.Background()).Err())
 	}
 }
 
@@ -168,9 +169,9 @@ func pace(rate int, request func(i int64)) []float64 {
 // latencyRows reads three figures from each run. The first row to need a run makes it.
 func latencyRows(name string, rate int, q quota, key func(int64) string) []row {
 	runs := map[string][][3]float64{}
-	figure := func(which int) func(*scope) []contender {
+	figure := func(which int) func(*scope.T) []contender {
 		rounds := map[string]int{}
-		return onRedis(func(t *scope, server *testserver.Redis, e redisEntrant) float64 {
+		return onRedis(func(t *scope.T, server *testserver.Redis, e redisEntrant) float64 {
 			if rounds[e.name]++; len(runs[e.name]) < rounds[e.name] {
 				allow, cpu, sum := e.start(t, server, q), redisCPU(server), 0.0
 				took := pace(rate, func(i int64) { allow(key(i)) })
@@ -199,7 +200,7 @@ func redisCPU(server *testserver.Redis) (seconds float64) {
 }
 
 // longestFrozenWait stops Redis in the middle of 5,000 requests a second, under the default timeout.
-func longestFrozenWait(t *scope, q quota, key func(int64) string) float64 {
+func longestFrozenWait(t *scope.T, q quota, key func(int64) string) float64 {
 	server := testserver.StartRedis(t)
 	l := redisLimiter(t, redislimit.Config{URL: server.URL}, q)
 	time.AfterFunc(redisRunTime/4, server.Freeze)

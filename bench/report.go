@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // report measures the rows and prints each as it ends. It returns how many could not be measured;
@@ -22,7 +24,7 @@ func report(out, log io.Writer, rows []row, rounds int) (failed int) {
 	fmt.Fprintln(out, "| Measure | flyball | Beside | Ratio | Target | Met |\n|---|--:|---|--:|---|---|")
 	for _, r := range rows {
 		var results []result
-		if err := within(log, func(t *scope) { results = r.run(t, rounds) }); err != nil {
+		if err := scope.Within(log, func(t *scope.T) { results = r.run(t, rounds) }); err != nil {
 			fmt.Fprintf(log, "%s: %v\n", r.name, err)
 			fmt.Fprintf(out, "| %s | not measured | | | | |\n", r.name)
 			failed++

@@ -4,11 +4,13 @@ import (
 	"io"
 	"strings"
 	"testing"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 // scripted is a contender that gives these figures in turn, and notes each turn.
 func scripted(name string, turns *[]string, figures ...float64) contender {
-	return contender{name, func(*scope) float64 {
+	return contender{name, func(*scope.T) float64 {
 		*turns = append(*turns, name)
 		figure := figures[0]
 		figures = figures[1:]
@@ -27,7 +29,7 @@ func TestReportComparesMediansWithTheBestPeer(t *testing.T) {
 	} {
 		var turns []string
 		c.row.name, c.row.unit = "r", "ms"
-		c.row.setup = func(*scope) []contender {
+		c.row.setup = func(*scope.T) []contender {
 			return []contender{scripted("f", &turns, 90, 1, 2), scripted("a", &turns, 8, 8, 8), scripted("b", &turns, 4, 1, 5)}
 		}
 		var out strings.Builder
@@ -42,8 +44,8 @@ func TestReportComparesMediansWithTheBestPeer(t *testing.T) {
 
 func TestRowsAfterAPanicAreMeasured(t *testing.T) {
 	rows := []row{
-		{name: "broken", setup: func(*scope) []contender { panic("broken") }},
-		{name: "sound", unit: "ms", setup: func(*scope) []contender { return []contender{scripted("f", new([]string), 7)} }},
+		{name: "broken", setup: func(*scope.T) []contender { panic("broken") }},
+		{name: "sound", unit: "ms", setup: func(*scope.T) []contender { return []contender{scripted("f", new([]string), 7)} }},
 	}
 	var out strings.Builder
 	if failed := report(&out, io.Discard, rows, 1); failed != 1 || !strings.Contains(out.String(), "| sound | 7 ms") {
@@ -53,7 +55,7 @@ func TestRowsAfterAPanicAreMeasured(t *testing.T) {
 
 func TestFailedRowIsCleanedUpAndCounted(t *testing.T) {
 	cleaned := false
-	broken := row{name: "broken", setup: func(t *scope) []contender {
+	broken := row{name: "broken", setup: func(t *scope.T) []contender {
 		t.Cleanup(func() { cleaned = true })
 		return []contender{{"flyball", nsPerOp(func(b *testing.B) { b.FailNow() })}}
 	}}

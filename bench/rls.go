@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/rls"
 	"github.com/flyball/flyball/internal/rls/envoyconfig"
 	"github.com/flyball/flyball/internal/testserver"
@@ -23,8 +23,8 @@ const rlsRules = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: m
 
 // rlsRows call both servers through one loopback connection from the same process.
 func rlsRows() []row {
-	contenders := func(redis bool) func(*scope) []contender {
-		return func(t *scope) []contender {
+	contenders := func(redis bool) func(*scope.T) []contender {
+		return func(t *scope.T) []contender {
 			return []contender{{"flyball", rlsDecisions(t, rlsService(t, redis))}, {"do-nothing gRPC server", rlsDecisions(t, alwaysOK{})}}
 		}
 	}
@@ -40,28 +40,28 @@ func (alwaysOK) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv
 	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
 }
 
-func rlsService(t *scope, redis bool) *rls.Service {
+func rlsService(t *scope.T, redis bool) *rls.Service {
 	cfg, log := agent.Config{Policies: []policy.Policy{}}, slog.New(slog.DiscardHandler)
 	if redis {
 		client, err := redislimit.New(context.Background(), redislimit.Config{URL: testserver.StartRedis(t).URL, Timeout: time.Second, Logger: log})
-		t.must(err)
+		t.Must(err)
 		t.Cleanup(func() { _ = client.Close() })
 		cfg.Redis = client
 	}
-	a, path := startAgent(t, cfg), t.file("rules.yaml", []byte(rlsRules))
+	a, path := startAgent(t, cfg), t.File("rules.yaml", []byte(rlsRules))
 	service := rls.New(a, rls.Options{Redis: redis, Log: log})
 	files, err := service.Follow(&envoyconfig.Source{Path: path})
-	t.must(err)
+	t.Must(err)
 	t.Cleanup(files.Close)
 	t.Cleanup(func() {
 		if stats := a.Limiter(a.Status().Policies[0]).Stats(); stats.Fallbacks > 0 || stats.Requests[limiter.Admitted] == 0 {
-			t.err = fmt.Errorf("the rule admitted %v, and the fallback made %d decisions", stats.Requests[limiter.Admitted], stats.Fallbacks)
+			t.Errorf("the rule admitted %v, and the fallback made %d decisions", stats.Requests[limiter.Admitted], stats.Fallbacks)
 		}
 	})
 	return service
 }
 
-func rlsDecisions(t *scope, service rlsv3.RateLimitServiceServer) func(*scope) float64 {
+func rlsDecisions(t *scope.T, service rlsv3.RateLimitServiceServer) func(*scope.T) float64 {
 	port := loopback(t)
 	ctx, stop := context.WithCancel(context.Background())
 	var serving errgroup.Group

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/flyball/flyball/bench/internal/scope"
 )
 
 const (
@@ -26,14 +28,14 @@ type row struct {
 	// rounds, if set, turns the number of rounds asked for into the number for this row.
 	rounds func(asked int) int
 	// setup starts what all rounds share. It returns flyball first, and then its peers, if any.
-	setup func(t *scope) []contender
+	setup func(t *scope.T) []contender
 }
 
 // contender is flyball, a peer or a baseline.
 type contender struct {
 	name string
 	// measure takes one figure. What it starts with t is stopped before the next contender's turn.
-	measure func(t *scope) float64
+	measure func(t *scope.T) float64
 }
 
 // result is a contender's figure in each round.
@@ -44,7 +46,7 @@ type result struct {
 
 // run gives every contender a turn in each round, starting with a different one each time,
 // so that a machine whose speed drifts favours none.
-func (r *row) run(t *scope, rounds int) []result {
+func (r *row) run(t *scope.T, rounds int) []result {
 	if r.rounds != nil {
 		rounds = r.rounds(rounds)
 	}
@@ -55,7 +57,7 @@ func (r *row) run(t *scope, rounds int) []result {
 			i := (round + place) % len(contenders)
 			results[i].name = contenders[i].name
 			runtime.GC()
-			err := within(t.log, func(t *scope) { results[i].figures = append(results[i].figures, contenders[i].measure(t)) })
+			err := t.Try(func(t *scope.T) { results[i].figures = append(results[i].figures, contenders[i].measure(t)) })
 			if err != nil {
 				t.Fatalf("%s: %v", contenders[i].name, err)
 			}
@@ -65,8 +67,8 @@ func (r *row) run(t *scope, rounds int) []result {
 }
 
 // nsPerOp makes a contender's measure from a Go benchmark.
-func nsPerOp(benchmark func(*testing.B)) func(*scope) float64 {
-	return func(t *scope) float64 {
+func nsPerOp(benchmark func(*testing.B)) func(*scope.T) float64 {
+	return func(t *scope.T) float64 {
 		result := testing.Benchmark(benchmark)
 		if result.N == 0 {
 			t.Fatalf("the benchmark failed")
@@ -76,11 +78,11 @@ func nsPerOp(benchmark func(*testing.B)) func(*scope) float64 {
 }
 
 // millisEach makes a contender's measure from a job, which it repeats for a turn.
-func millisEach(job func() error) func(*scope) float64 {
-	return func(t *scope) float64 {
+func millisEach(job func() error) func(*scope.T) float64 {
+	return func(t *scope.T) float64 {
 		start, jobs := time.Now(), 0.0
 		for ; jobs == 0 || time.Since(start) < turn; jobs++ {
-			t.must(job())
+			t.Must(job())
 		}
 		return time.Since(start).Seconds() * 1000 / jobs
 	}

@@ -11,9 +11,10 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/flyball/flyball/bench/internal/buffers"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/sidecar/proxy"
 	"github.com/flyball/flyball/internal/testserver"
@@ -39,8 +40,8 @@ func sidecarRows() []row {
 }
 
 // checks puts them in the query if batch is zero.
-func checks(batch int) func(*scope) []contender {
-	return func(t *scope) []contender {
+func checks(batch int) func(*scope.T) []contender {
+	return func(t *scope.T) []contender {
 		mux := http.NewServeMux()
 		sidecar.MountCheck(mux, agentWith(t, 1, perAPIKey))
 		var requests [][]byte
@@ -61,10 +62,10 @@ func checks(batch int) func(*scope) []contender {
 }
 
 // forwardAuth runs the agent program, and sends the same headers to its health check.
-func forwardAuth(t *scope) []contender {
-	addr, file := testserver.FreeAddr(t), t.file("flyball.yaml", policyFile(1, perAPIKey))
+func forwardAuth(t *scope.T) []contender {
+	addr, file := testserver.FreeAddr(t), t.File("flyball.yaml", policyFile(1, perAPIKey))
 	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), binDir+"agent", "--config.file="+file, "--web.listen-address="+addr)
-	asking := func(target string) func(*scope) float64 {
+	asking := func(target string) func(*scope.T) float64 {
 		const forwarded = "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Host: shop\r\nX-Forwarded-Uri: /cart\r\n"
 		var requests [][]byte
 		for _, key := range userKeys(1000) {
@@ -75,24 +76,13 @@ func forwardAuth(t *scope) []contender {
 	return []contender{{"flyball", asking("/v1/auth/caddy?policy=p0")}, {"its /-/healthy", asking("/-/healthy")}}
 }
 
-type copyBuffers struct{ pool sync.Pool }
-
-func (c *copyBuffers) Put(b []byte) { c.pool.Put(&b) }
-
-func (c *copyBuffers) Get() []byte {
-	if b, ok := c.pool.Get().(*[]byte); ok {
-		return *b
-	}
-	return make([]byte, 32<<10)
-}
-
 type proxyCase struct {
 	page, upload int // bytes
 	routes       int
 	pooled       bool // the peer gets a pool of buffers too
 }
 
-func (c proxyCase) contenders(t *scope) []contender {
+func (c proxyCase) contenders(t *scope.T) []contender {
 	page := bytes.Repeat([]byte("x"), c.page)
 	upstream := &url.URL{Scheme: "http", Host: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
@@ -107,7 +97,7 @@ func (c proxyCase) contenders(t *scope) []contender {
 	}
 	bare := httputil.NewSingleHostReverseProxy(upstream)
 	if bare.Transport = proxy.NewTransport(config); c.pooled {
-		bare.BufferPool = new(copyBuffers)
+		bare.BufferPool = new(buffers.Pool)
 	}
 	ours := proxy.New(agentWith(t, 1, "rate: 1000000/s, adapt: {p99: 10s}"), config)
 	r := request(path, "", strings.Repeat("x", c.upload))
@@ -117,7 +107,7 @@ func (c proxyCase) contenders(t *scope) []contender {
 	}
 }
 
-func listen(t *scope, h http.Handler) string {
+func listen(t *scope.T, h http.Handler) string {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
 	return server.Listener.Addr().String()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -14,15 +15,15 @@ func simulatorRows() (rows []row) {
 	for _, load := range []float64{0.8, 2} {
 		rows = append(rows, row{
 			name: fmt.Sprintf("simulator, one core, at %v x capacity", load), unit: "M requests/s", higherIsBetter: true, bound: 5,
-			setup: func(*scope) []contender {
-				return []contender{{"flyball", func(t *scope) float64 { return simulate(t, load) }}}
+			setup: func(*scope.T) []contender {
+				return []contender{{"flyball", func(t *scope.T) float64 { return simulate(t, load) }}}
 			},
 		})
 	}
 	return rows
 }
 
-func simulate(t *scope, load float64) float64 {
+func simulate(t *scope.T, load float64) float64 {
 	const capacity = 3200
 	s := &sim.Scenario{
 		Load:    []sim.Phase{{For: 20 * time.Minute, Rate: load * capacity}},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/bench/bare"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/sim/trace"
 )
 
@@ -14,7 +15,7 @@ import (
 // beside a loop that only parses a layout known in advance. No other limiter reads traces.
 func traceRows() (rows []row) {
 	for _, lines := range []int{1000, 1_000_000} {
-		rows = append(rows, row{name: "Read a CSV trace of " + count(lines, "row", "rows"), unit: "ms", setup: func(*scope) []contender {
+		rows = append(rows, row{name: "Read a CSV trace of " + count(lines, "row", "rows"), unit: "ms", setup: func(*scope.T) []contender {
 			file := csvTrace(lines)
 			return []contender{
 				{"flyball", millisEach(func() error { return readTrace(file, lines) })},

@@ -12,25 +12,26 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/limiter"
 )
 
 // upkeepRows time what an agent does between decisions.
 func upkeepRows() (rows []row) {
 	for _, keys := range []int{1000, 1_000_000} {
-		rows = append(rows, row{name: "Swap the rate of " + count(keys, "key", "keys"), unit: "ms", setup: func(t *scope) []contender {
+		rows = append(rows, row{name: "Swap the rate of " + count(keys, "key", "keys"), unit: "ms", setup: func(t *scope.T) []contender {
 			return []contender{{"flyball", millisEach(swapPolicy(t, keys))}, {"an x/time/rate for each key", millisEach(swapEach(keys))}}
 		}})
 	}
 	for _, n := range []int{1, 1000} {
-		rows = append(rows, row{name: "Metrics scrape, " + count(n, "policy", "policies"), unit: "ms", setup: func(t *scope) []contender {
+		rows = append(rows, row{name: "Metrics scrape, " + count(n, "policy", "policies"), unit: "ms", setup: func(t *scope.T) []contender {
 			return []contender{{"flyball", scrape(agentMetrics(t, n))}, {"client_golang, the histograms alone", scrape(plainHistograms(n))}}
 		}})
 	}
 	return rows
 }
 
-func swapPolicy(t *scope, keys int) func() error {
+func swapPolicy(t *scope.T, keys int) func() error {
 	a := agentWith(t, 1, perKey+", key: caller")
 	l := a.Limiter("p0")
 	for _, key := range userKeys(keys) {
@@ -65,7 +66,7 @@ func swapEach(keys int) func() error {
 	}
 }
 
-func agentMetrics(t *scope, n int) *prometheus.Registry {
+func agentMetrics(t *scope.T, n int) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	serveOneEach(startAgent(t, agent.Config{Policies: policies(t, n, threeSignals), Registerer: registry}), n)
 	return registry
@@ -85,7 +86,7 @@ func plainHistograms(n int) *prometheus.Registry {
 	return registry
 }
 
-func scrape(registry *prometheus.Registry) func(*scope) float64 {
+func scrape(registry *prometheus.Registry) func(*scope.T) float64 {
 	metrics, r := promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), httptest.NewRequest(http.MethodGet, "/metrics", nil)
 	return millisEach(func() error {
 		w := &headerSink{header: http.Header{}}

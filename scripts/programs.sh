@@ -83,5 +83,8 @@ echo "Fetching into .tools: $programs" >&2
 # shellcheck disable=SC2046 # one word for each package
 unpack $(missing packages)
 missing paths | while read -r program path; do
-	wrap "$program" "$path"
+	# A path may be a pattern.
+	for match in "$tools/root/"$path; do
+		wrap "$program" "${match#"$tools/root/"}"
+	done
 done

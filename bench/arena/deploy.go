@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/flyball/flyball/bench/arena/internal/workload"
+	"github.com/flyball/flyball/bench/internal/scope"
+	"github.com/flyball/flyball/internal/testserver"
+)
+
+// arena runs trials, one at a time.
+type arena struct {
+	*machine
+	options
+	// whole lasts as long as the arena does, for what the trials share.
+	whole      *scope.T
+	database   string // its URL, once it is started
+	capacities map[string]capacity
+}
+
+func newArena(t *scope.T, o options) *arena {
+	return &arena{machine: newMachine(t), options: o, whole: t, capacities: map[string]capacity{}}
+}
+
+// prepare starts what a service's trials share. It is for the goroutine that made the arena.
+func (a *arena) prepare(s *service) {
+	if s.kind == querying && a.database == "" {
+		a.database = a.startPostgres(a.whole)
+	}
+}
+
+// setup is what stands in front of a service.
+type setup struct {
+	contender string
+	// The rest are for flyball. policies are YAML mappings, and routes is the proxy's routes file.
+	policies   []string
+	routes     string
+	controller bool
+}
+
+// withTarget is a contender as the arena runs it: flyball is told the target and nothing else.
+func withTarget(contender string, s *service) setup {
+	return setup{contender: contender, policies: []string{p99Policy(workload.Policy, s.target)}}
+}
+
+func p99Policy(name string, target time.Duration) string {
+	return fmt.Sprintf("{name: %s, rate: 1000000/s, adapt: {p99: %v}}", name, target)
+}
+
+// deployment is a running service with its contender.
+type deployment struct {
+	client client
+	// metrics is the URL of the contender's.
+	metrics string
+}
+
+// deploy starts a service afresh. It is killed when t ends, whatever work it still has.
+func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
+	addr, metrics := testserver.FreeAddr(t), testserver.FreeAddr(t)
+	server := []string{
+		a.program(t, "bench/arena/server"), "-listen", addr, "-metrics", metrics, "-contender", with.contender,
+		"-core-share", fmt.Sprint(float64(s.cores) / float64(len(a.cores))), "-calm", a.calm.String(),
+	}
+	var line []string
+	switch {
+	case !s.proxied():
+		line = a.on(s.cores, append(server,
+			"-work", string(s.kind), "-blocks", a.blocks(s.hash), "-database", a.database, "-grpc="+strconv.FormatBool(s.grpc))...)
+	case with.contender != flyball:
+		line = slices.Concat([]string{"env", "GOMAXPROCS=1"}, server, []string{"-upstream", a.startUpstream(t, s)})
+	default:
+		route := "--proxy.policy=" + workload.Policy
+		if with.routes != "" {
+			route = "--proxy.routes-file=" + t.File("routes.yaml", []byte(with.routes))
+		}
+		line = []string{
+			a.program(t, "cmd/agent"), "--proxy.listen-address=" + addr, "--web.listen-address=" + metrics,
+			"--proxy.upstream=http://" + a.startUpstream(t, s), route,
+		}
+	}
+	if with.contender == flyball {
+		line = append(line, a.policySource(t, with, metrics))
+	}
+	d := deployment{metrics: "http://" + metrics + "/metrics"}
+	answers, listens := testserver.Answers(d.metrics), testserver.Listens(addr)
+	daemon(t, func() bool { return answers() && listens() }, line...)
+	if s.grpc {
+		d.client = newGRPCClient(t, addr)
+	} else {
+		d.client = newHTTPClient(t, addr)
+	}
+	return d
+}
+
+// policySource returns the flag that gives an agent its policies: a file, or the etcd of a
+// controller that scrapes the agent at the address metrics.
+func (a *arena) policySource(t *scope.T, with setup, metrics string) string {
+	text := "policies:\n"
+	for _, p := range with.policies {
+		text += "  - " + p + "\n"
+	}
+	file := "--config.file=" + t.File("flyball.yaml", []byte(text))
+	if !with.controller {
+		return file
+	}
+	controller, web := a.program(t, "cmd/controller"), testserver.FreeAddr(t)
+	etcd := "--etcd.endpoints=" + testserver.StartEtcd(t).Addr
+	daemon(t, testserver.Answers("http://"+web+"/-/ready"), controller, "run", file, etcd, "--scrape.target="+metrics, "--web.listen-address="+web)
+	return etcd
+}
+
+// startUpstream starts a service that is not in Go, and returns its address.
+func (a *arena) startUpstream(t *scope.T, s *service) string {
+	addr, dir := testserver.FreeAddr(t), filepath.Join(a.root, "bench", "arena", "upstreams")
+	_, port, err := net.SplitHostPort(addr)
+	t.Must(err)
+	line := []string{testserver.Find(t, string(s.kind))}
+	if s.kind == node {
+		line = append(line, filepath.Join(dir, "hash.mjs"), port, a.blocks(s.hash), strconv.Itoa(workload.BlockSize))
+	} else {
+		// gunicorn 20 gives a thread to a new connection before any request comes on it. With keep-alive,
+		// the spare connections in a proxy's pool would hold threads for good.
+		line = append(line, "--bind", addr, "--threads", strconv.Itoa(gunicornThreads), "--keep-alive", "0", "--chdir", dir, "waiting")
+	}
+	daemon(t, testserver.Answers("http://"+addr+s.endpoints[0].path), a.on(s.cores, line...)...)
+	return addr
+}
