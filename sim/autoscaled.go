@@ -42,27 +42,27 @@ type scaler struct {
 
 // Start implements Law.
 func (a Autoscaled) Start(w *World) (Limiter, error) {
-	if a.Replicas < 1 || a.Replicas > len(w.instances) || len(w.shares) > 0 {
-		return nil, errors.New("an autoscaled fleet starts with from 1 to Service.Instances replicas, and has no skew")
+	if a.Replicas < 1 || a.Replicas > w.Instances() || len(w.shares) > 0 || len(w.endpoints) > 1 {
+		return nil, errors.New("an autoscaled fleet starts with from 1 to Service.Instances replicas, and has no skew and one endpoint")
 	}
 	w.serving = a.Replicas
-	l, err := Flyball{}.Start(w)
+	d, err := Flyball{}.deploy(w)
 	if err != nil {
 		return nil, err
 	}
-	s := &scaler{Autoscaled: a, fleet: l.(*fleet), forecaster: adaptive.NewForecaster(adaptive.ForecastStep), busy: make([]float64, len(w.instances))}
+	s := &scaler{Autoscaled: a, fleet: d[0], forecaster: adaptive.NewForecaster(adaptive.ForecastStep), busy: make([]float64, w.Instances())}
 	for _, rate := range a.History {
 		s.observe(rate)
 	}
 	w.Every(adaptive.ForecastStep, func(time.Duration) {
-		s.observe(float64(w.result.Offered-s.offered) / adaptive.ForecastStep.Seconds())
-		s.offered = w.result.Offered
+		s.observe(float64(w.main.counts.Offered-s.offered) / adaptive.ForecastStep.Seconds())
+		s.offered = w.main.counts.Offered
 	})
 	w.Every(adaptive.RecommendEvery, s.recommend)
 	w.Every(hpaSync, s.collect)
 	w.repeat(hpaSync*3/2, hpaSync, s.sync)
 	w.Every(time.Second, s.startReplicas)
-	return s.fleet, nil
+	return d, nil
 }
 
 func (s *scaler) observe(rate float64) {
@@ -113,7 +113,7 @@ func (s *scaler) startReplicas(now time.Duration) {
 		if a.limiter, err = limiter.New(a.member.Params(s.setting, policy.Override{}, 0), now); err != nil {
 			w.err = err
 		}
-		w.prometheus.series[w.serving] = nil
+		s.exporter.instances[w.serving].series = nil
 		w.serving++
 	}
 }

@@ -2,15 +2,24 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"time"
 )
+
+// ErrNoReference is Clairvoyant's answer where endpoints share workers or cores. Which of them
+// should be served is then a matter of fairness, and no count of goodput is the best.
+var ErrNoReference = errors.New("there is no clairvoyant reference for endpoints that share workers or cores")
 
 // Clairvoyant is the reference for lost goodput: a limiter that knows, at each instant, the true
 // capacity, the length of every queue and whether an instance is paused, but not what a single
 // request will cost. It is run at ever deeper queues, for as long as it keeps the objectives (to
 // within 2% of the run, beyond the best that it did), and the run with the most goodput is returned.
 func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, err error) {
+	if slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.sharesServers() }) {
+		return nil, ErrNoReference
+	}
 	fewest := math.MaxInt
 	for _, depth := range []float64{0, 0.1, 0.2, 0.3, 0.42, 0.55, 0.7, 0.85} {
 		r, err := Run(ctx, s, &oracle{depth: depth}, opts)
@@ -35,32 +44,35 @@ type oracle struct {
 	w *World
 	// depth is the part of the room under each objective that queues may take.
 	depth float64
-	// cpuDue is when the work admitted so far would be done at exactly the CPU target.
-	cpuDue time.Duration
+	// cpuDue is when the work that each endpoint has admitted would be done at exactly its CPU target.
+	cpuDue map[*endpoint]time.Duration
 }
 
 func (o *oracle) Start(w *World) (Limiter, error) {
-	o.w = w
+	o.w, o.cpuDue = w, map[*endpoint]time.Duration{}
 	return o, nil
 }
 
 func (o *oracle) Admit(r *Request, now time.Duration) bool {
-	return o.inTime(&o.w.instances[r.Instance], now) && o.backlogHasRoom() && o.takeCPU(now)
+	return o.inTime(r, now) && o.backlogHasRoom(r.endpoint) && o.takeCPU(r.endpoint, now)
 }
 
-func (o *oracle) inTime(in *instance, now time.Duration) bool {
-	w, s := o.w, o.w.service
-	limit := w.deadline
-	if w.objectives.P99 > 0 && !w.impossible() {
-		limit = min(limit, w.objectives.P99)
+func (o *oracle) inTime(r *Request, now time.Duration) bool {
+	e, s, in := r.endpoint, r.endpoint.service, r.server
+	limit := e.deadline
+	if e.objectives.P99 > 0 && !e.impossible() {
+		limit = min(limit, e.objectives.P99)
 	}
 	slack := max(0, limit-s.unloaded) - max(0, in.pausedUntil-now)
 	if slack < 0 {
 		return false
 	}
 	wait := o.depth * slack.Seconds()
-	if s.congests() && float64(w.inFlight) >= float64(s.Dependency.Slots)+s.dependencyRate()*(s.meanWork()+wait) {
+	if s.congests() && float64(e.inFlight-e.withClients) >= float64(s.Dependency.Slots)+s.dependencyRate()*(s.meanWork()+wait) {
 		return false
+	}
+	if s.RunQueue != nil {
+		return inTimeOnCores(r, now, wait)
 	}
 	// In a pool, each request ahead adds a mean service time. Shared cores stretch the slowest too.
 	unit := s.meanWork()
@@ -70,8 +82,23 @@ func (o *oracle) inTime(in *instance, now time.Duration) bool {
 	return float64(len(in.running)+in.waiting.size) < s.slots()*(1+wait/unit)
 }
 
-func (o *oracle) backlogHasRoom() bool {
-	w, s := o.w, o.w.service
+// inTimeOnCores decides on a request that has already waited once in the run queue. It may wait
+// for so many seconds in all, and it will wait again for each slice and after the dependency.
+func inTimeOnCores(r *Request, now time.Duration, wait float64) bool {
+	s, waited := r.endpoint.service, (now - r.arrival.At).Seconds()
+	if s.Dependency.Latency > 0 {
+		waited *= 2
+	}
+	// Work that outlasts a slice takes turns with all the rest that was admitted, as on shared cores.
+	longest := s.unloaded - s.Dependency.Latency
+	if longest-s.reading() > s.RunQueue.slice() {
+		waited += float64(r.server.started) / s.Cores * longest.Seconds()
+	}
+	return waited <= wait+s.meanWork()
+}
+
+func (o *oracle) backlogHasRoom(e *endpoint) bool {
+	s := e.service
 	if s.Backlog.Drain == 0 {
 		return true
 	}
@@ -79,25 +106,25 @@ func (o *oracle) backlogHasRoom() bool {
 	if s.Backlog.Deadline > 0 {
 		room = s.Backlog.Drain * max(0, s.Backlog.Deadline-s.unloaded).Seconds()
 	}
-	if w.objectives.Backlog > 0 {
-		room = min(room, w.objectives.Backlog)
+	if e.objectives.Backlog > 0 {
+		room = min(room, e.objectives.Backlog)
 	}
-	return float64(w.drain()) <= o.depth*room
+	return float64(o.w.drain()) <= o.depth*room
 }
 
-func (o *oracle) takeCPU(now time.Duration) bool {
-	w, s := o.w, o.w.service
-	if w.objectives.CPU == 0 {
+func (o *oracle) takeCPU(e *endpoint, now time.Duration) bool {
+	s := e.service
+	if e.objectives.CPU == 0 {
 		return true
 	}
 	cores := s.Cores
 	if cores == 0 {
 		cores = float64(s.Workers)
 	}
-	each := time.Duration(s.meanWork() / (w.objectives.CPU * cores * float64(s.size())) * 1e9)
-	if o.cpuDue-now > max(4*each, 300*time.Millisecond) {
+	each := time.Duration(s.meanWork() / (e.objectives.CPU * cores * float64(s.size())) * 1e9)
+	if o.cpuDue[e]-now > max(4*each, 300*time.Millisecond) {
 		return false
 	}
-	o.cpuDue = max(o.cpuDue, now) + each
+	o.cpuDue[e] = max(o.cpuDue[e], now) + each
 	return true
 }

@@ -18,6 +18,8 @@
 //     100 answers, the last 100 are judged, unless the service is idle), or
 //   - the fleet's mean CPU over the last 10 s, or the backlog, is more than 5% over its target.
 //
+// Time spent waiting for a slow client is left out of every latency that is judged.
+// Each of several Endpoints is scored apart, on its own policy's objectives.
 // While the dependency alone makes the p99 target impossible, latency is not judged.
 // A queue objective is passed to the law but not scored.
 package sim

@@ -1,6 +1,10 @@
 package sim
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
 
 // Law is a way of limiting load: Flyball, or one of package rival's.
 type Law interface {
@@ -19,10 +23,24 @@ type Limiter interface {
 	Status() Status
 }
 
+// embedded is a Limiter that runs inside the handlers, with a policy for each endpoint, as Flyball does.
+// Any other stands before all the endpoints of an instance, and sees only Admit and Done.
+type embedded interface {
+	// pause and resume surround a wait for the request's client.
+	pause(r *Request)
+	resume(r *Request, waited time.Duration)
+	// yields says whether an admitted request goes to the back of the run queue.
+	yields(r *Request) bool
+	yielded(r *Request, waited time.Duration)
+	setMode(e *endpoint, mode policy.Mode)
+	statusOf(e *endpoint) Status
+}
+
 // Status is how a Limiter stands. The fields are those of Point.
 type Status struct {
 	Limit, InFlightCap, Budget float64
 	Reason, Signal             string
+	Guard, GuardReason         string
 	// Acted says that the decision changed something, so a long stretch should keep its Reason.
 	Acted bool
 }

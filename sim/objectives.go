@@ -7,9 +7,20 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Duration is the length of the Load. It is zero with Arrivals, whose end is not known in advance.
-func (s *Scenario) Duration() (total time.Duration) {
-	for _, p := range s.Load {
+// Duration is the length of the longest Load. It is zero with Arrivals, whose end is not known in advance.
+func (s *Scenario) Duration() time.Duration {
+	if len(s.Load) == 0 {
+		return 0
+	}
+	longest := length(s.Load)
+	for i := range s.Endpoints {
+		longest = max(longest, length(s.Endpoints[i].Load))
+	}
+	return longest
+}
+
+func length(load []Phase) (total time.Duration) {
+	for _, p := range load {
 		total += p.For
 	}
 	return total
@@ -23,7 +34,7 @@ func (s *Scenario) UnloadedP99() time.Duration { return newCondition(s.Service).
 
 // UnloadedMean is the mean latency with no queue anywhere, at the start.
 func (s *Scenario) UnloadedMean() time.Duration {
-	return time.Duration(newMix(s.Service.Work).mean) + s.Service.Dependency.Latency
+	return time.Duration(newMix(s.Service.Work).mean) + s.Service.reading() + s.Service.Dependency.Latency
 }
 
 // Objectives are the targets that a run is scored on. Each is zero if there is none.
@@ -56,6 +67,14 @@ func (s *Scenario) Measure(signal string) string {
 		return signal
 	}
 	return SignalBacklog
+}
+
+// reading is the CPU time that a request costs before its work.
+func (s *Service) reading() time.Duration {
+	if s.RunQueue == nil {
+		return 0
+	}
+	return s.RunQueue.Read
 }
 
 func (s *Service) size() int { return max(1, s.Instances) }

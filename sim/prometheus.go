@@ -23,14 +23,35 @@ func (b *buckets) observe(d time.Duration) {
 
 // prometheus holds what has been scraped and is still of use.
 type prometheus struct {
-	interval time.Duration
-	series   [][]sample    // for each instance, oldest first
-	newest   time.Duration // of their samples, which is when package signals evaluates its queries
-	jobs     sample        // the backlog has an exporter of its own
-	// queues says that flyball_queue_length is the limiter's queue, not the requests in flight.
-	queues bool
+	interval  time.Duration
+	exporters []*exporter
+	jobs      sample // the backlog has an exporter of its own
 
 	latencySum, latencyCount float64
+}
+
+// exporter is the metrics of one policy.
+type exporter struct {
+	index     int       // in prometheus.exporters
+	endpoint  *endpoint // whose policy it is
+	instances []exported
+	newest    time.Duration // of their samples, which is when package signals evaluates its queries
+	// queues says that flyball_queue_length is the limiter's queue, not the requests in flight.
+	queues bool
+}
+
+// exported is the metrics of one policy in one instance.
+type exported struct {
+	latency  buckets
+	inFlight int      // from admission to answer
+	held     int      // in the limiter's queue
+	series   []sample // oldest first
+}
+
+func (w *World) addExporter(e *endpoint) *exporter {
+	x := &exporter{index: len(w.prometheus.exporters), endpoint: e, instances: make([]exported, w.Instances())}
+	w.prometheus.exporters = append(w.prometheus.exporters, x)
+	return x
 }
 
 type sample struct {
@@ -46,9 +67,8 @@ const lookback = 5 * time.Minute
 func (w *World) startScraping() {
 	p := &w.prometheus
 	p.interval = cmp.Or(w.scenario.Metrics.ScrapeInterval, DefaultScrapeInterval)
-	p.series = make([][]sample, len(w.instances))
 	p.jobs.at = -lookback
-	for i := range w.instances {
+	for i := range w.Instances() {
 		w.repeat(w.phase(p.interval), p.interval, func(time.Duration) { w.scrape(i) })
 	}
 	w.repeat(w.phase(p.interval), p.interval, func(now time.Duration) {
@@ -62,18 +82,20 @@ func (w *World) scrape(index int) {
 	if !w.MetricsUp() || index >= w.serving {
 		return
 	}
-	p, in := &w.prometheus, &w.instances[index]
-	gauge := in.inFlight
-	if p.queues {
-		gauge = in.held
+	for _, x := range w.prometheus.exporters {
+		in := &x.instances[index]
+		gauge := in.inFlight
+		if x.queues {
+			gauge = in.held
+		}
+		kept := w.prometheus.inWindow(in.series, w.now)
+		cpu := x.endpoint.instances[index].cpuSeconds(w.now)
+		in.series = append(append(in.series[:0], kept...), sample{w.now, in.latency, cpu, float64(gauge)})
+		x.newest = w.now
 	}
-	kept := p.inWindow(index, w.now)
-	p.newest = w.now
-	p.series[index] = append(append(p.series[index][:0], kept...), sample{w.now, in.latency, w.CPUSeconds(index), float64(gauge)})
 }
 
-func (p *prometheus) inWindow(index int, now time.Duration) []sample {
-	samples := p.series[index]
+func (p *prometheus) inWindow(samples []sample, now time.Duration) []sample {
 	for len(samples) > 0 && samples[0].at <= now-adaptive.RateWindow(p.interval) {
 		samples = samples[1:]
 	}
@@ -96,14 +118,17 @@ func (w *World) Answered() (count, seconds float64) {
 }
 
 // Read is what Prometheus now says of a measure: a built-in signal of package policy, or SignalBacklog.
-func (w *World) Read(measure string) adaptive.Reading {
+// It is that of the main endpoint's policy.
+func (w *World) Read(measure string) adaptive.Reading { return w.query(w.main.exporter, measure) }
+
+func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	p := &w.prometheus
 	switch {
 	case !w.MetricsUp():
 		return adaptive.Reading{Missing: "Prometheus is down"}
 	case measure == SignalBacklog && w.now-p.jobs.at < lookback:
 		return adaptive.Reading{Value: p.jobs.gauge, Age: w.now - p.jobs.at, Interval: p.interval}
-	case measure == SignalBacklog, w.now-p.newest >= adaptive.RateWindow(p.interval):
+	case measure == SignalBacklog, w.now-x.newest >= adaptive.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	reading := adaptive.Reading{Age: never, Interval: p.interval}
@@ -114,7 +139,7 @@ func (w *World) Read(measure string) adaptive.Reading {
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
 	for i := range w.serving {
-		samples := p.inWindow(i, p.newest)
+		samples := p.inWindow(x.instances[i].series, x.newest)
 		if len(samples) < needed {
 			continue
 		}

@@ -17,15 +17,24 @@ type Request struct {
 	// Dropped is set, for Done, if the service failed it or the client had given up.
 	Dropped bool
 
-	arrival Arrival
-	luck    uint64 // decides the service time and that of the dependency
-	attempt int
+	endpoint *endpoint
+	server   *instance
+	arrival  Arrival
+	luck     uint64 // decides the service time and that of the dependency
+	attempt  int
 	// serial tells a timer whether the Request has been used again since it was set.
 	serial uint64
 	// held is set by a Limiter that will call admit or refuse later.
 	held    bool
 	excused bool
+	slow    bool
 	ticket  limiter.Ticket
+	// correction is what the limiter adds to the time since Start, in the latency that it exports.
+	correction time.Duration
+
+	stage stage // in a RunQueue
+	// turn is the work that it does when it next gets a worker or a core, and left what remains after that.
+	turn, left time.Duration
 }
 
 func (w *World) newRequest() *Request {
@@ -40,7 +49,7 @@ func (w *World) newRequest() *Request {
 
 func (w *World) recycle(r *Request) {
 	r.serial++
-	r.attempt, r.Dropped, r.excused = 0, false, false
+	r.attempt, r.Dropped, r.excused, r.correction = 0, false, false, 0
 	w.spare = append(w.spare, r)
 }
 
@@ -52,83 +61,114 @@ func (w *World) offer(r *Request, route uint64) {
 		index, _ := bits.Mul64(route, uint64(w.serving))
 		r.Instance = int(index)
 	}
-	w.result.Offered++
-	r.held = false
-	if w.limiter.Admit(r, w.now) {
+	e := r.endpoint
+	e.counts.Offered++
+	r.server, r.slow, r.held = &e.instances[r.Instance], e.part.Clients.Slow.includes(r.luck), false
+	switch {
+	case e.service.RunQueue != nil:
+		w.receive(r)
+	case w.limiter.Admit(r, w.now):
 		w.admit(r)
-	} else if !r.held {
+	case !r.held:
 		w.refuse(r)
 	}
 }
 
 func (w *World) admit(r *Request) {
-	in := &w.instances[r.Instance]
-	in.inFlight++
-	w.inFlight++
-	w.result.Admitted++
-	r.Start, r.InFlight = w.now, in.inFlight
-	if c := &w.scenario.Clients; c.Timeout > 0 && r.attempt < c.Retries {
-		serial := r.serial
-		w.at(max(w.now, r.arrival.At+c.Timeout), func() {
-			if r.serial == serial {
-				w.retry(r)
-			}
-		})
+	w.begin(r)
+	if !w.yield(r) && !w.upload(r) {
+		w.serve(r)
 	}
-	w.serve(r)
+}
+
+// begin puts an admitted request in flight.
+func (w *World) begin(r *Request) {
+	e := r.endpoint
+	e.counts.Admitted++
+	w.countInFlight(r, 1)
+	r.Start, r.InFlight = w.now, w.inFlight[r.Instance]
+	if r.arrival.Work <= 0 {
+		r.arrival.Work = e.service.work.draw(uint32(r.luck))
+	}
+	r.left = r.arrival.Work
+	w.watchTimeout(r)
+}
+
+func (w *World) countInFlight(r *Request, change int) {
+	w.inFlight[r.Instance] += change
+	r.endpoint.inFlight += change
+	r.endpoint.exporter.instances[r.Instance].inFlight += change
+}
+
+// watchTimeout has the client try again if the request outlasts its patience.
+func (w *World) watchTimeout(r *Request) {
+	c := &r.endpoint.part.Clients
+	if c.Timeout == 0 || r.attempt >= c.Retries {
+		return
+	}
+	serial := r.serial
+	w.at(max(w.now, r.arrival.At+c.Timeout+r.clientTime()), func() {
+		if r.serial == serial {
+			w.retry(r)
+		}
+	})
 }
 
 func (w *World) refuse(r *Request) {
-	w.result.Refused++
+	r.endpoint.counts.Refused++
 	w.retry(r)
 	w.recycle(r)
 }
 
 // retry has the client send the same request again, if it has tries left.
 func (w *World) retry(r *Request) {
-	c := &w.scenario.Clients
+	c := &r.endpoint.part.Clients
 	if r.attempt >= c.Retries {
 		return
 	}
 	again := w.newRequest()
-	again.arrival, again.luck, again.attempt = r.arrival, r.luck, r.attempt+1
+	again.endpoint, again.arrival, again.luck, again.attempt = r.endpoint, r.arrival, r.luck, r.attempt+1
 	again.arrival.At = w.now + time.Duration((0.5+w.retries.Float64())*float64(c.Backoff<<r.attempt))
 	r.attempt = c.Retries // one retry for each attempt, even if it times out and then fails
 	w.at(again.arrival.At, func() { w.offer(again, w.retries.Uint64()) })
 }
 
 func (w *World) answer(r *Request) {
-	latency := w.now - r.arrival.At
-	if timeout := w.scenario.Clients.Timeout; timeout > 0 && latency > timeout {
+	e := r.endpoint
+	latency := w.now - r.arrival.At - r.clientTime()
+	if timeout := e.part.Clients.Timeout; timeout > 0 && latency > timeout {
 		r.Dropped = true
-		w.result.TimedOut++
+		e.counts.TimedOut++
 	}
-	if w.service.Backlog.Drain > 0 {
-		w.addJob(r.arrival.At)
-	} else if latency <= w.deadline && !r.Dropped {
-		w.result.Good++
+	if e.service.Backlog.Drain > 0 {
+		w.addJob(r.arrival.At + r.clientTime())
+	} else if latency <= e.deadline && !r.Dropped {
+		e.counts.Good++
 	}
-	w.score.observe(latency)
+	e.score.observe(latency)
+	if len(w.endpoints) > 1 {
+		w.total.observe(latency)
+	}
 	if !r.excused {
-		w.score.judge(latency > w.objectives.P99)
+		e.score.judge(latency > e.objectives.P99)
 	}
-	w.instances[r.Instance].latency.observe(w.now - r.Start)
-	w.prometheus.latencySum += float64(w.now - r.Start)
+	exported := w.now - r.Start + r.correction
+	e.exporter.instances[r.Instance].latency.observe(exported)
+	w.prometheus.latencySum += float64(exported)
 	w.prometheus.latencyCount++
 	w.end(r)
 }
 
 func (w *World) fail(r *Request) {
 	r.Dropped = true
-	w.result.Failed++
-	w.score.judge(true)
+	r.endpoint.counts.Failed++
+	r.endpoint.score.judge(true)
 	w.retry(r)
 	w.end(r)
 }
 
 func (w *World) end(r *Request) {
-	w.instances[r.Instance].inFlight--
-	w.inFlight--
+	w.countInFlight(r, -1)
 	if !w.scenario.Gateway {
 		w.limiter.Done(r, w.now)
 	}

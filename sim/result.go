@@ -1,11 +1,42 @@
 package sim
 
-// Result is what came of one run. Counts are of attempts, so a retry counts again.
+// Result is what came of one run.
 type Result struct {
-	Scenario string  `json:"scenario"`
-	Seed     uint64  `json:"seed"`
-	Seconds  float64 `json:"seconds"`
+	Scenario string `json:"scenario"`
+	Seed     uint64 `json:"seed"`
+	// Seconds is the time that was scored.
+	Seconds float64 `json:"seconds"`
 
+	Outcome
+	// Endpoints has the Outcome of each, the main one first, when there are several. A second
+	// counts against the whole if any of them was over an objective.
+	Endpoints []Outcome `json:"endpoints,omitempty"`
+
+	// Writes counts the settings that the controller published, and Reports those of the agents.
+	Writes  int `json:"writes"`
+	Reports int `json:"reports"`
+	// ReplicaSeconds is what an Autoscaled fleet used, starting or serving.
+	ReplicaSeconds int `json:"replica_seconds,omitzero"`
+
+	// Notes tell of what the simulator had to assume.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Outcome is what came of an endpoint's requests, or of all of them.
+type Outcome struct {
+	// Endpoint is empty for the whole.
+	Endpoint string `json:"endpoint,omitempty"`
+	Counts
+	// P50 and P99 are of all answers, in seconds, with any wait in the limiter and none for a slow client.
+	P50 float64 `json:"p50_seconds"`
+	P99 float64 `json:"p99_seconds"`
+	// ViolationSeconds is the time spent over an objective.
+	ViolationSeconds int     `json:"violation_seconds"`
+	Timeline         []Point `json:"timeline,omitempty"`
+}
+
+// Counts are of attempts, so a retry counts again.
+type Counts struct {
 	Offered  int64 `json:"offered"`
 	Admitted int64 `json:"admitted"`
 	Refused  int64 `json:"refused"`
@@ -15,24 +46,23 @@ type Result struct {
 	Good int64 `json:"good"`
 	// TimedOut counts answers that came after the client had given up.
 	TimedOut int64 `json:"timed_out"`
-	// Failed counts admitted requests that found the service's own queue full.
+	// Failed counts requests that found the service's own queue full.
 	Failed int64 `json:"failed"`
-
-	// P50 and P99 are of all answers, in seconds, with any wait in the limiter.
-	P50 float64 `json:"p50_seconds"`
-	P99 float64 `json:"p99_seconds"`
-	// ViolationSeconds is the time spent over an objective.
-	ViolationSeconds int `json:"violation_seconds"`
-	// Writes counts the settings that the controller published, and Reports those of the agents.
-	Writes  int `json:"writes"`
-	Reports int `json:"reports"`
-	// ReplicaSeconds is what an Autoscaled fleet used, starting or serving.
-	ReplicaSeconds int `json:"replica_seconds,omitzero"`
-
-	// Notes tell of what the simulator had to assume.
-	Notes    []string `json:"notes,omitempty"`
-	Timeline []Point  `json:"timeline,omitempty"`
 }
+
+// add adds a multiple of other counts.
+func (c *Counts) add(other Counts, times int64) {
+	c.Offered += times * other.Offered
+	c.Admitted += times * other.Admitted
+	c.Refused += times * other.Refused
+	c.Shadowed += times * other.Shadowed
+	c.Good += times * other.Good
+	c.TimedOut += times * other.TimedOut
+	c.Failed += times * other.Failed
+}
+
+// Share is a count as a fraction of what was offered.
+func (c *Counts) Share(count int64) float64 { return float64(count) / float64(max(1, c.Offered)) }
 
 // Lost is the share of a reference run's goodput, normally Clairvoyant's, that r did not achieve.
 // It is never negative.
@@ -52,7 +82,7 @@ type Point struct {
 	Offered  float64 `json:"offered"`
 	Admitted float64 `json:"admitted"`
 	Goodput  float64 `json:"goodput"`
-	// Capacity is the most that the service could finish.
+	// Capacity is the most that the service could finish of one endpoint alone. It is zero for several together.
 	Capacity float64 `json:"capacity"`
 	// Limit is the law's rate and InFlightCap the sum of its caps. Each is zero if it has none.
 	Limit       float64 `json:"limit"`
@@ -70,4 +100,7 @@ type Point struct {
 	// in the stretch or, if none did, of its last.
 	Reason string `json:"reason,omitempty"`
 	Signal string `json:"signal,omitempty"`
+	// Guard is the state of the first instance's guard at the same moment, and GuardReason why its cap was where it was.
+	Guard       string `json:"guard,omitempty"`
+	GuardReason string `json:"guard_reason,omitempty"`
 }

@@ -30,31 +30,31 @@ const (
 
 // World is a run in progress. Its exported methods are what a Law may see and do.
 type World struct {
-	scenario   *Scenario
-	seed       uint64
-	objectives Objectives
-	deadline   time.Duration
-	limiter    Limiter
+	scenario *Scenario
+	seed     uint64
+	limiter  Limiter
+	embedded embedded // the limiter, if it is one
 
 	now      time.Duration
 	timers   agenda[func()]
-	finishes tournament
-	err      error // ends the run
+	calls    agenda[*Request] // to dependencies
+	finishes tournament       // of servers
+	err      error            // ends the run
 
-	demands         rand.PCG
 	chance, retries *rand.Rand
 	shares          []float64 // cumulative, with skew
 	spare           []*Request
 
-	service    *condition
-	instances  []instance
-	serving    int // the first so many instances get requests: all, unless autoscaled
-	inFlight   int
-	dependency dependency
-	backlog    backlog
+	main      *endpoint
+	endpoints []*endpoint // the main one first
+	servers   []*instance // those of every endpoint
+	inFlight  []int       // in each instance, over all endpoints
+	serving   int         // the first so many instances get requests: all, unless autoscaled
+	backlog   backlog
 
 	prometheus prometheus
-	score      score
+	seconds    int
+	total      score // of all endpoints, when there are several
 	result     Result
 }
 
@@ -64,22 +64,21 @@ func Run(ctx context.Context, s *Scenario, law Law, opts Options) (*Result, erro
 	if err := s.Validate(); err != nil {
 		return nil, err
 	}
-	source := Poisson(s.Load, opts.Seed)
+	w := newWorld(s, opts)
+	var err error
 	if s.Arrivals != nil {
-		var err error
-		if source, err = s.Arrivals(opts.Seed); err != nil {
+		if w.main.source, err = s.Arrivals(opts.Seed); err != nil {
 			return nil, err
 		}
-		if closer, ok := source.(io.Closer); ok {
+		if closer, ok := w.main.source.(io.Closer); ok {
 			defer closer.Close()
 		}
 	}
-	w := newWorld(s, opts)
-	var err error
 	if w.limiter, err = law.Start(w); err != nil {
 		return nil, err
 	}
-	if err := w.loop(ctx, source, opts.Progress); err != nil {
+	w.embedded, _ = w.limiter.(embedded)
+	if err := w.loop(ctx, opts.Progress); err != nil {
 		return nil, err
 	}
 	return w.conclude(), nil
@@ -88,24 +87,23 @@ func Run(ctx context.Context, s *Scenario, law Law, opts Options) (*Result, erro
 func newWorld(s *Scenario, opts Options) *World {
 	n := s.Service.size()
 	w := &World{
-		scenario: s, seed: opts.Seed, objectives: s.Objectives(),
-		finishes:  newTournament(n),
-		demands:   *rand.NewPCG(opts.Seed, streamDemands),
-		chance:    rand.New(rand.NewPCG(opts.Seed, streamService)),
-		retries:   rand.New(rand.NewPCG(opts.Seed, streamRetries)),
-		shares:    cumulative(s.Service.Skew),
-		service:   newCondition(s.Service),
-		instances: make([]instance, n),
-		serving:   n,
-		result:    Result{Scenario: s.Name, Seed: opts.Seed},
+		scenario: s, seed: opts.Seed,
+		chance:   rand.New(rand.NewPCG(opts.Seed, streamService)),
+		retries:  rand.New(rand.NewPCG(opts.Seed, streamRetries)),
+		shares:   cumulative(s.Service.Skew),
+		inFlight: make([]int, n),
+		serving:  n,
+		result:   Result{Scenario: s.Name, Seed: opts.Seed},
 	}
-	w.deadline = cmp.Or(s.Deadline, w.objectives.P99, s.Clients.Timeout, never)
-	w.score.timeline = timeline{most: opts.Points, step: 1}
-	for i := range w.instances {
-		in := &w.instances[i]
-		in.index = i
-		if s.Service.Pause > 0 {
-			w.at(w.phase(s.Service.PauseEvery), func() { w.pause(in) })
+	w.addEndpoints()
+	w.finishes = newTournament(len(w.servers))
+	w.total.timeline = timeline{most: opts.Points, step: 1}
+	for _, e := range w.endpoints {
+		e.score.timeline = w.total.timeline
+	}
+	for _, in := range w.servers {
+		if in.service.Pause > 0 {
+			w.at(w.phase(in.service.PauseEvery), func() { w.pause(in) })
 		}
 	}
 	for i := range s.Changes {
@@ -125,9 +123,12 @@ func cumulative(weights []float64) []float64 {
 	return sums
 }
 
-func (w *World) loop(ctx context.Context, source Source, progress func(time.Duration)) error {
+func (w *World) loop(ctx context.Context, progress func(time.Duration)) error {
 	end := never
-	next := w.read(source, &end)
+	for _, e := range w.endpoints {
+		w.read(e, &end)
+	}
+	due := w.nextArrival()
 	for events := 0; w.err == nil; events++ {
 		if events%(1<<16) == 0 {
 			if w.err = ctx.Err(); progress != nil {
@@ -135,10 +136,10 @@ func (w *World) loop(ctx context.Context, source Source, progress func(time.Dura
 			}
 		}
 		finish, call, timer := w.finishes[1], never, w.timers[0].at
-		if len(w.dependency.calls) > 0 {
-			call = w.dependency.calls[0].at
+		if len(w.calls) > 0 {
+			call = w.calls[0].at
 		}
-		now := min(next.At, finish.at, call, timer)
+		now := min(due.next.At, finish.at, call, timer)
 		if now > end {
 			break
 		}
@@ -146,33 +147,48 @@ func (w *World) loop(ctx context.Context, source Source, progress func(time.Dura
 		case timer:
 			w.timers.pop()()
 		case finish.at:
-			w.finish(&w.instances[finish.value])
+			w.finish(w.servers[finish.value])
 		case call:
 			w.endCall()
 		default:
 			r := w.newRequest()
-			r.arrival, r.luck = next, w.demands.Uint64()
-			w.offer(r, w.demands.Uint64())
-			next = w.read(source, &end)
+			r.endpoint, r.arrival, r.luck = due, due.next, due.demands.Uint64()
+			w.offer(r, due.demands.Uint64())
+			w.read(due, &end)
+			due = w.nextArrival()
 		}
 	}
 	return w.err
 }
 
-// read gets the next arrival. After the last, it sets the end of the run.
-func (w *World) read(source Source, end *time.Duration) Arrival {
-	a, err := source.Next()
+// nextArrival gives the endpoint that gets the next request.
+func (w *World) nextArrival() *endpoint {
+	due := w.main
+	for _, e := range w.endpoints[1:] {
+		if e.next.At < due.next.At {
+			due = e
+		}
+	}
+	return due
+}
+
+// read gets an endpoint's next arrival. After the main one's last, it sets the end of the run.
+func (w *World) read(e *endpoint, end *time.Duration) {
+	a, err := e.source.Next()
 	switch {
 	case err == nil && a.At <= maxDuration && a.Work <= maxWork:
 		a.At = max(a.At, w.now)
-		return a
+		e.next = a
+		return
 	case err == nil:
 		w.err = fmt.Errorf("an arrival at %v with %v of work is beyond the limits of ten years and %v", a.At, a.Work, maxWork)
 	case !errors.Is(err, io.EOF):
 		w.err = err
 	}
-	*end = (cmp.Or(w.scenario.Duration(), w.now+1) + time.Second - 1).Truncate(time.Second)
-	return Arrival{At: never}
+	e.next = Arrival{At: never}
+	if e == w.main {
+		*end = (cmp.Or(w.scenario.Duration(), w.now+1) + time.Second - 1).Truncate(time.Second)
+	}
 }
 
 func (w *World) at(when time.Duration, do func()) { w.timers.push(when, do) }
@@ -199,13 +215,10 @@ func (w *World) Every(period time.Duration, do func(now time.Duration)) {
 func (w *World) Scenario() *Scenario { return w.scenario }
 
 // Instances is the size of the fleet.
-func (w *World) Instances() int { return len(w.instances) }
+func (w *World) Instances() int { return len(w.inFlight) }
 
 // Random returns a new generator, which the run's seed determines.
 func (w *World) Random() *rand.Rand { return rand.New(rand.NewPCG(w.seed, streamLaw)) }
 
 // CPUSeconds is an instance's CPU time so far, over its quota: its rate is the fraction in use.
-func (w *World) CPUSeconds(index int) float64 {
-	in := &w.instances[index]
-	return (in.busyNanos + float64(w.now-in.updated)*in.busy) * 1e-9
-}
+func (w *World) CPUSeconds(index int) float64 { return w.main.instances[index].cpuSeconds(w.now) }

@@ -19,6 +19,8 @@ type Scenario struct {
 	Arrivals func(seed uint64) (Source, error)
 
 	Service Service
+	// Endpoints are served beside the main one, which the other fields describe.
+	Endpoints []Endpoint
 	// Changes alter the service as the run goes on. They must be in order of time.
 	Changes []Change
 	Clients Clients
@@ -31,6 +33,8 @@ type Scenario struct {
 	Deadline time.Duration
 	// Gateway puts the limiter where it sees requests arrive and never sees them finish.
 	Gateway bool
+	// ScoreFrom leaves the seconds before it out of a Result's totals. The timeline keeps them.
+	ScoreFrom time.Duration
 }
 
 // Phase is a stretch of load.
@@ -75,6 +79,8 @@ type Service struct {
 	// Collapse is the overhead of sharing cores: with n requests running, n > Cores,
 	// throughput is divided by 1 + Collapse x (n/Cores - 1), and by ten at most.
 	Collapse float64
+	// RunQueue, when set, has requests take turns on whole Cores, with no Workers and no Collapse.
+	RunQueue *RunQueue
 	// Work is the mix of service times.
 	Work []Work
 	// Each instance stops for Pause about every PauseEvery, as for garbage collection.
@@ -114,7 +120,12 @@ type Backlog struct {
 
 // Change alters the service from a time on. Zero fields stay as they were.
 type Change struct {
-	At      time.Duration
+	At time.Duration
+	// Endpoint names the endpoint that it alters. The default is the main one.
+	Endpoint string
+	// Mode is an edit of the endpoint's policy. Only Flyball has modes.
+	Mode policy.Mode
+
 	Workers int
 	Cores   float64
 	// Speed is how fast work is done, where 1 is the speed at the start.
@@ -125,7 +136,7 @@ type Change struct {
 	Drain             float64
 }
 
-// Clients says what callers do when things go badly.
+// Clients says how callers behave.
 type Clients struct {
 	// Timeout is when a client gives up; the service still does the work. Zero is never.
 	Timeout time.Duration
@@ -133,6 +144,7 @@ type Clients struct {
 	Retries int
 	// Backoff is the mean wait before the first retry. It doubles with each one.
 	Backoff time.Duration
+	Slow    SlowClients
 }
 
 // Metrics is the path from the instances to the controller.

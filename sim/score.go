@@ -21,8 +21,9 @@ type score struct {
 	answers, late int       // in this second
 	recent        [2]uint64 // a bit for each of the latest answers, set if it was late
 	cpu           [cpuWindow + 1]float64
-	seconds       int
-	before        Result // the counts a second ago
+	violations    int    // seconds over an objective
+	before        Counts // a second ago
+	unscored      Counts // at Scenario.ScoreFrom
 	latencies     latencies
 	timeline      timeline
 }
@@ -51,46 +52,91 @@ func (s *score) slow(idle bool) bool {
 }
 
 func (w *World) scoreSecond(time.Duration) {
-	s, o := &w.score, w.objectives
-	s.seconds++
+	w.seconds++
+	var whole Point
+	var counts Counts
+	for _, e := range w.endpoints {
+		p := w.judgeSecond(e)
+		w.record(&e.score, p, e.counts, func() Status { return w.statusOf(e) })
+		whole.InFlight += p.InFlight
+		whole.CPU, whole.Backlog, whole.Over = max(whole.CPU, p.CPU), max(whole.Backlog, p.Backlog), max(whole.Over, p.Over)
+		counts.add(e.counts, 1)
+	}
+	if len(w.endpoints) > 1 {
+		w.record(&w.total, whole, counts, w.limiter.Status)
+	}
+}
+
+// judgeSecond gives an endpoint's levels at the end of a second, and whether it was over an objective.
+func (w *World) judgeSecond(e *endpoint) Point {
+	s, o := &e.score, e.objectives
 	busy := 0.0
-	for i := range w.instances {
-		busy += w.CPUSeconds(i) / float64(len(w.instances))
+	for i := range e.instances {
+		busy += e.instances[i].cpuSeconds(w.now) / float64(len(e.instances))
 	}
 	copy(s.cpu[1:], s.cpu[:])
 	s.cpu[0] = busy
-	jobs := float64(w.drain())
-
-	over := 0.0
-	if o.P99 > 0 && !w.impossible() && s.slow(w.inFlight == 0) ||
+	p := Point{Capacity: e.service.capacity(), InFlight: float64(e.inFlight), CPU: busy - s.cpu[1]}
+	if e == w.main {
+		p.Backlog = float64(w.drain())
+	}
+	if o.P99 > 0 && !e.impossible() && s.slow(e.inFlight == 0) ||
 		o.CPU > 0 && (busy-s.cpu[cpuWindow])/cpuWindow > o.CPU*tolerance ||
-		o.Backlog > 0 && jobs > o.Backlog*tolerance {
-		over = 1
-		w.result.ViolationSeconds++
+		o.Backlog > 0 && p.Backlog > o.Backlog*tolerance {
+		p.Over = 1
 	}
 	s.answers, s.late = 0, 0
+	return p
+}
+
+func (w *World) statusOf(e *endpoint) Status {
+	if w.embedded != nil {
+		return w.embedded.statusOf(e)
+	}
+	return w.limiter.Status()
+}
+
+// record adds a second to a score. The status is asked for only if there is a timeline.
+func (w *World) record(s *score, p Point, counts Counts, status func() Status) {
+	s.violations += int(p.Over)
+	if w.now <= w.scenario.ScoreFrom {
+		s.unscored, s.violations, s.latencies = counts, 0, latencies{}
+	}
 	if s.timeline.most == 0 {
 		return
 	}
-	status := w.limiter.Status()
-	s.timeline.add(Point{
-		At: float64(s.seconds - 1), Seconds: 1,
-		Offered:  float64(w.result.Offered - s.before.Offered),
-		Admitted: float64(w.result.Admitted - s.before.Admitted),
-		Goodput:  float64(w.result.Good - s.before.Good),
-		Capacity: w.service.capacity(), InFlight: float64(w.inFlight),
-		Limit: status.Limit, InFlightCap: status.InFlightCap, Budget: status.Budget,
-		CPU: busy - s.cpu[1], Backlog: jobs, Over: over,
-		Reason: status.Reason, Signal: status.Signal,
-	}, status.Acted)
-	s.before = w.result
+	p.At, p.Seconds = float64(w.seconds-1), 1
+	p.Offered = float64(counts.Offered - s.before.Offered)
+	p.Admitted = float64(counts.Admitted - s.before.Admitted)
+	p.Goodput = float64(counts.Good - s.before.Good)
+	now := status()
+	p.Limit, p.InFlightCap, p.Budget = now.Limit, now.InFlightCap, now.Budget
+	p.Reason, p.Signal, p.Guard, p.GuardReason = now.Reason, now.Signal, now.Guard, now.GuardReason
+	s.timeline.add(p, now.Acted)
+	s.before = counts
+}
+
+func (s *score) outcome(endpoint string, counts Counts) Outcome {
+	counts.add(s.unscored, -1)
+	return Outcome{
+		Endpoint: endpoint, Counts: counts, ViolationSeconds: s.violations,
+		P50: s.latencies.quantile(0.5), P99: s.latencies.quantile(0.99), Timeline: s.timeline.points(),
+	}
 }
 
 func (w *World) conclude() *Result {
 	r := w.result
-	r.Seconds = float64(w.score.seconds)
-	r.P50, r.P99 = w.score.latencies.quantile(0.5), w.score.latencies.quantile(0.99)
-	r.Timeline = w.score.timeline.points()
+	r.Seconds = float64(max(0, w.seconds-int(w.scenario.ScoreFrom/time.Second)))
+	if len(w.endpoints) == 1 {
+		r.Outcome = w.main.score.outcome("", w.main.counts)
+		return &r
+	}
+	var counts Counts
+	for _, e := range w.endpoints {
+		r.Endpoints = append(r.Endpoints, e.score.outcome(e.part.Name, e.counts))
+		counts.add(e.counts, 1)
+	}
+	r.Outcome = w.total.outcome("", counts)
 	return &r
 }
 

@@ -37,7 +37,7 @@ func (c *condition) apply(change *Change) {
 	d.Latency, d.Slots = cmp.Or(change.DependencyLatency, d.Latency), cmp.Or(change.DependencySlots, d.Slots)
 	c.Backlog.Drain = cmp.Or(change.Drain, c.Backlog.Drain)
 	c.work, c.call = newMix(c.Work), newMix([]Work{{Mean: d.Latency, Spread: d.Spread}})
-	c.unloaded = percentile99(&c.work, c.speed, &c.call)
+	c.unloaded = percentile99(&c.work, c.speed, &c.call) + time.Duration(float64(c.reading())/c.speed)
 }
 
 // slots is how many requests an instance works on at full speed.
@@ -49,7 +49,7 @@ func (c *condition) slots() float64 {
 }
 
 // meanWork is in seconds.
-func (c *condition) meanWork() float64 { return c.work.mean * 1e-9 / c.speed }
+func (c *condition) meanWork() float64 { return (c.work.mean + float64(c.reading())) * 1e-9 / c.speed }
 
 func (c *condition) congests() bool { return c.Dependency.Slots > 0 && c.Dependency.Latency > 0 }
 
@@ -74,11 +74,11 @@ func (c *condition) capacity() float64 {
 // instance is one server. All its running requests advance at one pace, so each is filed under
 // the progress at which it will finish, and a change of pace moves none of them.
 type instance struct {
-	index    int
-	running  agenda[*Request]
-	waiting  fifo[*Request]
-	inFlight int // from admission to answer
-	held     int // in the limiter's queue
+	index   int // in World.servers
+	service *condition
+	running agenda[*Request]
+	waiting fifo[*Request]
+	started int // in a RunQueue, the requests that are part way through their work
 
 	updated     time.Duration
 	progress    time.Duration
@@ -86,8 +86,28 @@ type instance struct {
 	pausedUntil time.Duration
 	busy        float64 // the fraction of its CPU in use
 	busyNanos   float64
+}
 
-	latency buckets
+func (w *World) addInstances(service *condition) []instance {
+	instances := make([]instance, service.size())
+	for i := range instances {
+		instances[i] = instance{index: len(w.servers), service: service}
+		w.servers = append(w.servers, &instances[i])
+	}
+	return instances
+}
+
+func (in *instance) cpuSeconds(now time.Duration) float64 {
+	return (in.busyNanos + float64(now-in.updated)*in.busy) * 1e-9
+}
+
+// hasRoom reports whether another request can run at once.
+func (in *instance) hasRoom() bool {
+	s := in.service
+	if s.RunQueue != nil {
+		return len(in.running) < int(s.Cores)
+	}
+	return s.Workers == 0 || len(in.running) < s.Workers
 }
 
 func (in *instance) advance(now time.Duration) {
@@ -99,16 +119,22 @@ func (in *instance) advance(now time.Duration) {
 
 // serve hands an admitted request to its instance.
 func (w *World) serve(r *Request) {
-	in := &w.instances[r.Instance]
-	if len(in.running)+in.waiting.size >= maxHeld+w.service.Workers {
+	switch in := r.server; {
+	case in.service.RunQueue != nil:
+		w.enqueue(r, working, r.nextSlice())
+	case len(in.running)+in.waiting.size >= maxHeld+in.service.Workers:
 		w.fail(r)
-		return
+	default:
+		r.turn = r.left
+		w.wait(r)
 	}
-	if r.arrival.Work <= 0 {
-		r.arrival.Work = w.service.work.draw(uint32(r.luck))
-	}
+}
+
+// wait puts a request in line for a worker or a core.
+func (w *World) wait(r *Request) {
+	in := r.server
 	in.waiting.push(r)
-	if workers := w.service.Workers; workers == 0 || len(in.running) < workers {
+	if in.hasRoom() {
 		in.advance(w.now)
 		w.reschedule(in)
 	}
@@ -117,10 +143,10 @@ func (w *World) serve(r *Request) {
 // reschedule gives free workers their requests, and works out when the next will finish.
 // The instance must be up to date.
 func (w *World) reschedule(in *instance) {
-	s := w.service
-	for in.waiting.size > 0 && (s.Workers == 0 || len(in.running) < s.Workers) {
+	s := in.service
+	for in.waiting.size > 0 && in.hasRoom() {
 		r := in.waiting.pop()
-		in.running.push(in.progress+r.arrival.Work, r)
+		in.running.push(in.progress+r.turn, r)
 	}
 	n := float64(len(in.running))
 	in.pace = s.speed
@@ -148,20 +174,17 @@ func (w *World) reschedule(in *instance) {
 func (w *World) finish(in *instance) {
 	in.advance(w.now)
 	r := in.running.pop()
-	w.reschedule(in)
-	switch d := &w.dependency; {
-	case w.service.Dependency.Latency == 0:
-		w.answer(r)
-	case d.waiting.size >= maxHeld:
-		w.fail(r)
-	default:
-		d.waiting.push(r)
-		w.startCalls()
+	if in.service.RunQueue != nil {
+		w.endTurn(r)
+		w.reschedule(in)
+	} else {
+		w.reschedule(in)
+		w.call(r)
 	}
 }
 
 func (w *World) pause(in *instance) {
-	s := w.service
+	s := in.service
 	in.advance(w.now)
 	in.pausedUntil = w.now + s.Pause
 	w.reschedule(in)
@@ -174,38 +197,61 @@ func (w *World) pause(in *instance) {
 
 func (w *World) change(c *Change) {
 	w.drain()
-	w.service.apply(c)
-	for i := range w.instances {
-		w.instances[i].advance(w.now)
-		w.reschedule(&w.instances[i])
+	changed := w.changed(c)
+	changed.service.apply(c)
+	for _, e := range w.endpoints {
+		if changed == w.main && w.borrowsServers(e) {
+			e.service.apply(&Change{Workers: c.Workers, Cores: c.Cores, Speed: c.Speed})
+		}
 	}
-	w.startCalls()
+	for i := range changed.instances {
+		changed.instances[i].advance(w.now)
+		w.reschedule(&changed.instances[i])
+	}
+	w.startCalls(changed)
 	w.backlog.due = min(w.backlog.due, w.now+w.jobTime())
+	if c.Mode != "" && w.embedded != nil {
+		w.embedded.setMode(changed, c.Mode)
+	}
 }
 
 type dependency struct {
-	calls   agenda[*Request]
+	calls   int
 	waiting fifo[*Request]
 }
 
-func (w *World) startCalls() {
-	d, slots := &w.dependency, w.service.Dependency.Slots
-	for d.waiting.size > 0 && (slots == 0 || len(d.calls) < slots) {
+// call sends a request that has done its work to the dependency, if there is one.
+func (w *World) call(r *Request) {
+	switch e := r.endpoint; {
+	case e.service.Dependency.Latency == 0:
+		w.download(r)
+	case e.dependency.waiting.size >= maxHeld:
+		w.fail(r)
+	default:
+		e.dependency.waiting.push(r)
+		w.startCalls(e)
+	}
+}
+
+func (w *World) startCalls(e *endpoint) {
+	d, slots := &e.dependency, e.service.Dependency.Slots
+	for d.waiting.size > 0 && (slots == 0 || d.calls < slots) {
 		r := d.waiting.pop()
-		r.excused = w.impossible()
-		d.calls.push(w.now+w.service.call.draw(uint32(r.luck>>32)), r)
+		r.excused = e.impossible()
+		d.calls++
+		w.calls.push(w.now+e.service.call.draw(uint32(r.luck>>32)), r)
 	}
 }
 
 func (w *World) endCall() {
-	r := w.dependency.calls.pop()
-	w.startCalls()
-	w.answer(r)
-}
-
-// impossible reports whether the dependency puts the p99 target out of any limiter's reach.
-func (w *World) impossible() bool {
-	return w.service.Dependency.Latency > 0 && w.service.unloaded > w.objectives.P99
+	r := w.calls.pop()
+	r.endpoint.dependency.calls--
+	w.startCalls(r.endpoint)
+	if r.server.service.RunQueue != nil {
+		w.enqueue(r, returning, 0)
+	} else {
+		w.download(r)
+	}
 }
 
 // backlog holds the arrival time of each job's request. It is drained only when someone looks.
@@ -215,10 +261,10 @@ type backlog struct {
 }
 
 func (w *World) jobTime() time.Duration {
-	if w.service.Backlog.Drain == 0 {
+	if w.main.service.Backlog.Drain == 0 {
 		return 0
 	}
-	return time.Duration(1e9 / w.service.Backlog.Drain)
+	return time.Duration(1e9 / w.main.service.Backlog.Drain)
 }
 
 func (w *World) addJob(arrived time.Duration) {
@@ -234,10 +280,10 @@ func (w *World) addJob(arrived time.Duration) {
 
 // drain finishes the jobs that are due, and returns how many are left.
 func (w *World) drain() int {
-	b, deadline := &w.backlog, cmp.Or(w.service.Backlog.Deadline, never)
+	b, deadline := &w.backlog, cmp.Or(w.main.service.Backlog.Deadline, never)
 	for ; b.jobs.size > 0 && b.due <= w.now; b.due += w.jobTime() {
 		if b.due-b.jobs.pop() <= deadline {
-			w.result.Good++
+			w.main.counts.Good++
 		}
 	}
 	return b.jobs.size

@@ -62,6 +62,7 @@ func (s *stretch) extend(next *Point, acted bool) {
 	}
 	if acted || !s.acted {
 		s.Reason, s.Signal, s.acted = next.Reason, next.Signal, acted
+		s.Guard, s.GuardReason = next.Guard, next.GuardReason
 	}
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 // These bounds keep a run's memory small and its arithmetic on time from overflowing.
 const (
 	maxInstances = 10_000
+	maxEndpoints = 16
+	minSlice     = 100 * time.Microsecond
 	maxRate      = 1e8
 	maxRetries   = 16
 	maxDuration  = 10 * 365 * 24 * time.Hour
@@ -22,22 +25,17 @@ const (
 func (s *Scenario) Validate() error {
 	var c checker
 	c.require((len(s.Load) > 0) != (s.Arrivals != nil), "load: give either phases or arrivals")
-	total := 0.0
-	for i, p := range s.Load {
-		c.require(p.For > 0, "load[%d]: its length must be positive", i)
-		c.within(p.Rate, 0, maxRate, fmt.Sprintf("load[%d] rate", i))
-		total += float64(p.For)
-	}
-	c.require(total <= float64(maxDuration), "load: longer than ten years")
+	c.load(s.Load, "load")
 	c.service(&s.Service)
+	c.endpoints(s)
 	for i := range s.Changes {
 		c.require(i == 0 || s.Changes[i].At >= s.Changes[i-1].At, "changes[%d]: earlier than the change before", i)
-		c.change(&s.Changes[i], &s.Service, fmt.Sprintf("changes[%d]", i))
+		c.change(&s.Changes[i], s, fmt.Sprintf("changes[%d]", i))
 	}
 	c.span(s.Deadline, "deadline")
-	c.span(s.Clients.Timeout, "clients timeout")
-	c.span(s.Clients.Backoff, "clients backoff")
-	c.within(float64(s.Clients.Retries), 0, maxRetries, "clients retries")
+	c.require(s.ScoreFrom >= 0 && s.ScoreFrom%time.Second == 0, "score from: %v is not a whole number of seconds", s.ScoreFrom)
+	c.require(s.Duration() <= 0 || s.ScoreFrom < s.Duration(), "score from: %v is not before the load ends, at %v", s.ScoreFrom, s.Duration())
+	c.clients(&s.Clients, "clients")
 	c.metrics(&s.Metrics)
 	return errors.Join(c...)
 }
@@ -83,11 +81,65 @@ func (c *checker) service(s *Service) {
 	c.span(s.PauseEvery, "service time between pauses")
 	c.require(s.Pause == 0 || s.Pause > 0 && s.PauseEvery >= max(2*s.Pause, time.Millisecond),
 		"service pause: the time between pauses must be at least twice their length, and 1ms")
-	c.span(s.Dependency.Latency, "dependency latency")
-	c.within(s.Dependency.Spread, 0, 10, "dependency spread")
-	c.within(float64(s.Dependency.Slots), 0, 1e6, "dependency slots")
+	c.dependency(&s.Dependency, "dependency")
+	if q := s.RunQueue; q != nil {
+		c.require(s.Workers == 0 && s.Collapse == 0, "service run queue: it takes cores alone, with no workers and no collapse")
+		c.require(s.Cores == math.Trunc(s.Cores), "service cores: a run queue needs a whole number, not %v", s.Cores)
+		c.span(q.Read, "service run queue read")
+		c.span(q.Refuse, "service run queue refuse")
+		c.require(q.Slice == 0 || q.Slice >= minSlice, "service run queue slice: %v is shorter than %v", q.Slice, minSlice)
+	}
 	c.optional(s.Backlog.Drain, 1e-3, maxRate, "backlog drain")
 	c.span(s.Backlog.Deadline, "backlog deadline")
+}
+
+func (c *checker) load(load []Phase, field string) {
+	total := 0.0
+	for i, p := range load {
+		c.require(p.For > 0, "%s[%d]: its length must be positive", field, i)
+		c.within(p.Rate, 0, maxRate, fmt.Sprintf("%s[%d] rate", field, i))
+		total += float64(p.For)
+	}
+	c.require(total <= float64(maxDuration), "%s: longer than ten years", field)
+}
+
+func (c *checker) dependency(d *Dependency, field string) {
+	c.span(d.Latency, field+" latency")
+	c.within(d.Spread, 0, 10, field+" spread")
+	c.within(float64(d.Slots), 0, 1e6, field+" slots")
+}
+
+func (c *checker) clients(clients *Clients, field string) {
+	c.span(clients.Timeout, field+" timeout")
+	c.span(clients.Backoff, field+" backoff")
+	c.within(float64(clients.Retries), 0, maxRetries, field+" retries")
+	slow := &clients.Slow
+	c.within(slow.Share, 0, 1, field+" slow share")
+	c.span(slow.Upload, field+" slow upload")
+	c.span(slow.Download, field+" slow download")
+	c.require(slow.Share == 0 || slow.Upload != 0 || slow.Download != 0, "%s slow: give an upload time, a download time or both", field)
+}
+
+func (c *checker) endpoints(s *Scenario) {
+	c.require(len(s.Endpoints) <= maxEndpoints, "endpoints: there are %d, and the most is %d", len(s.Endpoints), maxEndpoints)
+	names, policies := map[string]bool{MainEndpoint: true}, map[string]bool{s.Policy.Name: true}
+	for i := range s.Endpoints {
+		e, field := &s.Endpoints[i], fmt.Sprintf("endpoints[%d]", i)
+		c.require(e.Name != "" && !names[e.Name], "%s name: %q is empty or taken (the first endpoint is %q)", field, e.Name, MainEndpoint)
+		names[e.Name] = true
+		if e.Policy != nil {
+			c.require(!policies[e.Policy.Name], "%s policy: the name %q is taken; to share the main policy, leave this one out", field, e.Policy.Name)
+			policies[e.Policy.Name] = true
+		}
+		c.require(len(e.Load) > 0, "%s load: give at least one phase", field)
+		c.load(e.Load, field+" load")
+		c.work(e.Work, field+" work")
+		c.optional(float64(e.Workers), 1, 1e6, field+" workers")
+		c.optional(e.Cores, 0.01, 1e6, field+" cores")
+		c.dependency(&e.Dependency, field+" dependency")
+		c.clients(&e.Clients, field+" clients")
+		c.span(e.Deadline, field+" deadline")
+	}
 }
 
 func (c *checker) work(work []Work, field string) {
@@ -98,7 +150,7 @@ func (c *checker) work(work []Work, field string) {
 	}
 }
 
-func (c *checker) change(change *Change, s *Service, field string) {
+func (c *checker) change(change *Change, s *Scenario, field string) {
 	c.require(change.At >= 0, "%s: its time is negative", field)
 	c.optional(float64(change.Workers), 1, 1e6, field+" workers")
 	c.optional(change.Cores, 0.01, 1e6, field+" cores")
@@ -107,7 +159,24 @@ func (c *checker) change(change *Change, s *Service, field string) {
 	c.span(change.DependencyLatency, field+" dependency latency")
 	c.within(float64(change.DependencySlots), 0, 1e6, field+" dependency slots")
 	c.optional(change.Drain, 1e-3, maxRate, field+" drain")
-	c.require(change.Drain == 0 || s.Backlog.Drain > 0, "%s drain: the service has no backlog", field)
+	c.require(change.Mode == "" || change.Mode == policy.Enforce || change.Mode == policy.Shadow,
+		"%s mode: %q is neither %s nor %s", field, change.Mode, policy.Enforce, policy.Shadow)
+	if change.Endpoint == "" || change.Endpoint == MainEndpoint {
+		c.require(change.Drain == 0 || s.Service.Backlog.Drain > 0, "%s drain: the service has no backlog", field)
+		c.require(s.Service.RunQueue == nil || change.Workers == 0 && change.Cores == math.Trunc(change.Cores),
+			"%s: a run queue has whole cores, and no workers", field)
+		return
+	}
+	i := slices.IndexFunc(s.Endpoints, func(e Endpoint) bool { return e.Name == change.Endpoint })
+	c.require(i >= 0, "%s endpoint: none is called %q", field, change.Endpoint)
+	if i < 0 {
+		return
+	}
+	e := &s.Endpoints[i]
+	c.require(change.Drain == 0, "%s drain: only the main endpoint has a backlog", field)
+	c.require(change.Mode == "" || e.Policy != nil, "%s mode: %q has no policy of its own", field, e.Name)
+	c.require(!e.sharesServers() || change.Workers == 0 && change.Cores == 0 && change.Speed == 0,
+		"%s: %q shares the service's workers, cores and speed, so change them with no endpoint named", field, e.Name)
 }
 
 func (c *checker) metrics(m *Metrics) {

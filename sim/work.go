@@ -90,8 +90,10 @@ func percentile99(work *mix, speed float64, call *mix) time.Duration {
 }
 
 // Poisson returns random arrivals that follow the phases.
-func Poisson(phases []Phase, seed uint64) Source {
-	return &poisson{phases: phases, random: rand.New(rand.NewPCG(seed, streamArrivals))}
+func Poisson(phases []Phase, seed uint64) Source { return newPoisson(phases, seed, streamArrivals) }
+
+func newPoisson(phases []Phase, seed, stream uint64) Source {
+	return &poisson{phases: phases, random: rand.New(rand.NewPCG(seed, stream))}
 }
 
 type poisson struct {

@@ -26,6 +26,7 @@ const (
 type suiteFlags struct {
 	laws, scenarios  []string
 	seeds, random    int
+	healthy          int
 	timeline         int
 	seed             uint64
 	list, tune, json bool
@@ -39,7 +40,8 @@ func addSuite(app *cli.App) {
 	cli.List(cmd.Flag("scenarios", "Only these scenarios; * matches any text.").PlaceHolder("NAME,..."), &f.scenarios)
 	cmd.Flag("seeds", "Runs of each law in each scenario.").Default("5").IntVar(&f.seeds)
 	cmd.Flag("random", "Draw this many scenarios, in place of the built-in ones.").PlaceHolder("N").IntVar(&f.random)
-	cmd.Flag("seed", "Seed from which --random draws.").Default("1").Uint64Var(&f.seed)
+	cmd.Flag("healthy", "Draw this many services that need no limiter, and report what each law refuses.").PlaceHolder("N").IntVar(&f.healthy)
+	cmd.Flag("seed", "Seed from which --random and --healthy draw.").Default("1").Uint64Var(&f.seed)
 	cmd.Flag("list", "List the scenarios and laws, and run nothing.").BoolVar(&f.list)
 	cmd.Flag("timeline", "Show one law in one scenario over time, in at most this many rows.").PlaceHolder("ROWS").IntVar(&f.timeline)
 	cmd.Flag("tune", "Search for each rival's best tuning, and write the result as JSON.").BoolVar(&f.tune)
@@ -55,12 +57,18 @@ func (f *suiteFlags) run(ctx context.Context, env cli.Env) error {
 		return cli.Usagef("--seeds must be from 1 to %d", maxSeeds)
 	case f.random < 0 || f.random > maxRandom:
 		return cli.Usagef("--random must be from 1 to %d", maxRandom)
+	case f.healthy < 0 || f.healthy > maxRandom:
+		return cli.Usagef("--healthy must be from 1 to %d", maxRandom)
 	case f.timeline < 0 || f.timeline == 1 || f.timeline > maxTimeline:
 		return cli.Usagef("--timeline must be from 2 to %d", maxTimeline)
 	}
 	switch traced := f.trace.path != "" || f.trace.query != ""; {
 	case traced && f.random > 0:
 		return cli.Usagef("give a trace or --random, not both")
+	case f.healthy > 0 && (traced || f.random > 0 || f.tune):
+		return cli.Usagef("--healthy does not go with a trace, --random or --tune")
+	case f.healthy > 0:
+		return f.compare(ctx, env, suite.Healthy(f.healthy, f.seed))
 	case traced:
 		return f.overload(ctx, env)
 	case f.random > 0:
@@ -111,7 +119,13 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 		return f.follow(ctx, env, cases, contenders)
 	}
 	bar := newProgress(env.Stderr, "comparing", int64(len(cases)*f.seeds))
-	report, err := suite.Compare(ctx, cases, contenders, suite.Options{Seeds: f.seeds, Progress: bar.set})
+	opts := suite.Options{Seeds: f.seeds, Progress: bar.set}
+	var report interface{ WriteTable(io.Writer) error }
+	if f.healthy > 0 {
+		report, err = suite.MeasureHarm(ctx, cases, contenders, opts)
+	} else {
+		report, err = suite.Compare(ctx, cases, contenders, opts)
+	}
 	bar.finish()
 	if err != nil {
 		return err

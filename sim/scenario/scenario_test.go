@@ -95,8 +95,8 @@ func ExampleAssertions_Check() {
 		fmt.Println(err)
 		return
 	}
-	result := &sim.Result{Offered: 100, Refused: 5, Good: 90, P99: 0.15, ViolationSeconds: 3}
-	for _, v := range file.Assert.Check(result, &sim.Result{Good: 100}) {
+	result := &sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Offered: 100, Refused: 5, Good: 90}, P99: 0.15, ViolationSeconds: 3}}
+	for _, v := range file.Assert.Check(result, &sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Good: 100}}}) {
 		fmt.Println(v.Assertion, v.Got, v.Passed)
 	}
 	// Output:

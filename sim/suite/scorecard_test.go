@@ -102,7 +102,7 @@ func play(ctx context.Context, c *Case, reference int64) (entry, error) {
 			e.reference += best.Good
 		}
 	}
-	e.LostGoodput = ours.Lost(&sim.Result{Good: e.reference})
+	e.LostGoodput = ours.Lost(&sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Good: e.reference}}})
 	return e, nil
 }
 

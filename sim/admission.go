@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
+
+func (f *fleet) admit(r *Request, now time.Duration) bool {
+	a := &f.agents[r.Instance]
+	req := limiter.Request{Key: f.policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(r.endpoint.part.Clients.Timeout, limiter.Forever)}
+	var v limiter.Verdict
+	if f.checks {
+		v = a.limiter.Check(req, now)
+	} else {
+		r.ticket, v = a.limiter.Acquire(req, now)
+	}
+	switch {
+	case r.ticket.Queued():
+		r.held, a.queued = true, append(a.queued, r)
+		f.exporter.instances[r.Instance].held++
+		f.sleep(a, r, v.Wait)
+	case v.Refused():
+	case v.Wait > 0:
+		r.held = true
+		f.w.at(now+v.Wait, func() { f.w.admit(r) })
+	default:
+		if v.Shadowed != limiter.Admitted {
+			r.endpoint.counts.Shadowed++
+		}
+		return true
+	}
+	return false
+}
+
+func (f *fleet) done(r *Request, now time.Duration) {
+	if !f.checks {
+		a := &f.agents[r.Instance]
+		a.limiter.Done(&r.ticket, now)
+		f.wake(a)
+	}
+}
+
+func (f *fleet) sleep(a *agent, r *Request, wait time.Duration) {
+	r.serial++ // which cancels an earlier sleep
+	serial := r.serial
+	f.w.at(f.w.now+min(max(wait, 1), maxDuration), func() {
+		if r.serial == serial {
+			f.poll(a, r)
+			f.wake(a)
+		}
+	})
+}
+
+// wake polls the queued requests that the limiter has signalled.
+func (f *fleet) wake(a *agent) {
+	for i := 0; i < len(a.queued); i++ {
+		select {
+		case <-a.queued[i].ticket.Wake():
+			f.poll(a, a.queued[i])
+			i = -1
+		default:
+			if f.policy.Key.IsZero() {
+				return // there is one lane, and only its head is ever signalled
+			}
+		}
+	}
+}
+
+func (f *fleet) poll(a *agent, r *Request) {
+	v := a.limiter.Poll(&r.ticket, f.w.now)
+	if r.ticket.Queued() {
+		f.sleep(a, r, v.Wait)
+		return
+	}
+	r.serial++
+	i := slices.Index(a.queued, r)
+	a.queued = slices.Delete(a.queued, i, i+1)
+	f.exporter.instances[r.Instance].held--
+	if v.Refused() {
+		f.w.refuse(r)
+	} else {
+		f.w.at(f.w.now+v.Wait, func() { f.w.admit(r) })
+	}
+}
