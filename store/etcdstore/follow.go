@@ -106,7 +106,9 @@ func (s *Store) watch(ctx context.Context, dir string, revision int64, probed bo
 	defer time.AfterFunc(relistEvery/2+rand.N(relistEvery), func() { fail(errRelist) }).Stop()
 
 	opening := time.AfterFunc(callTimeout, func() { fail(errSilent) })
-	stream, err := openWatch(ctx, client, s.prefix+dir, revision+1)
+	// etcd answers no probe of a watch that starts in the future, as revision+1 is for as long as
+	// nothing is written. So this starts one early, and receive drops what it has already seen.
+	stream, err := openWatch(ctx, client, s.prefix+dir, revision)
 	opening.Stop()
 	if err == nil {
 		var heard atomic.Bool
@@ -156,8 +158,8 @@ func probe(ctx context.Context, stream pb.Watch_WatchClient, heard *atomic.Bool)
 	}
 }
 
-func (s *Store) receive(stream pb.Watch_WatchClient, revision int64, apply func(Batch)) error {
-	for {
+func (s *Store) receive(stream pb.Watch_WatchClient, listed int64, apply func(Batch)) error {
+	for revision := listed; ; {
 		response, err := stream.Recv()
 		switch {
 		case err != nil:
@@ -167,10 +169,14 @@ func (s *Store) receive(stream pb.Watch_WatchClient, revision int64, apply func(
 		case response.Canceled:
 			return fmt.Errorf("etcd ended the watch: %s", response.CancelReason)
 		}
-		batch := Batch{Entries: make([]Entry, len(response.Events))}
-		for i, event := range response.Events {
-			batch.Entries[i] = s.entry(event.Kv)
-			batch.Entries[i].Deleted = event.Type == mvccpb.DELETE
+		var batch Batch
+		for _, event := range response.Events {
+			if event.Kv.ModRevision <= listed {
+				continue
+			}
+			entry := s.entry(event.Kv)
+			entry.Deleted = event.Type == mvccpb.DELETE
+			batch.Entries = append(batch.Entries, entry)
 			revision = event.Kv.ModRevision
 		}
 		batch.Revision = revision

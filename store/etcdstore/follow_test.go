@@ -1,0 +1,48 @@
+package etcdstore_test
+
+import (
+	"log/slog"
+	"sync"
+	"testing"
+
+	"github.com/flyball/flyball/internal/embedetcd"
+	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+func TestQuietEtcdIsNoOutage(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T) string{
+		"installed": func(t *testing.T) string { return testserver.StartEtcd(t).Addr },
+		"embedded": func(t *testing.T) string {
+			server, err := embedetcd.Start(t.Context(), embedetcd.Config{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
+			testkit.Must(t, err)
+			t.Cleanup(server.Close)
+			return server.Endpoint()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			store := open(t, start(t))
+			term := lead(t, store) // the last write, and one that the listing has
+			defer term.Resign()
+			batches := make(chan etcdstore.Batch, 16)
+			var following sync.WaitGroup
+			t.Cleanup(following.Wait)
+			following.Go(func() { store.Follow(t.Context(), etcdstore.ControlDir, func(b etcdstore.Batch) { batches <- b }) })
+
+			listing := receive(t, batches)
+			// The watch's start and its replay of the last write are two. The rest answer probes.
+			for range 4 {
+				if b := receive(t, batches); b.Whole || len(b.Entries) > 0 || b.Revision != listing.Revision {
+					t.Fatalf("after the listing at revision %d came %+v", listing.Revision, b)
+				}
+			}
+			publish(t, term, 1, setting("api", 5))
+			for len(receive(t, batches).Entries) == 0 {
+				continue
+			}
+		})
+	}
+}
