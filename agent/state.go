@@ -65,9 +65,15 @@ func (a *Agent) saveLoop(ctx context.Context, path string) {
 		data, err := encodeState(v)
 		if err == nil {
 			err = replaceFile(path, data)
+			if err != nil {
+				a.saveDue.raise() // the disk may recover long before the settings next change
+			}
 		}
-		if err != nil && !failing {
+		switch {
+		case err != nil && !failing:
 			a.log.Error("cannot save the settings", "file", path, "err", err)
+		case err == nil && failing:
+			a.log.Info("saved the settings again", "file", path)
 		}
 		failing = err != nil
 	}
