@@ -2,6 +2,7 @@ package controllercmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,6 +11,7 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -52,6 +54,9 @@ func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, erro
 	defer store.Close()
 	b := &baseline{name: "etcd"}
 	return b, d.etcd.within(ctx, func(ctx context.Context) error {
+		if err := checkPrefix(ctx, store); errors.Is(err, etcdstore.ErrUnused) {
+			log.Warn("every policy will show as added", "err", err) // as is right before a first start
+		}
 		published, err := watch.Read(ctx, store)
 		if err == nil {
 			b.settings = published.Settings

@@ -3,6 +3,7 @@ package controllercmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os/user"
@@ -117,7 +118,9 @@ func (o *overrideCommand) run(ctx context.Context, env cli.Env) error {
 func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdstore.Store) (changed bool, err error) {
 	var p policy.Policy
 	var unknown error
-	if !o.all {
+	if o.all {
+		unknown = checkPrefix(ctx, store)
+	} else {
 		p, unknown = controller.ReadPolicy(ctx, store, o.change.Policy)
 	}
 	if unknown != nil && !o.change.End { // an override can outlive its policy
@@ -133,6 +136,15 @@ func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdsto
 	}
 	o.warn(ctx, env, store, &p)
 	return changed, nil
+}
+
+// checkPrefix keeps a command that names no policy from seeming to work where nothing would heed it.
+func checkPrefix(ctx context.Context, store *etcdstore.Store) error {
+	err := store.CheckInUse(ctx)
+	if errors.Is(err, etcdstore.ErrUnused) {
+		return fmt.Errorf("%w; check --etcd.prefix and --etcd.endpoints", err)
+	}
+	return err
 }
 
 func (o *overrideCommand) outcome(changed bool) string {

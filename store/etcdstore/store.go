@@ -58,6 +58,9 @@ func New(config Config) (*Store, error) {
 	return s, nil
 }
 
+// ErrUnused is CheckInUse's verdict.
+var ErrUnused = errors.New("no controller or agent uses the prefix")
+
 // Close ends the connection and everything that uses it. Resign a Term and close a Registration
 // first, or their keys stay until their leases lapse.
 func (s *Store) Close() {
@@ -66,6 +69,18 @@ func (s *Store) Close() {
 	client := s.client
 	s.mu.Unlock()
 	s.disconnect(client)
+}
+
+// CheckInUse fails if no controller has published under the prefix and no agent is connected to it,
+// which is how a mistyped prefix looks. Overrides and history do not count: a mistake can leave those.
+func (s *Store) CheckInUse(ctx context.Context) error {
+	for _, start := range []string{PublishedKey, SettingsDir, LeaderKey, AgentsDir} {
+		response, err := s.do(ctx, clientv3.OpGet(s.prefix+start, clientv3.WithPrefix(), clientv3.WithCountOnly()))
+		if err != nil || response.Get().Count > 0 {
+			return err
+		}
+	}
+	return fmt.Errorf("%w %q at %s", ErrUnused, s.prefix, strings.Join(s.config.Endpoints, ","))
 }
 
 // connect returns the client, making one if need be. It does not wait for the network.
