@@ -58,13 +58,31 @@ func (p *Permit) Drop() {
 	}
 }
 
+// Pause says that the request is waiting for its client, which is neither congestion nor spare
+// capacity. Until Resume its latency does not grow and it has no place under the guard. It keeps
+// its place under a concurrency cap. Pausing twice does nothing, and a paused request may be ended.
+func (p *Permit) Pause() {
+	for ; p != nil && p.limiter != nil; p = p.next {
+		p.limiter.core.Pause(&p.ticket, p.limiter.clock.now())
+	}
+}
+
+// Resume undoes Pause. It never waits or refuses, and does nothing to a stream.
+func (p *Permit) Resume() {
+	for ; p != nil && p.limiter != nil && !p.stream; p = p.next {
+		p.limiter.core.Resume(&p.ticket, p.limiter.clock.now())
+	}
+}
+
 // Stream says that the request has become a long-lived stream. Its latency is not recorded, and it
-// gives up its place at once, except under a policy with a concurrency cap, where Done does that.
+// leaves the guard for good. Under a concurrency cap it keeps its place until Done.
 func (p *Permit) Stream() {
 	for ; p != nil && p.limiter != nil; p = p.next {
 		p.stream = true
 		if p.limiter.Params().Concurrency == 0 {
 			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
+		} else {
+			p.limiter.core.Pause(&p.ticket, p.limiter.clock.now())
 		}
 	}
 }

@@ -3,6 +3,7 @@ package httplimit
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -29,7 +30,8 @@ type Options struct {
 }
 
 // Handler passes the requests that are admitted to next. A request holds its place in flight until
-// next returns or panics, or its response turns out to be a stream: see Stream.
+// next returns or panics, or its response turns out to be a stream: see Stream. While next is
+// reading the body or writing the response, the request is paused: see agent.Permit.Pause.
 func (o Options) Handler(next http.Handler) http.Handler {
 	o.Limiters = slices.Clone(o.Limiters)
 	return &handler{Options: o, next: next, quotas: make([]atomic.Pointer[quota], len(o.Limiters))}
@@ -57,21 +59,21 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			claims[i].Request = h.Adjust(r, claims[i])
 		}
 	}
-	admitted := &response{ResponseWriter: w}
+	admitted := &response{ResponseWriter: w, handler: h}
 	var err error
 	if admitted.permit, err = agent.AcquireAll(r.Context(), claims...); err != nil {
 		h.refuse(w, r, claims, err)
 		return
 	}
 	returned := false
-	defer func() {
-		if !returned {
-			admitted.permit.Drop()
-		}
-	}()
+	defer func() { admitted.end(returned) }()
 	h.advertise(admitted, claims)
+	if hasBody(r) {
+		body := newUpload(admitted.watchClient(), r)
+		defer body.handBack()
+		r = &body.request
+	}
 	h.next.ServeHTTP(admitted, r)
-	admitted.permit.Done()
 	returned = true
 }
 
@@ -117,12 +119,21 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, claims []agent.
 	refusal, _ := errors.AsType[*agent.Refusal](err) // AcquireAll has no other error
 	i := slices.IndexFunc(h.Limiters, func(l *agent.Limiter) bool { return l.Name() == refusal.Policy })
 	key, v := claims[i].Request.Key, agent.Verdict{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining}
-	setHeaders(w.Header(), h.Limiters[i], key, v, h.quotaItem(i, key))
+	// A flood is mostly refusals, so all the headers' values share one allocation.
+	values, header := make([]string, limitHeaders+2), w.Header()
+	setHeaders(header, values[:limitHeaders], h.Limiters[i], key, v, h.quotaItem(i, key))
 	if h.Fallback != nil {
 		h.Fallback.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, refusal)))
 		return
 	}
-	http.Error(w, refusal.Error(), http.StatusTooManyRequests)
+	// The rest is what http.Error does, at less cost.
+	values = values[limitHeaders:]
+	values[0], header["Content-Type"] = "text/plain; charset=utf-8", values[0:1:1]
+	values[1], header["X-Content-Type-Options"] = "nosniff", values[1:]
+	delete(header, "Content-Length")
+	w.WriteHeader(http.StatusTooManyRequests)
+	_, _ = io.WriteString(w, refusal.Error())
+	_, _ = io.WriteString(w, "\n")
 }
 
 type refusalKey struct{}

@@ -24,6 +24,8 @@ const (
 	quotaField = "Ratelimit-Policy"
 	usageField = "Ratelimit"
 
+	// limitHeaders is the most headers that SetHeaders adds.
+	limitHeaders = 5
 	// closedRetry is sent when only an operator can lift a refusal, so that clients do not spin.
 	closedRetry = time.Minute
 	// largestField is the largest integer that a structured field can hold.
@@ -37,13 +39,12 @@ func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
 	if params := l.Params(); advertised(params, key) {
 		quota = quotaItem(l, params, key)
 	}
-	setHeaders(h, l, key, v, quota)
+	setHeaders(h, make([]string, limitHeaders), l, key, v, quota)
 }
 
-// setHeaders takes the RateLimit-Policy item, or none. A flood is mostly refusals, so all the
-// values share one allocation, and the names are not put in canonical form again.
-func setHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict, quota string) {
-	values := make([]string, 5)
+// setHeaders takes the RateLimit-Policy item, or none, and room for limitHeaders values.
+// To save time, the names are not put in canonical form again.
+func setHeaders(h http.Header, values []string, l *agent.Limiter, key string, v agent.Verdict, quota string) {
 	if quota != "" {
 		addLimits(h, (*[2]string)(values), quota, string(appendUsage(make([]byte, 0, 64), l, v)))
 	}
@@ -55,7 +56,7 @@ func setHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict, qu
 		values[3], h["Retry-After"] = strconv.FormatInt(retrySeconds(v.Wait), 10), values[3:4:4]
 	}
 	if addressRefused(l.Policy(), key, v) {
-		values[4], h[ClientHeader] = key, values[4:]
+		values[4], h[ClientHeader] = key, values[4:5:5]
 	}
 }
 

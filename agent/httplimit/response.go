@@ -2,10 +2,9 @@ package httplimit
 
 import (
 	"bufio"
-	"io"
 	"net"
 	"net/http"
-	"strings"
+	"sync"
 
 	"github.com/flyball/flyball/agent"
 )
@@ -16,6 +15,8 @@ import (
 func Settle(w http.ResponseWriter, cost float64) bool {
 	admitted := findResponse(w)
 	if admitted != nil {
+		admitted.mu.Lock()
+		defer admitted.mu.Unlock()
 		admitted.permit.Settle(cost)
 	}
 	return admitted != nil
@@ -27,7 +28,7 @@ func Settle(w http.ResponseWriter, cost float64) bool {
 func Stream(w http.ResponseWriter) bool {
 	admitted := findResponse(w)
 	if admitted != nil {
-		admitted.permit.Stream()
+		admitted.becomeStream()
 		Stream(admitted.ResponseWriter)
 	}
 	return admitted != nil
@@ -50,43 +51,54 @@ func findResponse(w http.ResponseWriter) *response {
 // never by what the client asks for, so no request header can escape the guard.
 type response struct {
 	http.ResponseWriter
-	permit    agent.Permit
+	handler   *handler
 	fields    [2]string // backs the two RateLimit headers
-	inspected bool      // the content type has been looked at
+	written   int
+	source    source // of a ReadFrom in progress
+	inspected bool   // the content type has been looked at
+
+	// mu guards the rest, since a body may be read on any goroutine, even after the handler returns.
+	mu     sync.Mutex
+	stream bool
+	permit agent.Permit
+	// client is nil while nothing could have waited for the client. Only the writer sets it,
+	// so the writer may look without mu.
+	client *client
+}
+
+// end ends the permit. The request is timed if its handler returned and its client was not cut off.
+func (w *response) end(returned bool) {
+	timed := returned
+	if w.client != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.client.stopWatching()
+		timed = returned && !w.client.cutOff
+	}
+	if timed {
+		w.permit.Done()
+	} else {
+		w.permit.Drop()
+	}
+}
+
+func (w *response) becomeStream() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stream = true
+	w.permit.Stream()
 }
 
 // Unwrap is for http.ResponseController.
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *response) Flush() { _ = w.FlushError() }
-
-func (w *response) FlushError() error {
-	if !w.inspected {
-		w.inspected = true
-		if strings.HasPrefix(strings.ToLower(w.Header().Get("Content-Type")), "text/event-stream") {
-			w.permit.Stream()
-		}
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
 func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
-		w.permit.Stream()
+		w.becomeStream()
 	}
 	return conn, buffered, err
 }
-
-// ReadFrom keeps sendfile in reach.
-func (w *response) ReadFrom(src io.Reader) (int64, error) {
-	if to, ok := w.ResponseWriter.(io.ReaderFrom); ok {
-		return to.ReadFrom(src)
-	}
-	return io.Copy(w.ResponseWriter, src)
-}
-
-func (w *response) WriteString(s string) (int, error) { return io.WriteString(w.ResponseWriter, s) }
 
 // CloseNotify is deprecated in net/http, but some frameworks panic on a writer without it.
 func (w *response) CloseNotify() <-chan bool {
