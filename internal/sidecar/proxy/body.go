@@ -16,9 +16,11 @@ func limitUnreadBody(w http.ResponseWriter, r *http.Request, deadline time.Time)
 	}
 }
 
-// upload is a request's body. It tells time spent waiting for the client from time spent waiting for the upstream.
+// upload is a request's body, which the transport reads on a goroutine of its own.
 type upload struct {
 	io.ReadCloser
+	inRead  sync.Mutex // held through each Read
+	stopped bool       // inRead guards it
 
 	mu    sync.Mutex
 	since time.Time // when the last Read began or ended
@@ -27,21 +29,23 @@ type upload struct {
 
 type uploadState struct {
 	reading, ended bool
-	err            error // the client's
-	// clientTime is all the time spent in Read, and idle the time since any progress.
-	clientTime, idle time.Duration
+	err            error         // the client's
+	idle           time.Duration // since any progress
 }
 
 func (u *upload) Read(p []byte) (int, error) {
+	u.inRead.Lock()
+	defer u.inRead.Unlock()
+	if u.stopped {
+		return 0, http.ErrBodyReadAfterClose
+	}
 	u.mu.Lock()
 	u.reading, u.since = true, time.Now()
 	u.mu.Unlock()
 	n, err := u.ReadCloser.Read(p)
-	now := time.Now()
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.clientTime += now.Sub(u.since)
-	u.reading, u.since, u.ended = false, now, err != nil
+	u.reading, u.since, u.ended = false, time.Now(), err != nil
 	if !errors.Is(err, io.EOF) {
 		u.err = err
 	}
@@ -52,23 +56,63 @@ func (u *upload) state() uploadState {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	s := u.uploadState
-	if s.idle = time.Since(u.since); s.reading {
-		s.clientTime += s.idle
-	}
+	s.idle = time.Since(u.since)
 	return s
 }
 
-// download is a long response's body. It gives the client a time to take each piece, and none
-// while the upstream is quiet.
+// whole reports whether the client has sent all of the body.
+func (u *upload) whole() bool {
+	s := u.state()
+	return s.ended && s.err == nil
+}
+
+// stop ends any Read in progress, and fails those that come later.
+func (u *upload) stop(client *http.ResponseController) {
+	if !u.inRead.TryLock() {
+		if client.SetReadDeadline(time.Unix(1, 0)) != nil {
+			return
+		}
+		u.inRead.Lock()
+	}
+	u.stopped = true
+	u.inRead.Unlock()
+}
+
+// download is a response's body. Only the time spent waiting for the upstream can make it a
+// stream, so a client cannot by reading slowly.
 type download struct {
 	io.ReadCloser
-	client  *http.ResponseController
-	timeout time.Duration
+	exchange *exchange
+	// long says that the client is given a time to take each piece, and none while the upstream is quiet.
+	long   bool
+	waited time.Duration
+	timer  *time.Timer
 }
 
 func (d *download) Read(p []byte) (int, error) {
-	_ = d.client.SetWriteDeadline(time.Time{})
+	if !d.long {
+		return d.readUpstream(p)
+	}
+	client := http.NewResponseController(d.exchange.w)
+	_ = client.SetWriteDeadline(time.Time{})
+	n, err := d.readUpstream(p)
+	_ = client.SetWriteDeadline(time.Now().Add(d.exchange.upstream.config.Timeout))
+	return n, err
+}
+
+func (d *download) readUpstream(p []byte) (int, error) {
+	if d.waited > streamAfter {
+		d.exchange.outlast() // the timer may have been stopped just short of it
+		return d.ReadCloser.Read(p)
+	}
+	if d.timer == nil {
+		d.timer = time.AfterFunc(streamAfter, d.exchange.outlast)
+	} else {
+		d.timer.Reset(streamAfter - d.waited)
+	}
+	began := time.Now()
 	n, err := d.ReadCloser.Read(p)
-	_ = d.client.SetWriteDeadline(time.Now().Add(d.timeout))
+	d.timer.Stop()
+	d.waited += time.Since(began)
 	return n, err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -15,24 +16,27 @@ import (
 )
 
 const (
-	// streamAfter is how long a response's body may run before it counts as a stream.
+	// streamAfter is how long the upstream may take over a response's body before it counts as a stream.
 	streamAfter = time.Second
+	// stallCheck is how often an upload is looked at.
+	stallCheck = time.Second
 	// defaultTarget stands in for the p99 target of a route that has none.
 	defaultTarget = 100 * time.Millisecond
 )
 
 // exchange is one admitted request on its way through the upstream. Its job is to keep the
-// latency signal true:
+// latency signal true. The middleware leaves out the client's time, and this adds what only a
+// proxy must know:
 //
 //   - A client that leaves does not cancel the upstream's request. Most servers would work on
 //     regardless, so the request keeps its place in flight and its latency is recorded.
 //   - A stream gives up its place, is not timed, and ends when its client leaves.
-//   - So does a request whose client is slow to send its body.
 //   - A failure that comes quickly is not timed: it would pass for spare capacity.
 type exchange struct {
 	upstream *upstream
 	route    *route
 	w        http.ResponseWriter
+	request  *http.Request // the client's
 	client   context.Context
 	start    time.Time
 	upload   *upload // nil without a body
@@ -42,14 +46,15 @@ type exchange struct {
 	cancel   context.CancelFunc
 
 	// mu guards the rest, and calls on w from the timer.
-	mu                        sync.Mutex
-	timer                     *time.Timer
-	answered, stream, stalled bool
-	finished                  bool
+	mu               sync.Mutex
+	timer            *time.Timer // for watchUpload
+	answered, stream bool
+	finished         bool
+	stalled          int // the status to answer, if the upload stopped for the whole timeout
 }
 
 func (u *upstream) forward(w http.ResponseWriter, r *http.Request, route *route) {
-	x := &exchange{upstream: u, route: route, w: w, client: r.Context(), start: time.Now()}
+	x := &exchange{upstream: u, route: route, w: w, request: r, client: r.Context(), start: time.Now()}
 	x.detached, x.cancel = context.WithCancel(context.WithoutCancel(x.client))
 	defer x.finish()
 	if route.stream || len(route.limiters) == 0 {
@@ -71,39 +76,50 @@ func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {
 		x.upload = &upload{ReadCloser: out.Body, since: x.start}
 		out.Body = x.upload
 		x.mu.Lock()
-		x.timer = time.AfterFunc(min(streamAfter, x.upstream.config.Timeout), x.watchUpload)
+		x.timer = time.AfterFunc(min(stallCheck, x.upstream.config.Timeout), x.watchUpload)
 		x.mu.Unlock()
 	}
 	resp, err := x.upstream.transport(out, x.route.stream).RoundTrip(out)
 	if err == nil {
 		x.begin(resp)
 	}
-	if x.upload != nil && !x.upload.state().ended {
-		limitUnreadBody(x.w, out, time.Now().Add(x.upstream.config.Timeout))
-	}
 	return resp, err
 }
 
-// watchUpload runs now and then, until the body is sent or the answer begins.
+// watchUpload runs now and then until the body is sent, and ends a request whose body has stalled.
 func (x *exchange) watchUpload() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	state := x.upload.state()
-	if x.finished || x.answered || x.route.stream || state.ended {
+	// An HTTP/2 stream that has been answered, such as gRPC's, may be quiet for as long as it likes.
+	if x.finished || x.route.stream || state.ended || x.answered && x.request.ProtoMajor > 1 {
 		return
 	}
-	if state.clientTime > min(x.target(), x.upstream.config.Timeout)/2 {
-		x.becomeStream()
-	}
-	if state.idle >= x.upstream.config.Timeout {
-		x.stalled = true
+	switch stalled := state.idle >= x.upstream.config.Timeout; {
+	case stalled && state.reading:
+		x.stalled = http.StatusRequestTimeout
 		x.cancel()
-		if state.reading {
-			_ = http.NewResponseController(x.w).SetReadDeadline(x.start)
-		}
-		return
+		_ = http.NewResponseController(x.w).SetReadDeadline(x.start)
+	case stalled && !x.answered:
+		x.stalled = http.StatusGatewayTimeout
+		x.cancel()
+	default:
+		x.timer.Reset(min(stallCheck, x.upstream.config.Timeout))
 	}
-	x.timer.Reset(min(streamAfter, x.upstream.config.Timeout))
+}
+
+// uploading reports whether an HTTP/1 client has yet to send some of its body.
+func (x *exchange) uploading() bool {
+	return x.upload != nil && x.request.ProtoMajor == 1 && !x.upload.whole()
+}
+
+// answerEarly prepares for an answer that begins before an HTTP/1 body has ended. net/http would
+// throw the rest of the body away. If the upstream never takes it, no request can follow it.
+func (x *exchange) answerEarly() {
+	if x.uploading() {
+		_ = http.NewResponseController(x.w).EnableFullDuplex()
+		x.w.Header().Set("Connection", "close")
+	}
 }
 
 // begin decides what kind of answer has begun.
@@ -111,28 +127,21 @@ func (x *exchange) begin(resp *http.Response) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.answered = true
-	if x.timer != nil {
-		x.timer.Stop()
-	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		x.becomeStream()
 		return
 	}
+	x.answerEarly()
 	contentType := resp.Header["Content-Type"]
 	if contentType == nil {
 		x.w.Header()["Content-Type"] = nil // or net/http would guess one
 	}
-	if resp.ContentLength < 0 || resp.ContentLength > bufferBytes {
-		resp.Body = &download{resp.Body, http.NewResponseController(x.w), x.upstream.config.Timeout}
+	if resp.ContentLength != 0 {
+		resp.Body = &download{ReadCloser: resp.Body, exchange: x, long: resp.ContentLength < 0 || resp.ContentLength > bufferBytes}
 	}
-	switch {
-	case x.stream:
-	case len(contentType) > 0 && strings.HasPrefix(strings.ToLower(contentType[0]), "text/event-stream"),
-		isFailure(resp) && x.quick(),
-		x.upload != nil && x.upload.state().clientTime > x.target()/2:
+	events := len(contentType) > 0 && strings.HasPrefix(strings.ToLower(contentType[0]), "text/event-stream")
+	if events || isFailure(resp) && x.quick() {
 		x.becomeStream()
-	default:
-		x.timer = time.AfterFunc(streamAfter, x.outlast)
 	}
 }
 
@@ -161,8 +170,15 @@ func isFailure(resp *http.Response) bool {
 	return resp.StatusCode >= http.StatusInternalServerError || resp.StatusCode == http.StatusTooManyRequests
 }
 
-// quick reports whether the request has so far met its target. A slower failure is a sign of congestion, and is timed.
-func (x *exchange) quick() bool { return time.Since(x.start) < x.target() }
+// quick reports whether the upstream has met its target since it was last given any of the request.
+// A slower failure is a sign of congestion, and is timed.
+func (x *exchange) quick() bool {
+	if x.upload == nil {
+		return time.Since(x.start) < x.target()
+	}
+	state := x.upload.state()
+	return state.reading || state.idle < x.target()
+}
 
 // target is the tightest p99 objective of the route's policies.
 func (x *exchange) target() (target time.Duration) {
@@ -186,9 +202,11 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	switch timeout, _ := errors.AsType[net.Error](err); {
 	case errors.As(uploadErr, new(*http.MaxBytesError)):
 		status = http.StatusRequestEntityTooLarge
-	case x.stalled && x.stream:
+	case x.stalled != 0:
+		status = x.stalled
+	case errors.Is(uploadErr, os.ErrDeadlineExceeded):
 		status = http.StatusRequestTimeout
-	case x.stalled || timeout != nil && timeout.Timeout():
+	case timeout != nil && timeout.Timeout():
 		status = http.StatusGatewayTimeout
 	case !x.sent || uploadErr != nil || x.stream && x.client.Err() != nil:
 		status = http.StatusBadRequest
@@ -201,6 +219,7 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	if clientsFault || status == http.StatusBadGateway && x.quick() && x.client.Err() == nil {
 		x.becomeStream()
 	}
+	x.answerEarly()
 	http.Error(w, http.StatusText(status), status)
 }
 
@@ -212,8 +231,14 @@ func (x *exchange) finish() {
 	}
 	x.mu.Unlock()
 	x.cancel()
+	left := x.client.Err() != nil
+	if x.uploading() {
+		// net/http would end the transport's read itself, and then wait for the rest with no deadline.
+		x.upload.stop(http.NewResponseController(x.w))
+		limitUnreadBody(x.w, x.request, time.Now().Add(x.upstream.config.Timeout))
+	}
 	// The copy to a client that has left ends in a panic, which would throw the latency away.
-	if x.client.Err() == nil {
+	if !left {
 		return
 	}
 	if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so

@@ -58,7 +58,8 @@ type routing struct {
 type route struct {
 	limiters []*agent.Limiter
 	stream   bool
-	handler  http.Handler
+	// These differ in how they refuse.
+	http, grpc http.Handler
 }
 
 // New returns a Proxy whose policies come from a.
@@ -83,9 +84,11 @@ func (p *Proxy) SetRoutes(routes []Route) {
 
 func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
 	r := &route{limiters: limiters, stream: stream}
-	r.handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { p.upstream.forward(w, req, r) })
+	forward := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { p.upstream.forward(w, req, r) })
+	r.http, r.grpc = forward, forward
 	if len(limiters) > 0 {
-		r.handler = httplimit.Options{Limiters: limiters, Fallback: http.HandlerFunc(refuse)}.Handler(r.handler)
+		r.http = httplimit.Options{Limiters: limiters}.Handler(forward)
+		r.grpc = httplimit.Options{Limiters: limiters, Fallback: http.HandlerFunc(refuseGRPC)}.Handler(forward)
 	}
 	return r
 }
@@ -120,8 +123,10 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a # in the path or query must be percent-encoded", http.StatusBadRequest)
 	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
 		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
+	case isGRPC(r):
+		route.grpc.ServeHTTP(w, r)
 	default:
-		route.handler.ServeHTTP(w, r)
+		route.http.ServeHTTP(w, r)
 	}
 }
 
@@ -136,13 +141,9 @@ func (p *Proxy) route(r *http.Request) (*route, bool) {
 	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
 }
 
-// refuse answers a gRPC call in gRPC's terms, since its client would read a 429 as UNAVAILABLE.
-func refuse(w http.ResponseWriter, r *http.Request) {
+// refuseGRPC answers a gRPC call in gRPC's terms, since its client would read a 429 as UNAVAILABLE.
+func refuseGRPC(w http.ResponseWriter, r *http.Request) {
 	refusal := httplimit.RefusalFrom(r)
-	if !isGRPC(r) {
-		http.Error(w, refusal.Error(), http.StatusTooManyRequests)
-		return
-	}
 	pushback := int64(-1) // do not retry
 	if refusal.RetryAfter != limiter.Forever {
 		pushback = min(refusal.RetryAfter, 24*time.Hour).Milliseconds() + 1

@@ -29,6 +29,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -128,13 +129,16 @@ func (f *front) expectTimed(want uint64) {
 	f.Helper()
 	testserver.Eventually(f, "the proxy is idle", func() bool { return f.proxy.active.Load() == 0 })
 	s := f.limiter.Stats()
-	var timed uint64
+	if timed(s) != want || s.InFlight != 0 {
+		f.Errorf("%d timed, want %d; %d in flight", timed(s), want, s.InFlight)
+	}
+}
+
+func timed(s limiter.Stats) (total uint64) {
 	for _, n := range s.Latency.Counts {
-		timed += n
+		total += n
 	}
-	if timed != want || s.InFlight != 0 {
-		f.Errorf("%d timed, want %d; %d in flight", timed, want, s.InFlight)
-	}
+	return total
 }
 
 func TestForwardingHeaders(t *testing.T) {
@@ -276,7 +280,10 @@ func TestClientThatStopsReadingIsCutOff(t *testing.T) {
 	}), Config{Timeout: 2 * time.Second}, nil)
 	f.send(get("/"))
 	<-ended
-	f.expectTimed(0)
+	testserver.Eventually(t, "the proxy is idle", func() bool { return f.proxy.active.Load() == 0 })
+	if s := f.limiter.Stats(); s.InFlight != 0 || s.Latency.Sum >= 2 {
+		t.Errorf("%d in flight, and %vs of latency, which should leave out the wait for the client", s.InFlight, s.Latency.Sum)
+	}
 }
 
 func TestWebSocketLastsThroughTheDrain(t *testing.T) {
