@@ -2,6 +2,8 @@ TOOLS := $(CURDIR)/.tools
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 EDGE := deploy/edge/node_modules/.package-lock.json
+PYTHON := examples/locust bench/arena/upstreams
+NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
 
 # The live tests time real traffic, so they run by themselves.
 PACKAGES = $(shell go list ./... | grep -Ev '/e2e(/|$$)')
@@ -28,6 +30,7 @@ test: programs $(EDGE)
 	@go test -race $(PACKAGES)
 	go test ./internal/autoscale ./sim/suite
 	go test -C bench -race ./...
+	go test -C bench -count 1 ./arena
 	go test -count 1 -run '^TestLive' ./store/redisstore
 	go test -p 1 -count 1 ./e2e/...
 
@@ -35,16 +38,19 @@ test: programs $(EDGE)
 fuzz:
 	@scripts/fuzz.sh
 
+LINT_JS = PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warnings . && tsc
+
 ## lint: check the Go, the shell, the Python and the JavaScript
-lint: $(LINT) $(EDGE)
+lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	scripts/programs.sh lint
 	$(LINT) run ./...
 	cd bench && ../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
-	flake8 --max-line-length 120 examples/locust
-	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null examples/locust
+	flake8 --max-line-length 120 $(PYTHON)
+	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null $(PYTHON)
 	npm --prefix deploy/edge run --silent lint
-	cd internal/console/web && PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warnings . && tsc
+	cd internal/console/web && $(LINT_JS)
+	cd bench/arena/upstreams && $(LINT_JS)
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
 ROUNDS ?= 5
@@ -73,9 +79,12 @@ programs:
 $(EDGE): deploy/edge/package-lock.json
 	npm --prefix deploy/edge ci --ignore-scripts --no-audit --no-fund
 
+$(NODE_TYPES): bench/arena/upstreams/package-lock.json
+	npm --prefix bench/arena/upstreams ci --ignore-scripts --no-audit --no-fund
+
 $(LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 ## clean: remove what was built or fetched
 clean:
-	rm -rf deploy/edge/node_modules bin dist "$(TOOLS)"
+	rm -rf deploy/edge/node_modules bench/arena/upstreams/node_modules bin dist "$(TOOLS)"

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/flyball/flyball/bench/arena/internal/workload"
@@ -55,8 +56,8 @@ func p99Policy(name string, target time.Duration) string {
 // deployment is a running service with its contender.
 type deployment struct {
 	client client
-	// metrics is the URL of the contender's.
-	metrics string
+	// metrics is the URL of the contender's, and controller that of flyball's controller if it has one.
+	metrics, controller string
 }
 
 // deploy starts a service afresh. It is killed when t ends, whatever work it still has.
@@ -83,10 +84,14 @@ func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
 			"--proxy.upstream=http://" + a.startUpstream(t, s), route,
 		}
 	}
-	if with.contender == flyball {
-		line = append(line, a.policySource(t, with, metrics))
-	}
 	d := deployment{metrics: "http://" + metrics + "/metrics"}
+	if with.contender == flyball {
+		source := "--config.file=" + t.File("flyball.yaml", []byte("policies: ["+strings.Join(with.policies, ", ")+"]"))
+		if with.controller {
+			d.controller, source = a.startController(t, source, metrics)
+		}
+		line = append(line, source)
+	}
 	answers, listens := testserver.Answers(d.metrics), testserver.Listens(addr)
 	daemon(t, func() bool { return answers() && listens() }, line...)
 	if s.grpc {
@@ -97,21 +102,13 @@ func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
 	return d
 }
 
-// policySource returns the flag that gives an agent its policies: a file, or the etcd of a
-// controller that scrapes the agent at the address metrics.
-func (a *arena) policySource(t *scope.T, with setup, metrics string) string {
-	text := "policies:\n"
-	for _, p := range with.policies {
-		text += "  - " + p + "\n"
-	}
-	file := "--config.file=" + t.File("flyball.yaml", []byte(text))
-	if !with.controller {
-		return file
-	}
-	controller, web := a.program(t, "cmd/controller"), testserver.FreeAddr(t)
-	etcd := "--etcd.endpoints=" + testserver.StartEtcd(t).Addr
-	daemon(t, testserver.Answers("http://"+web+"/-/ready"), controller, "run", file, etcd, "--scrape.target="+metrics, "--web.listen-address="+web)
-	return etcd
+// startController starts etcd, and a controller that scrapes an agent. It returns the controller's
+// URL, and the flag that gives the agent that etcd.
+func (a *arena) startController(t *scope.T, fileFlag, agentAddr string) (url, etcdFlag string) {
+	program, addr := a.program(t, "cmd/controller"), testserver.FreeAddr(t)
+	url, etcdFlag = "http://"+addr, "--etcd.endpoints="+testserver.StartEtcd(t).Addr
+	daemon(t, testserver.Answers(url+"/-/ready"), program, "run", fileFlag, etcdFlag, "--scrape.target="+agentAddr, "--web.listen-address="+addr)
+	return url, etcdFlag
 }
 
 // startUpstream starts a service that is not in Go, and returns its address.

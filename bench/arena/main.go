@@ -114,6 +114,7 @@ func (a *arena) runOverloads(t *scope.T, s *service, contenders []string, loads 
 	for _, times := range loads {
 		for _, contender := range contenders {
 			result := a.runOverload(t, s, contender, times)
+			result.Simulated = a.predict(t, s, refusal, &result)
 			r.Overloads = append(r.Overloads, result)
 		}
 	}
