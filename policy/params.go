@@ -60,6 +60,7 @@ func (p *Policy) exceptions() map[string]limiter.Rule {
 	rules := make(map[string]limiter.Rule, len(p.Exceptions))
 	for _, e := range p.Exceptions {
 		key, _ := p.exceptionKey(e.Key)
+		key = p.Key.Spell(key)
 		switch rate := e.Rate.PerSecond(); {
 		case e.Block:
 			rules[key] = limiter.Rule{}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"net/netip"
 	"strings"
 
 	"github.com/flyball/flyball/internal/strictyaml"
@@ -78,40 +77,4 @@ func madeOf(text, punctuation string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune(punctuation, r)
 	})
-}
-
-// ipv6KeyBits is the network that one IPv6 subscriber is given, and can pick addresses from at will.
-const ipv6KeyBits = 64
-
-// IPKey is the key of a client under `key: ip`: an IPv4 address, or the /64 network of an IPv6 one.
-func IPKey(addr netip.Addr) string {
-	if addr = addr.Unmap(); !addr.Is6() {
-		return addr.String()
-	}
-	return netip.PrefixFrom(addr, ipv6KeyBits).Masked().String()
-}
-
-// Spell turns a value that a caller read from this source into the key that the agent would have read.
-func (s Source) Spell(value string) string {
-	if s.Kind == FromIP {
-		if addr, err := netip.ParseAddr(value); err == nil {
-			return IPKey(addr)
-		}
-	}
-	return value
-}
-
-// exceptionKey spells an exception's key as requests are keyed. It is not ok if no request could match.
-func (p *Policy) exceptionKey(written string) (key string, ok bool) {
-	if p.Key.Kind != FromIP {
-		return written, true
-	}
-	if addr, err := netip.ParseAddr(written); err == nil {
-		return IPKey(addr), true
-	}
-	network, err := netip.ParsePrefix(written)
-	if err == nil && (network.IsSingleIP() || network.Bits() == ipv6KeyBits) {
-		return IPKey(network.Addr()), true
-	}
-	return written, false
 }

@@ -108,7 +108,7 @@ func TestServerPushbackGetsAStockClientThroughOnItsRetry(t *testing.T) {
 }
 
 func TestServerKeys(t *testing.T) {
-	for source, key := range map[string]string{"header:X-Api-Key": "k1", "ip": "127.0.0.1", "path": "/grpc.testing.TestService/EmptyCall"} {
+	for source, key := range map[string]string{"header:X-Api-Key": "k1", "ip": "127.0.0.1", "path": "/grpc.testing.testservice/emptycall"} {
 		l := agenttest.Start(t, "name: p, rate: 1/h, scope: instance, key: '"+source+"'").Limiter("p")
 		ctx := metadata.AppendToOutgoingContext(t.Context(), "x-api-key", "k1", "x-forwarded-for", "192.0.2.1")
 		_, err := testpb.NewTestServiceClient(dialLimited(t, []*agent.Limiter{l})).EmptyCall(ctx, &testpb.Empty{})

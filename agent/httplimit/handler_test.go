@@ -141,8 +141,8 @@ func TestRequestReadsThePolicysSources(t *testing.T) {
 	own := r.WithContext(agent.WithTenant(agent.WithPriority(r.Context(), agent.Normal), "own"))
 	for _, c := range [][2]agent.Request{
 		{httplimit.Request(a.Limiter("plain"), r), {}},
-		{httplimit.Request(a.Limiter("p"), r), {Key: "/a/b/", Tenant: "acme.test", Priority: agent.Critical}},
-		{httplimit.Request(a.Limiter("p"), own), {Key: "/a/b/", Tenant: "own"}},
+		{httplimit.Request(a.Limiter("p"), r), {Key: "/a/b", Tenant: "acme.test", Priority: agent.Critical}},
+		{httplimit.Request(a.Limiter("p"), own), {Key: "/a/b", Tenant: "own"}},
 	} {
 		if c[0] != c[1] {
 			t.Errorf("got %+v, want %+v", c[0], c[1])

@@ -2,7 +2,6 @@ package httplimit
 
 import (
 	"net/http"
-	"path"
 	"strings"
 
 	"github.com/flyball/flyball/agent"
@@ -11,7 +10,8 @@ import (
 )
 
 // Request reads r's key, tenant and priority from the sources that l's policy names now.
-// Requests that lack the key share one allowance.
+// Requests that lack the key share one allowance, apart from CORS preflights, which get a key and
+// a cost of their own.
 func Request(l *agent.Limiter, r *http.Request) (req agent.Request) {
 	describe(l.Policy(), r, &req)
 	return req
@@ -23,24 +23,31 @@ func describe(p *policy.Policy, r *http.Request, req *agent.Request) {
 		case policy.FromIP:
 			return origin.ClientIP(r.RemoteAddr, r.Header["X-Forwarded-For"], p.TrustedProxies)
 		case policy.FromPath:
-			return cleanPath(r.URL.Path)
+			return r.URL.Path
 		case policy.FromQuery:
-			return origin.Sole(r.URL.Query()[s.Name])
+			return origin.Query(r.URL.RawQuery, s.Name)
 		case policy.FromHeader:
 			if strings.EqualFold(s.Name, "Host") { // net/http moves it out of the headers
-				return strings.ToLower(r.Host)
+				return r.Host
 			}
 			return origin.Sole(r.Header.Values(s.Name))
 		}
 		return ""
 	})
+	if req.Key == "" && p != nil && p.Key.Kind == policy.FromHeader && isPreflight(r) && len(r.Header.Values(p.Key.Name)) == 0 {
+		req.Key, req.Cost = preflightKey, preflightCost
+	}
 }
 
-// cleanPath stops //a and /./a from each having an allowance of their own.
-func cleanPath(p string) string {
-	clean := path.Clean(p)
-	if strings.HasSuffix(p, "/") && clean != "/" {
-		return clean + "/"
-	}
-	return clean
+// A browser leaves the key's header out of a preflight, so all browsers would share one client's
+// allowance. Making those nearly free opens no way round the limit: the service gets neither key
+// nor body, and whoever needs no real key could as well invent a new one each time.
+const (
+	preflightKey  = " preflight" // no header's value, since those are trimmed
+	preflightCost = 1e-6         // zero would mean 1
+)
+
+func isPreflight(r *http.Request) bool {
+	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
+		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
 }

@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -123,7 +124,8 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 		}
 		h.warnOfCompletions(l)
 		req := httplimit.Request(l, q.original)
-		if req.Cost = q.cost; q.hasPriority {
+		req.Cost = cmp.Or(req.Cost, q.cost) // a preflight has its own
+		if q.hasPriority {
 			req.Priority = q.priority
 		}
 		claims = append(claims, agent.Claim{Limiter: l, Request: req})

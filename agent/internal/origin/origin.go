@@ -20,11 +20,11 @@ func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read fu
 		return
 	}
 	if !p.Key.IsZero() {
-		req.Key = read(p.Key)
+		req.Key = spelt(p.Key, read)
 	}
 	if !p.Tenant.IsZero() {
 		if req.Tenant = agent.TenantFrom(ctx); req.Tenant == "" {
-			req.Tenant = read(p.Tenant)
+			req.Tenant = spelt(p.Tenant, read)
 		}
 	}
 	if !p.Priority.IsZero() {
@@ -33,6 +33,13 @@ func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read fu
 			req.Priority, _ = limiter.ParsePriority(read(p.Priority)) // anything else is Normal
 		}
 	}
+}
+
+func spelt(s policy.Source, read func(policy.Source) string) string {
+	if s.Kind == policy.FromIP {
+		return read(s) // ClientIP has spelt it, and parsing it again is slow
+	}
+	return s.Spell(read(s))
 }
 
 // Sole is the value of a header or parameter, or empty if it comes with several different ones.

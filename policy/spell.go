@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"net/netip"
+	"strings"
+)
+
+// Spell turns a value from this source into its key. Spellings that a server would take for the
+// same thing give one key, or a client could have an allowance for each, and escape a block.
+func (s Source) Spell(value string) string {
+	switch s.Kind {
+	case FromIP:
+		if addr, err := netip.ParseAddr(value); err == nil {
+			return IPKey(addr)
+		}
+	case FromPath:
+		return spellPath(value)
+	case FromHeader:
+		value = strings.TrimSpace(value)
+		if strings.EqualFold(s.Name, "Authorization") || strings.EqualFold(s.Name, "Proxy-Authorization") {
+			return spellCredentials(value)
+		}
+		if strings.EqualFold(s.Name, "Host") {
+			return spellHost(value)
+		}
+	}
+	return value
+}
+
+// spellPath reads a decoded path as the most lenient server would: it ignores case, ;parameters,
+// empty segments and a final slash, resolves dot segments, and takes a backslash for a slash.
+func spellPath(path string) string {
+	if !strings.HasPrefix(path, "/") {
+		return path
+	}
+	path = strings.ToLower(path)
+	plain := !strings.ContainsAny(path, `\;`) && !strings.Contains(path, "//") && !strings.Contains(path, "/.")
+	if plain && !strings.HasSuffix(path, "/") {
+		return path
+	}
+	var kept []string
+	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' }) {
+		segment, _, _ = strings.Cut(segment, ";")
+		switch segment {
+		case "", ".":
+		case "..":
+			kept = kept[:max(0, len(kept)-1)]
+		default:
+			kept = append(kept, segment)
+		}
+	}
+	return "/" + strings.Join(kept, "/")
+}
+
+// spellHost ignores case, a port and a final dot.
+func spellHost(host string) string {
+	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
+		host = host[:colon]
+	}
+	return strings.ToLower(strings.TrimRight(host, "."))
+}
+
+// spellCredentials writes a scheme with one capital, and one space after it.
+// A value with no scheme is a bare token, whose case matters.
+func spellCredentials(value string) string {
+	if token, ok := strings.CutPrefix(value, "Bearer "); ok && !strings.ContainsAny(token, " \t") {
+		return value // as nearly all are, so nothing is allocated
+	}
+	words := strings.FieldsFunc(value, func(c rune) bool { return c == ' ' || c == '\t' })
+	if len(words) < 2 {
+		return value
+	}
+	words[0] = strings.ToUpper(words[0][:1]) + strings.ToLower(words[0][1:])
+	switch words[0] {
+	case "Bearer":
+		words = words[:2] // many servers take the second word, and ignore the rest
+	case "Basic":
+		words = []string{"Basic", spellBase64(strings.Join(words[1:], ""))}
+	}
+	return strings.Join(words, " ")
+}
+
+// spellBase64 gives the standard form of what a lenient decoder reads. That skips stray characters,
+// takes either alphabet, needs no padding, and ignores the last digit's spare bits.
+func spellBase64(text string) string {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+	text, _, _ = strings.Cut(text, "=")
+	var digits []byte
+	for _, c := range []byte(strings.ReplaceAll(strings.ReplaceAll(text, "-", "+"), "_", "/")) {
+		if strings.IndexByte(alphabet, c) >= 0 {
+			digits = append(digits, c)
+		}
+	}
+	if len(digits)%4 == 1 { // less than a byte
+		digits = digits[:len(digits)-1]
+	}
+	padding := (4 - len(digits)%4) % 4
+	if padding > 0 {
+		last, spareBits := &digits[len(digits)-1], 2*padding
+		*last = alphabet[strings.IndexByte(alphabet, *last)>>spareBits<<spareBits]
+	}
+	return string(digits) + "=="[:padding]
+}
+
+// ipv6KeyBits is the network that one IPv6 subscriber is given, and can pick addresses from at will.
+const ipv6KeyBits = 64
+
+// IPKey is the key of a client under `key: ip`: an IPv4 address, or the /64 network of an IPv6 one.
+func IPKey(addr netip.Addr) string {
+	if addr = carriedIPv4(addr.Unmap()); !addr.Is6() {
+		return addr.String()
+	}
+	return netip.PrefixFrom(addr, ipv6KeyBits).Masked().String()
+}
+
+// carriedIPv4 is the IPv4 client that an IPv6 address stands for, or else addr. All the clients of
+// a translator or tunnel are in one /64, so that would make them one.
+func carriedIPv4(addr netip.Addr) netip.Addr {
+	if !addr.Is6() {
+		return addr
+	}
+	b := addr.As16()
+	last := [4]byte(b[12:])
+	switch {
+	case [4]byte(b[:]) == [4]byte{0x20, 0x01, 0, 0}: // Teredo inverts it (RFC 4380)
+		return netip.AddrFrom4([4]byte{^last[0], ^last[1], ^last[2], ^last[3]})
+	case last[0] == 0: // no client's, as in ::1
+		return addr
+	case [4]byte(b[:]) == [4]byte{0, 0x64, 0xff, 0x9b}, // NAT64 (RFC 6052 and 8215)
+		[8]byte(b[:]) == [8]byte{}: // the older ::a.b.c.d and ::ffff:0:a.b.c.d
+		return netip.AddrFrom4(last)
+	}
+	return addr
+}
+
+// exceptionKey reads an exception's address or network. It is not ok if no request could match.
+func (p *Policy) exceptionKey(written string) (key string, ok bool) {
+	if p.Key.Kind != FromIP {
+		return written, true
+	}
+	if addr, err := netip.ParseAddr(written); err == nil {
+		return IPKey(addr), true
+	}
+	network, err := netip.ParsePrefix(written)
+	if err == nil && (network.IsSingleIP() || network.Bits() == ipv6KeyBits) {
+		return IPKey(network.Addr()), true
+	}
+	return written, false
+}
