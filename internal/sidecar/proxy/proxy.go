@@ -11,14 +11,12 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
-	"github.com/flyball/flyball/limiter"
 )
 
 const (
@@ -48,6 +46,8 @@ type Proxy struct {
 	agent    *agent.Agent
 	routing  atomic.Pointer[routing]
 	active   atomic.Int64
+	// unlimited is the route of health checks, which has no policies.
+	unlimited route
 }
 
 type routing struct {
@@ -119,10 +119,12 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "CONNECT is not supported", http.StatusMethodNotAllowed)
 	case !ok || !strings.HasPrefix(r.URL.Path, "/") && r.URL.Path != "" || r.URL.Opaque != "":
 		http.Error(w, "the path must start with / and have no .. segment", http.StatusBadRequest)
-	case strings.Contains(r.RequestURI, "#"): // many servers cut there, and would read another path or key
-		http.Error(w, "a # in the path or query must be percent-encoded", http.StatusBadRequest)
+	case strings.ContainsAny(r.RequestURI, "# "): // many servers cut there, and would read another path or key
+		http.Error(w, "a # or space in the path or query must be percent-encoded", http.StatusBadRequest)
 	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
 		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
+	case isHealthCheck(r):
+		p.upstream.forward(w, r, &p.unlimited)
 	case isGRPC(r):
 		route.grpc.ServeHTTP(w, r)
 	default:
@@ -139,28 +141,6 @@ func (p *Proxy) route(r *http.Request) (*route, bool) {
 	}
 	exact, loose := current.routes[i], current.routes[j]
 	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
-}
-
-// refuseGRPC answers a gRPC call in gRPC's terms, since its client would read a 429 as UNAVAILABLE.
-func refuseGRPC(w http.ResponseWriter, r *http.Request) {
-	refusal := httplimit.RefusalFrom(r)
-	pushback := int64(-1) // do not retry
-	if refusal.RetryAfter != limiter.Forever {
-		pushback = min(refusal.RetryAfter, 24*time.Hour).Milliseconds() + 1
-	}
-	h := w.Header()
-	h.Set("Content-Type", "application/grpc")
-	h.Set("Grpc-Status", "8") // RESOURCE_EXHAUSTED
-	h.Set("Grpc-Message", refusal.Error())
-	h.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(pushback, 10))
-}
-
-func isGRPC(r *http.Request) bool {
-	if r.ProtoMajor != 2 {
-		return false
-	}
-	contentType := r.Header.Get("Content-Type")
-	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
 }
 
 // Serve answers HTTP/1 and HTTP/2 on port, over TLS if secure is not nil. When ctx ends it stops

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	testpb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -323,9 +324,10 @@ func TestGRPC(t *testing.T) {
 			}
 			server, service := grpc.NewServer(grpc.Creds(creds)), health.NewServer()
 			healthpb.RegisterHealthServer(server, service)
+			testpb.RegisterTestServiceServer(server, testpb.UnimplementedTestServiceServer{})
 			go func() { _ = server.Serve(port) }()
 			defer server.Stop()
-			f := startFront(t, "rate: 3/h, burst: 3", scheme+"://"+port.Addr().String(), Config{UpstreamTLS: secure}, secure.Clone())
+			f := startFront(t, "rate: 1/h", scheme+"://"+port.Addr().String(), Config{UpstreamTLS: secure}, secure.Clone())
 			conn, err := grpc.NewClient(f.addr, grpc.WithTransportCredentials(creds))
 			if err != nil {
 				t.Fatal(err)
@@ -344,14 +346,22 @@ func TestGRPC(t *testing.T) {
 				service.SetServingStatus("", healthpb.HealthCheckResponse_NOT_SERVING)
 			}
 			var trailer metadata.MD
-			for i, want := range []codes.Code{codes.OK, codes.NotFound, codes.ResourceExhausted} {
-				_, err := client.Check(t.Context(), &healthpb.HealthCheckRequest{Service: strings.Repeat("x", i)}, grpc.Trailer(&trailer))
+			for _, want := range []codes.Code{codes.Unimplemented, codes.ResourceExhausted} {
+				_, err := testpb.NewTestServiceClient(conn).EmptyCall(t.Context(), &testpb.Empty{}, grpc.Trailer(&trailer))
 				if status.Code(err) != want {
-					t.Errorf("call %d: got %v, want %v", i, err, want)
+					t.Errorf("got %v, want %v", err, want)
 				}
 			}
 			if len(trailer.Get("grpc-retry-pushback-ms")) != 1 {
 				t.Errorf("no pushback in %v", trailer)
+			}
+			for method, want := range map[string]codes.Code{
+				"Check": codes.OK, "List": codes.OK, "Check/": codes.ResourceExhausted, "Check?x": codes.ResourceExhausted, "Other": codes.ResourceExhausted,
+			} {
+				err := conn.Invoke(t.Context(), "/grpc.health.v1.Health/"+method, &testpb.Empty{}, &testpb.Empty{})
+				if status.Code(err) != want {
+					t.Errorf("%s with the allowance spent: got %v, want %v", method, err, want)
+				}
 			}
 		})
 	}

@@ -128,7 +128,7 @@ func (t *Table) Match(r *http.Request) (exact, loose int, ok bool) {
 	if !ok && t.byPath {
 		return none, none, false
 	}
-	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), r.URL.EscapedPath()
+	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), strictPath(literalPath(r.URL))
 	exact, loose = none, none
 	for i := 0; i < none && (exact == none || loose == none); i++ {
 		m := &t.matchers[i]

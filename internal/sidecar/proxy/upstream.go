@@ -19,9 +19,9 @@ const (
 	dialTimeout = 5 * time.Second
 	// idleConnections is enough that a burst does not close and reopen connections, and run out of ports.
 	idleConnections = 1024
-	// upstreamIdle is under the 5 s after which Node.js and Apache close an idle connection:
-	// a request sent as they do would fail.
-	upstreamIdle = 4 * time.Second
+	// upstreamIdle is under a second, the least after which a server can be told to close an idle
+	// connection. A request sent as it does would fail, and a POST cannot safely be sent again.
+	upstreamIdle = 750 * time.Millisecond
 	bufferBytes  = 32 << 10
 )
 
@@ -87,8 +87,12 @@ func (u *upstream) closeIdle() {
 }
 
 func (u *upstream) rewrite(r *httputil.ProxyRequest) {
-	r.SetURL(u.target)
-	r.Out.Host = r.In.Host
+	r.Out.URL, r.Out.Host = upstreamURL(u.target, r.In.URL), r.In.Host
+	if len(r.In.Trailer) > 0 {
+		// The values come after the body, into the client's map and not the copy's. With no encoding
+		// stated, the transport could read the body on one goroutine and the map on another.
+		r.Out.Trailer, r.Out.TransferEncoding = r.In.Trailer, []string{"chunked"}
+	}
 	in, out := r.In.Header, r.Out.Header
 	if strings.Contains(strings.ToLower(out.Get("Upgrade")), "h2") {
 		// A tunnel that spoke HTTP/2 would carry any number of requests past the limits.
