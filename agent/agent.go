@@ -109,7 +109,7 @@ func (a *Agent) run(loop func(context.Context)) {
 func (a *Agent) register(cfg *Config) error {
 	var cpu *cpuMeter
 	if !cfg.NoCPU {
-		cpu = &cpuMeter{root: os.DirFS("/")}
+		cpu = newCPUMeter(os.DirFS("/"))
 	}
 	registry, c := cfg.Registerer, newCollector(a, cpu)
 	if registry == nil {

@@ -11,16 +11,23 @@ import (
 )
 
 // cpuMeter counts busy seconds: CPU time divided by the cores that may be used, so that its rate is
-// a fraction. It adds up differences, because a container's quota can change while it runs.
+// a fraction. There are two ceilings, and whichever is nearer counts: the container's quota, which
+// all its processes share, and GOMAXPROCS, which is this process's own. It adds up differences,
+// because either can change while it runs.
 type cpuMeter struct {
-	root fs.FS // the file system's root
+	root           fs.FS // the file system's root
+	processSeconds func() float64
 
-	mu   sync.Mutex
-	last cpuUse
-	busy float64
+	mu             sync.Mutex
+	process, group cpuUse // the latest readings
+	busy           float64
 }
 
-// cpuUse is one reading. Only readings with the same source can be compared.
+func newCPUMeter(root fs.FS) *cpuMeter {
+	return &cpuMeter{root: root, processSeconds: processSeconds}
+}
+
+// cpuUse is one reading. Only readings with the same source can be compared. The zero value is none.
 type cpuUse struct {
 	source         string
 	seconds, cores float64
@@ -29,20 +36,25 @@ type cpuUse struct {
 func (m *cpuMeter) busySeconds() float64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	use, ok := cgroupUse(m.root)
-	if !ok {
-		use = cpuUse{"process", processSeconds(), float64(runtime.NumCPU())}
-	}
-	if use.source == m.last.source {
-		m.busy += max(0, use.seconds-m.last.seconds) / use.cores
-	}
-	m.last = use
+	// GOMAXPROCS is read each time, because the runtime and the service can both change it.
+	process := cpuUse{"process", m.processSeconds(), float64(min(runtime.GOMAXPROCS(0), runtime.NumCPU()))}
+	group := cgroupUse(m.root)
+	m.busy += max(process.busySince(m.process), group.busySince(m.group))
+	m.process, m.group = process, group
 	return m.busy
+}
+
+func (u cpuUse) busySince(before cpuUse) float64 {
+	if u.source == "" || u.source != before.source {
+		return 0
+	}
+	return max(0, u.seconds-before.seconds) / u.cores
 }
 
 // cgroupUse reads the cgroup with the tightest quota, from this process's own upwards.
 // Walking up also finds a container's own cgroup when that is mounted as the root.
-func cgroupUse(root fs.FS) (tightest cpuUse, found bool) {
+// With no quota it gives the zero value.
+func cgroupUse(root fs.FS) (tightest cpuUse) {
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // with no such file there is no quota
 	for line := range strings.Lines(string(groups)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
@@ -56,8 +68,8 @@ func cgroupUse(root fs.FS) (tightest cpuUse, found bool) {
 			continue
 		}
 		for dir := path.Clean("/" + fields[2]); ; dir = path.Dir(dir) {
-			if use, ok := read(root, dir); ok && (!found || use.cores < tightest.cores) {
-				tightest, found = use, true
+			if use, ok := read(root, dir); ok && (tightest.source == "" || use.cores < tightest.cores) {
+				tightest = use
 			}
 			if dir == "/" {
 				break
@@ -66,7 +78,7 @@ func cgroupUse(root fs.FS) (tightest cpuUse, found bool) {
 	}
 	// A quota above the number of cores can never be used up.
 	tightest.cores = min(tightest.cores, float64(runtime.NumCPU()))
-	return tightest, found
+	return tightest
 }
 
 func readCgroupV2(root fs.FS, dir string) (cpuUse, bool) {

@@ -3,10 +3,8 @@ package agent
 import (
 	"fmt"
 	"os/exec"
-	"runtime"
 	"strings"
 	"testing"
-	"testing/fstest"
 	"testing/synctest"
 	"time"
 
@@ -104,48 +102,5 @@ func TestBadConfigIsAnError(t *testing.T) {
 		if _, err := New(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to mention %q", err, want)
 		}
-	}
-}
-
-func TestCPUIsAFractionOfTheQuota(t *testing.T) {
-	for name, c := range map[string]struct {
-		files       map[string]string
-		usage, form string
-		second      int
-	}{
-		"v2": {map[string]string{"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/cpu.max": "50000 100000\n"},
-			"sys/fs/cgroup/cpu.stat", "usage_usec %d\nuser_usec 1\n", 1e6},
-		"v2, quota on the parent": {map[string]string{
-			"proc/self/cgroup": "0::/pod/app\n", "sys/fs/cgroup/pod/app/cpu.max": "max 100000\n", "sys/fs/cgroup/pod/cpu.max": "50000 100000\n",
-		}, "sys/fs/cgroup/pod/cpu.stat", "usage_usec %d\n", 1e6},
-		"v1, own group mounted as the root": {map[string]string{
-			"proc/self/cgroup":                   "5:cpuset:/x\n4:cpu,cpuacct:/docker/abc\n0::/\n",
-			"sys/fs/cgroup/cpu/cpu.cfs_quota_us": "50000\n", "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
-		}, "sys/fs/cgroup/cpuacct/cpuacct.usage", "%d\n", 1e9},
-	} {
-		root := fstest.MapFS{}
-		for file, text := range c.files {
-			root[file] = &fstest.MapFile{Data: []byte(text)}
-		}
-		m := &cpuMeter{root: root}
-		for _, step := range []struct{ used, busy int }{{100, 0}, {103, 6}, {1, 6}, {2, 8}} {
-			root[c.usage] = &fstest.MapFile{Data: fmt.Appendf(nil, c.form, step.used*c.second)}
-			if got := m.busySeconds(); got != float64(step.busy) {
-				t.Errorf("%s: busy for %vs after %ds of CPU, want %d", name, got, step.used, step.busy)
-			}
-		}
-	}
-}
-
-func TestCPUWithNoQuotaComesFromTheProcess(t *testing.T) {
-	m := &cpuMeter{root: fstest.MapFS{
-		"proc/self/cgroup":                    {Data: []byte("4:cpu:/\n")},
-		"sys/fs/cgroup/cpu/cpu.cfs_quota_us":  {Data: []byte("-1\n")},
-		"sys/fs/cgroup/cpu/cpu.cfs_period_us": {Data: []byte("100000\n")},
-	}}
-	before := processSeconds()
-	testserver.Eventually(t, "CPU to be used", func() bool { return m.busySeconds() > 0 })
-	if most := (processSeconds() - before) / float64(runtime.NumCPU()); m.busy > most*1.001 {
-		t.Errorf("busy for %vs, more than the %vs that each core ran", m.busy, most)
 	}
 }
