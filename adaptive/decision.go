@@ -61,26 +61,26 @@ const (
 	Raise      Reason = "raise"      // the rate held demand back, and every signal has room
 	Cut        Reason = "cut"        // a signal is over its target
 	Trim       Reason = "trim"       // p99 is over its target, so the guard's budget was lowered
-	Guarding   Reason = "guarding"   // the agents' guards are shedding, and the rate follows them
-	Restore    Reason = "restore"    // the guards have stopped shedding, so the rate goes back up
+	Guarding   Reason = "guarding"   // the agents' guards are shedding, and need no help from the rate
+	Lift       Reason = "lift"       // a rate that a signal called for is no longer needed
 	Settling   Reason = "settling"   // the signals have not yet seen the last change
 	AtMin      Reason = "at_min"     // a signal is over its target, but the rate is at min_rate
 	AtMax      Reason = "at_max"     // demand is held back by max_rate
-	NotLoad    Reason = "not_load"   // shedding did not improve the signal, so it was stopped
+	NotLoad    Reason = "not_load"   // a signal is over its target, but this policy's load is not the cause
 	NoData     Reason = "no_data"    // a signal is missing, so nothing is raised
-	Easing     Reason = "easing"     // a signal has been missing for long: returning to the policy's rate
+	Easing     Reason = "easing"     // a signal has been missing for long: returning to the policy's rate, or to none
 )
 
 // Reasons lists every Reason.
 func Reasons() []Reason {
-	return []Reason{Fixed, Overridden, Steady, AtTarget, Raise, Cut, Trim, Guarding, Restore, Settling, AtMin, AtMax, NotLoad, NoData, Easing}
+	return []Reason{Fixed, Overridden, Steady, AtTarget, Raise, Cut, Trim, Guarding, Lift, Settling, AtMin, AtMax, NotLoad, NoData, Easing}
 }
 
 // Decision is the outcome of one tick, with what led to it.
 type Decision struct {
 	// Setting is what agents should enforce.
 	Setting policy.Setting
-	// Previous is the rate before this decision.
+	// Previous is the rate before this decision, or zero if none applied.
 	Previous float64
 	Reason   Reason
 	// Signal names the signal that decided, if one did, and Reading and Target are its own.
@@ -91,40 +91,54 @@ type Decision struct {
 
 // String explains the decision in a sentence.
 func (d Decision) String() string {
-	written := d.Setting.Policy.Rate
-	rate, previous := written.Restate(d.Setting.Rate), written.Restate(d.Previous)
+	p := &d.Setting.Policy
+	rate, previous := p.StartRate().Restate(d.Setting.Rate), p.StartRate().Restate(d.Previous)
+	holding, limit := fmt.Sprintf("Holding at %s", rate), fmt.Sprintf("a limit of %s", rate)
+	if !d.Setting.HasRate() {
+		holding, limit = "No rate applies", "no limit on the rate"
+	}
 	signal := fmt.Sprintf("%s is %s against a target of %s", d.Signal, Format(d.Signal, d.Reading.Value), Format(d.Signal, d.Target))
+	if d.Reading.Missing != "" {
+		signal = fmt.Sprintf("%s has no reading (%s)", d.Signal, d.Reading.Missing)
+	}
 	switch d.Reason {
 	case Fixed:
 		return "The limit is fixed."
 	case Overridden:
 		return "An operator's override is in force, so the controller waits."
 	case Steady:
-		return fmt.Sprintf("Holding at %s: demand is under the limit and every signal is within its target.", rate)
-	case AtTarget:
-		return fmt.Sprintf("Holding at %s: %s.", rate, signal)
+		if !d.Setting.HasRate() {
+			return "No rate applies: every signal is within its target."
+		}
+		return holding + ": demand is under the limit and every signal is within its target."
+	case AtTarget, NoData:
+		return fmt.Sprintf("%s: %s.", holding, signal)
 	case Raise:
 		return fmt.Sprintf("Raised from %s to %s: demand was held back and %s.", previous, rate, signal)
 	case Cut:
+		if d.Previous == 0 {
+			return fmt.Sprintf("Set a limit of %s: %s.", rate, signal)
+		}
 		return fmt.Sprintf("Cut from %s to %s: %s.", previous, rate, signal)
 	case Trim:
 		return fmt.Sprintf("Trimmed the guard's latency budget to %s: %s.", Format(policy.SignalP99, time.Duration(d.Setting.Budget).Seconds()), signal)
 	case Guarding:
-		return fmt.Sprintf("The guard is refusing what the service cannot serve in time, under a limit of %s: %s.", rate, signal)
-	case Restore:
-		return fmt.Sprintf("Back up from %s to %s, now that the guard has room: %s.", previous, rate, signal)
+		return fmt.Sprintf("The guard is refusing what the service cannot serve in time, with %s: %s.", limit, signal)
+	case Lift:
+		return fmt.Sprintf("Lifted the limit of %s, which no longer holds anything back, leaving %s.", previous, limit)
 	case Settling:
-		return fmt.Sprintf("Holding at %s until the signals have seen the last change: %s.", rate, signal)
+		return fmt.Sprintf("%s while the signals settle: %s.", holding, signal)
 	case AtMin:
 		return fmt.Sprintf("At min_rate, %s, and %s.", rate, signal)
 	case AtMax:
 		return fmt.Sprintf("At max_rate, %s, although %s.", rate, signal)
 	case NotLoad:
-		return fmt.Sprintf("Not shedding, because that did not help and so load is not the cause: %s.", signal)
-	case NoData:
-		return fmt.Sprintf("Holding at %s: %s has no reading (%s).", rate, d.Signal, d.Reading.Missing)
+		return fmt.Sprintf("Not cutting the rate, because this policy's load is not the cause: %s. Something else is slow or busy, or the target is out of reach.", signal)
 	case Easing:
-		return fmt.Sprintf("Returning to the policy's rate, now %s: %s has no reading (%s).", rate, d.Signal, d.Reading.Missing)
+		if p.StartRate().IsZero() {
+			return fmt.Sprintf("Returning to no rate, now with %s: %s.", limit, signal)
+		}
+		return fmt.Sprintf("Returning to the policy's rate, now %s: %s.", rate, signal)
 	}
 	return "No decision has been made."
 }

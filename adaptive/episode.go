@@ -3,8 +3,6 @@ package adaptive
 import (
 	"math"
 	"time"
-
-	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -13,48 +11,51 @@ const (
 	futileTime  = time.Minute
 	futileDepth = 8
 	// A signal within this fraction of where it began has not moved.
-	unmoved = 0.1
+	stillness = 0.1
 )
 
 // episode is one stretch of cutting for a signal. It notices when cutting achieves nothing.
 // The zero value means that there is none.
 type episode struct {
-	began    time.Duration
-	rate     float64 // the limit before the first cut
-	admitted float64
+	rate float64 // the limit before the first cut
+	// The signal last moved at this time, to this value, at this admitted rate.
+	since    time.Duration
 	value    float64
-	futile   bool
+	admitted float64
+	givenUp  bool
 }
 
-func (e *episode) begin(o outlook, s *situation) {
-	if e.admitted == 0 {
-		*e = episode{began: s.now, rate: s.setting.Rate, admitted: o.admitted, value: o.value}
+func (e *episode) open() bool { return e.admitted > 0 }
+
+// unmoved reports whether cutting has so far left the signal where it was.
+func (e *episode) unmoved(value float64) bool {
+	return e.open() && math.Abs(value-e.value) <= stillness*e.value
+}
+
+// begin is called at each cut. Only the first counts.
+func (e *episode) begin(value, admitted float64, s *situation) {
+	if !e.open() {
+		*e = episode{rate: s.rate, since: s.now, value: value, admitted: admitted}
 	}
 }
 
-// judge proposes the limit from before the episode once shedding has proved futile. A signal that
+// futile takes a reading, and reports whether shedding has proved to be of no use. A signal that
 // gets worse reopens the question; one that keeps growing, like a stuck backlog, never closes it.
-func (e *episode) judge(o outlook, signal policy.Signal, s *situation) (proposal, bool) {
-	if e.admitted == 0 {
-		return proposal{}, false
-	}
-	// Guards admit no more than capacity, so half of that leaves no queue, and a p99 still over
-	// its target is out of reach. Being a quantile of few requests, it is also noisy.
-	guarded, worse := signal.Name == policy.SignalP99, 1+2*unmoved
-	if guarded {
-		worse = maxStep
-	}
-	if o.value <= signal.Target || e.futile && o.value > e.value*worse {
+func (e *episode) futile(value, admitted, target float64, s *situation) bool {
+	switch {
+	case !e.open():
+	case value <= target, e.givenUp && value > e.value*(1+2*stillness):
 		*e = episode{}
-		return proposal{}, false
+	case e.givenUp:
+	case !e.unmoved(value):
+		e.since, e.value, e.admitted = s.now, value, admitted
+	default:
+		lowest, _ := s.setting.Policy.Bounds()
+		atFloor := admitted <= 1.01*lowest && admitted <= 1.1*e.admitted/maxStep
+		e.givenUp = s.now-e.since >= futileTime && (admitted <= e.admitted/futileDepth || atFloor)
 	}
-	if math.Abs(o.value-e.value) > unmoved*e.value && !e.futile && !guarded {
-		e.began, e.admitted, e.value = s.now, o.admitted, o.value
-	}
-	lowest, _ := s.setting.Policy.Bounds()
-	deep := o.admitted <= e.admitted/maxStep*1.1 && (guarded || o.admitted <= max(e.admitted/futileDepth, lowest*1.01))
-	if e.futile = e.futile || deep && s.now-e.began >= futileTime; !e.futile {
-		return proposal{}, false
-	}
-	return proposal{max(e.rate, s.setting.Rate), NotLoad}, true
+	return e.givenUp
 }
+
+// giveUp proposes the limit from before the episode.
+func (e *episode) giveUp(s *situation) proposal { return proposal{max(e.rate, s.rate), NotLoad} }

@@ -4,13 +4,19 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
-// Tick is how often the controller steps each Law. The law's steps are per second, so a
-// different tick changes only how promptly it acts.
-const Tick = time.Second
+const (
+	// Tick is how often the controller steps each Law. The law's steps are per second, so a
+	// different tick changes only how promptly it acts.
+	Tick = time.Second
+	// liftAfter is how long a rate that the policy does not state outlasts its last use. Load that
+	// comes in waves finds it still in place, and does not have to overload the service to get it back.
+	liftAfter = 10 * time.Minute
+	// never is a time before any other, with room to subtract from.
+	never = -time.Duration(math.MaxInt64 / 4)
+)
 
 // Law decides the setting of one policy. It is not safe for concurrent use.
 type Law struct {
@@ -25,10 +31,9 @@ type Law struct {
 	changed time.Duration
 	// cut is when it last moved in a way that may have answered a signal.
 	cut time.Duration
+	// needed is when the rate last held demand back, or a signal was last over its target.
+	needed time.Duration
 }
-
-// never is a time before any other, with room to subtract from.
-const never = -time.Duration(math.MaxInt64 / 4)
 
 // New starts a policy's law. If a setting was published before, by this controller or another,
 // the law resumes from it; otherwise pass nil.
@@ -46,9 +51,8 @@ func New(p policy.Policy, published *policy.Setting) *Law {
 func (l *Law) Update(p policy.Policy) {
 	old := l.setting
 	l.setting = p.Start()
-	continues := p.Adapt != nil && !restarts(&old.Policy, &p) && p.Shared() == old.Policy.Shared() && p.Key == old.Policy.Key
-	if continues {
-		l.setting.SetRate(l.bounded(old.Rate))
+	if continues(&old, &p) {
+		setLimit(&l.setting, l.bounded(limit(&old)))
 		if p.Target() == old.Policy.Target() {
 			l.setting.Budget = old.Budget
 		}
@@ -57,55 +61,36 @@ func (l *Law) Update(p policy.Policy) {
 		l.changed, l.cut = l.now, l.now
 	}
 	trackers := map[string]*tracker{}
-	for _, s := range p.Signals() {
-		if trackers[s.Name] = l.trackers[s.Name]; trackers[s.Name] == nil || trackers[s.Name].signal != s {
-			trackers[s.Name] = newTracker(s)
+	for _, signal := range p.Signals() {
+		t := l.trackers[signal.Name]
+		if t == nil || t.signal != signal || p.Rate != old.Policy.Rate && l.setting.Rate != old.Rate {
+			t = newTracker(signal)
 		}
-		// The rate to go back to after an overload must not undo the edit.
-		if b := &trackers[s.Name].budget; continues {
-			b.followed = min(b.followed, l.bounded(b.followed))
-		} else {
-			b.followed = 0
-		}
+		trackers[signal.Name] = t
 	}
 	l.trackers = trackers
 }
 
-// restarts reports whether the rate itself was edited. A schedule's bound that pushes it along does not count.
-func restarts(old, edited *policy.Policy) bool {
-	pushed := func(p, from *policy.Policy) bool {
-		lowest, highest := p.Bounds()
-		was, rate := from.Rate.PerSecond(), p.Rate.PerSecond()
-		return p.Adapt != nil && p.Key.IsZero() && rate == min(max(was, lowest), highest)
+// continues reports whether the limit of an old setting carries over to an edited policy.
+func continues(old *policy.Setting, edited *policy.Policy) bool {
+	was := &old.Policy
+	switch {
+	case edited.Adapt == nil || edited.Shared() != was.Shared() || edited.Key != was.Key:
+		return false
+	case edited.Rate.IsZero():
+		// What a signal called for stays until it is lifted. What was only written down goes at once.
+		return limit(old) != startLimit(was)
 	}
-	return old.Rate != edited.Rate && !pushed(edited, old) && !pushed(old, edited)
+	return was.Rate == edited.Rate || pushed(edited, was) || pushed(was, edited)
 }
 
-// situation is what a signal needs to know to make its proposal.
-type situation struct {
-	now, elapsed, changed, cut time.Duration
-	setting                    *policy.Setting
-	// load is in the units of the rate. For a rate per key, only its proportions mean anything.
-	load     policy.Load
-	demand   float64
-	admitted *history
-	// held is whether the rate is refusing or delaying requests.
-	held bool
-}
-
-// proposal is one signal's wish for the rate.
-type proposal struct {
-	rate   float64
-	reason Reason
-}
-
-// ceiling is the highest rate that the proposal would accept from another signal. One with room to
-// spare has no objection to easing back to the policy's rate.
-func (p proposal) ceiling(other proposal) float64 {
-	if p.reason == Steady && other.reason == Easing {
-		return math.Inf(1)
+// pushed reports whether p's rate is only from's, brought within p's bounds, as a schedule does.
+func pushed(p, from *policy.Policy) bool {
+	if p.Adapt == nil || !p.Key.IsZero() || from.Rate.IsZero() {
+		return false
 	}
-	return p.rate
+	lowest, highest := p.Bounds()
+	return p.Rate.PerSecond() == min(max(from.Rate.PerSecond(), lowest), highest)
 }
 
 // Step makes one decision. now is the time since any fixed origin.
@@ -115,9 +100,11 @@ func (l *Law) Step(in Input, now time.Duration) Decision {
 	switch {
 	case !in.Override.Pin.IsZero() || in.Override.Shadow:
 		// Signals now answer to the override, and acting on them would wind the limit up or down.
-		d.Reason, l.changed, l.cut = Overridden, l.now, l.now
+		d.Reason = Overridden
+		l.changed, l.cut, l.needed = l.now, l.now, l.now
 	case len(l.trackers) > 0:
-		l.decide(in, s, &d)
+		winner := l.poll(in.Readings, s, &d)
+		d.Reason = l.apply(l.lift(winner, s), s)
 	}
 	d.Setting = l.setting
 	return d
@@ -125,43 +112,31 @@ func (l *Law) Step(in Input, now time.Duration) Decision {
 
 func (l *Law) observe(in Input, now time.Duration) *situation {
 	if !l.started {
-		if l.started, l.now = true, now; l.resumed {
+		l.started, l.now, l.needed = true, now, now
+		if l.resumed {
 			l.changed, l.cut = now, now // the controller before may have only just cut
 		}
 	}
 	s := &situation{
 		now: max(now, l.now), elapsed: max(now-l.now, 0), changed: l.changed, cut: l.cut,
-		setting: &l.setting, load: in.Fleet.Busiest, demand: demand(in.Fleet.Busiest), admitted: &l.admitted,
+		setting: &l.setting, rate: limit(&l.setting), admitted: &l.admitted,
+		load: in.Fleet.Busiest, demand: demand(in.Fleet.Busiest),
 	}
 	l.now = s.now
 	if l.setting.Policy.Shared() {
 		l.setting.Census, s.load, s.demand = in.Fleet.Census, in.Fleet.Total, in.Fleet.Census.Demand
 	}
 	s.held = in.Fleet.Total.Throttled > 0 || s.delayed()
-	// Reports are good to about 10%, and lag. While the rate binds, the rate itself is the better figure.
-	admitted := s.load.Admitted
-	if !(admitted > 0 && admitted < l.setting.Rate) || s.perKey() || s.held && s.load.Offered > l.setting.Rate && !shedding(s.load) {
-		admitted = l.setting.Rate
-	}
-	l.admitted.add(admitted, s.now)
+	s.timed = in.Fleet.Total.Throttled > 0 && !in.Fleet.untimed
+	l.admitted.add(s.admittedNow(), s.now)
 	return s
 }
 
-// delayed reports whether requests are waiting for the rate. A fixed number of callers just slow
-// down to it, and none is ever refused.
-func (s *situation) delayed() bool {
-	p := &s.setting.Policy
-	canWait := p.Queue.Size > 0 || p.Algorithm == limiter.LeakyBucket
-	return canWait && !s.perKey() && s.load.Admitted > 0.85*s.setting.Rate
-}
-
-func (s *situation) perKey() bool { return !s.setting.Policy.Key.IsZero() }
-
-func (l *Law) decide(in Input, s *situation, d *Decision) {
-	var winner proposal
+// poll returns the lowest of the signals' proposals, and notes in d whose it is.
+func (l *Law) poll(readings map[string]Reading, s *situation, d *Decision) (winner proposal) {
 	var worst float64
 	for i, signal := range l.setting.Policy.Signals() {
-		reading, found := in.Readings[signal.Name]
+		reading, found := readings[signal.Name]
 		if !found {
 			reading.Missing = "not read yet"
 		}
@@ -172,66 +147,60 @@ func (l *Law) decide(in Input, s *situation, d *Decision) {
 		if reading.Missing == "" {
 			pressure = reading.Value / signal.Target
 		}
-		if mine, best := p.ceiling(winner), winner.ceiling(p); i == 0 || mine < best || mine == best && pressure > worst {
+		mine, best := p.ceiling(winner), winner.ceiling(p)
+		if i == 0 || mine < best || mine == best && pressure > worst {
 			winner, worst = p, pressure
 			d.Signal, d.Reading, d.Target = signal.Name, reading, signal.Target
 		}
 	}
-	rate := l.bounded(winner.rate)
-	d.Reason = winner.reason
-	switch {
-	case rate == d.Previous && winner.reason == Cut:
-		d.Reason = AtMin
-	case rate == d.Previous && (winner.reason == Raise || winner.reason == Restore):
-		d.Reason = AtMax
+	return winner
+}
+
+// lift replaces a proposal to keep a rate that the policy does not state, once nothing has needed
+// it for liftAfter. It was measured on a fleet and a mix of requests that may be long gone.
+func (l *Law) lift(p proposal, s *situation) proposal {
+	if s.held || p.reason == Cut || p.reason == Trim {
+		l.needed = s.now
 	}
-	if rate != d.Previous {
-		l.setting.SetRate(rate)
-		if l.changed = s.now; winner.reason == Cut {
+	start := startLimit(&l.setting.Policy)
+	unneeded := (p.reason == Steady || p.reason == NotLoad) && s.now-l.needed >= liftAfter
+	if unneeded && l.setting.Policy.Rate.IsZero() && s.rate != start {
+		return proposal{start, Lift}
+	}
+	return p
+}
+
+// apply moves the rate as far as its bounds allow, and returns the reason to show.
+func (l *Law) apply(p proposal, s *situation) Reason {
+	rate := l.bounded(p.rate)
+	switch {
+	case rate != s.rate:
+		setLimit(&l.setting, rate)
+		l.changed = s.now
+		if p.reason == Cut {
 			l.cut = s.now
 		}
 		for _, t := range l.trackers {
-			t.moved(rate)
+			t.strategy.moved()
 		}
+	case p.reason == Cut:
+		return AtMin
+	case p.reason == Raise:
+		return AtMax
+	case p.reason == Lift:
+		return Steady
 	}
+	return p.reason
 }
 
 func (l *Law) bounded(rate float64) float64 {
-	lowest, highest := l.setting.Policy.Bounds()
-	if math.IsNaN(rate) {
-		rate = l.setting.Rate
+	p := &l.setting.Policy
+	lowest, highest := p.Bounds()
+	switch {
+	case math.IsNaN(rate):
+		return limit(&l.setting)
+	case rate >= highest && p.StartRate().IsZero():
+		return math.Inf(1)
 	}
 	return min(max(rate, lowest), highest)
-}
-
-// history is the admitted rate over the last few minutes.
-type history []sample
-
-type sample struct {
-	at    time.Duration
-	value float64
-}
-
-func (h *history) add(rate float64, now time.Duration) {
-	const longest = 128 // changes, which are at least a tick apart
-	if n := len(*h); n == 0 || (*h)[n-1].value != rate {
-		*h = append((*h)[max(0, n-longest):], sample{now, rate})
-	}
-}
-
-// mean is the admitted rate between two times.
-func (h history) mean(from, to time.Duration) float64 {
-	from = min(from, to-Tick)
-	var sum float64
-	for i, end := len(h)-1, to; end > from; i-- {
-		start := max(h[i].at-Tick, from) // a rate is learned of about a tick after it began
-		if i == 0 {
-			start = from
-		}
-		if start < end {
-			sum += h[i].value * (end - start).Seconds()
-			end = start
-		}
-	}
-	return sum / (to - from).Seconds()
 }

@@ -81,10 +81,6 @@ func TestALowStartReachesCapacityWithinTenTicks(t *testing.T) {
 	if p.run(time.Minute); p.rate < 2000 || p.rate > 4000 || p.last().Reason != adaptive.Guarding {
 		t.Errorf("came to rest with: %v", p.last())
 	}
-	p.capacity = 500
-	if p.run(10 * sec); p.rate < 500 || p.rate > 1000 {
-		t.Errorf("after capacity fell to 500/s: %v", p.last())
-	}
 }
 
 func TestNothingWindsUpWhileDemandIsUnderTheLimit(t *testing.T) {

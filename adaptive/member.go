@@ -12,16 +12,14 @@ import (
 const (
 	// MeasureEvery is how often an agent calls Member.Measure.
 	MeasureEvery = 500 * time.Millisecond
-	// Grace is how long a limit is held once its signals, or the controller, have gone missing.
-	Grace = 2 * time.Minute
-	// easeTime is how long the limit then takes to reach the policy's own rate.
-	easeTime = 2 * time.Minute
 
 	// A change in load is worth a write to etcd when it is this large and is not chance.
 	materialChange = 0.1
 	materialSigmas = 4.5
 	// evenShare of a fleet's rate is split evenly, so that an idle agent can serve its first requests.
 	evenShare = 0.02
+	// An agent whose guard refuses could use about this much more than it admits, were capacity to return.
+	usableHeadroom = 1.3
 )
 
 // Member is an agent's side of the loop for one policy: it measures load, decides when that is
@@ -30,6 +28,7 @@ const (
 type Member struct {
 	history []totals // oldest first
 	load    policy.Load
+	guarded bool // the policy has a p99 objective
 
 	reports []report
 	counted float64 // the share when a census last counted this agent
@@ -63,7 +62,10 @@ func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load policy.L
 	// Short spans catch a surge at once; long ones catch a drift, and correct a hasty report.
 	for span := 2; span < len(m.history); span *= 2 {
 		load, sigma := between(m.history[len(m.history)-1-span], latest, m.load.Offered)
-		if material(m.load, load, sigma) {
+		load.Timed = m.guarded && load.Throttled > 0 && stats.Latency.Sum > 0
+		// A trickle of refusals is too small a change to be material, but its end must be heard.
+		ended := span == longest && m.load.Throttled > 0 && load.Throttled == 0
+		if ended || material(m.load, load, sigma) {
 			m.load = load
 			m.history = append(m.history[:0], latest)
 			return load, true
@@ -105,6 +107,7 @@ func material(old, load policy.Load, sigma float64) bool {
 		return true
 	}
 	return differs(old.Offered, load.Offered, offered, sigma) ||
+		old.Throttled > 0 && !old.Timed && load.Timed ||
 		differs(old.Admitted, load.Admitted, admitted, noise(admitted)) ||
 		// The controller must hear when the rate starts or stops holding demand back.
 		min(old.Throttled, load.Throttled) == 0 && differs(old.Throttled, load.Throttled, offered/10, noise(throttled))
@@ -129,10 +132,11 @@ func (m *Member) Lapsed() { m.reports = nil }
 
 // Params is what the agent should enforce, given the setting, the override (the zero value unless
 // one is active) and how long there has been no controller. Without one the rate holds for Grace
-// and then eases to the policy's own, so call it again as that time grows.
+// and then eases to the policy's own, or to none, so call it again as that time grows.
 func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Duration) limiter.Params {
-	if s.Policy.Adapt != nil && orphaned > Grace {
-		s.SetRate(ease(s.Rate, s.Policy.Rate.PerSecond(), orphaned-Grace))
+	m.guarded = s.Policy.Target() > 0
+	if s.Policy.Adapt != nil && s.HasRate() && orphaned > Grace {
+		setLimit(&s, ease(limit(&s), startLimit(&s.Policy), (orphaned-Grace).Seconds()/easeTime.Seconds()))
 	}
 	if !o.Pin.IsZero() {
 		if s.Policy.Rate.IsZero() {
@@ -181,9 +185,19 @@ func split(c policy.Census, rate, demand float64) float64 {
 	return min(1, even/agents+(1-even)*demand/c.Demand)
 }
 
-// ease moves from one rate to another over easeTime.
-func ease(from, to float64, elapsed time.Duration) float64 {
-	return from + (to-from)*min(1, elapsed.Seconds()/easeTime.Seconds())
+// shed is the load that the guard refuses.
+func shed(l policy.Load) float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
+
+// shedding reports whether the guard refuses a material part of what the rate lets through.
+func shedding(l policy.Load) bool { return shed(l) > 0.1*l.Admitted }
+
+// demand is the part of a rate that an agent could put to use. Counting what its guard would refuse
+// anyway would take rate from the agents that have room.
+func demand(l policy.Load) float64 {
+	if shedding(l) {
+		return min(l.Offered, usableHeadroom*l.Admitted+1)
+	}
+	return l.Offered
 }
 
 // Tally adds up the agents' reports for one policy. The zero value has none.
@@ -191,6 +205,8 @@ type Tally struct {
 	Census policy.Census
 	// Total is the whole fleet's load, and Busiest that of the agent which admits most.
 	Total, Busiest policy.Load
+
+	untimed bool // some agent is throttled and has no guard at work
 }
 
 // Add counts one agent's load, stored at an etcd revision.
@@ -198,6 +214,7 @@ func (t *Tally) Add(load policy.Load, revision int64) {
 	t.Total.Offered += load.Offered
 	t.Total.Admitted += load.Admitted
 	t.Total.Throttled += load.Throttled
+	t.untimed = t.untimed || load.Throttled > 0 && !load.Timed
 	if load.Admitted >= t.Busiest.Admitted {
 		t.Busiest = load
 	}

@@ -107,3 +107,41 @@ func TestAKeyedRedisPolicyFallsBackToAnEqualShare(t *testing.T) {
 		t.Errorf("got %+v, %+v", got.Rule, got.Shared)
 	}
 }
+
+func TestTheEndOfATrickleOfRefusalsIsReported(t *testing.T) {
+	m := meter{random: rand.New(rand.NewPCG(1, 1))}
+	for m.load.Throttled == 0 && m.now < time.Minute {
+		m.stats.Cost[limiter.OverRate] += 0.1
+		m.run(100, adaptive.MeasureEvery)
+	}
+	if m.load.Throttled == 0 {
+		t.Fatal("the refusals were never reported")
+	}
+	if m.run(100, 2*time.Minute); m.load.Throttled != 0 {
+		t.Errorf("two minutes after the last refusal: %+v", m.load)
+	}
+}
+
+func TestOnlyAThrottledAgentWithAGuardAtWorkReportsTimed(t *testing.T) {
+	for name, c := range map[string]struct {
+		adapt              policy.Adapt
+		throttled, latency float64
+		want               bool
+	}{
+		"a guard at work":  {policy.Adapt{P99: target}, 100, 1, true},
+		"not throttled":    {policy.Adapt{P99: target}, 0, 1, false},
+		"behind a gateway": {policy.Adapt{P99: target}, 100, 0, false},
+		"no guard":         {policy.Adapt{CPU: 0.8}, 100, 1, false},
+	} {
+		m, p := meter{random: rand.New(rand.NewPCG(1, 1))}, adapting(100, c.adapt)
+		m.Params(p.Start(), policy.Override{}, 0)
+		for range 10 {
+			m.stats.Cost[limiter.OverRate] += c.throttled
+			m.stats.Latency.Sum += c.latency
+			m.run(100, adaptive.MeasureEvery)
+		}
+		if m.load.Offered == 0 || m.load.Timed != c.want {
+			t.Errorf("%s: %+v", name, m.load)
+		}
+	}
+}

@@ -48,9 +48,17 @@ type plant struct {
 func newPlant(t *testing.T, p policy.Policy, respond func(float64) float64) *plant {
 	return &plant{
 		t: t, law: adaptive.New(p, nil), signal: p.Signals()[0].Name, respond: respond, interval: sec,
-		offered: 3 * p.Rate.PerSecond(), rate: p.Rate.PerSecond(), random: rand.New(rand.NewPCG(1, 1)),
+		offered: 3 * p.Rate.PerSecond(), rate: limit(p.Start()), random: rand.New(rand.NewPCG(1, 1)),
 		reading: adaptive.Reading{Missing: "not scraped yet"},
 	}
+}
+
+// limit is infinite if no rate applies.
+func limit(s policy.Setting) float64 {
+	if !s.HasRate() {
+		return math.Inf(1)
+	}
+	return s.Rate
 }
 
 func constant(value float64) func(float64) float64 { return func(float64) float64 { return value } }
@@ -86,10 +94,10 @@ func (p *plant) run(span time.Duration) []adaptive.Decision {
 		}
 		in.Fleet.Add(load, 1)
 		d := p.law.Step(in, p.now)
-		if lowest, highest := d.Setting.Policy.Bounds(); !(d.Setting.Rate >= lowest && d.Setting.Rate <= highest) {
+		if lowest, highest := d.Setting.Policy.Bounds(); d.Setting.HasRate() && !(d.Setting.Rate >= lowest && d.Setting.Rate <= highest) {
 			p.t.Fatalf("at %v the rate is %v", p.now, d.Setting.Rate)
 		}
-		p.rate, p.decisions = d.Setting.Rate, append(p.decisions, d)
+		p.rate, p.decisions = limit(d.Setting), append(p.decisions, d)
 	}
 	return p.decisions[from:]
 }
@@ -116,6 +124,16 @@ func mean(values []float64) (sum float64) {
 func count(decisions []adaptive.Decision, reason adaptive.Reason) (n int) {
 	for _, d := range decisions {
 		if d.Reason == reason {
+			n++
+		}
+	}
+	return n
+}
+
+// limited counts the decisions under which a rate applies.
+func limited(decisions []adaptive.Decision) (n int) {
+	for _, d := range decisions {
+		if d.Setting.HasRate() {
 			n++
 		}
 	}

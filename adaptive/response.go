@@ -1,10 +1,6 @@
 package adaptive
 
-import (
-	"math"
-
-	"github.com/flyball/flyball/policy"
-)
+import "math"
 
 // strongest bounds a learned response: a tenth of a percent of the rate moves the signal by its whole target.
 const strongest = 1000
@@ -13,40 +9,22 @@ const strongest = 1000
 type response struct {
 	learned float64 // signal units for each request a second; zero until a change has been seen
 	before  outlook // just before the last change, if that change is yet to be learned from
-	cut     bool
 }
 
-func (r *response) moved(rate float64, before outlook) {
-	r.before, r.cut = before, rate < before.admitted
-}
+func (r *response) moved(before outlook) { r.before = before }
 
 // gain is how far the signal is expected to move for each request a second.
-func (r *response) gain(o outlook, signal policy.Signal) float64 {
+func (r *response) gain(o outlook, target float64) float64 {
 	// With nothing learned, take the signal to be in proportion to the rate.
-	prior := max(o.ahead, signal.Target/10) / max(o.admitted, 1e-9)
+	prior := max(o.ahead, target/10) / max(o.admitted, 1e-9)
 	before := r.before
 	r.before = outlook{}
-	if signal.Name == policy.SignalCPU {
-		return cpuGain(before, o, signal.Target, prior)
-	}
-	r.learn(before, o, signal.Target, prior)
+	r.learn(before, o, target, prior)
 	if r.learned == 0 {
 		return prior
 	}
-	r.learned = min(r.learned, strongest*signal.Target/o.admitted) // at each use, since it may date from a trickle
-	return max(r.learned, min(prior, signal.Target/o.admitted)/4)
-}
-
-// cpuGain learns nothing, since CPU is in proportion to the rate until it is pegged.
-func cpuGain(before, o outlook, target, prior float64) float64 {
-	if before.admitted > 0 && o.admitted < before.admitted && o.value > target*1.05 && math.Abs(o.value/before.value-1) < 0.03 {
-		return prior / 2 // pegged: the reading no longer says how far over it is
-	}
-	if math.Abs(o.value/target-1) < 0.1 {
-		// So near the target, a short window shows mostly noise: correct only a part of it.
-		return prior * (1 + 5/max(o.window.Seconds(), 2))
-	}
-	return prior
+	r.learned = min(r.learned, strongest*target/o.admitted) // at each use, since it may date from a trickle
+	return max(r.learned, min(prior, target/o.admitted)/4)
 }
 
 // learn compares where the signal is heading with where it was heading before the rate changed.

@@ -3,8 +3,6 @@ package adaptive
 import (
 	"math"
 	"time"
-
-	"github.com/flyball/flyball/policy"
 )
 
 // A rate or a quantile wanders, and successive windows overlap, so chance looks like a trend.
@@ -20,7 +18,6 @@ type outlook struct {
 	horizon  float64 // seconds
 	ahead    float64 // value + slope x horizon
 	noise    float64 // of one sample
-	window   time.Duration
 }
 
 // trend follows a signal while the rate stands still. A backlog keeps moving at a steady rate and
@@ -34,31 +31,28 @@ type trend struct {
 func (t *trend) restart() { t.samples, t.last = t.samples[:0], outlook{} }
 
 // look reports false until the signal has seen enough of the present rate.
-func (t *trend) look(r Reading, s *situation, signal policy.Signal) (outlook, bool) {
+func (t *trend) look(r Reading, s *situation, target float64) (outlook, bool) {
 	at := s.now - r.Age
-	if at-r.Window < s.changed+reaction {
+	if !s.saw(r, s.changed) {
 		t.restart()
 		return outlook{}, false
 	}
 	t.add(sample{at, r.Value}, r.Interval)
-	t.noise = min(t.noise, max(math.Abs(r.Value), signal.Target/4)/2) // noise learned far from here is no guide
-	// A window's first sample lies some way inside it, so the oldest part of it is left out.
-	o := outlook{at: at, admitted: s.admitted.mean(at-r.Window*2/3, at), value: r.Value, ahead: r.Value, noise: t.noise, window: r.Window}
-	if signal.Name != policy.SignalCPU {
-		if len(t.samples) > 1 {
-			// Two steps ahead: one to take effect, and one to be seen.
-			o.horizon = 2 * (r.Window + 3*r.Interval).Seconds()
-			if o.slope = t.slope(); r.Window > 0 && r.Value <= trendFrom*signal.Target {
-				o.slope = min(max(o.slope, 0), 0.99*(signal.Target-r.Value)/o.horizon)
-			}
-			o.ahead += o.slope * o.horizon
+	t.noise = min(t.noise, max(math.Abs(r.Value), target/4)/2) // noise learned far from here is no guide
+	o := outlook{at: at, admitted: s.admittedBehind(r), value: r.Value, ahead: r.Value, noise: t.noise}
+	if len(t.samples) > 1 {
+		// Two steps ahead: one to take effect, and one to be seen.
+		o.horizon = 2 * (r.Window + 3*r.Interval).Seconds()
+		if o.slope = t.slope(); r.Window > 0 && r.Value <= trendFrom*target {
+			o.slope = min(max(o.slope, 0), 0.99*(target-r.Value)/o.horizon)
 		}
-		// Far from the target, act at once. Near it, a third sample separates slope from noise.
-		first := s.changed == never && r.Value > signal.Target
-		far := len(t.samples) > 1 && math.Abs(o.ahead-signal.Target) > signal.Target/2
-		if len(t.samples) < 3 && !far && !first {
-			return outlook{}, false
-		}
+		o.ahead += o.slope * o.horizon
+	}
+	// Far from the target, act at once. Near it, a third sample separates slope from noise.
+	first := s.changed == never && r.Value > target
+	far := len(t.samples) > 1 && math.Abs(o.ahead-target) > target/2
+	if len(t.samples) < 3 && !far && !first {
+		return outlook{}, false
 	}
 	t.last = o
 	return o, true

@@ -108,7 +108,7 @@ func (s *Setting) validate() error {
 	var problems strictyaml.Problems
 	problems.Nest("policy", s.Policy.Validate())
 	lowest, highest := s.Policy.Bounds()
-	if len(problems) == 0 && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
+	if len(problems) == 0 && (s.Rate != 0 || !s.Policy.StartRate().IsZero()) && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
 		problems.Add("rate", "%g/s is outside the policy's bounds, %g/s to %g/s", s.Rate, lowest, highest)
 	}
 	problems.Nest("burst", checkBurst(s.Burst))

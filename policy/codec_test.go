@@ -60,6 +60,11 @@ func TestVersion1Records(t *testing.T) {
 		"checkout": {State: "overloaded", Reason: "neighbour", Cap: 12, Baseline: policy.Duration(38500 * time.Microsecond)},
 		"search":   {State: "calm", Reason: "headroom", Cap: 40},
 	}})
+	checkStored(t, "timed-report.json", policy.DecodeReport, policy.Report{
+		Loads: map[string]policy.Load{"checkout": {Offered: 300, Admitted: 200, Throttled: 100, Timed: true}},
+	})
+	noRate := onePolicy(t, "adapt: {p99: 200ms}")
+	checkStored(t, "no-rate-setting.json", policy.DecodeSetting, noRate.Start())
 }
 
 func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {

@@ -106,7 +106,7 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		"rate: 1/s":                                                        "name: is required",
 		"name: a/b, rate: 1/s":                                             `name: "a/b" must be`,
 		"name: .., rate: 1/s":                                              `name: ".." must be`,
-		"name: a":                                                          "rate: is required unless concurrency",
+		"name: a":                                                          "rate: is required unless adapt or concurrency",
 		"name: a, rate: -1/s":                                              "rate: a rate cannot be negative",
 		"name: a, rate: NaN/s":                                             "is not a rate",
 		"name: a, rate: 1e15/ms":                                           "no greater than",
@@ -114,7 +114,12 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		"name: a, concurrency: 5, burst: 2":                                "rate: is required with burst",
 		base + "concurrency: 0":                                            "concurrency: must be above zero",
 		"name: a, rate: 0/s, adapt: {p99: 1s}":                             "rate: adapt needs a rate above zero",
-		"name: a, concurrency: 1, adapt: {cpu: 1%}":                        "rate: adapt needs a rate above zero",
+		"name: a, burst: 5, adapt: {cpu: 1%}":                              "rate: is required with burst",
+		"name: a, algorithm: leaky_bucket, adapt: {cpu: 1%}":               "rate: is required with burst or algorithm",
+		"name: a, key: ip, scope: instance, adapt: {p99: 1s}":              "rate: is required with key",
+		"name: a, scope: redis, adapt: {p99: 1s}":                          "scope: redis keeps a rate",
+		"name: a, adapt: {p99: 1s, max_rate: 0/s}":                         "max_rate: must be above zero",
+		"name: a, adapt: {p99: 1s, min_rate: 2/s, max_rate: 1/s}":          "max_rate: 1/s is below min_rate, 2/s",
 		"name: a, rate: 0.5/s, algorithm: fixed_window":                    "counts whole requests",
 		base + "rate: 2/s":                                                 `"rate" is given twice`,
 		base + "burst: 0":                                                  "burst: must be above zero",
@@ -254,11 +259,12 @@ func FuzzParse(f *testing.F) {
 	f.Add(read(f, everyFieldFile))
 	f.Add("x-a: &a {rate: 1/d}\npolicies: [{<<: *a, name: a}, {name: b, concurrency: 1}]")
 	f.Add("policies: [{name: a, rate: 1e15/366d, algorithm: fixed_window, adapt: {queue: 1}}]")
+	f.Add("policies: [{name: a, adapt: {p99: 1s}}, {name: b, concurrency: 2, adapt: {cpu: 1%, max_rate: 1/h}}]")
 	f.Fuzz(func(t *testing.T, text string) {
 		policies, _ := parse(text)
 		for _, p := range policies {
 			lowest, highest := p.Bounds()
-			for _, rate := range []float64{lowest, p.Rate.PerSecond(), highest} {
+			for _, rate := range []float64{lowest, p.StartRate().PerSecond(), highest} {
 				setting := p.Start()
 				setting.SetRate(rate)
 				mustEnforce(t, setting)

@@ -13,7 +13,7 @@ import (
 func (s *Setting) Params(share float64) limiter.Params {
 	p := &s.Policy
 	params := limiter.Params{
-		Rule:           p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period),
+		Rule:           s.rule(share),
 		Target:         p.Target(),
 		Budget:         time.Duration(s.Budget),
 		QueueSize:      p.Queue.Size,
@@ -21,13 +21,8 @@ func (s *Setting) Params(share float64) limiter.Params {
 		RateGatesQueue: p.Adapt != nil && p.Adapt.Queue > 0,
 		Shadow:         p.Mode == Shadow,
 	}
-	// A request that the policy as written could admit is never too large for a share, or after a cut.
-	start := p.rule(p.Rate.PerSecond(), burst(p.Burst, p.Rate.PerSecond()), p.Rate.Period)
-	whole := p.rule(s.Rate, s.Burst, p.Rate.Period)
-	params.Rule.MaxCost = max(start.Capacity(), whole.Capacity())
 	if p.Scope == Redis {
-		whole.MaxCost = params.Rule.MaxCost
-		params.Rule, params.Shared = whole, &limiter.Sharing{Fallback: p.Fallback, Shards: p.Shards}
+		params.Rule, params.Shared = s.rule(1), &limiter.Sharing{Fallback: p.Fallback, Shards: p.Shards}
 		if s.Census.Agents > 0 {
 			params.Shared.Share = share
 		}
@@ -42,10 +37,30 @@ func (s *Setting) Params(share float64) limiter.Params {
 	return params
 }
 
-func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Rule {
-	if period == 0 {
+// rule enforces a share of the setting's rate.
+func (s *Setting) rule(share float64) limiter.Rule {
+	if !s.HasRate() {
 		return limiter.Rule{Unlimited: true}
 	}
+	p := &s.Policy
+	rule := p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period)
+	// A request that the policy as written could admit is never too large for a share, or after a cut.
+	whole := p.rule(s.Rate, s.Burst, p.Rate.Period)
+	rule.MaxCost = max(p.largestCost(), whole.Capacity())
+	return rule
+}
+
+// largestCost is the most that one request may cost before any signal has moved the rate.
+func (p *Policy) largestCost() float64 {
+	start := p.StartRate()
+	if start.IsZero() {
+		return limiter.MaxAmount
+	}
+	rule := p.rule(start.PerSecond(), burst(p.Burst, start.PerSecond()), start.Period)
+	return rule.Capacity()
+}
+
+func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Rule {
 	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
 	if p.Algorithm.Windowed() {
 		// A window admits whole requests, and a share of less than one must not mean none.

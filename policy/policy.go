@@ -15,7 +15,7 @@ import (
 // Zero values mean the default; the methods below apply them.
 type Policy struct {
 	Name string `json:"name"`
-	// Rate is where the limit starts. It may be left out when Concurrency is set.
+	// Rate is where the limit starts. It may be left out when Adapt or Concurrency is set.
 	Rate      Rate              `json:"rate,omitzero"`
 	Burst     float64           `json:"burst,omitzero" strict:"positive"`
 	Algorithm limiter.Algorithm `json:"algorithm,omitzero" strict:"lower"`
@@ -152,30 +152,52 @@ func (p *Policy) Allows(rate Rate) bool {
 	return !below(rate.PerSecond(), lowest) && !below(highest, rate.PerSecond())
 }
 
+// StartRate is the limit before any signal has moved it, and the one that it returns to when the
+// signals are lost: the policy's rate or, failing that, its max_rate. With neither it is the zero
+// Rate, and no rate applies.
+func (p *Policy) StartRate() Rate {
+	if p.Adapt == nil {
+		return p.Rate
+	}
+	return cmp.Or(p.Rate, p.Adapt.MaxRate)
+}
+
 // Bounds gives the lowest and highest rate a second that the controller may set.
-// By default they are a hundredth of the policy's rate and a hundred times it.
+// By default they are a hundredth of the policy's rate and a hundred times it or, if it states
+// none, one a minute and the most that a rate can be.
 // A rate for each key is a promise to other keys too, so by default it is never raised.
 func (p *Policy) Bounds() (lowest, highest float64) {
 	rate := p.Rate.PerSecond()
-	if p.Adapt == nil {
+	switch {
+	case p.Adapt == nil:
 		return rate, rate
-	}
-	lowest, highest = rate/100, min(rate*100, limiter.MaxAmount)
-	if !p.Key.IsZero() {
-		highest = rate
-	}
-	if !p.Adapt.MinRate.IsZero() {
-		lowest = p.Adapt.MinRate.PerSecond()
+	case p.Rate.IsZero():
+		lowest, highest = trickle, limiter.MaxAmount
+	case p.Key.IsZero():
+		lowest, highest = rate/100, min(rate*100, limiter.MaxAmount)
+	default:
+		lowest, highest = rate/100, rate
 	}
 	if !p.Adapt.MaxRate.IsZero() {
 		highest = p.Adapt.MaxRate.PerSecond()
 	}
-	return lowest, highest
+	if !p.Adapt.MinRate.IsZero() {
+		return p.Adapt.MinRate.PerSecond(), highest
+	}
+	return min(lowest, highest), highest
 }
 
-// DescribeBounds gives Bounds in the units that the policy uses, such as "60/m to 50/s".
+// trickle is one request a minute. A rate never falls to zero, where no signal could show a recovery.
+const trickle = 1.0 / 60
+
+// DescribeBounds gives Bounds in the units that the policy uses, such as "60/m to 50/s" or "1/m or more".
 func (p *Policy) DescribeBounds() string {
 	lowest, highest := p.Bounds()
 	adapt := cmp.Or(p.Adapt, &Adapt{})
-	return fmt.Sprintf("%v to %v", cmp.Or(adapt.MinRate, p.Rate.Restate(lowest)), cmp.Or(adapt.MaxRate, p.Rate.Restate(highest)))
+	unit := cmp.Or(p.Rate, Rate{Period: time.Minute})
+	from := cmp.Or(adapt.MinRate, unit.Restate(lowest))
+	if p.Adapt != nil && p.StartRate().IsZero() {
+		return fmt.Sprintf("%v or more", from)
+	}
+	return fmt.Sprintf("%v to %v", from, cmp.Or(adapt.MaxRate, unit.Restate(highest)))
 }

@@ -34,7 +34,7 @@ type Census struct {
 // Start is the setting that a policy has before any decision.
 func (p *Policy) Start() Setting {
 	s := Setting{Policy: *p, Budget: Duration(p.Target())}
-	s.SetRate(p.Rate.PerSecond())
+	s.SetRate(p.StartRate().PerSecond())
 	return s
 }
 
@@ -86,4 +86,7 @@ type Load struct {
 	Admitted float64 `json:"admitted"`
 	// Throttled is the part of Offered that the rate refused. The rest of the shortfall is the guard's.
 	Throttled float64 `json:"throttled,omitzero"`
+	// Timed goes with Throttled under a p99 objective. It says that the agent sees requests end, so
+	// that its guard would protect the service under a higher rate.
+	Timed bool `json:"timed,omitzero"`
 }

@@ -54,6 +54,7 @@ func (p *Policy) during(e *Event) Policy {
 	switch rate := p.Rate.PerSecond(); {
 	case !e.Rate.IsZero():
 		then.Rate = e.Rate
+	case p.Rate.IsZero(): // there is no rate to bring within the event's bounds
 	case rate < e.MinRate.PerSecond():
 		then.Rate = e.MinRate
 	case rate > e.MaxRate.PerSecond() && !e.MaxRate.IsZero():

@@ -92,10 +92,12 @@ func (c *checker) limits() {
 	c.count("concurrency", c.Concurrency, maxWaiting)
 	switch {
 	case !c.Rate.IsZero():
-	case c.Concurrency == 0:
-		c.Add("rate", "is required unless concurrency is set; write, for example, rate: 100/s")
+	case c.Concurrency == 0 && c.Adapt == nil:
+		c.Add("rate", "is required unless adapt or concurrency is set; write, for example, rate: 100/s")
 	case c.Burst != 0 || c.Algorithm != "":
 		c.Add("rate", "is required with burst or algorithm")
+	case !c.Key.IsZero() && c.Adapt != nil:
+		c.Add("rate", "is required with key: no signal can say what one key should be allowed")
 	}
 	c.allowance("", c.Rate, c.Burst)
 }
@@ -129,6 +131,8 @@ func (c *checker) redis() {
 	switch {
 	case c.Scope == Redis && c.Rate.IsZero() && c.Concurrency != 0:
 		c.Add("scope", "redis keeps a rate, and this policy has none; use fleet to split its concurrency")
+	case c.Scope == Redis && c.Rate.IsZero() && c.Adapt != nil:
+		c.Add("scope", "redis keeps a rate, and this policy has none; give it a rate, or use fleet")
 	case c.Scope == Redis:
 	case c.Fallback != "":
 		c.Add("fallback", "goes only with scope: redis")
@@ -250,12 +254,21 @@ func (c *checker) bounds() {
 	if !lowest.IsZero() && lowest.PerSecond() == 0 {
 		c.Add("adapt.min_rate", "must be above zero: with nothing admitted, no signal could show a recovery")
 	}
-	if rate.PerSecond() == 0 {
-		if !rate.IsZero() || c.Concurrency != 0 { // otherwise it has been reported as missing
-			c.Add("rate", "adapt needs a rate above zero to start from")
-		}
-		return
+	switch {
+	case !rate.IsZero() && rate.PerSecond() == 0:
+		c.Add("rate", "adapt needs a rate above zero to start from, or none")
+	case !rate.IsZero():
+		c.rateWithinBounds()
+	case highest.IsZero():
+	case highest.PerSecond() == 0:
+		c.Add("adapt.max_rate", "must be above zero")
+	case below(highest.PerSecond(), lowest.PerSecond()):
+		c.Add("adapt.max_rate", "%v is below min_rate, %v", highest, lowest)
 	}
+}
+
+func (c *checker) rateWithinBounds() {
+	rate, lowest, highest := c.Rate, c.Adapt.MinRate, c.Adapt.MaxRate
 	if below(rate.PerSecond(), lowest.PerSecond()) {
 		c.Add("adapt.min_rate", "%v is above the rate, %v", lowest, rate)
 	}

@@ -147,7 +147,7 @@ func (r Run) reasons() (bands []chart.Band) {
 
 func colorOf(reason adaptive.Reason) chart.Color {
 	switch reason {
-	case adaptive.Raise, adaptive.Restore:
+	case adaptive.Raise, adaptive.Lift:
 		return chart.Green
 	case adaptive.Cut, adaptive.AtMin:
 		return chart.Red

@@ -1,0 +1,77 @@
+package adaptive
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// cpuAim is a part of the target. CPU answers to the rate so closely that it needs little margin.
+	cpuAim = 0.99
+	// cpuBand is how far under its aim CPU may rest, so that noise alone does not move the rate.
+	cpuBand = 0.01
+	// Within cpuNear of its target, a reading is off mostly by chance, unless its window is well over cpuSteadyWindow.
+	cpuNear         = 0.1
+	cpuSteadyWindow = 5 * time.Second
+	// worthRaising is the least raise that is made before a window has seen the present rate.
+	worthRaising = 1.05
+)
+
+// cpuStrategy takes CPU to be in proportion to the admitted rate, so it has nothing to learn.
+type cpuStrategy struct {
+	target  float64
+	episode episode
+}
+
+func (c *cpuStrategy) blind(s *situation) proposal { return s.hold(NoData) }
+
+func (c *cpuStrategy) moved() {}
+
+func (c *cpuStrategy) propose(r Reading, s *situation) proposal {
+	if !s.saw(r, s.changed) {
+		return c.settle(r, s)
+	}
+	admitted := s.admittedBehind(r)
+	step := c.scale(r) - 1
+	switch {
+	case math.Abs(r.Value/c.target-1) < cpuNear:
+		window := max(r.Window, 2*r.Interval).Seconds()
+		step *= window / (window + cpuSteadyWindow.Seconds())
+	case c.episode.unmoved(r.Value):
+		step *= 2 // CPU is pegged, so the reading no longer says how far over it is
+	}
+	wanted := admitted * (1 + step)
+	switch {
+	case c.episode.futile(r.Value, admitted, c.target, s):
+		return c.episode.giveUp(s)
+	case r.Value > c.target:
+		c.episode.begin(r.Value, admitted, s)
+		return s.cutTo(wanted, admitted)
+	case !s.held:
+		return s.hold(Steady)
+	case r.Value > (cpuAim-cpuBand)*c.target || wanted <= s.rate:
+		return s.hold(AtTarget)
+	}
+	return s.raiseTo(wanted, admitted)
+}
+
+// scale is the factor on the admitted rate that would bring a reading to its aim.
+func (c *cpuStrategy) scale(r Reading) float64 {
+	return cpuAim * c.target / max(r.Value, c.target/10) // near idle, CPU is mostly overhead
+}
+
+// settle is the proposal while the window spans several rates. Since CPU is in proportion to their
+// mean, it can still show room, or show that a rate which keeps easing has gone too far.
+func (c *cpuStrategy) settle(r Reading, s *situation) proposal {
+	at := s.now - r.Age
+	admitted := s.admittedDuring(r)
+	if r.Value > wellOver*c.target && s.risenSinceCut(r) {
+		return s.cutTo(admitted*c.scale(r), admitted)
+	}
+	latest := s.admitted.mean(at-r.Interval, at)
+	wanted := min(admitted, latest) * c.scale(r)
+	if s.held && at > s.changed+r.Interval/2 && wanted > worthRaising*s.rate {
+		return s.raiseTo(wanted, latest)
+	}
+	return s.hold(Settling)
+}
