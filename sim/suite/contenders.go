@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/rival"
 )
@@ -66,12 +67,11 @@ func Contenders() ([]Contender, error) {
 	return all, nil
 }
 
-// guardAlone has no controller, and a rate too high to matter.
+// guardAlone has no controller, and no rate.
 type guardAlone struct{}
 
 func (guardAlone) Start(w *sim.World) (sim.Limiter, error) {
 	p := w.Scenario().Policy
-	_, highest := p.Bounds()
-	p.Rate = perSecond(highest)
+	p.Rate = policy.Rate{}
 	return sim.Flyball{Policy: &p, NoController: true}.Start(w)
 }

@@ -28,7 +28,7 @@ func Scenarios() []Case {
 	return slices.Concat(loadShapes(), capacityChanges(), scales(), workloads(), dependencies(), otherObjectives(), metricsPaths())
 }
 
-// newCase takes load in multiples of the starting capacity, which is also where the policy's rate starts.
+// newCase takes load in multiples of the starting capacity. The policy is a target and no more.
 func newCase(name, description string, service sim.Service, target time.Duration, load ...sim.Phase) Case {
 	c := Case{sim.Scenario{Name: name, Description: description, Service: service, Clients: sim.Clients{Timeout: 5 * target}}}
 	capacity := c.Capacity()
@@ -36,7 +36,7 @@ func newCase(name, description string, service sim.Service, target time.Duration
 		phase.Rate *= capacity
 		c.Load = append(c.Load, phase)
 	}
-	c.Policy = policy.Policy{Name: name, Rate: perSecond(capacity), Adapt: &policy.Adapt{P99: policy.Duration(target)}}
+	c.Policy = policy.Policy{Name: name, Adapt: &policy.Adapt{P99: policy.Duration(target)}}
 	return c
 }
 
@@ -66,7 +66,7 @@ func loadShapes() []Case {
 	exponential := sim.Service{Instances: 3, Workers: 8, Work: []sim.Work{{Mean: 150 * ms, Exponential: true}}}
 	low := newCase("start-too-low", "The policy's rate starts at a twentieth of capacity, under a load that needs no limit.",
 		pool(2, 16, 120*ms, 0.6), 800*ms, hold(0.7, 480*sec))
-	low.Policy.Rate.Count /= 20
+	low.Policy.Rate = perSecond(low.Capacity() / 20)
 	retries := newCase("retry-storm", "A short surge, with clients that time out early and retry three times.",
 		pool(2, 8, 80*ms, 0.5), 400*ms, hold(0.8, 90*sec), hold(2, 40*sec), hold(0.8, 170*sec))
 	retries.Clients = sim.Clients{Timeout: 600 * ms, Retries: 3, Backoff: 200 * ms}
@@ -188,6 +188,6 @@ func metricsPaths() (cases []Case) {
 	gateway := newCase("gateway", "A surge, then a loss of workers, limited at a gateway that never sees requests finish.",
 		pool(2, 8, 160*ms, 0.5), sec, hold(0.6, 120*sec), hold(1.6, 720*sec), hold(0.4, 120*sec)).
 		with(sim.Change{At: 480 * sec, Workers: 6})
-	gateway.Gateway = true
+	gateway.Gateway, gateway.Policy.Rate = true, perSecond(gateway.Capacity())
 	return append(cases, down, gateway)
 }
