@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -22,12 +23,13 @@ func (p *parser) text(ctx context.Context, head string, r io.Reader) error {
 	sample := strings.SplitN(unixLines(head), "\n", headLines+1)
 	sample = sample[:min(len(sample), headLines)]
 	start := strings.TrimSpace(head)
+	log, directive := logFormatOf(sample), slices.IndexFunc(sample, looksLikeExtendedLog)
 	switch {
 	case start == "":
 		return errors.New("the file is empty")
 	case strings.Count(head, "\x00") > len(head)/1000 || strings.HasPrefix(head, "PK\x03\x04"):
 		return errors.New("not text: save it as CSV or JSON lines in UTF-8 (gzip is the only compression that is read)")
-	case start[0] == '<' && !looksLikeAccessLog(sample):
+	case start[0] == '<' && log == nil:
 		return errors.New("XML and HTML are not read: for JMeter, save the results as CSV")
 	case looksLikePrometheus(start):
 		return p.savedResponse(r)
@@ -37,8 +39,10 @@ func (p *parser) text(ctx context.Context, head string, r io.Reader) error {
 		return p.jsonValues(ctx, r, false)
 	case looksLikeJSONLines(sample):
 		return p.jsonLines(in, sample)
-	case looksLikeAccessLog(sample):
-		return p.accessLog(in)
+	case directive >= 0:
+		return p.extendedLog(in, extendedFields(sample[directive]))
+	case log != nil:
+		return p.accessLog(in, log)
 	}
 	return p.table(in, sample)
 }

@@ -78,10 +78,10 @@ func TestPerRequestFormats(t *testing.T) {
 			`::1 - ann [13/Mar/2024:14:00:00 +0100] "-" 400 0`,
 		"Traefik JSON lines": `{"RequestCount":71,"DownstreamStatus":200,"time":"2024-03-13T13:00:00Z"}` + "\n" +
 			`{"RequestCount":72,"DownstreamStatus":200,"time":"2024-03-13T13:00:02Z"}`,
-		"TSV":        "#Version: 1.0\n#Fields: date time c-ip\n2024-03-13\t13:00:00\t10.0.0.1\n2024-03-13\t13:00:02\t10.0.0.1\n",
-		"CSV":        "timestamp,request_duration_seconds,request_time_s\n1710334800,0.5,0.5\n1710334802,0.25,0.25\n",
-		"JMeter CSV": "timeStamp,elapsed,label,responseCode\n1710334802000,5,\"a,b\",200\n1710334800000,9,c,500\n",
-		"k6 CSV":     "metric_name,timestamp,metric_value\nhttp_reqs,1710334800,1\nvus,1710334801,9\nhttp_reqs,1710334802,1\n",
+		"W3C extended log": "#Version: 1.0\n#Fields: date time c-ip\n2024-03-13\t13:00:00\t10.0.0.1\n2024-03-13\t13:00:02\t10.0.0.1\n",
+		"CSV":              "timestamp,request_duration_seconds,request_time_s\n1710334800,0.5,0.5\n1710334802,0.25,0.25\n",
+		"JMeter CSV":       "timeStamp,elapsed,label,responseCode\n1710334802000,5,\"a,b\",200\n1710334800000,9,c,500\n",
+		"k6 CSV":           "metric_name,timestamp,metric_value\nhttp_reqs,1710334800,1\nvus,1710334801,9\nhttp_reqs,1710334802,1\n",
 		"k6 JSON lines": `{"type":"Metric","metric":"http_reqs","data":{}}` + "\n" +
 			`{"type":"Point","metric":"http_reqs","data":{"time":"2024-03-13T13:00:00Z","value":1}}` + "\n" +
 			`{"type":"Point","metric":"http_reqs","data":{"time":"2024-03-13T13:00:02Z","value":1}}`,
@@ -216,6 +216,9 @@ func TestZoneCoversAChangeOfClocks(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	for _, text := range sameTraffic() {
 		f.Add(text, false)
+	}
+	for _, text := range sameRequests() {
+		f.Add(text, true)
 	}
 	f.Add(`h - - [13/Mar/2024:14:00:02 +0100] "GET / HTTP/1.1" 200 1`, true)
 	f.Fuzz(func(t *testing.T, text string, skip bool) {

@@ -50,6 +50,8 @@ type Summary struct {
 	// MissingSteps counts the intervals with no row, which are replayed as idle.
 	MissingSteps  int `json:"missing_steps"`
 	CounterResets int `json:"counter_resets,omitzero"`
+	// Silence is nil unless nearly all of the span has no rows.
+	Silence *Silence `json:"silence,omitempty"`
 	// BadRows counts the rows that Options.SkipBad left out, and Bad describes the first few.
 	BadRows int      `json:"bad_rows"`
 	Bad     []string `json:"bad,omitempty"`
@@ -89,7 +91,7 @@ func (p *parser) summarize() error {
 	}
 	s.PeakRate, s.PeakMinute, s.Cost = sum.peak*o.Scale, s.PeakMinute*o.Scale, s.Cost*o.Scale/o.Speed
 	p.from = sum.first
-	return nil
+	return p.findSilence(sum.first, sum.last)
 }
 
 // peak finds the fullest whole unit of the clock.

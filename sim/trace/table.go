@@ -16,7 +16,7 @@ func (p *parser) table(in *lines, sample []string) error {
 	h, ok := p.findHeader(sample)
 	if !ok {
 		return fmt.Errorf("no column of times in the first %d lines: name it with --trace.time or, if this is not CSV, TSV, "+
-			"JSON or a common or combined access log, cut its times into a file of their own (it starts %s)", headLines, quote(sample[0]))
+			"JSON or a known access log, cut its times into a file of their own (it starts %s)", headLines, quote(sample[0]))
 	}
 	p.summary.Format = "CSV"
 	switch h.separator {

@@ -1,0 +1,48 @@
+package trace
+
+import (
+	"slices"
+	"strings"
+)
+
+// Gatling's simulation.log has tab-separated records of several types. The type is the first field,
+// or the third before version 2.2, and the fields that follow it vary by version.
+
+func gatlingType(fields []string) string {
+	for _, field := range fields[:min(3, len(fields))] {
+		if among(field, "RUN USER REQUEST GROUP ERROR ASSERTION") {
+			return field
+		}
+	}
+	return ""
+}
+
+func isGatlingRun(line string) bool {
+	fields := strings.Split(line, "\t")
+	return gatlingType(fields) == "RUN" && slices.ContainsFunc(fields, isUnixMillis)
+}
+
+func isGatlingRecord(line string) bool {
+	kind := gatlingType(strings.Split(line, "\t"))
+	return kind != "" && kind != "REQUEST"
+}
+
+// splitGatlingLine reads `REQUEST ... name start end status message`. The name stands for the path.
+func splitGatlingLine(line string, cells []string) bool {
+	fields := strings.Split(line, "\t")
+	start := slices.IndexFunc(fields, isUnixMillis)
+	if gatlingType(fields) != "REQUEST" || start < 1 {
+		return false
+	}
+	status := start + slices.IndexFunc(fields[start:], func(field string) bool { return field == "OK" || field == "KO" })
+	if status < start {
+		return false
+	}
+	cells[logTime], cells[logPath], cells[logStatus] = fields[start], fields[start-1], fields[status]
+	return true
+}
+
+func isUnixMillis(field string) bool {
+	_, rest := digits(field)
+	return rest == "" && len(field) == len("1700000000000")
+}
