@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 // Autoscaled is Flyball in a fleet that a HorizontalPodAutoscaler resizes, up to Service.Instances.
@@ -109,8 +107,7 @@ func (s *scaler) startReplicas(now time.Duration) {
 	for ; len(s.starting) > 0 && s.starting[0] <= now; s.starting = s.starting[1:] {
 		a := &s.agents[w.serving]
 		*a = agent{}
-		var err error
-		if a.limiter, err = limiter.New(a.member.Params(s.setting, policy.Override{}, 0), now); err != nil {
+		if err := s.configure(a); err != nil {
 			w.err = err
 		}
 		s.exporter.instances[w.serving].series = nil

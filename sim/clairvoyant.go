@@ -17,7 +17,7 @@ var ErrNoReference = errors.New("there is no clairvoyant reference for endpoints
 // request will cost. It is run at ever deeper queues, for as long as it keeps the objectives (to
 // within 2% of the run, beyond the best that it did), and the run with the most goodput is returned.
 func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, err error) {
-	if slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.sharesServers() }) {
+	if slices.ContainsFunc(s.Endpoints, func(e Endpoint) bool { return e.SharesServers() }) {
 		return nil, ErrNoReference
 	}
 	fewest := math.MaxInt

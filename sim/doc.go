@@ -20,6 +20,7 @@
 //
 // Time spent waiting for a slow client is left out of every latency that is judged.
 // Each of several Endpoints is scored apart, on its own policy's objectives.
-// While the dependency alone makes the p99 target impossible, latency is not judged.
+// While a dependency puts the p99 target out of reach, answers are held to the deadline instead,
+// if the Scenario sets a longer one.
 // A queue objective is passed to the law but not scored.
 package sim

@@ -30,7 +30,8 @@ type Endpoint struct {
 	Deadline time.Duration
 }
 
-func (e *Endpoint) sharesServers() bool { return e.Workers == 0 && e.Cores == 0 }
+// SharesServers reports whether it runs on the Service's workers or cores.
+func (e *Endpoint) SharesServers() bool { return e.Workers == 0 && e.Cores == 0 }
 
 // Parts describes each endpoint as though it were alone, starting with the main one.
 // Each part is named after its endpoint, and has none of the Changes.
@@ -41,7 +42,7 @@ func (s *Scenario) Parts() []*Scenario {
 	for _, e := range s.Endpoints {
 		part := main
 		part.Name, part.Load, part.Arrivals, part.Clients = e.Name, e.Load, nil, e.Clients
-		if !e.sharesServers() {
+		if !e.SharesServers() {
 			part.Service = Service{Instances: s.Service.Instances, Skew: s.Service.Skew, Workers: e.Workers, Cores: e.Cores, Work: s.Service.Work}
 		}
 		if len(e.Work) > 0 {
@@ -89,7 +90,7 @@ func (w *World) addEndpoints() {
 		e.deadline = cmp.Or(part.Deadline, e.objectives.P99, part.Clients.Timeout, never)
 		w.endpoints = append(w.endpoints, e)
 		w.main = w.endpoints[0]
-		if i > 0 && s.Endpoints[i-1].sharesServers() {
+		if i > 0 && s.Endpoints[i-1].SharesServers() {
 			e.instances = w.main.instances
 		} else {
 			e.instances = w.addInstances(e.service)

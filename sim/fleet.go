@@ -24,6 +24,7 @@ type fleet struct {
 	policy   policy.Policy
 	checks   bool // the limiters never see requests finish
 	agents   []agent
+	redis    ledger        // for scope redis
 	law      *adaptive.Law // nil with no controller
 	measures map[string]string
 	readings map[string]adaptive.Reading
@@ -45,7 +46,7 @@ type agent struct {
 
 func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, error) {
 	f := &fleet{
-		w: w, exporter: x, policy: *p, checks: c.NoGuard || w.scenario.Gateway,
+		w: w, redis: ledger{w: w}, exporter: x, policy: *p, checks: c.NoGuard || w.scenario.Gateway,
 		agents: make([]agent, w.Instances()), measures: map[string]string{}, readings: map[string]adaptive.Reading{},
 	}
 	f.findSignals()
@@ -61,8 +62,7 @@ func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, er
 	for i := range f.agents {
 		a := &f.agents[i]
 		a.member.Reported(policy.Load{}, 0)
-		var err error
-		if a.limiter, err = limiter.New(a.member.Params(f.setting, policy.Override{}, 0), 0); err != nil {
+		if err := f.configure(a); err != nil {
 			return nil, fmt.Errorf("policy %s: %w", f.policy.Name, err)
 		}
 		w.repeat(w.phase(adaptive.MeasureEvery), adaptive.MeasureEvery, func(now time.Duration) {
@@ -76,6 +76,21 @@ func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, er
 	}
 	w.repeat(w.phase(adaptive.Tick), adaptive.Tick, f.control)
 	return f, nil
+}
+
+// configure gives an agent the setting that has reached the fleet, and a limiter if it has none.
+func (f *fleet) configure(a *agent) (err error) {
+	params := a.member.Params(f.setting, policy.Override{}, 0)
+	if params.Shared != nil {
+		if err := f.redis.follow(&params); err != nil {
+			return err
+		}
+	}
+	if a.limiter != nil {
+		return a.limiter.Swap(params, f.w.now)
+	}
+	a.limiter, err = limiter.New(params, f.w.now)
+	return err
 }
 
 func (f *fleet) findSignals() {
@@ -161,7 +176,7 @@ func (f *fleet) publish(s policy.Setting) {
 		f.setting = s
 		for i := range f.w.serving {
 			a := &f.agents[i]
-			if err := a.limiter.Swap(a.member.Params(s, policy.Override{}, 0), f.w.now); err != nil {
+			if err := f.configure(a); err != nil {
 				f.w.err = fmt.Errorf("the setting at %v: %w", f.w.now, err)
 			}
 			f.wake(a)

@@ -34,7 +34,7 @@ func (s *Scenario) UnloadedP99() time.Duration { return newCondition(s.Service).
 
 // UnloadedMean is the mean latency with no queue anywhere, at the start.
 func (s *Scenario) UnloadedMean() time.Duration {
-	return time.Duration(newMix(s.Service.Work).mean) + s.Service.reading() + s.Service.Dependency.Latency
+	return s.Service.MeanWork() + s.Service.reading() + s.Service.Dependency.Latency
 }
 
 // Objectives are the targets that a run is scored on. Each is zero if there is none.
@@ -68,6 +68,9 @@ func (s *Scenario) Measure(signal string) string {
 	}
 	return SignalBacklog
 }
+
+// MeanWork is the mean of the mix of service times.
+func (s *Service) MeanWork() time.Duration { return time.Duration(newMix(s.Work).mean) }
 
 // reading is the CPU time that a request costs before its work.
 func (s *Service) reading() time.Duration {

@@ -26,7 +26,7 @@ type Request struct {
 	serial uint64
 	// held is set by a Limiter that will call admit or refuse later.
 	held    bool
-	excused bool
+	excused bool // from the p99 target, which the dependency put out of reach, but not from the deadline
 	slow    bool
 	ticket  limiter.Ticket
 	// correction is what the limiter adds to the time since Start, in the latency that it exports.
@@ -149,9 +149,7 @@ func (w *World) answer(r *Request) {
 	if len(w.endpoints) > 1 {
 		w.total.observe(latency)
 	}
-	if !r.excused {
-		e.score.judge(latency > e.objectives.P99)
-	}
+	e.score.judge(latency > e.objectives.P99 && (!r.excused || latency > e.deadline))
 	exported := w.now - r.Start + r.correction
 	e.exporter.instances[r.Instance].latency.observe(exported)
 	w.prometheus.latencySum += float64(exported)

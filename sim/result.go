@@ -35,6 +35,9 @@ type Outcome struct {
 	Timeline         []Point `json:"timeline,omitempty"`
 }
 
+// Answered reports whether any request was answered. If none was, P50 and P99 are zero and mean nothing.
+func (o *Outcome) Answered() bool { return o.P99 > 0 }
+
 // Counts are of attempts, so a retry counts again.
 type Counts struct {
 	Offered  int64 `json:"offered"`
@@ -61,8 +64,9 @@ func (c *Counts) add(other Counts, times int64) {
 	c.Failed += times * other.Failed
 }
 
-// Share is a count as a fraction of what was offered.
-func (c *Counts) Share(count int64) float64 { return float64(count) / float64(max(1, c.Offered)) }
+// Share is a count as a fraction of what was offered. It stops at 1, which a count can pass
+// when requests from before Scenario.ScoreFrom end after it.
+func (c *Counts) Share(count int64) float64 { return min(1, float64(count)/float64(max(1, c.Offered))) }
 
 // Lost is the share of a reference run's goodput, normally Clairvoyant's, that r did not achieve.
 // It is never negative.

@@ -178,6 +178,7 @@ func TestViolationSeconds(t *testing.T) {
 		"healthy":   {func(*Scenario) {}, 0},
 		"slow work": {func(s *Scenario) { s.Service.Workers, s.Changes = 99, []Change{{At: 50 * sec, Speed: 0.05}} }, 50},
 		"slow dependency": {func(s *Scenario) {
+			s.Deadline = 2 * sec
 			s.Changes = []Change{{At: 20 * sec, DependencyLatency: sec}, {At: 50 * sec, DependencyLatency: ms}}
 		}, 0},
 		"cpu": {func(s *Scenario) { s.Policy.Adapt.CPU = 0.2 }, 96},
@@ -417,4 +418,20 @@ func TestAnIPv6NetworkIsOneKey(t *testing.T) {
 	s.Service.Instances, s.Load, s.Arrivals = 1, nil, func(uint64) (Source, error) { return &listed{arrivals, io.EOF}, nil }
 	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 1, Period: time.Hour}, Key: policy.Source{Kind: policy.FromIP}, Scope: policy.Instance}
 	near(t, "admitted", run(t, s, Flyball{Policy: &p}).Admitted, 1, 0)
+}
+
+func TestAnUnreachableTargetExcusesOnlyAnswersWithinALongerDeadline(t *testing.T) {
+	s := steady(50, 60*sec)
+	s.Service.Dependency.Latency = 600 * ms
+	if r := run(t, s, Unlimited{}); r.ViolationSeconds < 59 {
+		t.Errorf("with no longer deadline, only %d s were over", r.ViolationSeconds)
+	}
+	s.Deadline = 2 * sec
+	if r := run(t, s, Unlimited{}); r.ViolationSeconds > 0 {
+		t.Errorf("within the deadline, %d s were over", r.ViolationSeconds)
+	}
+	s.Load[0].Rate = 300
+	if r := run(t, s, Unlimited{}); r.ViolationSeconds < 55 {
+		t.Errorf("in a collapse, only %d s were over", r.ViolationSeconds)
+	}
 }

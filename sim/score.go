@@ -80,7 +80,7 @@ func (w *World) judgeSecond(e *endpoint) Point {
 	if e == w.main {
 		p.Backlog = float64(w.drain())
 	}
-	if o.P99 > 0 && !e.impossible() && s.slow(e.inFlight == 0) ||
+	if o.P99 > 0 && s.slow(e.inFlight == 0) ||
 		o.CPU > 0 && (busy-s.cpu[cpuWindow])/cpuWindow > o.CPU*tolerance ||
 		o.Backlog > 0 && p.Backlog > o.Backlog*tolerance {
 		p.Over = 1

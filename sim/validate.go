@@ -175,7 +175,7 @@ func (c *checker) change(change *Change, s *Scenario, field string) {
 	e := &s.Endpoints[i]
 	c.require(change.Drain == 0, "%s drain: only the main endpoint has a backlog", field)
 	c.require(change.Mode == "" || e.Policy != nil, "%s mode: %q has no policy of its own", field, e.Name)
-	c.require(!e.sharesServers() || change.Workers == 0 && change.Cores == 0 && change.Speed == 0,
+	c.require(!e.SharesServers() || change.Workers == 0 && change.Cores == 0 && change.Speed == 0,
 		"%s: %q shares the service's workers, cores and speed, so change them with no endpoint named", field, e.Name)
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -15,7 +14,6 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/suite"
 	"github.com/flyball/flyball/sim/trace"
@@ -23,7 +21,8 @@ import (
 
 const (
 	defaultScenario = "surge"
-	maxRequests     = 1e11 // hours of work
+	maxSilence      = 7 * 24 * time.Hour // about a second of work
+	maxRequests     = 1e11               // hours of work
 )
 
 // experiment is a scenario and the policies to try in it.
@@ -69,6 +68,9 @@ func (c *runCommand) prepare(ctx context.Context) (e *experiment, err error) {
 	}
 	e.chooseObjectives()
 	if !modelled {
+		if err := c.service.checkComparable(e); err != nil {
+			return e, err
+		}
 		if err := c.service.model(e); err != nil {
 			return e, err
 		}
@@ -199,11 +201,17 @@ func (e *experiment) chooseLoad() error {
 		return nil
 	}
 	s := &e.trace.Summary
+	if err := checkSilence(s); err != nil {
+		return err
+	}
+	if e.ScoreFrom > 0 && e.ScoreFrom.Seconds() >= s.SpanSeconds {
+		return fmt.Errorf("the scenario is scored from %v, but the trace ends at %s", policy.Duration(e.ScoreFrom), chart.Elapsed(s.SpanSeconds))
+	}
 	if s.Requests > maxRequests || s.SpanSeconds > 10*365*24*3600 {
 		return fmt.Errorf("%s requests over %s are too much to simulate: see --trace.from, --trace.to and --trace.speed",
 			chart.Number(s.Requests), chart.Elapsed(s.SpanSeconds))
 	}
-	e.Load, e.Arrivals = nil, e.trace.Replay(e.UnloadedMean()-e.Service.Dependency.Latency)
+	e.Load, e.Arrivals = nil, e.trace.Replay(e.Service.MeanWork())
 	if e.Name == "" {
 		e.Name = s.Name
 		if s.Format != trace.QueryFormat {
@@ -223,23 +231,10 @@ func (e *experiment) chooseLoad() error {
 	return nil
 }
 
-func (e *experiment) describe() (lines []string) {
-	if e.trace != nil {
-		s := &e.trace.Summary
-		lines = append(lines, fmt.Sprintf("Traffic: %s read as %s; %s requests in %s, mean %s/s, peak %s/s.", s.Format, s.Kind,
-			chart.Number(s.Requests), chart.Elapsed(math.Ceil(s.SpanSeconds)), chart.Number(s.MeanRate), chart.Number(s.PeakRate)))
+// checkSilence refuses a trace that would spend most of a long simulation with nothing arriving.
+func checkSilence(s *trace.Summary) error {
+	if s.Silence != nil && s.Silence.Seconds/s.Speed > maxSilence.Seconds() {
+		return fmt.Errorf("%s: %s", s.Name, s.Silence)
 	}
-	instances := "1 instance"
-	if n := e.Service.Instances; n > 1 {
-		instances = fmt.Sprint(n, " instances")
-	}
-	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
-		chart.Number(e.Capacity()), chart.Seconds(e.UnloadedMean().Seconds()),
-		policy.Duration(cmp.Or(e.Metrics.ScrapeInterval, sim.DefaultScrapeInterval))))
-	if deadline := cmp.Or(e.Deadline, e.Objectives().P99, e.Clients.Timeout); e.Service.Backlog.Deadline > 0 {
-		lines = append(lines, fmt.Sprintf("Goodput is jobs finished within %v.", policy.Duration(e.Service.Backlog.Deadline)))
-	} else if deadline > 0 {
-		lines = append(lines, fmt.Sprintf("Goodput is answers within %v.", policy.Duration(deadline.Round(time.Microsecond))))
-	}
-	return lines
+	return nil
 }

@@ -3,6 +3,7 @@ package simcmd
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -72,14 +73,17 @@ func (c *runCommand) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
+	// The page comes first, since a reader such as head ends the process by closing standard output.
+	var pageErr error
+	if c.report != "" {
+		pageErr = writePage(c.report, report)
+	}
 	if c.asJSON {
 		err = cli.PrintJSON(env.Stdout, report)
 	} else {
 		err = report.WriteText(env.Stdout)
 	}
-	if err == nil && c.report != "" {
-		err = writePage(c.report, report)
-	}
+	err = errors.Join(pageErr, err)
 	if failed := report.Failed(); err == nil && failed > 0 {
 		err = fmt.Errorf("assertions failed: %d", failed)
 	}
@@ -110,7 +114,7 @@ func writePage(path string, report *simreport.Report) error {
 func (e *experiment) run(ctx context.Context, seed uint64, stderr io.Writer) (*simreport.Report, error) {
 	report := &simreport.Report{
 		Version: 1, Scenario: e.Name, Description: e.Description, Seed: seed, Setup: e.describe(), Notes: e.notes,
-		Objectives: e.Objectives(), Runs: []simreport.Run{{Name: "no limit"}},
+		Objectives: e.objectives(), Runs: []simreport.Run{{Name: "no limit"}},
 	}
 	laws, length := []sim.Law{sim.Unlimited{}}, e.Duration()
 	for i := range e.candidates {
@@ -143,6 +147,9 @@ func (e *experiment) run(ctx context.Context, seed uint64, stderr io.Writer) (*s
 	if e.trace == nil || e.Assert.MaxLostGoodput != nil { // it takes several runs, and traces can be long
 		group.Go(func() (err error) {
 			reference, err = sim.Clairvoyant(ctx, &e.Scenario, sim.Options{Seed: seed})
+			if errors.Is(err, sim.ErrNoReference) && e.Assert.MaxLostGoodput == nil {
+				return nil
+			}
 			return err
 		})
 	}
@@ -151,6 +158,13 @@ func (e *experiment) run(ctx context.Context, seed uint64, stderr io.Writer) (*s
 	}
 	e.judge(report, reference)
 	return report, nil
+}
+
+func (e *experiment) objectives() (all []sim.Objectives) {
+	for _, part := range e.Parts() {
+		all = append(all, part.Objectives())
+	}
+	return all
 }
 
 func (e *experiment) judge(report *simreport.Report, reference *sim.Result) {

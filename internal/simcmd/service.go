@@ -28,7 +28,7 @@ type serviceFlags struct {
 }
 
 func (f *serviceFlags) add(cmd cli.Flagger) {
-	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is a quarter above the policy's rate.").
+	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is a quarter above the policy's rate, or half a trace's peak.").
 		PlaceHolder("500/s").StringVar(&f.capacity)
 	cmd.Flag("service.latency", "Its mean latency when idle. The default is a fifth of the p99 objective, or 50ms.").
 		PlaceHolder("DURATION").SetValue((*span)(&f.latency))
@@ -51,7 +51,7 @@ func (f *serviceFlags) model(e *experiment) error {
 	if err != nil {
 		return err
 	}
-	latency := cmp.Or(f.latency, e.Policy.Target()/latencyRoom, defaultLatency)
+	latency := cmp.Or(f.latency, e.tightestTarget()/latencyRoom, defaultLatency)
 	// Workers come whole, so the work is shortened to give the capacity exactly and the rest of
 	// the latency is spent waiting on something that never congests.
 	instances := max(1, int(f.instances))
@@ -68,8 +68,8 @@ func (f *serviceFlags) model(e *experiment) error {
 	}
 	target := cmp.Or(e.Policy.Target(), max((latencyRoom*max(latency, work)).Round(time.Millisecond), time.Millisecond))
 	if len(e.candidates) == 0 {
-		e.Policy = policy.Policy{Name: "default", Rate: policy.Rate{Count: capacity, Period: time.Second}, Adapt: &policy.Adapt{P99: policy.Duration(target)}}
-		e.note("Assumed a policy of rate %s/s and p99 %v: give your own with --config.file.", chart.Number(capacity), target)
+		e.Policy = policy.Policy{Name: "default", Adapt: &policy.Adapt{P99: policy.Duration(target)}}
+		e.note("Assumed a policy of p99 %v: give your own with --config.file.", target)
 	}
 	if max(latency, work) >= target {
 		e.note("Even when idle, this service is slower than the objective of %v, so no limit can meet it.", target)
@@ -91,19 +91,54 @@ func (f *serviceFlags) chooseCapacity(e *experiment) (float64, error) {
 		}
 		return rate.PerSecond(), nil
 	}
-	capacity, source := e.Policy.Rate.PerSecond()*headroom, "a quarter above the policy's rate"
-	if !e.Policy.Shared() {
+	capacity, source := f.guessCapacity(e, &e.Policy)
+	if capacity == 0 {
+		return 0, cli.Usagef("nothing says how much the service can take, such as a policy's rate or a trace: give --service.capacity, as in 500/s")
+	}
+	e.note("Assumed a capacity of %s/s, %s: set --service.capacity.", chart.Number(capacity), source)
+	return capacity, nil
+}
+
+// guessCapacity gives zero if neither the policy nor a trace suggests one.
+func (f *serviceFlags) guessCapacity(e *experiment, p *policy.Policy) (capacity float64, source string) {
+	if p.Rate.PerSecond() == 0 || !p.Key.IsZero() {
+		if e.trace == nil {
+			return 0, ""
+		}
+		return e.trace.Summary.PeakRate / 2, "half the trace's peak"
+	}
+	capacity, source = p.Rate.PerSecond()*headroom, "a quarter above the policy's rate"
+	if !p.Shared() {
 		capacity *= float64(max(1, f.instances))
 	}
 	if e.trace != nil && e.trace.Summary.Cost > 0 {
 		capacity, source = capacity*e.trace.Summary.Requests/e.trace.Summary.Cost, source+" over the mean cost"
 	}
-	if capacity == 0 || !e.Policy.Key.IsZero() {
-		if e.trace == nil || e.trace.Summary.PeakRate == 0 {
-			return 0, cli.Usagef("nothing says how much the service can take: give --service.capacity")
-		}
-		capacity, source = e.trace.Summary.PeakRate/2, "half the trace's peak"
+	return capacity, source
+}
+
+// checkComparable refuses to guess a capacity from one of several configs, since that one would then win.
+func (f *serviceFlags) checkComparable(e *experiment) error {
+	if f.capacity != "" {
+		return nil
 	}
-	e.note("Assumed a capacity of %s/s, %s: set --service.capacity.", chart.Number(capacity), source)
-	return capacity, nil
+	for i := 1; i < len(e.candidates); i++ {
+		a, b := &e.candidates[0], &e.candidates[i]
+		first, _ := f.guessCapacity(e, &a.Policy)
+		other, _ := f.guessCapacity(e, &b.Policy)
+		if first != other {
+			return cli.Usagef("%s and %s suggest different capacities, and the choice would decide the comparison: give --service.capacity", a.label, b.label)
+		}
+	}
+	return nil
+}
+
+// tightestTarget is the lowest p99 objective of any candidate, or zero.
+func (e *experiment) tightestTarget() (tightest time.Duration) {
+	for i := range e.candidates {
+		if target := e.candidates[i].Target(); target > 0 && (tightest == 0 || target < tightest) {
+			tightest = target
+		}
+	}
+	return tightest
 }

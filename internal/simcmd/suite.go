@@ -87,6 +87,9 @@ func (f *suiteFlags) overload(ctx context.Context, env cli.Env) error {
 		return fmt.Errorf("%s has %.0f requests, and the suite takes %.0f: cut it with --trace.from and --trace.to, or thin it with --trace.scale",
 			t.Summary.Name, t.Summary.Requests, maxTraced)
 	}
+	if err := checkSilence(&t.Summary); err != nil {
+		return err
+	}
 	if t.Summary.BadRows > 0 {
 		env.Log.Warn("Bad rows were left out", "count", t.Summary.BadRows, "first", t.Summary.Bad)
 	}

@@ -34,7 +34,7 @@ func (t *Trial) Run(ctx context.Context) (*simreport.Report, error) {
 		return nil, err
 	}
 	report := &simreport.Report{
-		Version: 1, Scenario: e.Name, Description: e.Description, Seed: 1, Setup: e.describe(), Notes: e.notes, Objectives: e.Objectives(),
+		Version: 1, Scenario: e.Name, Description: e.Description, Seed: 1, Setup: e.describe(), Notes: e.notes, Objectives: e.objectives(),
 		Runs: []simreport.Run{{Name: "no limit"}, {Name: "current"}, {Name: "proposed"}},
 	}
 	for i, law := range []sim.Law{sim.Unlimited{}, sim.Flyball{Policy: &t.Current}, sim.Flyball{Policy: &t.Proposed}} {

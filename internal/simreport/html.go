@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -19,8 +20,8 @@ var page string
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("report").Funcs(template.FuncMap{
 		"css":           func() template.CSS { return template.CSS(chart.CSS) },
-		"compared":      r.compared,
-		"charts":        r.charts,
+		"compared":      (*Report).compared,
+		"charts":        Run.charts,
 		"describeTrace": DescribeTrace,
 	}).Parse(page)
 	if err != nil {
@@ -60,7 +61,7 @@ func (r Run) load() []chart.Series {
 
 // compared has the charts with a line for each run.
 func (r *Report) compared() []*chart.Chart {
-	first, o := r.Runs[0], r.Objectives
+	first, o := r.Runs[0], r.Objectives[0]
 	overlay := func(title string, format func(float64) string, target float64, of measure) *chart.Chart {
 		c := &chart.Chart{Title: title, Times: first.times(), FormatValue: format}
 		for i, run := range r.Runs {
@@ -112,7 +113,7 @@ func markCutOff(charts ...*chart.Chart) []*chart.Chart {
 }
 
 // charts show what one run's limiter did, and why.
-func (*Report) charts(r Run) []*chart.Chart {
+func (r Run) charts() []*chart.Chart {
 	rates := &chart.Chart{Title: "Requests a second", Times: r.times(), Series: append(r.load(),
 		r.series("admitted", chart.Blue, chart.Line, func(p *sim.Point) float64 { return p.Admitted }),
 		r.series("rate limit", chart.Orange, chart.Line, func(p *sim.Point) float64 { return orGap(p.Limit) }))}
@@ -123,15 +124,41 @@ func (*Report) charts(r Run) []*chart.Chart {
 	for _, p := range r.Timeline {
 		flight.Top = max(flight.Top, p.InFlight, min(p.InFlightCap, 5*p.InFlight))
 	}
-	return markCutOff(rates, &chart.Chart{Title: "The controller's reasons", Times: r.times(), Bands: r.reasons()}, flight)
+	rates.Series, flight.Series = slices.DeleteFunc(rates.Series, allGaps), slices.DeleteFunc(flight.Series, allGaps)
+	all := []*chart.Chart{rates, {Title: "The controller's reasons", Times: r.times(), Bands: r.reasons()}, flight}
+	if states := r.guardStates(); len(states) > 0 {
+		all = append(all, &chart.Chart{Title: "The guard's state, in the first instance", Times: r.times(), Bands: states})
+	}
+	return markCutOff(all...)
+}
+
+// allGaps finds a limit or a cap that never applied.
+func allGaps(s chart.Series) bool {
+	return !slices.ContainsFunc(s.Values, func(x float64) bool { return !math.IsNaN(x) })
 }
 
 func (r Run) reasons() (bands []chart.Band) {
 	for _, reason := range adaptive.Reasons() {
-		b := chart.Band{Name: string(reason), Color: colorOf(reason)}
+		bands = append(bands, chart.Band{Name: string(reason), Color: colorOf(reason)})
+	}
+	return r.fill(bands, func(p *sim.Point) string { return p.Reason })
+}
+
+func (r Run) guardStates() []chart.Band {
+	return r.fill([]chart.Band{
+		{Name: limiter.GuardCalm.String(), Color: chart.Green},
+		{Name: limiter.GuardOverloaded.String(), Color: chart.Purple},
+		{Name: limiter.GuardProbing.String(), Color: chart.Orange},
+		{Name: limiter.GuardObserving.String(), Color: chart.Gray},
+	}, func(p *sim.Point) string { return p.Guard })
+}
+
+// fill gives each band the times at which the timeline bears its name, and drops those that it never does.
+func (r Run) fill(bands []chart.Band, name func(*sim.Point) string) (filled []chart.Band) {
+	for _, b := range bands {
 		for _, p := range r.Timeline {
 			switch n := len(b.Spans); {
-			case p.Reason != b.Name:
+			case name(&p) != b.Name:
 			case n > 0 && b.Spans[n-1][1] == p.At:
 				b.Spans[n-1][1] += p.Seconds
 			default:
@@ -139,10 +166,10 @@ func (r Run) reasons() (bands []chart.Band) {
 			}
 		}
 		if len(b.Spans) > 0 {
-			bands = append(bands, b)
+			filled = append(filled, b)
 		}
 	}
-	return bands
+	return filled
 }
 
 func colorOf(reason adaptive.Reason) chart.Color {

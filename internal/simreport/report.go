@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -29,7 +30,8 @@ type Report struct {
 	// Runs starts with the run without a limit.
 	Runs []Run `json:"runs"`
 
-	Objectives sim.Objectives `json:"-"`
+	// Objectives has those of each endpoint.
+	Objectives []sim.Objectives `json:"-"`
 }
 
 // Run is one way of limiting.
@@ -51,6 +53,18 @@ func (r *Report) Failed() (n int) {
 		}
 	}
 	return n
+}
+
+// Endpoints has a Report on each endpoint alone, named after it, when there are several.
+func (r *Report) Endpoints() (parts []*Report) {
+	for i, outcome := range r.Runs[0].Endpoints {
+		part := &Report{Scenario: outcome.Endpoint, Objectives: r.Objectives[i : i+1]}
+		for _, run := range r.Runs {
+			part.Runs = append(part.Runs, Run{Name: run.Name, Result: &sim.Result{Outcome: run.Endpoints[i]}})
+		}
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 // Table has a row for each figure and a column for each run.
@@ -83,16 +97,23 @@ func (r *Report) Table() [][]string {
 		}
 		return fmt.Sprintf("%.1f%%", *run.LostGoodput*100)
 	})
-	row("p50", func(run Run) string { return chart.Seconds(run.P50) })
-	row("p99", func(run Run) string { return chart.Seconds(run.P99) })
-	if r.Objectives != (sim.Objectives{}) {
+	row("p50", func(run Run) string { return run.latency(run.P50) })
+	row("p99", func(run Run) string { return run.latency(run.P99) })
+	if slices.ContainsFunc(r.Objectives, func(o sim.Objectives) bool { return o != sim.Objectives{} }) {
 		row("Over an objective", func(run Run) string { return chart.Elapsed(float64(run.ViolationSeconds)) })
 	}
 	return rows
 }
 
+func (r Run) latency(seconds float64) string {
+	if !r.Answered() {
+		return "No answers"
+	}
+	return chart.Seconds(seconds)
+}
+
 func (r Run) share(n int64) string {
-	return fmt.Sprintf("%s (%.1f%%)", count(float64(n)), 100*float64(n)/float64(max(r.Offered, 1)))
+	return fmt.Sprintf("%s (%.1f%%)", count(float64(n)), 100*r.Share(n))
 }
 
 func (r Run) shareIfAny(n int64) string {
@@ -118,6 +139,11 @@ func (r *Report) WriteText(w io.Writer) error {
 		lines = append(lines, []string{line})
 	}
 	lines = append(append(append(lines, nil), r.Table()...), nil)
+	for _, part := range r.Endpoints() {
+		table := part.Table()
+		table[0][0] = "Endpoint " + part.Scenario
+		lines = append(append(lines, table...), nil)
+	}
 	for _, note := range r.Notes {
 		lines = append(lines, []string{"Note: " + note})
 	}
@@ -127,7 +153,7 @@ func (r *Report) WriteText(w io.Writer) error {
 			if v.Passed {
 				word = "ok"
 			}
-			lines = append(lines, []string{word, run.Name, v.Assertion + ": " + v.Bound, "got " + v.Got})
+			lines = append(lines, []string{word, run.Name, strings.TrimSpace(v.Endpoint+" "+v.Assertion) + ": " + v.Bound, "got " + v.Got})
 		}
 	}
 	if lines[len(lines)-1] == nil {

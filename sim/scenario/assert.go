@@ -20,6 +20,17 @@ type Assertions struct {
 	MaxP99         *policy.Duration `json:"max_p99"`
 	// MaxViolation is the time spent over an objective.
 	MaxViolation *policy.Duration `json:"max_violation"`
+	// Endpoints bound single endpoints. The fields above are of all requests together.
+	Endpoints []EndpointAssertions `json:"endpoints"`
+}
+
+// EndpointAssertions are bounds on one endpoint's requests. The fields are those of Assertions.
+type EndpointAssertions struct {
+	Name         string           `json:"name" strict:"required"`
+	MinGoodput   *Percent         `json:"min_goodput"`
+	MaxRefused   *Percent         `json:"max_refused"`
+	MaxP99       *policy.Duration `json:"max_p99"`
+	MaxViolation *policy.Duration `json:"max_violation"`
 }
 
 // Percent is a fraction that is written as 95%.
@@ -40,6 +51,8 @@ func (p Percent) String() string { return fmt.Sprintf("%.4g%%", float64(p)*100) 
 
 // Verdict is the outcome of one assertion.
 type Verdict struct {
+	// Endpoint is empty for an assertion on all requests.
+	Endpoint  string `json:"endpoint,omitempty"`
 	Assertion string `json:"assertion"`
 	Bound     string `json:"bound"`
 	Got       string `json:"got"`
@@ -48,25 +61,43 @@ type Verdict struct {
 
 // Check judges a run. The reference, from sim.Clairvoyant, is needed only for MaxLostGoodput.
 func (a *Assertions) Check(r, reference *sim.Result) []Verdict {
-	var all []Verdict
-	judge := func(name string, bound, got fmt.Stringer, passed bool) {
-		all = append(all, Verdict{name, bound.String(), got.String(), passed})
+	var lost Percent
+	if a.MaxLostGoodput != nil {
+		lost = Percent(r.Lost(reference))
 	}
-	share := func(n int64) Percent { return Percent(float64(n) / float64(max(r.Offered, 1))) }
-	if bound, got := a.MinGoodput, share(r.Good); bound != nil {
+	all := a.judge(&r.Outcome, lost)
+	for _, e := range a.Endpoints {
+		outcome := &r.Outcome // that of the main endpoint, if it is the only one
+		for i := range r.Endpoints {
+			if r.Endpoints[i].Endpoint == e.Name {
+				outcome = &r.Endpoints[i]
+			}
+		}
+		bounds := Assertions{MinGoodput: e.MinGoodput, MaxRefused: e.MaxRefused, MaxP99: e.MaxP99, MaxViolation: e.MaxViolation}
+		all = append(all, bounds.judge(outcome, 0)...)
+	}
+	return all
+}
+
+func (a *Assertions) judge(o *sim.Outcome, lost Percent) (all []Verdict) {
+	judge := func(name string, bound, got any, passed bool) {
+		all = append(all, Verdict{o.Endpoint, name, fmt.Sprint(bound), fmt.Sprint(got), passed})
+	}
+	if bound, got := a.MinGoodput, Percent(o.Share(o.Good)); bound != nil {
 		judge("min_goodput", bound, got, got >= *bound)
 	}
-	if bound, got := a.MaxRefused, share(r.Refused); bound != nil {
+	if bound, got := a.MaxRefused, Percent(o.Share(o.Refused)); bound != nil {
 		judge("max_refused", bound, got, got <= *bound)
 	}
 	if bound := a.MaxLostGoodput; bound != nil {
-		got := Percent(r.Lost(reference))
-		judge("max_lost_goodput", bound, got, got <= *bound)
+		judge("max_lost_goodput", bound, lost, lost <= *bound)
 	}
-	if bound, got := a.MaxP99, time.Duration(r.P99*1e9); bound != nil {
+	if bound, got := a.MaxP99, time.Duration(o.P99*1e9); bound != nil && o.Answered() {
 		judge("max_p99", bound, got.Round(100*time.Microsecond), got <= time.Duration(*bound))
+	} else if bound != nil {
+		judge("max_p99", bound, "no answers", false)
 	}
-	if bound, got := a.MaxViolation, time.Duration(r.ViolationSeconds)*time.Second; bound != nil {
+	if bound, got := a.MaxViolation, time.Duration(o.ViolationSeconds)*time.Second; bound != nil {
 		judge("max_violation", bound, got, got <= time.Duration(*bound))
 	}
 	return all

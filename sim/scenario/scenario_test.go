@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/scenario"
 )
@@ -60,9 +61,53 @@ func TestEveryFieldArrives(t *testing.T) {
 	}
 }
 
+const several = `
+version: 1
+service: {cores: 2, run_queue: {read: 1ms, refuse: 2ms, slice: 3ms}, work: [{mean: 1s}]}
+clients: {slow: {share: 25%, upload: 1s, download: 2s}}
+endpoints:
+  - name: export
+    load: [{for: 1m, rate: 2/s}]
+    work: [{mean: 2s}]
+    workers: 3
+    cores: 1
+    dependency: {latency: 1s}
+    clients: {timeout: 9s}
+    policy: {name: export, rate: 1/s, mode: shadow}
+    deadline: 5s
+events: [{at: 1s, endpoint: export, mode: Enforce}]
+score_from: 30s
+`
+
+func TestEndpointsRunQueuesAndSlowClientsArrive(t *testing.T) {
+	const s, ms = time.Second, time.Millisecond
+	want := sim.Scenario{
+		Name: "several", ScoreFrom: 30 * s, Metrics: sim.Metrics{Signals: map[string]string{}},
+		Service: sim.Service{Cores: 2, RunQueue: &sim.RunQueue{Read: ms, Refuse: 2 * ms, Slice: 3 * ms}, Work: []sim.Work{{Mean: s}}},
+		Clients: sim.Clients{Slow: sim.SlowClients{Share: 0.25, Upload: s, Download: 2 * s}},
+		Endpoints: []sim.Endpoint{{
+			Name: "export", Load: []sim.Phase{{For: 60 * s, Rate: 2}}, Work: []sim.Work{{Mean: 2 * s}}, Workers: 3, Cores: 1,
+			Dependency: sim.Dependency{Latency: s}, Clients: sim.Clients{Timeout: 9 * s}, Deadline: 5 * s,
+			Policy: &policy.Policy{Name: "export", Rate: policy.Rate{Count: 1, Period: s}, Mode: policy.Shadow},
+		}},
+		Changes: []sim.Change{{At: s, Endpoint: "export", Mode: policy.Enforce}},
+	}
+	f, err := scenario.Parse("several.yaml", []byte(several))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !reflect.DeepEqual(f.Scenario, want) {
+		t.Errorf("got  %+v\nwant %+v", f.Scenario, want)
+	}
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Replace(least, "1", "2", 1):         "s.yaml:1: version",
+		least + "endpoints: [{name: a}]":            "s.yaml:3: endpoints[0]",
+		least + "clients: {slow: {share: 0%}}":      "s.yaml:3: clients.slow.share",
+		least + "events: [{at: 1s, mode: off}]":     "neither enforce nor shadow",
+		least + "assert: {endpoints: [{name: a}]}":  "s.yaml:3: assert.endpoints[0].name",
 		least + "lod: []":                           "s.yaml:3: unknown field",
 		least + "load: [{for: 1m}]":                 "rate",
 		least + "assert: {min_goodput: 0.9}":        "not a percentage",
@@ -80,6 +125,7 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(full)
+	f.Add(several)
 	f.Add(least + "assert: {min_goodput: 5%}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if file, err := scenario.Parse("fuzz", []byte(text)); err == nil && !(file.Capacity() > 0) {

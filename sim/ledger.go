@@ -1,0 +1,39 @@
+package sim
+
+import (
+	"github.com/flyball/flyball/limiter"
+)
+
+// ledger stands in for a Redis that always answers at once. One Limiter keeps the whole fleet's allowances.
+type ledger struct {
+	w          *World
+	allowances *limiter.Limiter
+}
+
+// follow adopts the rules of p, and makes p draw on the ledger.
+func (l *ledger) follow(p *limiter.Params) (err error) {
+	rules := limiter.Params{Rule: p.Rule, MaxKeys: p.MaxKeys, Exceptions: map[string]limiter.Rule{}}
+	for key, rule := range p.Exceptions {
+		rules.Exceptions[ledgerKey(limiter.HashKey(key))] = rule
+	}
+	p.Shared.Ledger = l
+	if l.allowances != nil {
+		return l.allowances.Swap(rules, l.w.now)
+	}
+	l.allowances, err = limiter.New(rules, l.w.now)
+	return err
+}
+
+func ledgerKey(hash limiter.KeyHash) string { return string(hash[:]) }
+
+func (l *ledger) Take(a limiter.Account, c limiter.Charge) (limiter.Verdict, bool) {
+	return l.allowances.Check(limiter.Request{Key: ledgerKey(a.Key), Cost: c.Cost, MaxWait: c.MaxWait}, l.w.now), true
+}
+
+func (l *ledger) Adjust(a limiter.Account, delta float64) bool {
+	estimate := max(1, -delta) // Settle takes two costs, and neither may be negative
+	l.allowances.Settle(limiter.Request{Key: ledgerKey(a.Key), Cost: estimate}, estimate+delta, l.w.now)
+	return true
+}
+
+func (l *ledger) Members() int { return l.w.serving }
