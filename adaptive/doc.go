@@ -1,14 +1,52 @@
 // Package adaptive is the control law: readings, load and time go in, and a Decision comes out.
 // It does no I/O, reads no clock and starts no goroutine, so the simulator runs what ships.
 //
-// A [Law] runs in the controller, one for each policy. At every tick each signal proposes a rate,
-// and the lowest wins:
+// A [Law] runs in the controller, one for each policy. A [Member] runs in each agent: it reports the
+// load, and turns the published setting into that agent's share. docs/control.md is the operator's view.
 //
-//	missing or stale   hold; after Grace, ease to the policy's rate
-//	p99 with a guard   trim the guard's budget; keep the rate just above what the service can use
-//	any other signal   once it has seen the last change, take a Newton step towards its target
+// # What the law can know
 //
-// A rate is raised only while it holds demand back, and is cut from what is really admitted.
-// A [Member] runs in each agent, and turns the published setting into that agent's share.
-// docs/control.md gives the reasoning.
+// The law has one lever, the rate, and wants each signal at or under its target. Three facts shape it.
+//
+// A signal answers to what was admitted, not to the limit. So the law keeps a history of the admitted
+// rate, and takes each step from the rate behind the reading. That is why a policy needs no rate to
+// start from: having none is a limit of infinity, which a first cut replaces like any other.
+//
+// Readings are late, by a scrape and a window. A step taken before a reading has seen the last one
+// would repeat it, so a signal waits to settle.
+//
+// A rate that holds nothing back cannot be judged. So it rises only while it does, and one that the
+// policy does not state is lifted once it has long been idle.
+//
+// # One strategy for each signal
+//
+// At every tick each signal proposes a rate, and the lowest wins. How it proposes depends on what is
+// known of the way it answers to load.
+//
+// CPU is in proportion to the admitted rate, so the rate to ask for is
+//
+//	admitted x aim / reading
+//
+// Of a queue or a query, all that is known is that it rises with load. It may be a level, which rests
+// when the rate does, or a backlog, which keeps climbing. Its trend makes the two alike, and then one
+// step of Newton's method serves both:
+//
+//	ahead = reading + slope x horizon
+//	rate  = admitted + (aim - ahead) / gain
+//
+// The gain is how far ahead moved for the last change of rate; until there has been one, the signal
+// is taken to be in proportion. Latency has no gain to learn until the service is full, so the law
+// also remembers the edge, the rate at which the signal last climbed, and raises slowly near it.
+// For these signals and for CPU, an episode of cuts that moves nothing is given up.
+//
+// The built-in p99 has a guard in each agent, which acts long before a reading can. So the law trims
+// the guards' budget, and raises a rate that refuses what they would admit. It cuts only to rescue
+// them: when the budget is spent, they have been refusing for a whole window, and the policy's own
+// demand has grown since p99 was last met. If demand has not grown, something else made the service
+// slow, and a cut would punish the victim.
+//
+// # Missing readings
+//
+// A missing reading is not a healthy one. It stops raises, except where guards are known to be at
+// work, and after [Grace] the limit eases back to where the policy starts.
 package adaptive

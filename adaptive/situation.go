@@ -53,7 +53,7 @@ func (s *situation) admittedNow() float64 {
 	case reported && !binds:
 		return min(s.load.Admitted, s.rate)
 	case math.IsInf(s.rate, 1):
-		return 0
+		return s.demand // the last census, if the reports cannot be had, and otherwise nothing
 	}
 	return s.rate
 }

@@ -42,6 +42,20 @@ func TestASignalMayCutWhileAnotherEases(t *testing.T) {
 	}
 }
 
+func TestCPUMayCutWhileAnotherSignalEases(t *testing.T) {
+	value := 0.1
+	p := newPlant(t, adapting(100, policy.Adapt{CPU: 0.5, Queue: 10}), func(float64) float64 { return value })
+	p.window, p.others = 3*sec, map[string]adaptive.Reading{"queue": {Value: 0, Interval: sec}}
+	p.run(time.Minute)
+	p.others["queue"] = adaptive.Reading{Missing: "no series"}
+	if p.run(adaptive.Grace + 10*sec); p.last().Reason != adaptive.Easing {
+		t.Fatal(p.last())
+	}
+	if value = 1; count(p.run(4*sec), adaptive.Cut) == 0 {
+		t.Errorf("at twice the target: %v", p.last())
+	}
+}
+
 func TestCPUWithRoomIsRaisedBeforeItsWindowHasPassed(t *testing.T) {
 	p := newPlant(t, adapting(100, policy.Adapt{CPU: 0.8}), func(admitted float64) float64 { return admitted / 1000 })
 	p.interval, p.window, p.offered = 15*sec, 60*sec, 5000

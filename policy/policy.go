@@ -93,7 +93,7 @@ type Queue struct {
 // Adapt holds the objectives that move a limit, and its bounds.
 type Adapt struct {
 	P99 Duration `json:"p99,omitzero" strict:"positive"`
-	// CPU is a fraction of the container's quota: 0.8 for 80%.
+	// CPU is a fraction of what the process can use, under its container's quota and GOMAXPROCS: 0.8 for 80%.
 	CPU float64 `json:"cpu,omitzero" strict:"positive,percent"`
 	// Queue is the mean number of requests waiting in an agent.
 	Queue   float64  `json:"queue,omitzero" strict:"positive"`
