@@ -1,18 +1,12 @@
 package adaptive
 
-import (
-	"math"
-	"time"
-)
-
 const (
 	// cpuAim is a part of the target. CPU answers to the rate so closely that it needs little margin.
 	cpuAim = 0.99
 	// cpuBand is how far under its aim CPU may rest, so that noise alone does not move the rate.
 	cpuBand = 0.01
-	// Within cpuNear of its target, a reading is off mostly by chance, unless its window is well over cpuSteadyWindow.
-	cpuNear         = 0.1
-	cpuSteadyWindow = 5 * time.Second
+	// CPU that is pegged reads the same however far over its capacity the service is.
+	pegged = 0.97
 	// worthRaising is the least raise that is made before a window has seen the present rate.
 	worthRaising = 1.05
 )
@@ -33,12 +27,8 @@ func (c *cpuStrategy) propose(r Reading, s *situation) proposal {
 	}
 	admitted := s.admittedBehind(r)
 	step := c.scale(r) - 1
-	switch {
-	case math.Abs(r.Value/c.target-1) < cpuNear:
-		window := max(r.Window, 2*r.Interval).Seconds()
-		step *= window / (window + cpuSteadyWindow.Seconds())
-	case c.episode.unmoved(r.Value):
-		step *= 2 // CPU is pegged, so the reading no longer says how far over it is
+	if r.Value > pegged && c.episode.open() {
+		step *= 2 // a cut has not been enough, and the reading cannot say by how much
 	}
 	wanted := admitted * (1 + step)
 	switch {

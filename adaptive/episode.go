@@ -11,7 +11,7 @@ const (
 	futileTime  = time.Minute
 	futileDepth = 8
 	// A signal within this fraction of where it began has not moved.
-	stillness = 0.1
+	unmoved = 0.1
 )
 
 // episode is one stretch of cutting for a signal. It notices when cutting achieves nothing.
@@ -27,11 +27,6 @@ type episode struct {
 
 func (e *episode) open() bool { return e.admitted > 0 }
 
-// unmoved reports whether cutting has so far left the signal where it was.
-func (e *episode) unmoved(value float64) bool {
-	return e.open() && math.Abs(value-e.value) <= stillness*e.value
-}
-
 // begin is called at each cut. Only the first counts.
 func (e *episode) begin(value, admitted float64, s *situation) {
 	if !e.open() {
@@ -44,10 +39,10 @@ func (e *episode) begin(value, admitted float64, s *situation) {
 func (e *episode) futile(value, admitted, target float64, s *situation) bool {
 	switch {
 	case !e.open():
-	case value <= target, e.givenUp && value > e.value*(1+2*stillness):
+	case value <= target, e.givenUp && value > e.value*(1+2*unmoved):
 		*e = episode{}
 	case e.givenUp:
-	case !e.unmoved(value):
+	case math.Abs(value-e.value) > unmoved*e.value:
 		e.since, e.value, e.admitted = s.now, value, admitted
 	default:
 		lowest, _ := s.setting.Policy.Bounds()

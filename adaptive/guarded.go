@@ -12,6 +12,10 @@ const (
 	rateHeadroom = 1.15
 	// leastBudget is a fraction of the target. A guard never starves its service, whatever the budget.
 	leastBudget = 0.4
+	// A trim aims a little under the target, and is never deep: one bad window may be a passing surge.
+	trimAim, deepestTrim = 0.95, 0.75
+	// gentleStep raises the budget, or a rate that is already above demand.
+	gentleStep = 1.25
 	// Demand must have grown by this factor since p99 was last met to be blamed for missing it.
 	grown = 1.25
 )
@@ -23,8 +27,11 @@ type guardedStrategy struct {
 	target   float64
 	trimmed  time.Duration // when the budget last moved
 	shedding time.Duration // for how long the guards have been refusing
-	calm     float64       // what was admitted when p99 was last met with the guards at rest
-	rescue   rescue
+	// asked is the load that gets past the rate to the guards, and calm what that was when p99 was
+	// last met with the guards at rest.
+	asked  history
+	calm   float64
+	rescue rescue
 }
 
 func newGuardedStrategy(target float64) *guardedStrategy {
@@ -47,23 +54,25 @@ func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
 	if !shedding(s.load) {
 		g.shedding = 0
 	}
+	asked := s.load.Offered - s.load.Throttled
+	g.asked.add(asked, s.now)
 	lowered := g.trim(r, s)
 	switch {
 	case g.rescue.open():
 		return g.rescue.propose(r, s, g.target)
 	case r.Value <= g.target:
-		if g.shedding == 0 && !s.held {
-			g.calm = s.admittedBehind(r)
+		if g.shedding == 0 {
+			g.calm = g.asked.mean(s.now-r.Age-r.Window, s.now-r.Age)
 		}
 		return makeRoom(s)
 	case lowered:
 		return s.hold(Trim)
 	case g.shedding == 0:
-		return standAside(s)
+		return standAside(s) // the guards see every request, and find nothing to gain by refusing
 	case !s.saw(r, g.trimmed) || g.shedding <= r.Window+r.Age:
 		return s.hold(Settling)
-	case s.load.Offered <= grown*g.calm:
-		return standAside(s)
+	case asked <= grown*g.calm:
+		return standAside(s) // the service could take this load before, so something else has changed
 	}
 	return g.rescue.begin(r, s)
 }
@@ -85,13 +94,13 @@ func makeRoom(s *situation) proposal {
 	}
 	doubled := s.rate * math.Pow(maxStep, min(s.elapsed.Seconds(), 2))
 	switch {
-	case shedding(s.load) && (!s.held || s.rate > wanted/1.1 || s.perKey()):
+	case shedding(s.load) && (!s.held || s.rate > nearlyAll*wanted || s.perKey()):
 		return s.hold(Guarding)
 	case shedding(s.load):
 		return proposal{min(doubled, wanted), Raise}
-	case s.held && s.rate < maxStep*wanted/1.1:
+	case s.held && s.rate < nearlyAll*maxStep*wanted:
 		// Bunched arrivals are refused at a rate above their mean, so go beyond it if need be.
-		return proposal{min(doubled, max(wanted, min(1.25*s.rate, maxStep*wanted))), Raise}
+		return proposal{min(doubled, max(wanted, min(gentleStep*s.rate, maxStep*wanted))), Raise}
 	}
 	return s.hold(Steady)
 }
@@ -105,9 +114,9 @@ func (g *guardedStrategy) trim(r Reading, s *situation) bool {
 	next := budget
 	switch {
 	case r.Value > g.target && shed(s.load) > 0:
-		next = max(budget*max(0.95*g.target/r.Value, 0.75), leastBudget*g.target)
+		next = max(budget*max(trimAim*g.target/r.Value, deepestTrim), leastBudget*g.target)
 	case r.Value < roomy*g.target:
-		next = min(budget*1.25, g.target)
+		next = min(budget*gentleStep, g.target)
 	}
 	if math.Abs(next-budget) < 0.001*budget {
 		return false

@@ -20,7 +20,11 @@ func calmService(t *testing.T, p policy.Policy) *plant {
 
 func TestAVictimIsNeverCut(t *testing.T) {
 	for name, guardAdmits := range map[string]float64{"its guard refuses nothing": 0, "its guard refuses half": 300} {
-		for _, pol := range []policy.Policy{rateless(policy.Adapt{P99: target}), adapting(1000, policy.Adapt{P99: target})} {
+		for _, pol := range []policy.Policy{
+			rateless(policy.Adapt{P99: target}),
+			adapting(1000, policy.Adapt{P99: target}),
+			adapting(400, policy.Adapt{P99: target, MaxRate: perSecond(400)}),
+		} {
 			p := calmService(t, pol)
 			before := p.rate
 			p.respond, p.capacity = constant(2), guardAdmits
@@ -28,6 +32,32 @@ func TestAVictimIsNeverCut(t *testing.T) {
 				t.Errorf("%s: %d cuts, ending with: %v", name, cuts, p.last())
 			}
 		}
+	}
+}
+
+func TestAVictimWithARateForEachKeyIsNeverCut(t *testing.T) {
+	pol := adapting(10, policy.Adapt{P99: target})
+	pol.Key, pol.Scope = policy.Source{Kind: policy.FromIP}, policy.Instance
+	law := adaptive.New(pol, nil)
+	for now := sec; now < time.Hour; now += sec {
+		p99, admitted := 0.05, 600.0
+		if now > 5*time.Minute {
+			p99, admitted = 2, 300
+		}
+		in := adaptive.Input{Readings: map[string]adaptive.Reading{"p99": {Value: p99, Interval: sec}}}
+		in.Fleet.Add(policy.Load{Offered: 600, Admitted: admitted}, 1)
+		if d := law.Step(in, now); d.Setting.Rate != 10 {
+			t.Fatalf("at %v: %v", now, d)
+		}
+	}
+}
+
+func TestASuccessorKeepsTheBudgetOfAPolicyWithNoRate(t *testing.T) {
+	p := rateless(policy.Adapt{P99: target})
+	published := p.Start()
+	published.Budget = target / 2
+	if got := adaptive.New(p, &published).Step(adaptive.Input{}, 0).Setting; got.Budget != target/2 || got.HasRate() {
+		t.Errorf("resumed with %+v", got)
 	}
 }
 

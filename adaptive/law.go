@@ -53,9 +53,11 @@ func (l *Law) Update(p policy.Policy) {
 	l.setting = p.Start()
 	if continues(&old, &p) {
 		setLimit(&l.setting, l.bounded(limit(&old)))
-		if p.Target() == old.Policy.Target() {
-			l.setting.Budget = old.Budget
-		}
+	} else if p.Rate != old.Policy.Rate || !sameUnit(&p, &old.Policy) {
+		l.trackers = nil // they remember rates to go back to, which would undo the edit
+	}
+	if p.Target() == old.Policy.Target() {
+		l.setting.Budget = old.Budget
 	}
 	if l.started && l.setting.Rate != old.Rate {
 		l.changed, l.cut = l.now, l.now
@@ -63,7 +65,7 @@ func (l *Law) Update(p policy.Policy) {
 	trackers := map[string]*tracker{}
 	for _, signal := range p.Signals() {
 		t := l.trackers[signal.Name]
-		if t == nil || t.signal != signal || p.Rate != old.Policy.Rate && l.setting.Rate != old.Rate {
+		if t == nil || t.signal != signal {
 			t = newTracker(signal)
 		}
 		trackers[signal.Name] = t
@@ -75,7 +77,7 @@ func (l *Law) Update(p policy.Policy) {
 func continues(old *policy.Setting, edited *policy.Policy) bool {
 	was := &old.Policy
 	switch {
-	case edited.Adapt == nil || edited.Shared() != was.Shared() || edited.Key != was.Key:
+	case edited.Adapt == nil || !sameUnit(edited, was):
 		return false
 	case edited.Rate.IsZero():
 		// What a signal called for stays until it is lifted. What was only written down goes at once.
@@ -83,6 +85,9 @@ func continues(old *policy.Setting, edited *policy.Policy) bool {
 	}
 	return was.Rate == edited.Rate || pushed(edited, was) || pushed(was, edited)
 }
+
+// sameUnit reports whether two policies' rates are of the same thing: a fleet, an agent or a key.
+func sameUnit(a, b *policy.Policy) bool { return a.Shared() == b.Shared() && a.Key == b.Key }
 
 // pushed reports whether p's rate is only from's, brought within p's bounds, as a schedule does.
 func pushed(p, from *policy.Policy) bool {

@@ -5,8 +5,8 @@ const (
 	// keep noise alone from moving the rate.
 	queryAim  = 0.94
 	queryBand = 0.02
-	// blindCut is the deepest cut that is made by proportion alone, with nothing learned to go by.
-	blindCut = 0.6
+	// hastyCut is the deepest cut that is made before there is a trend to go by.
+	hastyCut = 0.6
 
 	// A raise goes straight to nearEdge times the edge, and from there in steps of edgeStep.
 	nearEdge = 0.9
@@ -43,12 +43,21 @@ func (q *queryStrategy) propose(r Reading, s *situation) proposal {
 		return q.settle(r, s)
 	}
 	aim := queryAim * q.target
-	wanted := o.admitted + (aim-o.ahead)/q.response.gain(o, q.target)
+	gap := aim - o.ahead
+	if q.episode.open() {
+		// A cut has left it over its target. That part counts twice, and so is gone in half the time.
+		gap -= max(0, o.value-q.target)
+	}
+	wanted := o.admitted + gap/q.response.gain(o, q.target)
 	switch {
 	case q.episode.futile(o.value, o.admitted, q.target, s):
 		return q.episode.giveUp(s)
 	case o.ahead > q.target:
-		return q.cut(o, wanted, s)
+		if o.slope > 0 {
+			q.edge = o.admitted
+		}
+		q.episode.begin(o.value, o.admitted, s)
+		return s.cutTo(wanted, o.admitted)
 	case !s.held:
 		return s.hold(Steady)
 	case o.ahead > aim-queryBand*q.target || wanted <= s.rate:
@@ -67,24 +76,7 @@ func (q *queryStrategy) settle(r Reading, s *situation) proposal {
 	admitted := s.admittedDuring(r)
 	q.edge = s.admittedNow()
 	q.episode.begin(r.Value, admitted, s)
-	return s.cutTo(q.inProportion(r.Value, admitted), admitted)
-}
-
-func (q *queryStrategy) cut(o outlook, wanted float64, s *situation) proposal {
-	if o.slope > 0 {
-		q.edge = o.admitted
-		if o.value > wellOver*q.target {
-			// Well over its target and still climbing, the signal has shown that what was learned is not enough.
-			wanted = min(wanted, q.inProportion(o.value, o.admitted))
-		}
-	}
-	q.episode.begin(o.value, o.admitted, s)
-	return s.cutTo(wanted, o.admitted)
-}
-
-// inProportion is the rate that would bring down a signal which simply followed it.
-func (q *queryStrategy) inProportion(value, admitted float64) float64 {
-	return admitted * max(q.target/value, blindCut)
+	return s.cutTo(admitted*max(q.target/r.Value, hastyCut), admitted)
 }
 
 func (q *queryStrategy) raise(o outlook, wanted float64, s *situation) proposal {

@@ -90,7 +90,8 @@ type fleetSize struct {
 }
 
 func (f *fleetSize) settled(agents int, elapsed time.Duration) int {
-	if f.age, f.unchanged = f.age+elapsed, f.unchanged+elapsed; agents != f.latest {
+	f.age, f.unchanged = f.age+elapsed, f.unchanged+elapsed
+	if agents != f.latest {
 		f.latest, f.unchanged = agents, 0
 	}
 	if f.age < time.Minute || f.unchanged >= 10*time.Minute {
@@ -151,7 +152,8 @@ func (r *Recommender) learnCeiling(d *Demand, elapsed time.Duration) {
 	each := d.Load.Admitted / float64(d.Agents)
 	if !d.atCeiling() {
 		// One step off the limit does not end an overload: the law probes, and reports waver.
-		if r.limited = max(0, r.limited-elapsed); r.ceiling > 0 && r.limited == 0 && d.healthy() {
+		r.limited = max(0, r.limited-elapsed)
+		if r.ceiling > 0 && r.limited == 0 && d.healthy() {
 			r.ceiling += weight(elapsed, recovery) * max(0, r.recovered-r.ceiling)
 			r.ceiling += weight(elapsed, 5*time.Minute) * max(0, each-r.ceiling)
 		}
@@ -163,7 +165,8 @@ func (r *Recommender) learnCeiling(d *Demand, elapsed time.Duration) {
 			r.recovered = r.ceiling
 		}
 	}
-	switch r.limited = min(r.limited+elapsed, 8*limitedFor); {
+	r.limited = min(r.limited+elapsed, 8*limitedFor)
+	switch {
 	case r.limited < limitedFor:
 	case d.Agents > r.limitedAgents && each < r.ceiling:
 		// More replicas have not admitted more, as when a shared database is the limit.

@@ -57,6 +57,13 @@ func TestReplicasFromCPU(t *testing.T) {
 	s.expect("before the morning", time.Minute, 6)
 }
 
+func TestReplicasForAPolicyWithNoRate(t *testing.T) {
+	s := newScaling(t, policy.Adapt{CPU: 0.8})
+	s.Policy.Rate = policy.Rate{}
+	s.set(policy.Load{Offered: 3000, Admitted: 800, Throttled: 2200}, "cpu", 0.8)
+	s.expect("while refusing", time.Minute, 45)
+}
+
 func TestReplicasHoldWithoutDataOrUnderOverload(t *testing.T) {
 	s := newScaling(t, policy.Adapt{CPU: 0.8})
 	s.set(policy.Load{Offered: 2000, Admitted: 800, Throttled: 1200}, "cpu", 0.8)

@@ -98,7 +98,7 @@ func (s *situation) cutTo(wanted, admitted float64) proposal {
 	return proposal{min(s.rate, max(wanted, admitted/maxStep)), Cut}
 }
 
-// history is the admitted rate over the last few minutes.
+// history is a rate over the last few minutes.
 type history []sample
 
 type sample struct {
@@ -113,7 +113,7 @@ func (h *history) add(rate float64, now time.Duration) {
 	}
 }
 
-// mean is the admitted rate between two times.
+// mean is the rate between two times.
 func (h history) mean(from, to time.Duration) float64 {
 	from = min(from, to-Tick)
 	var sum float64

@@ -17,6 +17,15 @@ func TestANoisyQuantileAtHalfItsTargetIsNeverCutFor(t *testing.T) {
 	}
 }
 
+func TestNoiseInAGaugeIsNotTakenForATrend(t *testing.T) {
+	p := newPlant(t, adapting(500, custom(1)), constant(0.5))
+	p.offered, p.interval, p.noise = 100, 5*sec, 0.1
+	const samples = 720
+	if cuts := count(p.run(samples*p.interval), adaptive.Cut); cuts > samples/100 {
+		t.Errorf("%d cuts in %d samples at half the target", cuts, samples)
+	}
+}
+
 func TestAReadingFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
 	drain := 100.0
 	p := newPlant(t, adapting(100, custom(2000)), backlog(&drain))

@@ -43,7 +43,8 @@ func (t *trend) look(r Reading, s *situation, target float64) (outlook, bool) {
 	if len(t.samples) > 1 {
 		// Two steps ahead: one to take effect, and one to be seen.
 		o.horizon = 2 * (r.Window + 3*r.Interval).Seconds()
-		if o.slope = t.slope(); r.Window > 0 && r.Value <= trendFrom*target {
+		o.slope = t.slope()
+		if r.Window > 0 && r.Value <= trendFrom*target {
 			o.slope = min(max(o.slope, 0), 0.99*(target-r.Value)/o.horizon)
 		}
 		o.ahead += o.slope * o.horizon

@@ -64,7 +64,8 @@ func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Ru
 	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
 	if p.Algorithm.Windowed() {
 		// A window admits whole requests, and a share of less than one must not mean none.
-		if rule.Window = period; perSecond > 0 {
+		rule.Window = period
+		if perSecond > 0 {
 			rule.Rate = min(max(1, math.Round(rule.Capacity())), limiter.MaxAmount) / period.Seconds()
 		}
 	}

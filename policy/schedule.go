@@ -44,7 +44,8 @@ func (p *Policy) EventAt(now time.Time) *Event {
 
 func (p *Policy) during(e *Event) Policy {
 	then := *p
-	if then.Schedule = nil; e == nil {
+	then.Schedule = nil
+	if e == nil {
 		return then
 	}
 	if p.Adapt != nil {
@@ -129,7 +130,8 @@ func (p *Policy) checkRates(e *Event) error {
 		problems.Add("", "min_rate and max_rate need a policy with adapt; a fixed limit has only a rate")
 	default:
 		then := checker{Policy: new(p.during(e))}
-		if then.limits(); p.Adapt != nil {
+		then.limits()
+		if p.Adapt != nil {
 			then.bounds()
 		}
 		for _, problem := range then.Problems {
