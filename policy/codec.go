@@ -15,10 +15,13 @@ const (
 	maxRecordBytes = 2 << 20
 	// maxLoad is far above any real load, and low enough that a fleet's sum stays finite.
 	maxLoad = 1e100
+	// newestRecord is the latest version of a record. Version 2 added a Setting that adapts with no
+	// rate, and a Load's Timed.
+	newestRecord = 2
 )
 
 // Encode writes a Setting, Override, Report, Receipt or Guards as it is stored: one line of JSON that starts with
-// the format's version. Equal records give equal bytes.
+// the oldest version that can hold it. Equal records give equal bytes.
 func Encode(record any) ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
@@ -30,7 +33,27 @@ func Encode(record any) ([]byte, error) {
 	if !isObject || len(fields) == len("}") {
 		return nil, fmt.Errorf("%T is not a record", record)
 	}
-	return fmt.Appendf(nil, `{"version":%d,%s`, Version, fields), nil
+	return fmt.Appendf(nil, `{"version":%d,%s`, versionOf(record), fields), nil
+}
+
+// versionOf lets older releases go on reading every record that uses nothing new, and has them
+// name the cause when they refuse one that does.
+func versionOf(record any) int {
+	if r, ok := record.(interface{ needsVersion2() bool }); ok && r.needsVersion2() {
+		return 2
+	}
+	return 1
+}
+
+func (s Setting) needsVersion2() bool { return s.Policy.Adapt != nil && s.Policy.Rate.IsZero() }
+
+func (r Report) needsVersion2() bool {
+	for _, load := range r.Loads {
+		if load.Timed {
+			return true
+		}
+	}
+	return false
 }
 
 // DecodeSetting reads a stored Setting. If anything in it is wrong, it is refused whole.
@@ -83,21 +106,21 @@ func decode(data []byte, stored interface{ validate() error }, version *int) err
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(stored)
 	// Every agent decodes every change, so only a record with something amiss is read twice.
-	if err != nil || *version != Version || decoder.InputOffset() != int64(len(data)) {
+	if err != nil || checkVersion(*version, newestRecord) != nil || decoder.InputOffset() != int64(len(data)) {
 		// The version comes first: it is the cause of whatever else in a newer record fails to parse.
 		var h header
 		syntax := json.Unmarshal(data, &h)
-		if err := cmp.Or(syntax, checkVersion(h.Version), err); err != nil {
+		if err := cmp.Or(syntax, checkVersion(h.Version, newestRecord), err); err != nil {
 			return err
 		}
 	}
 	return stored.validate()
 }
 
-func checkVersion(version int) error {
+func checkVersion(version, newest int) error {
 	switch {
-	case version > Version:
-		return fmt.Errorf("version %d is newer than this release, which reads version %d; upgrade flyball", version, Version)
+	case version > newest:
+		return fmt.Errorf("version %d is newer than this release, which reads version %d; upgrade flyball", version, newest)
 	case version < 1:
 		return errors.New("the version must be given, and be at least 1")
 	}
@@ -108,7 +131,8 @@ func (s *Setting) validate() error {
 	var problems strictyaml.Problems
 	problems.Nest("policy", s.Policy.Validate())
 	lowest, highest := s.Policy.Bounds()
-	if len(problems) == 0 && (s.Rate != 0 || !s.Policy.StartRate().IsZero()) && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
+	needsRate := s.Rate != 0 || !s.Policy.StartRate().IsZero()
+	if len(problems) == 0 && needsRate && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
 		problems.Add("rate", "%g/s is outside the policy's bounds, %g/s to %g/s", s.Rate, lowest, highest)
 	}
 	problems.Nest("burst", checkBurst(s.Burst))

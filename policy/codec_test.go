@@ -31,7 +31,7 @@ func mustEnforce(t *testing.T, s policy.Setting) {
 
 func checkStored[R any](t *testing.T, file string, decode func([]byte) (R, error), want R) {
 	t.Helper()
-	stored := strings.TrimSpace(read(t, "testdata/v1/"+file))
+	stored := strings.TrimSpace(read(t, "testdata/"+file))
 	if got, err := decode([]byte(stored)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%s: got %+v, %v", file, got, err)
 	}
@@ -40,31 +40,37 @@ func checkStored[R any](t *testing.T, file string, decode func([]byte) (R, error
 	}
 }
 
-// The files in testdata/v1 are never rewritten: every later release must open them.
+// The files in testdata/v1 and v2 are never rewritten: every later release must open them.
 func TestVersion1Records(t *testing.T) {
-	checkStored(t, "adaptive-setting.json", policy.DecodeSetting, policy.Setting{
+	checkStored(t, "v1/adaptive-setting.json", policy.DecodeSetting, policy.Setting{
 		Policy: everyField()[0], Rate: 512.5, Burst: 50, Budget: policy.Duration(120 * time.Millisecond),
 		Census: policy.Census{Agents: 3, Demand: 900, Revision: 42},
 	})
-	checkStored(t, "keyed-setting.json", policy.DecodeSetting, everyField()[1].Start())
-	checkStored(t, "override.json", policy.DecodeOverride, policy.Override{
+	checkStored(t, "v1/keyed-setting.json", policy.DecodeSetting, everyField()[1].Start())
+	checkStored(t, "v1/override.json", policy.DecodeOverride, policy.Override{
 		Pin: policy.Rate{Period: time.Second}, Shadow: true, Expires: time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC), By: "ops", Why: "failover",
 	})
-	checkStored(t, "report.json", policy.DecodeReport, policy.Report{
+	checkStored(t, "v1/report.json", policy.DecodeReport, policy.Report{
 		Loads: map[string]policy.Load{"checkout": {Offered: 300, Admitted: 170.5, Throttled: 100}},
 	})
-	checkStored(t, "receipt.json", policy.DecodeReceipt, policy.Receipt{
+	checkStored(t, "v1/receipt.json", policy.DecodeReceipt, policy.Receipt{
 		Revision: 42, Digest: math.MaxUint64, Refused: map[string][]policy.RefusedKey{"per-address": {{Key: "192.0.2.*", Rate: 19.8}}},
 	})
-	checkStored(t, "guards.json", policy.DecodeGuards, policy.Guards{ByPolicy: map[string]policy.Guard{
+	checkStored(t, "v1/guards.json", policy.DecodeGuards, policy.Guards{ByPolicy: map[string]policy.Guard{
 		"checkout": {State: "overloaded", Reason: "neighbour", Cap: 12, Baseline: policy.Duration(38500 * time.Microsecond)},
 		"search":   {State: "calm", Reason: "headroom", Cap: 40},
 	}})
-	checkStored(t, "timed-report.json", policy.DecodeReport, policy.Report{
+}
+
+func TestVersion2Records(t *testing.T) {
+	p := policy.Policy{Name: "checkout", Adapt: &policy.Adapt{P99: policy.Duration(200 * time.Millisecond)}}
+	setting := p.Start()
+	checkStored(t, "v2/no-rate-setting.json", policy.DecodeSetting, setting)
+	setting.SetRate(300)
+	checkStored(t, "v2/called-for-setting.json", policy.DecodeSetting, setting)
+	checkStored(t, "v2/report.json", policy.DecodeReport, policy.Report{
 		Loads: map[string]policy.Load{"checkout": {Offered: 300, Admitted: 200, Throttled: 100, Timed: true}},
 	})
-	noRate := onePolicy(t, "adapt: {p99: 200ms}")
-	checkStored(t, "no-rate-setting.json", policy.DecodeSetting, noRate.Start())
 }
 
 func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
@@ -75,7 +81,7 @@ func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 		"guards":           func(b []byte) error { _, err := policy.DecodeGuards(b); return err },
 	}
 	for _, c := range []struct{ file, old, edit, want string }{
-		{"adaptive-setting", `"version":1`, `"version":2,"novel":1`, "version 2 is newer"},
+		{"adaptive-setting", `"version":1`, `"version":3,"novel":1`, "version 3 is newer"},
 		{"adaptive-setting", `"version":1,`, ``, "the version must be given"},
 		{"adaptive-setting", `512.5`, `5001`, "outside the policy's bounds, 50/s to 5000/s"},
 		{"adaptive-setting", `"rate":512.5,`, ``, "outside the policy's bounds"},
@@ -94,7 +100,7 @@ func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 		{"override", `"expires":"2027-01-02T03:04:05Z",`, ``, "expires"},
 		{"report", `300`, `-300`, `loads["checkout"]`},
 		{"report", `300`, `1e308`, `loads["checkout"]`},
-		{"guards", `"version":1`, `"version":2`, "version 2 is newer"},
+		{"guards", `"version":1`, `"version":3`, "version 3 is newer"},
 		{"guards", `"cap":12`, `"cap":-1`, `guards["checkout"]`},
 		{"guards", `"38.5ms"`, `"-1s"`, `guards["checkout"]`},
 		{"guards", `"calm"`, `""`, `guards["search"]`},
@@ -120,6 +126,9 @@ func TestEncodeRefusesWhatCannotBeStored(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report", "receipt", "guards"} {
 		f.Add([]byte(read(f, "testdata/v1/"+name+".json")))
+	}
+	for _, name := range []string{"no-rate-setting", "called-for-setting", "report"} {
+		f.Add([]byte(read(f, "testdata/v2/"+name+".json")))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if s, err := policy.DecodeSetting(data); err == nil {

@@ -33,7 +33,7 @@ type file struct {
 
 func (f *file) Validate() error {
 	var problems strictyaml.Problems
-	problems.Nest("version", checkVersion(f.Version))
+	problems.Nest("version", checkVersion(f.Version, Version))
 	return problems.Err()
 }
 

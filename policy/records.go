@@ -6,7 +6,7 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-// Version is the format of the policy file and of every record stored in etcd.
+// Version is the format of the policy file, and of every stored record that Encode gives no later one.
 const Version = 1
 
 // Setting is all that an agent needs to enforce one policy.

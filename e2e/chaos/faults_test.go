@@ -102,7 +102,7 @@ func garbage(random *rand.Rand) (key, value string) {
 		"", "null", "\x00\xff\xfe", strings.Repeat("[", 20_000),
 		`{"version":1,"policy":{"name":"whole","rate":"7/s"},"rate":7,"bur`,
 		`{"version":1,"policy":{"name":"whole","rate":"7/s"},"rate":7,"burst":-1}`,
-		`{"version":2,"policy":{"name":"shared","rate":"9999/s"},"rate":9999,"burst":1}`,
+		`{"version":3,"policy":{"name":"shared","rate":"9999/s"},"rate":9999,"burst":1}`,
 		`{"version":1,"policy":{"name":"moving","rate":"50/s","adapt":{"p99":"1s","max_rate":"80/s"}},"rate":9999,"burst":1}`,
 		`{"version":1,"pin":"1/s","shadow":true}`,
 	}
