@@ -103,8 +103,17 @@ func record(status limiter.GuardStatus) policy.Guard {
 	}
 	return policy.Guard{
 		State: status.State.String(), Reason: status.Reason.String(),
-		Cap: math.Ceil(status.Cap), Baseline: policy.Duration(status.Baseline.Round(time.Microsecond)),
+		Cap: math.Ceil(status.Cap), Baseline: policy.Duration(twoDigits(status.Baseline)),
 	}
+}
+
+// twoDigits rounds off what baselineTolerance makes meaningless.
+func twoDigits(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 100 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }
 
 func near(a, b, factor float64) bool { return max(a, b) <= factor*min(a, b) }

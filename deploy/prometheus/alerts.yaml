@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No controller leads, so limits are not adapting."
-          runbook: "Start a controller, or read its log for errors from etcd. Agents hold their limits for 2 minutes, then ease to each policy's rate."
+          runbook: "Start a controller, or read its log for errors from etcd. Agents hold their limits for 2 minutes, then ease to each policy's own rate, or to none."
 
       - alert: FlyballControllerCutOff
         expr: flyball_controller_etcd_up == 0

@@ -12,7 +12,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: "No controller leads, so limits are not adapting."
-              runbook: "Start a controller, or read its log for errors from etcd. Agents hold their limits for 2 minutes, then ease to each policy's rate."
+              runbook: "Start a controller, or read its log for errors from etcd. Agents hold their limits for 2 minutes, then ease to each policy's own rate, or to none."
 
   - interval: 1m
     input_series:

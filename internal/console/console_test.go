@@ -87,7 +87,7 @@ func TestPagesSayWhatTheGuardsAreDoing(t *testing.T) {
 	f := newShop(t)
 	mux := f.start(http.NewServeMux())
 	f.guard(0, "catalog", policy.Guard{State: "calm", Reason: "headroom", Cap: 40, Baseline: policy.Duration(20 * time.Millisecond)})
-	await(t, mux, "/?state=healthy", "Guards: 1 calm · cap 40 · baseline 20ms")
+	await(t, mux, "/?state=healthy", ">1 calm · cap 40 · baseline 20ms")
 	f.guard(1, "catalog", policy.Guard{State: "calm", Reason: policy.GuardOutOfReach, Cap: 30, Baseline: policy.Duration(time.Second)})
 	f.guard(2, "catalog", policy.Guard{State: "overloaded", Reason: policy.GuardNeighbour, Cap: 3})
 	await(t, mux, "/?state=over&q=catalog", "Held for a neighbour", "Out of reach", "1 overloaded, 2 calm · cap 3 to 40 · baseline 20ms to 1s")
@@ -117,6 +117,42 @@ func TestLimitsAndForecastsReadAsPeopleStateThem(t *testing.T) {
 		{Name: "api", Rate: 1e6, Agents: 1, Load: policy.Load{Offered: 40, Admitted: 40}, Forecast: new(1250.0)},
 	}}, time.Now())
 	await(t, mux, "/?policy=api", "1.25k/s forecast", "at the top edge", ">80</text>", "No controller leads")
+}
+
+func TestNoRateIsNeverShownAsAFigure(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "policies: [{name: api, scope: instance, adapt: {p99: 200ms}}]")
+	f.report(1, func(int) policy.Report {
+		return policy.Report{Loads: map[string]policy.Load{"api": {Offered: 45, Admitted: 45}}}
+	})
+	mux := f.start(http.NewServeMux())
+	for _, target := range []string{"/", "/?policy=api"} {
+		body := await(t, mux, target, ">No rate<", "45/s", "No rate applies")
+		if found := regexp.MustCompile(`\b0/s|Inf|NaN|at once|per agent|limit</`).FindString(body[strings.Index(body, "<main"):]); found != "" {
+			t.Errorf("%s has %q", target, found)
+		}
+	}
+	f.pin("api")
+	await(t, mux, "/?policy=api", "<b>700/s</b>", "per agent", "limit")
+}
+
+func TestHeadlineNamesWhatRefuses(t *testing.T) {
+	s := summary{controller.PolicyStatus{
+		Agents: 1, Decision: controller.Decision{Text: "rate"}, Signals: []controller.SignalStatus{{Name: "p99"}},
+		Guard: &controller.GuardStatus{Groups: []controller.GuardGroup{{State: "overloaded", Text: "guard"}}},
+	}}
+	for load, want := range map[policy.Load]string{
+		{Offered: 100, Admitted: 50, Throttled: 10}: "guard rate",
+		{Offered: 100, Admitted: 50, Throttled: 40}: "rate guard",
+	} {
+		s.Load = load
+		if got := strings.Join(s.Sentences(), " "); got != want {
+			t.Errorf("%+v: got %s, want %s", load, got, want)
+		}
+	}
+	if s.Load = (policy.Load{}); s.State() != healthy {
+		t.Errorf("with no traffic, and so no p99, the state is %v", s.State())
+	}
 }
 
 func TestLargeFleetIsPaged(t *testing.T) {

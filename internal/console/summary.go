@@ -45,7 +45,7 @@ func (s summary) State() state {
 	switch {
 	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(policy.GuardOutOfReach):
 		return overloaded
-	case s.Agents > 0 && slices.ContainsFunc(s.Signals, func(s controller.SignalStatus) bool { return s.Reading == nil }):
+	case s.Load.Offered > 0 && slices.ContainsFunc(s.Signals, func(s controller.SignalStatus) bool { return s.Reading == nil }):
 		return blind
 	case !s.Shadow && s.Refused() >= noticeable:
 		return refusing
@@ -65,12 +65,16 @@ func (s summary) Refused() float64 {
 	return 1 - s.Load.Admitted/s.Load.Offered
 }
 
+func (s summary) mostlyThrottled() bool {
+	return s.Load.Throttled > 0 && s.Load.Throttled >= (s.Load.Offered-s.Load.Admitted)/2
+}
+
 // RefusedBy names what refuses the most.
 func (s summary) RefusedBy() string {
-	switch refused := s.Load.Offered - s.Load.Admitted; {
-	case refused <= 0:
+	switch {
+	case s.Refused() == 0:
 		return "nothing is held back"
-	case s.Load.Throttled >= refused/2:
+	case s.mostlyThrottled():
 		return "mostly by the rate"
 	case s.Guard.Has(policy.GuardNeighbour):
 		return "by the guard, for a neighbour"
@@ -96,10 +100,10 @@ func (s summary) GuardBadges() (badges []badge) {
 
 // guardBadge gives the reason where that says more than the state does.
 func guardBadge(guardState, reason string) badge {
-	switch {
-	case reason == policy.GuardNeighbour:
+	switch reason {
+	case policy.GuardNeighbour:
 		return badge{"Held for a neighbour", refusing}
-	case reason == policy.GuardOutOfReach:
+	case policy.GuardOutOfReach:
 		return badge{"Out of reach", overloaded}
 	}
 	word := strings.ToUpper(guardState[:1]) + guardState[1:] // a stored label is never empty
@@ -112,9 +116,11 @@ func guardBadge(guardState, reason string) badge {
 	return badge{word, refusing}
 }
 
-// Sharing says whom the limit is for.
+// Sharing says whom the limit is for, or why there is none.
 func (s summary) Sharing() string {
 	switch instance := s.Scope == policy.Instance; {
+	case s.Unlimited && s.Concurrency == 0:
+		return "until a signal calls for one"
 	case s.Key != "" && instance:
 		return "per key, per agent"
 	case s.Key != "":
@@ -125,8 +131,18 @@ func (s summary) Sharing() string {
 	return ""
 }
 
-// Sentence is the current decision.
-func (s summary) Sentence() string {
+// Sentences give the current decision and what is notable about the guards. The first best explains any refusals.
+func (s summary) Sentences() (all []string) {
+	for _, group := range s.Guard.Notable() {
+		all = append(all, group.Text)
+	}
+	if s.mostlyThrottled() || len(s.Overrides) > 0 {
+		return slices.Insert(all, 0, s.decision())
+	}
+	return append(all, s.decision())
+}
+
+func (s summary) decision() string {
 	switch {
 	case slices.ContainsFunc(s.Overrides, func(o controller.Override) bool { return o.Shadow }):
 		return "An operator has put this policy in shadow, so nothing is refused."

@@ -18,7 +18,7 @@ type Decision struct {
 	Reason adaptive.Reason `json:"reason"`
 	Signal string          `json:"signal,omitzero"`
 	Text   string          `json:"text"`
-	// Rate is what the law chose, a second, whether or not a pin beats it.
+	// Rate is what the law chose, a second, whether or not a pin beats it. It is zero if the law chose none.
 	Rate float64 `json:"rate"`
 	// Since is when the decision last changed in more than its readings.
 	Since time.Time `json:"since"`

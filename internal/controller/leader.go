@@ -153,7 +153,7 @@ func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
 		if next.sameAs(p.decision) {
 			next.Since = p.decision.Since
 		} else if next.Reason != adaptive.Fixed {
-			l.log.Info(next.Text, "policy", name, "reason", next.Reason, "rate", next.Rate)
+			l.logDecision(name, next, decided.Setting.HasRate())
 		}
 		if p.episode.notable(decided, now) {
 			l.journal.add(Event{Time: now, Kind: etcdstore.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
@@ -162,6 +162,14 @@ func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
 		settings, decisions[name] = append(settings, decided.Setting), next
 	}
 	return settings, decisions
+}
+
+func (l *leader) logDecision(name string, d Decision, hasRate bool) {
+	args := []any{"policy", name, "reason", d.Reason}
+	if hasRate {
+		args = append(args, "rate", d.Rate)
+	}
+	l.log.Info(d.Text, args...)
 }
 
 // tally adds up the reports by policy name.

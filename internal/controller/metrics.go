@@ -43,7 +43,7 @@ func newMetrics(c *Controller) *metrics {
 	m.fileInForce = gauge("config_ok", "0 while the policy file on disk is one that was refused.")
 	m.etcdUp = gauge("etcd_up", "0 while etcd is not answering.")
 	m.behind = gauge("agents_behind", "Live agents that have not applied the latest policies and overrides.")
-	m.rate = gauge("rate_limit", "The limit in force, a second, including any pin.", "policy")
+	m.rate = gauge("rate_limit", "The limit in force, a second, including any pin. Absent while no rate applies.", "policy")
 	m.budget = gauge("latency_budget_seconds", "The latency budget of the agents' guards.", "policy")
 	m.offered = gauge("offered_rate", "Load offered a second, as the agents last reported it.", "policy")
 	m.admitted = gauge("admitted_rate", "Load admitted a second, as the agents last reported it.", "policy")

@@ -46,15 +46,16 @@ type Override struct {
 // exceptions' keys may be secrets.
 type PolicyStatus struct {
 	Name string `json:"name"`
-	// Rate is the limit in force: the pin's, if there is one.
+	// Rate is the limit in force: the pin's, if there is one. It means nothing while Unlimited.
 	Rate float64 `json:"rate"`
 	// Limit is Rate for people to read, in the unit of the pin or the policy.
 	Limit policy.Rate `json:"-"`
-	// Unlimited means that there is no rate, only a cap on concurrency.
-	Unlimited   bool         `json:"unlimited,omitzero"`
-	Burst       float64      `json:"burst"`
-	MinRate     float64      `json:"min_rate"`
-	MaxRate     float64      `json:"max_rate"`
+	// Unlimited means that no rate applies: the policy states none, and no signal or pin has set one.
+	Unlimited bool    `json:"unlimited,omitzero"`
+	Burst     float64 `json:"burst"`
+	MinRate   float64 `json:"min_rate"`
+	// MaxRate is nil if nothing bounds the rate from above.
+	MaxRate     *float64     `json:"max_rate,omitzero"`
 	Concurrency int          `json:"concurrency,omitzero"`
 	Budget      float64      `json:"budget_seconds,omitzero"`
 	Scope       policy.Scope `json:"scope"`
@@ -165,7 +166,7 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 	setting := *s.settings[name]
 	p := &setting.Policy
 	status := PolicyStatus{
-		Name: name, Unlimited: p.Rate.IsZero(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
+		Name: name, Unlimited: !setting.HasRate(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
 		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Total,
 		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],
@@ -186,9 +187,15 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		setting.SetRate(effect.Pin.PerSecond())
 		status.Unlimited = false
 	}
-	status.Rate, status.Burst = setting.Rate, setting.Burst
-	status.Limit = cmp.Or(effect.Pin, p.Rate).Restate(setting.Rate)
-	status.MinRate, status.MaxRate = p.Bounds()
+	if !status.Unlimited {
+		status.Rate, status.Burst = setting.Rate, setting.Burst
+		status.Limit = cmp.Or(effect.Pin, p.StartRate()).Restate(setting.Rate)
+	}
+	lowest, highest := p.Bounds()
+	status.MinRate = lowest
+	if !p.StartRate().IsZero() {
+		status.MaxRate = &highest
+	}
 	return status
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
 	"github.com/flyball/flyball/internal/demo"
-	"github.com/flyball/flyball/internal/loadgen"
 )
 
 func addDemo(app *cli.App) {
@@ -19,7 +18,7 @@ func addDemo(app *cli.App) {
 		if !log.Enabled(ctx, slog.LevelDebug) {
 			log = slog.New(errorsOnly{log.Handler()}) // the table says the rest
 		}
-		return demo.Run(ctx, demo.Config{Scenario: loadgen.Rescue(), Rounds: int(*rounds), Web: *web, Out: env.Stdout, Log: log})
+		return demo.Run(ctx, demo.Config{Scenario: demo.Scenario(), Rounds: int(*rounds), Web: *web, Out: env.Stdout, Log: log})
 	})
 }
 

@@ -88,6 +88,23 @@ func TestMCP(t *testing.T) {
 	})
 }
 
+func TestMCPOnPoliciesWithNoRate(t *testing.T) {
+	t.Parallel()
+	etcd := "--etcd.endpoints=" + testserver.StartEtcd(t).Addr
+	file := testkit.File(t, "policies: [{name: bare, adapt: {p99: 200ms}}, {name: floored, adapt: {p99: 200ms, min_rate: 50/s}}]")
+	start(t, "controller", "run", etcd, "--web.listen-address="+testserver.FreeAddr(t), "--config.file="+file)
+	a := connect(t, etcd, "--allow-changes")
+	testserver.Eventually(t, "the decisions", func() bool {
+		text, _ := a.call("status", `{}`)
+		return strings.Count(text, `"no_data"`) == 2
+	})
+	a.expect(true, "explain", `{"policy":"bare"}`, `"unlimited":true`, "No rate applies")
+	a.expect(false, "pin", `{"policy":"bare","rate":"60/s","for":"5m","why":"drill"}`, "neither a rate nor a min_rate")
+	a.expect(false, "pin", `{"policy":"floored","rate":"49/s","for":"5m","why":"drill"}`, "50/s or more")
+	a.expect(true, "pin", `{"policy":"floored","rate":"60/s","for":"5m","why":"drill"}`)
+	a.expect(true, "simulate", `{"policy":"bare","change":{"adapt":{"p99":"150ms"}},"capacity":"100/s","load":[{"seconds":20,"rate":200}]}`, "proposed")
+}
+
 func checkSimulate(a assistant) {
 	text := a.expect(true, "simulate", `{"policy":"checkout","change":{"rate":"50/s","adapt":{"max_rate":"50/s"}},"load":[{"seconds":60,"rate":80}]}`)
 	var report struct {
@@ -101,6 +118,7 @@ func checkSimulate(a assistant) {
 		a.t.Errorf("at 80/s for a minute, limits of 100/s and 50/s gave %s", text)
 	}
 	a.expect(true, "simulate", `{"policy":"checkout","change":{"adapt":{"p99":"150ms"}}}`, "Assumed a capacity", "set capacity.", "set latency_ms.")
+	a.expect(false, "simulate", `{"policy":"checkout","change":{"rate":null,"adapt":null}}`, "rate: is required")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{},"capacity":"lots"}`, "give a positive rate")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{"rat":"5/s"}}`, "unknown field")
 	a.expect(false, "simulate", `{"policy":"checkout","change":{"rate":"5/s"}}`, "min_rate")

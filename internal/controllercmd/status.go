@@ -1,6 +1,7 @@
 package controllercmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -35,7 +36,7 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	if status.Controller {
 		fmt.Fprintf(w, "Leader: %s\n", cli.Plain(status.Leader))
 	} else {
-		fmt.Fprintf(w, "No controller is running. Agents hold their limits for %v, then ease to each policy's rate.\n", policy.Duration(adaptive.Grace))
+		fmt.Fprintf(w, "No controller is running. Agents hold their limits for %v, then ease to each policy's own rate, or to none.\n", policy.Duration(adaptive.Grace))
 	}
 	fmt.Fprintln(w, applied(status.Agents, "the latest policies and overrides"))
 	if status.FileRefused {
@@ -70,11 +71,11 @@ func limit(p controller.PolicyStatus) string {
 	if p.Concurrency > 0 {
 		parts = append(parts, fmt.Sprintf("%d in flight", p.Concurrency))
 	}
-	text := strings.Join(parts, ", ")
+	text := cmp.Or(strings.Join(parts, ", "), "no rate")
 	if p.Key != "" {
 		text += " per key"
 	}
-	if p.Scope == policy.Instance {
+	if p.Scope == policy.Instance && len(parts) > 0 {
 		text += " on each agent"
 	}
 	if p.Shadow {

@@ -3,42 +3,40 @@ package demo
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/policy"
 )
 
 const (
-	secondRow  = "%5s  %-13s  %8s  %8s  %7s  %8s  %s\n"
+	secondRow  = "%5s  %-13s  %8s  %8s  %7s  %7s  %-8s  %s\n"
 	summaryRow = "%-13s  %8s  %8s  %8s  %8s  %7s\n"
 )
 
 func (d *demo) introduce() {
 	s := d.Scenario
 	fmt.Fprintf(d.Out, `%d instances of a service can answer %.0f requests a second between them.
-The policy knows nothing of that. It starts at %g/s and asks for a p99 of %v.
+The policy knows nothing of that. It only asks for a p99 of %v.
 
-  Console  http://%s/?policy=%[9]s
-  API      http://%[5]s/api/v1/policies
+  Console  http://%s/?policy=%[8]s
+  API      http://%[4]s/api/v1/policies
   Signals  %s
   Policy   %s (edits take effect)
   Try      controller status --etcd.endpoints=%s
-           controller pin %s 100/s --for=10s --etcd.endpoints=%[8]s
+           controller pin %s 100/s --for=10s --etcd.endpoints=%[7]s
 
 Ctrl-C stops everything.
-`, s.Instances, s.Capacity(loadgen.Phase{Workers: s.Workers}), s.Rate, s.Target, d.web.Addr(), d.source, d.policyFile(), d.etcd, loadgen.Policy)
+`, s.Instances, s.Capacity(loadgen.Phase{Workers: s.Workers}), s.Target, d.web.Addr(), d.source, d.policyFile(), d.etcd, loadgen.Policy)
 }
 
 func (d *demo) play(ctx context.Context) {
 	load := loadgen.NewLoad(1)
 	defer load.Close()
 	for round := 0; ctx.Err() == nil && (d.Rounds == 0 || round < d.Rounds); round++ {
-		fmt.Fprintf(d.Out, "\n"+secondRow, "time", "phase", "offered", "admitted", "p99", "limit", "reason")
+		fmt.Fprintf(d.Out, "\n"+secondRow, "time", "phase", "offered", "admitted", "p99", "rate", "cap", "guards")
 		var summary strings.Builder
 		fmt.Fprintf(&summary, summaryRow, "phase", "capacity", "offered", "admitted", "in time", "p99")
 		began := time.Now()
@@ -66,22 +64,30 @@ func (d *demo) playPhase(ctx context.Context, load *loadgen.Load, phase loadgen.
 		select {
 		case now := <-ticker.C:
 			s := load.Between(now.Add(-time.Second), now, d.Scenario.Target)
-			limit, reason := d.limit()
+			limit, caps, guards := d.limits()
 			fmt.Fprintf(d.Out, secondRow, fmt.Sprintf("%.0fs", now.Sub(began).Seconds()), phase.Name,
-				rate(s.Offered), rate(s.Admitted), latency(s.P99), limit, reason)
+				rate(s.Offered), rate(s.Admitted), latency(s.P99), limit, caps, guards)
 		case <-ctx.Done():
 		}
 	}
 	return <-whole
 }
 
-func (d *demo) limit() (limit string, reason adaptive.Reason) {
-	policies := d.controller.Status().Policies
-	i := slices.IndexFunc(policies, func(p controller.PolicyStatus) bool { return p.Name == loadgen.Policy })
-	if i < 0 {
-		return "none", ""
+// limits gives what the controller shows of the rate, of each agent's cap and of the guards' states.
+func (d *demo) limits() (limit, caps, guards string) {
+	limit, caps, guards = "none", "-", "-"
+	status := d.controller.Status()
+	p, err := status.Policy(loadgen.Policy)
+	if err != nil {
+		return limit, caps, guards // an edit has removed it
 	}
-	return rate(policies[i].Rate), policies[i].Decision.Reason
+	if !p.Unlimited {
+		limit = rate(p.Rate)
+	}
+	if p.Guard != nil {
+		caps, guards = p.Guard.DescribeCaps(), p.Guard.DescribeStates()
+	}
+	return limit, caps, guards
 }
 
 func rate(perSecond float64) string { return fmt.Sprintf("%.0f/s", perSecond) }

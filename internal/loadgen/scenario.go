@@ -14,7 +14,7 @@ type Scenario struct {
 	// Workers and ServiceTime describe each instance's Pool.
 	Workers     int
 	ServiceTime time.Duration
-	// Target is the policy's p99 objective. Its rates are a second.
+	// Target is the policy's p99 objective. Its rates are a second, and it has none if Rate is zero.
 	Target                 time.Duration
 	Rate, MinRate, MaxRate float64
 	Phases                 []Phase
@@ -52,6 +52,9 @@ func (s Scenario) Capacity(p Phase) float64 {
 
 // PolicyFile is the scenario's policy, as YAML.
 func (s Scenario) PolicyFile() string {
+	if s.Rate == 0 {
+		return fmt.Sprintf("policies:\n  - name: %s\n    adapt:\n      p99: %v\n", Policy, s.Target)
+	}
 	return fmt.Sprintf(`policies:
   - name: %s
     rate: %g/s

@@ -22,7 +22,7 @@ type unpinInput struct {
 
 type pinInput struct {
 	unpinInput
-	Rate string `json:"rate" jsonschema:"such as 500/s or 100/m, from the policy's min_rate to its max_rate"`
+	Rate string `json:"rate" jsonschema:"such as 500/s or 100/m, from the policy's min_rate to its max_rate, if it has one"`
 	For  string `json:"for" jsonschema:"how long the pin lasts, such as 15m"`
 }
 
@@ -48,6 +48,9 @@ func (s *server) pin(ctx context.Context, in pinInput) (any, error) {
 	}
 	if p.Adapt == nil {
 		return nil, fmt.Errorf("%s has a fixed limit, and so no bounds to pin within; an operator can pin it", p.Name)
+	}
+	if p.Rate.IsZero() && p.Adapt.MinRate.IsZero() {
+		return nil, fmt.Errorf("%s has neither a rate nor a min_rate, so nothing says how low a pin is safe; an operator can pin it", p.Name)
 	}
 	if !p.Allows(rate) {
 		return nil, fmt.Errorf("%s is outside the bounds of %s, %s; an operator can pin beyond them", rate, p.Name, p.DescribeBounds())

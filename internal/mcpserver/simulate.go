@@ -22,8 +22,8 @@ const (
 
 type simulateInput struct {
 	Policy    string         `json:"policy" jsonschema:"the name of a published policy"`
-	Change    map[string]any `json:"change" jsonschema:"the policy's fields to replace, such as {\"rate\": \"300/s\", \"adapt\": {\"p99\": \"150ms\", \"cpu\": 0.7}}"`
-	Capacity  string         `json:"capacity,omitempty" jsonschema:"the most that the service can finish, such as 500/s; the default is a quarter above the policy's rate"`
+	Change    map[string]any `json:"change" jsonschema:"the policy's fields to replace, such as {\"rate\": \"300/s\", \"adapt\": {\"p99\": \"150ms\", \"cpu\": 0.7}}; null removes one"`
+	Capacity  string         `json:"capacity,omitempty" jsonschema:"the most that the service can finish, such as 500/s; the default is a quarter above the policy's rate, so give it for a policy with none"`
 	LatencyMS uint16         `json:"latency_ms,omitempty" jsonschema:"its mean latency when idle; the default is a fifth of the p99 objective"`
 	Instances int            `json:"instances,omitempty" jsonschema:"how many instances share the load, up to 100"`
 	Load      []phase        `json:"load,omitempty" jsonschema:"phases of load, up to an hour and ten million requests in all; the default is a surge to three times the capacity"`
@@ -72,18 +72,38 @@ func runTrial(ctx context.Context, trial *simcmd.Trial) (any, error) {
 	return report, nil
 }
 
-// patch decodes the change over a copy of the policy, which leaves alone the fields that it does not name.
+// patch applies the change to a copy of the policy as a JSON merge patch (RFC 7386), so null removes a field.
 func patch(current policy.Policy, change map[string]any) (proposed policy.Policy, err error) {
-	for _, layer := range []any{current, change} {
-		data, err := json.Marshal(layer)
-		if err != nil {
-			return proposed, err
-		}
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&proposed); err != nil {
-			return proposed, err
-		}
+	var fields map[string]any
+	if err := convert(current, &fields); err != nil {
+		return proposed, err
+	}
+	merge(fields, change)
+	if err := convert(fields, &proposed); err != nil {
+		return proposed, err
 	}
 	return proposed, proposed.Validate()
+}
+
+func merge(fields, change map[string]any) {
+	for name, value := range change {
+		inner, isObject := fields[name].(map[string]any)
+		innerChange, changesObject := value.(map[string]any)
+		if isObject && changesObject {
+			merge(inner, innerChange)
+		} else {
+			fields[name] = value // a null decodes as a field left out
+		}
+	}
+}
+
+// convert goes by way of JSON, and refuses a field that to lacks.
+func convert(from, to any) error {
+	data, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(to)
 }
