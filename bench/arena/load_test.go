@@ -95,3 +95,26 @@ func TestALateLoadCountsAgainstLatencyAndIsReported(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyACollapsedServiceIsCutShort(t *testing.T) {
+	o := options{calm: time.Second, overload: 4 * time.Second, fall: 3 * time.Second}
+	for _, c := range []struct {
+		room      int
+		collapsed bool
+		lasts     time.Duration
+	}{
+		{room: 10, lasts: 8 * time.Second},
+		{room: 50, collapsed: true, lasts: 5 * time.Second}, // late, but with little in hand
+		{room: maxOutstanding, collapsed: true, lasts: 4 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			stop := make(chan struct{})
+			defer close(stop)
+			l := startLoad(worker(c.room)(stop), schedule(o.phases(100, 2), []endpoint{{"/", 1}}, 1))
+			_, collapsed := o.followOverload(l, 100, testTarget)
+			if lasted := time.Since(l.start).Truncate(time.Second); collapsed != c.collapsed || lasted != c.lasts {
+				t.Errorf("with room for %d: collapsed is %v after %v, want %v after %v", c.room, collapsed, lasted, c.collapsed, c.lasts)
+			}
+		})
+	}
+}

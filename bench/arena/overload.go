@@ -54,13 +54,7 @@ func (a *arena) runOverload(t *scope.T, s *service, contender string, times floa
 	t.Run(func(t *scope.T) {
 		d := a.deploy(t, s, withTarget(contender, s))
 		timeline := a.startTimeline(t, d)
-		l := startLoad(d.client, planned)
-		l.sendUntil(fall + s.target)
-		seen = l.soFar()
-		result.Collapsed = seen.goodput(fall-time.Second, fall, s.target) < collapsedBelow*capacity
-		if !result.Collapsed {
-			seen = l.finish(end, s.target)
-		}
+		seen, result.Collapsed = a.followOverload(startLoad(d.client, planned), capacity, s.target)
 		timeline.print(t, fmt.Sprintf("%s at %gx of %.0f/s, %s", s.name, times, capacity, contender), seen, s.target)
 	})
 	calm, after := seen.between(0, rise), seen.between(fall+settling, end)
@@ -71,4 +65,23 @@ func (a *arena) runOverload(t *scope.T, s *service, contender string, times floa
 	result.Recovered = after.inTime(s.target).shareOf(after)
 	result.Lag = seen.lag().Seconds()
 	return result
+}
+
+// followOverload sends the load to its end, unless the service collapses.
+func (o *options) followOverload(l *load, capacity float64, target time.Duration) (seen requests, collapsed bool) {
+	// starved sends until the requests due before a time are answered or late, and judges their last second.
+	starved := func(before time.Duration) bool {
+		l.sendUntil(before + target)
+		seen = l.soFar()
+		return seen.goodput(before-time.Second, before, target) < collapsedBelow*capacity
+	}
+	fall := o.calm + o.overload
+	// With work in hand for twice the overload's last second, no limiter could save that second.
+	if starved(fall-time.Second) && float64(len(seen.with(unanswered))) > 2*capacity {
+		return seen, true
+	}
+	if starved(fall) {
+		return seen, true
+	}
+	return l.finish(fall+o.fall, target), false
 }

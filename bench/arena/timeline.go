@@ -64,8 +64,8 @@ func scrape(url string, timeout time.Duration) (page string, err error) {
 
 // guardStatus picks the series that tell of the guard and are not zero, and shortens them.
 func guardStatus(page string) string {
-	series := regexp.MustCompile(`(?m)^flyball_(?:guard_(\w+)|(in_flight_\w+|rate_limit))\{(.*)\} (.*)$`)
-	noise := regexp.MustCompile(`\w+=|"|_seconds|_total`)
+	series := regexp.MustCompile(`(?m)^flyball_(?:guard_(\w+)|(in_flight_requests|rate_limit))\{(.*)\} (.*)$`)
+	noise := regexp.MustCompile(`\w+=|"|_seconds|_requests`)
 	var words []string
 	for _, match := range series.FindAllStringSubmatch(page, -1) {
 		var value float64
