@@ -50,7 +50,7 @@ func withTarget(contender string, s *service) setup {
 }
 
 func p99Policy(name string, target time.Duration) string {
-	return fmt.Sprintf("{name: %s, rate: 1000000/s, adapt: {p99: %v}}", name, target)
+	return fmt.Sprintf("{name: %s, adapt: {p99: %v}}", name, target)
 }
 
 // deployment is a running service with its contender.

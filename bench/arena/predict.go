@@ -48,7 +48,7 @@ func (a *arena) predict(t *scope.T, s *service, refusal time.Duration, measured 
 		result, err := sim.Run(context.Background(), &sim.Scenario{
 			Load:    append(load, sim.Phase{For: time.Second}), // in which the last answers come
 			Service: simulated(s, measured.Capacity, refusal),
-			Policy:  policy.Policy{Name: workload.Policy, Rate: policy.Rate{Count: 1e6, Period: time.Second}, Adapt: &policy.Adapt{P99: policy.Duration(s.target)}},
+			Policy:  policy.Policy{Name: workload.Policy, Adapt: &policy.Adapt{P99: policy.Duration(s.target)}},
 		}, law, sim.Options{Seed: seed})
 		t.Must(err)
 		return result.Good

@@ -74,7 +74,7 @@ func TestShadowP99ShowsWaitingClients(t *testing.T) {
 	const length = 4 * time.Second
 	inArena(t, options{}, func(t *scope.T, a *arena) {
 		s := serviceNamed("hash-4ms")
-		shadow := fmt.Sprintf("{name: %s, mode: shadow, rate: 1000000/s, adapt: {p99: %v}}", workload.Policy, s.target)
+		shadow := fmt.Sprintf("{name: %s, mode: shadow, adapt: {p99: %v}}", workload.Policy, s.target)
 		d, finish := saturate(t, a, s, setup{contender: flyball, policies: []string{shadow}, controller: true}, length)
 		time.Sleep(length / 2)
 		page, err := scrape(d.metrics, time.Minute) // it waits in the same queue as the clients
