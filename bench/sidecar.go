@@ -43,7 +43,7 @@ func sidecarRows() []row {
 func checks(batch int) func(*scope.T) []contender {
 	return func(t *scope.T) []contender {
 		mux := http.NewServeMux()
-		sidecar.MountCheck(mux, agentWith(t, 1, perAPIKey))
+		sidecar.MountCheck(mux, agentWith(t, 1, perAPIKey), slog.Default())
 		var requests [][]byte
 		var pending []string
 		for _, key := range userKeys(1000) {

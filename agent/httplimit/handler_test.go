@@ -96,8 +96,12 @@ func TestHandlerSendsATrueRetryAfter(t *testing.T) {
 
 func TestHandlerHeadersFollowTheRuleThatApplies(t *testing.T) {
 	a := agenttest.Start(t, "name: trial, rate: 0/s, mode: shadow", "name: closed, rate: 0/s", "name: slow, rate: 0.1/s",
+		"name: guard, adapt: {p99: 1s}", "name: bounded, adapt: {p99: 1s, max_rate: 100/m}",
 		"name: api, rate: 1/m, key: 'query:k', scope: instance, exceptions: [{key: a, exempt: true}, {key: b, block: true}, {key: c, rate: 2/s}]")
-	for name, want := range map[string][]string{"trial": {"RateLimit", ""}, "none": {"RateLimit", ""}, "slow": {"RateLimit-Policy", `"slow";q=1;w=10`}} {
+	for name, want := range map[string][]string{
+		"trial": {"RateLimit", ""}, "none": {"RateLimit", ""}, "guard": {"RateLimit", "", "RateLimit-Policy", ""},
+		"slow": {"RateLimit-Policy", `"slow";q=1;w=10`}, "bounded": {"RateLimit-Policy", `"bounded";q=100;w=60`},
+	} {
 		wantResponse(t, record(httplimit.Handler(a.Limiter(name), answerOK()), "/"), 200, want...)
 	}
 	wantResponse(t, record(httplimit.Handler(a.Limiter("closed"), answerOK()), "/"), 429, "Retry-After", "60")

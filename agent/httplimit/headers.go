@@ -97,12 +97,13 @@ func ruleFor(params *limiter.Params, key string) *limiter.Rule {
 	return &params.Rule
 }
 
-// quotaItem states the rate in force over the period that the policy was written with.
+// quotaItem states the rate in force over the period that the policy was written with, or a
+// second if it states no rate.
 func quotaItem(l *agent.Limiter, params *limiter.Params, key string) string {
 	rule := ruleFor(params, key)
 	period := rule.Window
 	if p := l.Policy(); period == 0 && p != nil {
-		period = p.Rate.Period
+		period = p.StartRate().Period
 	}
 	window := float64(max(1, ceilSeconds(period)))
 	if rule.Rate > 0 && rule.Rate*window < 1 {

@@ -36,9 +36,12 @@ func (s *Service) planPolicy(c *check, entries []*entry) {
 	if !ok {
 		return
 	}
+	if s.options.Named != nil {
+		s.options.Named(l)
+	}
 	if p := l.Policy(); p != nil {
 		c.limiter, c.request.Key = l, policyKey(p, values)
-		c.limit = describe(l, c.request.Key, p.Rate.Period)
+		c.limit = describe(l, c.request.Key, p.StartRate().Period)
 	}
 }
 

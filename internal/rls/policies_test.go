@@ -62,9 +62,9 @@ func TestEnvoyFollowsTheControllersSetting(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	p := start(t, "--etcd.endpoints="+etcd.Addr, shop)
 	p.play("edge policy=checkout -> OK -")
-	parsed, err := policy.Parse("f", []byte("policies: [{name: checkout, rate: 500/s, scope: instance, adapt: {p99: 200ms}}]"))
+	parsed, err := policy.Parse("f", []byte("policies: [{name: checkout, scope: instance, adapt: {p99: 200ms}}]"))
 	testkit.Must(t, err)
-	for _, rate := range []uint32{500, 120} {
+	for _, rate := range []uint32{500, 0, 120} { // zero is no rate
 		setting := parsed[0].Start()
 		setting.SetRate(float64(rate))
 		record, err := policy.Encode(&setting)
@@ -74,5 +74,19 @@ func TestEnvoyFollowsTheControllersSetting(t *testing.T) {
 		testserver.Eventually(t, "the new limit", func() bool {
 			return p.call("edge policy=checkout").Statuses[0].CurrentLimit.GetRequestsPerUnit() == rate
 		})
+	}
+}
+
+func TestPoliciesThatStateNoRate(t *testing.T) {
+	p := start(t, "--config.file="+write(t, t.TempDir(), "f",
+		"policies: [{name: guard, adapt: {p99: 1s}}, {name: bounded, adapt: {cpu: 80%, max_rate: 100/m}}]"))
+	p.play(`
+		edge*20 policy=guard,@hits=1000000 -> OK 4294967295
+		edge policy=guard,@hits=0          -> OK 4294967295`)
+	if limit := p.call("edge policy=bounded").Statuses[0].CurrentLimit; limit.GetRequestsPerUnit() != 100 || limit.GetUnit().String() != "MINUTE" {
+		t.Errorf("max_rate: 100/m is described as %v", limit)
+	}
+	if !p.log.Has("admits everything under this policy") || p.log.Has("policy=bounded") {
+		t.Errorf("want a warning for the p99 policy alone in:\n%s", &p.log)
 	}
 }

@@ -33,6 +33,8 @@ type Options struct {
 	Redis bool
 	// MaxKeys caps the values remembered for each rule. Zero means policy.DefaultMaxKeys.
 	MaxKeys int
+	// Named, if set, is called for each descriptor that names a policy.
+	Named func(*agent.Limiter)
 	// Shadow makes every overall code OK.
 	Shadow     bool
 	Registerer prometheus.Registerer

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -34,7 +33,7 @@ type authHandler struct {
 	routing atomic.Pointer[authRouting] // nil without a routes file
 	charged *chargeLog
 
-	warned   sync.Map     // the limiters whose policies were said to need completions
+	unended  *unended
 	loggedAt atomic.Int64 // the Unix minute of the last error logged
 }
 
@@ -44,7 +43,7 @@ type authRouting struct {
 }
 
 func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) error {
-	h := &authHandler{agent: a, log: log, charged: newChargeLog()}
+	h := &authHandler{agent: a, log: log, charged: newChargeLog(), unended: &unended{log: log, via: "/v1/auth"}}
 	if f.authRoutes != "" {
 		use := func(routes []proxy.Route) { h.routing.Store(&authRouting{routes, proxy.NewTable(routes)}) }
 		if err := f.followRoutes(f.authRoutes, a, log, use); err != nil {
@@ -122,7 +121,7 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 				"policy", strictyaml.Quote(name))
 			continue
 		}
-		h.warnOfCompletions(l)
+		h.unended.note(l)
 		req := httplimit.Request(l, q.original)
 		req.Cost = cmp.Or(req.Cost, q.cost) // a preflight has its own
 		if q.hasPriority {
@@ -131,17 +130,6 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 		claims = append(claims, agent.Claim{Limiter: l, Request: req})
 	}
 	return claims
-}
-
-func (h *authHandler) warnOfCompletions(l *agent.Limiter) {
-	p := l.Policy()
-	if p == nil || p.Concurrency == 0 && p.Queue.Size == 0 && (p.Adapt == nil || p.Adapt.P99 == 0 && p.Adapt.Queue == 0) {
-		return
-	}
-	if _, said := h.warned.LoadOrStore(l, true); !said {
-		h.log.Warn("Gateways never say when a request ends, so they get this policy's rate alone: no guard, concurrency cap or queue, "+
-			"and no readings for p99 or queue. To adapt to latency, put a PromQL query under adapt.signals", "policy", l.Name())
-	}
 }
 
 // logError writes at most a line a minute, however many requests meet the mistake.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/http"
 	"slices"
@@ -18,8 +19,8 @@ import (
 )
 
 // MountCheck adds /v1/check, which decides by the rate alone: its callers never say when a request ends.
-func MountCheck(mux *http.ServeMux, a *agent.Agent) {
-	h := &checkHandler{agent: a, contentType: []string{"application/json"}}
+func MountCheck(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) {
+	h := &checkHandler{agent: a, unended: &unended{log: log, via: "/v1/check"}, contentType: []string{"application/json"}}
 	h.buffers.New = func() any { return new([]byte) }
 	mux.Handle("GET /v1/check", h)
 	mux.Handle("POST /v1/check", h)
@@ -30,6 +31,7 @@ const usualChecks = 2
 
 type checkHandler struct {
 	agent       *agent.Agent
+	unended     *unended
 	contentType []string // shared by every response
 	buffers     sync.Pool
 }
@@ -93,6 +95,7 @@ func (h *checkHandler) claim(c *check, r *http.Request) (agent.Claim, *requestEr
 	if !ok {
 		return agent.Claim{}, failf(http.StatusNotFound, "no policy is named %s", strictyaml.Quote(c.Policy))
 	}
+	h.unended.note(l)
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
 	if p := l.Policy(); p != nil && c.Key != "" {
 		req.Key = p.Key.Spell(c.Key)

@@ -91,7 +91,7 @@ func checkMux(t testing.TB, policies string) *http.ServeMux {
 	}
 	t.Cleanup(func() { a.Close() })
 	mux := http.NewServeMux()
-	sidecar.MountCheck(mux, a)
+	sidecar.MountCheck(mux, a, slog.New(slog.DiscardHandler))
 	return mux
 }
 

@@ -86,7 +86,7 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 	}
 	defer a.Close()
 	defer f.followed.close()
-	MountCheck(web.Mux, a)
+	MountCheck(web.Mux, a, env.Log)
 	if err := f.mountAuth(web.Mux, a, env.Log); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-const guardAt200ms = "rate: 100000/s, adapt: {p99: 200ms}"
+const guardAt200ms = "adapt: {p99: 200ms}"
 
 // pool is a service with a few workers. It takes one only once it has the whole body, and writes
 // after giving it back. /upload needs none, and /large answers with a mebibyte.
