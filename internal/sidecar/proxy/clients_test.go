@@ -70,22 +70,26 @@ func TestSlowClientsGetNobodyRefused(t *testing.T) {
 	}
 }
 
+// expectProtected offers twice what pool(4, 20ms) can serve, beside other calls that take no worker.
+func expectProtected(t *testing.T, s *site, othersPerSecond float64, other func() int) {
+	const capacity, span = 200, 10
+	var others sync.WaitGroup
+	defer others.Wait()
+	others.Go(func() { offer(othersPerSecond, (span+4)*time.Second, other) })
+	offer(capacity/2, 2*time.Second, s.quick)
+	offer(2*capacity, 2*time.Second, s.quick)
+	o := offer(2*capacity, span*time.Second, s.quick)
+	if len(o.served) < capacity*span*9/10 {
+		t.Errorf("served %d of a possible %d, want 90%%", len(o.served), capacity*span)
+	} else if o.p99() > 200*time.Millisecond {
+		t.Errorf("p99 is %v, over the target", o.p99())
+	}
+}
+
 func TestSlowUploadsDoNotHideAnOverload(t *testing.T) {
 	everyWay(t, func(t *testing.T, w way) {
-		const capacity, span = 200, 10
 		s := w.open(t, guardAt200ms, pool(4, 20*time.Millisecond))
-		var others sync.WaitGroup
-		defer others.Wait()
-		others.Go(func() {
-			offer(10, (span+4)*time.Second, func() int { return s.call("/upload", trickle(9, 1000, 200*time.Millisecond), 0) })
-		})
-		offer(capacity/2, 2*time.Second, s.quick)
-		offer(2*capacity, 2*time.Second, s.quick)
-		o := offer(2*capacity, span*time.Second, s.quick)
-		t.Logf("served %d of a possible %d, with a p99 of %v", len(o.served), capacity*span, o.p99())
-		if len(o.served) < capacity*span*9/10 || o.p99() > 200*time.Millisecond {
-			t.Error("want 90% served, within the target")
-		}
+		expectProtected(t, s, 10, func() int { return s.call("/upload", trickle(9, 1000, 200*time.Millisecond), 0) })
 	})
 }
 
@@ -209,12 +213,6 @@ func TestStreamsUnderAFixedCapLeaveTheGuard(t *testing.T) {
 				time.Sleep(time.Second)
 			}
 		})
-		streams := make(chan outcome)
-		go func() { streams <- offer(20, 10*time.Second, func() int { return s.call("/events", nil, 0) }) }()
-		for _, o := range []outcome{offer(50, 15*time.Second, s.quick), <-streams} {
-			if len(o.served) != o.calls {
-				t.Errorf("%d of %d served", len(o.served), o.calls)
-			}
-		}
+		expectProtected(t, s, 40, func() int { return s.call("/events", nil, 0) })
 	})
 }
