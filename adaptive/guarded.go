@@ -12,8 +12,8 @@ const (
 	rateHeadroom = 1.15
 	// leastBudget is a fraction of the target. A guard never starves its service, whatever the budget.
 	leastBudget = 0.4
-	// A trim aims a little under the target, and is never deep: one bad window may be a passing surge.
-	trimAim, deepestTrim = 0.95, 0.75
+	// trimAim is a little under the target, so that one trim is enough.
+	trimAim = 0.95
 	// gentleStep raises the budget, or a rate that is already above demand.
 	gentleStep = 1.25
 	// Demand must have grown by this factor since p99 was last met to be blamed for missing it.
@@ -24,14 +24,18 @@ const (
 // before a reading shows anything, so cutting the rate on a reading would only repeat what they did.
 // The reading trims their budget instead, and the rate is kept out of their way.
 type guardedStrategy struct {
-	target   float64
-	trimmed  time.Duration // when the budget last moved
-	shedding time.Duration // for how long the guards have been refusing
+	target  float64
+	trimmed time.Duration // when the budget last moved
+	// shedding is whether the guards are refusing, and since is when they started or stopped.
+	shedding bool
+	since    time.Duration
 	// asked is the load that gets past the rate to the guards, and calm what that was when p99 was
 	// last met with the guards at rest.
-	asked  history
-	calm   float64
-	rescue rescue
+	asked history
+	calm  float64
+	// outOfReach is whether p99 has been missed with the guards at rest, and never met.
+	outOfReach bool
+	rescue     rescue
 }
 
 func newGuardedStrategy(target float64) *guardedStrategy {
@@ -50,31 +54,41 @@ func (g *guardedStrategy) blind(s *situation) proposal {
 }
 
 func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
-	g.shedding += s.elapsed
-	if !shedding(s.load) {
-		g.shedding = 0
-	}
 	asked := s.load.Offered - s.load.Throttled
-	g.asked.add(asked, s.now)
+	g.observe(r, asked, s)
 	lowered := g.trim(r, s)
 	switch {
 	case g.rescue.open():
 		return g.rescue.propose(r, s, g.target)
 	case r.Value <= g.target:
-		if g.shedding == 0 {
-			g.calm = g.asked.mean(s.now-r.Age-r.Window, s.now-r.Age)
-		}
 		return makeRoom(s)
 	case lowered:
 		return s.hold(Trim)
-	case g.shedding == 0:
-		return standAside(s) // the guards see every request, and find nothing to gain by refusing
-	case !s.saw(r, g.trimmed) || g.shedding <= r.Window+r.Age:
+	case !g.shedding || g.outOfReach:
+		return standAside(s) // the service is slow with no overload
+	case !s.saw(r, g.trimmed) || !s.saw(r, g.since):
 		return s.hold(Settling)
 	case asked <= grown*g.calm:
 		return standAside(s) // the service could take this load before, so something else has changed
 	}
 	return g.rescue.begin(r, s)
+}
+
+// observe learns how the service does while its guards are at rest.
+func (g *guardedStrategy) observe(r Reading, asked float64, s *situation) {
+	if len(g.asked) == 0 || g.shedding != shedding(s.load) {
+		g.shedding, g.since = shedding(s.load), s.now
+	}
+	g.asked.add(asked, s.now)
+	switch {
+	case r.Value <= g.target:
+		g.outOfReach = false
+		if !g.shedding {
+			g.calm = g.asked.mean(s.now-r.Age-r.Window, s.now-r.Age)
+		}
+	case g.calm == 0 && !g.shedding && s.saw(r, g.since) && !g.rescue.open():
+		g.outOfReach = true
+	}
 }
 
 // standAside is the proposal when p99 is over its target for some other cause than load. It lets
@@ -114,7 +128,7 @@ func (g *guardedStrategy) trim(r Reading, s *situation) bool {
 	next := budget
 	switch {
 	case r.Value > g.target && shed(s.load) > 0:
-		next = max(budget*max(trimAim*g.target/r.Value, deepestTrim), leastBudget*g.target)
+		next = max(budget*trimAim*g.target/r.Value, leastBudget*g.target)
 	case r.Value < roomy*g.target:
 		next = min(budget*gentleStep, g.target)
 	}

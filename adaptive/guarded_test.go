@@ -61,12 +61,16 @@ func TestASuccessorKeepsTheBudgetOfAPolicyWithNoRate(t *testing.T) {
 	}
 }
 
-func TestATargetThatIsOutOfReachWhenIdleMovesNothing(t *testing.T) {
+func TestATargetThatIsOutOfReachWhenIdleIsNeverCutFor(t *testing.T) {
 	p := newPlant(t, rateless(policy.Adapt{P99: target}), constant(0.5))
 	for _, p.offered = range []float64{10, 200} {
 		if limited(p.run(time.Hour)) > 0 || p.last().Setting.Budget != target || !strings.Contains(p.last().String(), "out of reach") {
 			t.Errorf("at %v/s: %v", p.offered, p.last())
 		}
+	}
+	p.offered, p.capacity = 2000, 1000
+	if limited(p.run(time.Hour)) > 0 {
+		t.Errorf("under overload: %v", p.last())
 	}
 }
 
