@@ -52,5 +52,7 @@ type Config struct {
 type Redis interface {
 	// Ledger returns the allowances of a policy. It does no I/O.
 	Ledger(policy string) limiter.Ledger
+	// Up is false while any part of Redis is not answering. It does no I/O.
+	Up() bool
 	prometheus.Collector
 }

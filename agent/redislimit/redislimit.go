@@ -41,13 +41,16 @@ func (c *Client) Close() error { return c.store.Close() }
 // Ledger implements agent.Redis.
 func (c *Client) Ledger(policy string) limiter.Ledger { return c.store.Ledger(policy) }
 
+// Up implements agent.Redis.
+func (c *Client) Up() bool { return c.store.Stats().Up }
+
 // Describe implements prometheus.Collector. The Agent calls it.
 func (c *Client) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
 
 // Collect implements prometheus.Collector. The Agent calls it.
 func (c *Client) Collect(ch chan<- prometheus.Metric) {
 	stats, up := c.store.Stats(), 0.0
-	if stats.Up {
+	if c.Up() {
 		up = 1
 	}
 	ch <- prometheus.MustNewConstMetric(c.up, prometheus.GaugeValue, up)
