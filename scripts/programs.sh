@@ -39,9 +39,10 @@ unpack() {
 		dpkg -x "$deb" "$tools/root"
 	done
 	rm -rf "$tools/apt"
-	# Chromium needs a font, which the system may lack.
+	# Chromium needs a font, which the system may lack. A cachedir cannot be relative to this file, so it
+	# is under XDG_CACHE_HOME, which wrap sets.
 	echo '<fontconfig><dir>/usr/share/fonts</dir><dir prefix="relative">usr/share/fonts</dir>
-<cachedir prefix="relative">font-cache</cachedir></fontconfig>' >"$tools/root/fonts.conf"
+<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>' >"$tools/root/fonts.conf"
 }
 
 # wrap writes a command that runs an unpacked program with the unpacked libraries.
@@ -62,6 +63,7 @@ root=\${0%/*}/../root
 export LD_LIBRARY_PATH="\$root/usr/lib/$(uname -m)-linux-gnu:\$root/lib/$(uname -m)-linux-gnu"
 export LD_LIBRARY_PATH="\$LD_LIBRARY_PATH:\$root/usr/lib/$(uname -m)-linux-gnu/pulseaudio"
 export FONTCONFIG_FILE="\$root/fonts.conf"
+export XDG_CACHE_HOME="\$root/cache"
 export PYTHONPATH="\$root/usr/lib/python3/dist-packages"
 exec $interpreter"\$root/$2" "\$@"
 EOF
