@@ -28,6 +28,7 @@ test: programs $(EDGE)
 	go vet ./...
 	go vet -C bench ./...
 	@go test -race $(PACKAGES)
+	FLYBALL_ETCD=linked go test -race ./store/etcdstore ./watch
 	go test ./internal/autoscale ./sim/suite
 	go test -C bench -race ./...
 	go test -C bench -count 1 ./arena
@@ -72,8 +73,11 @@ LENGTH ?= 30m
 soak: programs
 	go test -v -count 1 -timeout 0 ./e2e/soak -length $(LENGTH)
 
+# go tool -n builds a tool, here etcd as go.mod has it, so that no test spends its time on that.
 programs:
 	@scripts/programs.sh test
+	@go tool -n go.etcd.io/etcd/server/v3 >/dev/null
+	@go tool -n go.etcd.io/etcd/etcdutl/v3 >/dev/null
 
 # workerd, and the Worker's linter and type checker.
 $(EDGE): deploy/edge/package-lock.json

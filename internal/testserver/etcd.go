@@ -21,28 +21,36 @@ type Etcd struct {
 	// Addr is the host:port that clients use.
 	Addr string
 
+	release etcdRelease
 	certs   *Certs
 	dataDir string
 	member  []string // the flags that a restore needs too
 }
 
-// StartEtcd starts etcd with any extra flags.
+// StartEtcd starts etcd with any extra flags. It is the installed one, or with FLYBALL_ETCD=linked
+// that of StartLinkedEtcd. The same goes for StartEtcdTLS and StartEtcdCluster.
 func StartEtcd(t TB, flags ...string) *Etcd {
 	t.Helper()
-	return startEtcd(t, nil, flags)
+	return startEtcd(t, chosenRelease(t), nil, flags)
+}
+
+// StartLinkedEtcd starts the release of etcd that go.mod names, which is newer than Debian's.
+func StartLinkedEtcd(t TB, flags ...string) *Etcd {
+	t.Helper()
+	return startEtcd(t, linkedRelease(), nil, flags)
 }
 
 // StartEtcdTLS starts an etcd that speaks only TLS, and demands a client certificate.
 func StartEtcdTLS(t TB, certs *Certs, flags ...string) *Etcd {
 	t.Helper()
-	return startEtcd(t, certs, append([]string{
+	return startEtcd(t, chosenRelease(t), certs, append([]string{
 		"--cert-file", certs.CertFile, "--key-file", certs.KeyFile, "--trusted-ca-file", certs.CAFile, "--client-cert-auth",
 	}, flags...))
 }
 
-func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
+func startEtcd(t TB, release etcdRelease, certs *Certs, flags []string) *Etcd {
 	t.Helper()
-	e := &Etcd{Addr: FreeAddr(t), certs: certs, dataDir: filepath.Join(t.TempDir(), "etcd")}
+	e := &Etcd{Addr: FreeAddr(t), release: release, certs: certs, dataDir: filepath.Join(t.TempDir(), "etcd")}
 	peer, metrics, client := "http://"+FreeAddr(t), "http://"+FreeAddr(t), "http://"+e.Addr
 	if certs != nil {
 		client = "https://" + e.Addr
@@ -58,7 +66,7 @@ func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
 		args = append(args, "--unsafe-no-fsync")
 	}
 	serving, listens := Answers(metrics+"/metrics"), Listens(e.Addr)
-	e.Process = Start(t, func() bool { return serving() && listens() }, "etcd", append(args, flags...)...)
+	e.Process = Start(t, func() bool { return serving() && listens() }, release.server(t), append(args, flags...)...)
 	return e
 }
 
@@ -66,19 +74,19 @@ func startEtcd(t TB, certs *Certs, flags []string) *Etcd {
 // once it listens, because it serves nothing without a quorum.
 func StartEtcdCluster(t TB, flags ...string) []*Etcd {
 	t.Helper()
-	members := make([]*Etcd, 3)
+	members, release := make([]*Etcd, 3), chosenRelease(t)
 	var peers, cluster []string
 	for i := range members {
 		peers = append(peers, "http://"+FreeAddr(t))
 		cluster = append(cluster, fmt.Sprintf("m%d=%s", i, peers[i]))
 	}
 	for i, peer := range peers {
-		e := &Etcd{Addr: FreeAddr(t), dataDir: filepath.Join(t.TempDir(), "etcd")}
+		e := &Etcd{Addr: FreeAddr(t), release: release, dataDir: filepath.Join(t.TempDir(), "etcd")}
 		e.member = []string{
 			"--name", fmt.Sprint("m", i), "--data-dir", e.dataDir,
 			"--initial-cluster", strings.Join(cluster, ","), "--initial-advertise-peer-urls", peer,
 		}
-		e.Process = Start(t, Listens(e.Addr), "etcd", slices.Concat(e.member, listenFlags("http://"+e.Addr, peer), flags)...)
+		e.Process = Start(t, Listens(e.Addr), release.server(t), slices.Concat(e.member, listenFlags("http://"+e.Addr, peer), flags)...)
 		members[i] = e
 	}
 	return members
@@ -135,11 +143,7 @@ func (e *Etcd) Restore(snapshot string) {
 	e.t.Helper()
 	e.Stop()
 	must(e.t, os.RemoveAll(e.dataDir))
-	program := "etcdctl"
-	if _, err := exec.LookPath("etcdutl"); err == nil {
-		program = "etcdutl" // etcd 3.6 moved the command there
-	}
-	e.run(program, append([]string{"snapshot", "restore", snapshot}, e.member...))
+	e.run(e.release.restorer(e.t), append([]string{"snapshot", "restore", snapshot}, e.member...))
 	e.Restart()
 }
 

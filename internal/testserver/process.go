@@ -124,7 +124,7 @@ func Start(t TB, ready func() bool, program string, args ...string) *Process {
 	t.Cleanup(func() {
 		if p.Stop(); t.Failed() {
 			lines := strings.Split(p.Output(), "\n")
-			t.Logf("%s ended with:\n%s", program, strings.Join(lines[max(0, len(lines)-15):], "\n"))
+			t.Logf("%s ended with:\n%s", filepath.Base(program), strings.Join(lines[max(0, len(lines)-15):], "\n"))
 		}
 	})
 	p.Restart()
