@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Proxy forwards TCP to a server, and breaks the way that networks do.
@@ -18,6 +19,7 @@ type Proxy struct {
 	state  proxyState
 	links  map[*link]bool
 	dialed int
+	delay  func() time.Duration // nil for none
 }
 
 type proxyState int
@@ -79,11 +81,29 @@ func (p *Proxy) Cut() {
 	clear(p.links)
 }
 
-// Heal forwards new connections again.
+// Delay holds back each piece of the server's output for as long as next says, until Heal.
+// Calls of next do not overlap.
+func (p *Proxy) Delay(next func() time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.delay = next
+}
+
+func (p *Proxy) linger() {
+	var wait time.Duration
+	p.mu.Lock()
+	if p.delay != nil {
+		wait = p.delay()
+	}
+	p.mu.Unlock()
+	time.Sleep(wait)
+}
+
+// Heal forwards new connections again, and without delay.
 func (p *Proxy) Heal() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.state = forwarding
+	p.state, p.delay = forwarding, nil
 }
 
 // Retarget sends new connections to another server, and leaves the open ones where they are.
@@ -116,11 +136,11 @@ func (p *Proxy) accept(client net.Conn) {
 	l.swallowed.Store(p.state == swallowing)
 	p.links[l] = true
 	p.dialed++
-	p.running.Go(func() { l.pump(client, server) })
-	p.running.Go(func() { l.pump(server, client) })
+	p.running.Go(func() { l.pump(client, server, func() {}) })
+	p.running.Go(func() { l.pump(server, client, p.linger) })
 }
 
-func (l *link) pump(from, to net.Conn) {
+func (l *link) pump(from, to net.Conn, linger func()) {
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buffer)
@@ -130,6 +150,7 @@ func (l *link) pump(from, to net.Conn) {
 			}
 			continue
 		}
+		linger()
 		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
 			from.Close()
 			to.Close()

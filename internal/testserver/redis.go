@@ -111,13 +111,34 @@ func StartRedisSentinel(t TB) (primary, replica *Redis, url string) {
 	t.Helper()
 	primary = StartRedis(t)
 	replica = StartRedis(t, "replicaof 127.0.0.1 "+Port(primary.Addr))
+	return primary, replica, startSentinel(t, primary.Addr, replica)
+}
+
+// StartProxiedRedisSentinel is StartRedisSentinel with each server, the primary first, known only by
+// the address of its proxy. Each setting is a line of both servers' redis.conf.
+func StartProxiedRedisSentinel(t TB, settings ...string) (servers [2]*Redis, proxies [2]*Proxy, url string) {
+	t.Helper()
+	for i := range servers {
+		proxies[i] = StartProxy(t, "")
+		lines := append([]string{"replica-announce-port " + Port(proxies[i].Addr)}, settings...)
+		if i > 0 {
+			lines = append(lines, "replicaof 127.0.0.1 "+Port(proxies[0].Addr))
+		}
+		servers[i] = StartRedis(t, lines...)
+		proxies[i].Retarget(servers[i].Addr)
+	}
+	return servers, proxies, startSentinel(t, proxies[0].Addr, servers[1])
+}
+
+func startSentinel(t TB, primaryAddr string, replica *Redis) (url string) {
+	t.Helper()
 	Eventually(t, "the replica to sync", func() bool { return replica.Info("master_link_status") == "up" })
 	sentinel := startRedis(t, "redis-sentinel", []string{
-		"sentinel monitor main 127.0.0.1 " + Port(primary.Addr) + " 1",
+		"sentinel monitor main 127.0.0.1 " + Port(primaryAddr) + " 1",
 		"sentinel down-after-milliseconds main 1000", "sentinel failover-timeout main 2000",
 	}, "--sentinel")
 	Eventually(t, "the Sentinel to know the replica", func() bool {
 		return strings.Contains(fmt.Sprint(sentinel.Do("sentinel", "replicas", "main")), "master-link-status ok")
 	})
-	return primary, replica, sentinel.URL + "?master_name=main"
+	return sentinel.URL + "?master_name=main"
 }

@@ -95,3 +95,21 @@ func TestRetargetLeavesOpenConnectionsAlone(t *testing.T) {
 		t.Errorf("answered by %q", got)
 	}
 }
+
+func TestDelayHoldsRepliesBack(t *testing.T) {
+	t.Parallel()
+	const delay = 50 * time.Millisecond
+	server := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(server.Close)
+	proxy := testserver.StartProxy(t, server.Listener.Addr().String())
+	proxy.Delay(func() time.Duration { return delay })
+	began := time.Now()
+	response, err := http.Get("http://" + proxy.Addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if took := time.Since(began); took < delay || response.StatusCode != http.StatusNotFound {
+		t.Errorf("got %s after %v", response.Status, took)
+	}
+}
