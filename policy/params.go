@@ -56,7 +56,7 @@ func (p *Policy) largestCost() float64 {
 	if start.IsZero() {
 		return limiter.MaxAmount
 	}
-	rule := p.rule(start.PerSecond(), burst(p.Burst, start.PerSecond()), start.Period)
+	rule := p.rule(start.PerSecond(), p.burst(p.Burst, start, start.PerSecond()), start.Period)
 	return rule.Capacity()
 }
 
@@ -83,7 +83,7 @@ func (p *Policy) exceptions() map[string]limiter.Rule {
 		case e.Exempt:
 			rules[key] = limiter.Rule{Unlimited: true}
 		default:
-			rules[key] = p.rule(rate, burst(e.Burst, rate), e.Rate.Period)
+			rules[key] = p.rule(rate, p.burst(e.Burst, e.Rate, rate), e.Rate.Period)
 		}
 	}
 	return rules

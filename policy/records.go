@@ -47,15 +47,22 @@ func (s *Setting) HasRate() bool { return s.Rate > 0 || !s.Policy.Rate.IsZero() 
 func (s *Setting) SetRate(perSecond float64) {
 	// A slow service can take many seconds of arrivals at once, and its guard sees to it that they fit.
 	seconds := max(1, s.Policy.Target().Seconds()/2)
-	s.Rate, s.Burst = perSecond, burst(s.Policy.Burst, min(perSecond*seconds, limiter.MaxAmount))
+	s.Rate, s.Burst = perSecond, s.Policy.burst(s.Policy.Burst, s.Policy.Rate, min(perSecond*seconds, limiter.MaxAmount))
 	if start := s.Policy.Rate.PerSecond(); s.Policy.Adapt != nil && s.Policy.Burst > 0 && perSecond < start {
 		s.Burst = max(1, s.Burst*perSecond/start)
 	}
 }
 
-func burst(stated, perSecond float64) float64 {
+// burst is the size of a bucket whose rate was written one way and is now perSecond.
+func (p *Policy) burst(stated float64, written Rate, perSecond float64) float64 {
 	if stated > 0 {
 		return stated
+	}
+	// A fixed rate for each key is a client's quota, and 100/m promises that client 100 requests
+	// however it spaces them. A pin under the written rate shrinks the quota in proportion.
+	quota := p.Adapt == nil && !p.Key.IsZero() && (p.Algorithm == "" || p.Algorithm == limiter.TokenBucket)
+	if quota && written.PerSecond() > 0 {
+		return max(1, perSecond, written.Count*min(1, perSecond/written.PerSecond()))
 	}
 	return max(1, perSecond)
 }
