@@ -46,15 +46,24 @@ policies:
 	c, _ := s.startLoop(exporter.Listener.Addr().String(), fleet[0].Addr, fleet[1].Addr)
 	load := s.offer(offered, fleet[0].Addr, fleet[0].Addr, fleet[0].Addr, fleet[1].Addr)
 
-	cut := c.await("a cut", func(p controller.PolicyStatus) bool { return p.Rate < 0.9*start }).Rate
-	testserver.Eventually(t, "the fleet to admit the whole lowered rate, and no more", func() bool {
-		from, rate := time.Now(), c.policy().Rate
-		time.Sleep(2 * time.Second)
-		admitted := load.Between(from, time.Now(), time.Minute).Admitted
-		t.Logf("admitted %.1f/s at a rate of %.1f/s", admitted, rate)
-		cut = min(cut, rate)
-		return rate < 0.9*start && math.Abs(admitted/rate-1) < 0.1 && enforced(fleet[0]) == rate && enforced(fleet[1]) == rate
+	c.await("a cut", func(p controller.PolicyStatus) bool { return p.Rate < 0.8*start })
+	// At its target the signal moves the rate little, and the mean over the span allows for the rest.
+	backlog.Store(100)
+	c.await("a reading at the target", func(p controller.PolicyStatus) bool {
+		reading := p.Signals[0].Reading
+		return reading != nil && *reading == 100
 	})
+	const span, samples = 5 * time.Second, 50
+	from, cut := time.Now(), 0.0
+	for range samples {
+		time.Sleep(span / samples)
+		cut += (enforced(fleet[0]) + enforced(fleet[1])) / 2 / samples
+	}
+	admitted := load.Between(from, time.Now(), time.Minute).Admitted
+	t.Logf("admitted %.1f/s at a rate of %.1f/s", admitted, cut)
+	if cut >= start || math.Abs(admitted/cut-1) > 0.1 {
+		t.Error("the fleet does not admit within 10% of a lowered rate")
+	}
 	backlog.Store(10)
 	testserver.Eventually(t, "a raise", func() bool { return enforced(fleet[0]) > 1.1*cut })
 	for _, instance := range fleet {

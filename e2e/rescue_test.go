@@ -26,23 +26,12 @@ func TestSurgeAndLostCapacityKeepGoodputAndLatency(t *testing.T) {
 
 	// The first phase also runs while Prometheus makes its first scrapes.
 	fleet.Play(t.Context(), load, scenario.Phases[0])
-	simulated := simulate(t, scenario)
-	// A shared machine can stall for longer than the target, so a round that misses gets one more try.
-	var missed []string
-	for range 2 {
-		if missed = playRound(t, scenario, fleet, load, simulated); len(missed) == 0 {
-			break
-		}
-		t.Logf("missed: %q", missed)
-	}
-	for _, miss := range missed {
-		t.Error(miss)
-	}
+	playRound(t, scenario, fleet, load, simulate(t, scenario))
 	c.awaitReading()
 }
 
-// playRound plays each phase once, and returns the objectives that were missed.
-func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, load *loadgen.Load, simulated []float64) (missed []string) {
+// playRound plays each phase once, and holds it to its objectives.
+func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, load *loadgen.Load, simulated []float64) {
 	var offered, refused float64 // at a steady load that the service can bear
 	for i, phase := range scenario.Phases {
 		from, to := fleet.Play(t.Context(), load, phase)
@@ -54,14 +43,14 @@ func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, lo
 			whole.P99.Round(time.Millisecond), soon.P99.Round(time.Millisecond), rest.P99.Round(time.Millisecond))
 
 		if math.Abs(simulated[i]-whole.Goodput) > 0.05*capacity {
-			missed = append(missed, phase.Name+": the simulator's goodput is more than 5 points from the measured one")
+			t.Error(phase.Name + ": the simulator's goodput is more than 5 points from the measured one")
 		}
 		if max(soon.P99, rest.P99) > scenario.Target {
-			missed = append(missed, phase.Name+": p99 is not back under the target within 2s")
+			t.Error(phase.Name + ": p99 is not back under the target within 2s")
 		}
 		if phase.Offered > capacity {
 			if whole.Goodput < 0.9*capacity {
-				missed = append(missed, phase.Name+": goodput is under 90% of capacity")
+				t.Error(phase.Name + ": goodput is under 90% of capacity")
 			}
 			continue
 		}
@@ -73,9 +62,8 @@ func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, lo
 	}
 	t.Logf("at a steady 70%% of capacity: refused %.0f of %.0f", refused, offered)
 	if refused >= 0.001*offered {
-		missed = append(missed, "refused 0.1% or more of a load that the service can bear")
+		t.Error("refused 0.1% or more of a load that the service can bear")
 	}
-	return missed
 }
 
 // simulate plays the same scenario on virtual time, and returns the goodput a second in each phase.
