@@ -29,9 +29,12 @@ const (
 
 // Env is where a command writes: results to Stdout, everything else to Stderr or Log.
 // A command fails if any write to Stdout did, so it need not check each one.
+// Both take only text: control characters other than newline and tab are written as escapes.
 type Env struct {
 	Stdout, Stderr io.Writer
-	Log            *slog.Logger
+	// RawStderr escapes nothing, for a progress bar.
+	RawStderr io.Writer
+	Log       *slog.Logger
 }
 
 // Action is the body of a command. Its context ends on SIGINT or SIGTERM.
@@ -70,9 +73,10 @@ func (a *App) Main() {
 }
 
 // Run parses args, runs the chosen command and returns the exit code: 0, 1 for failure or 2 for usage.
-func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func (a *App) Run(ctx context.Context, args []string, stdout, rawStderr io.Writer) int {
 	var help strings.Builder
-	out := &checkedWriter{to: stdout}
+	out := &checkedWriter{to: escapingWriter{stdout}}
+	stderr := escapingWriter{rawStderr}
 	shown := false
 	a.UsageWriter(&help).ErrorWriter(stderr).Terminate(func(int) {
 		shown = true
@@ -89,7 +93,7 @@ func (a *App) Run(ctx context.Context, args []string, stdout, stderr io.Writer) 
 		command, err = a.explain(args, err)
 	default:
 		a.log.Writer = stderr
-		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, Log: promslog.New(&a.log)})
+		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, RawStderr: rawStderr, Log: promslog.New(&a.log)})
 	}
 	if err = cmp.Or(err, out.failure()); err == nil {
 		return 0

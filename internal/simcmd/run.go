@@ -69,7 +69,7 @@ func (c *runCommand) run(ctx context.Context, env cli.Env) error {
 	if err != nil {
 		return err
 	}
-	report, err := e.run(ctx, c.seed, env.Stderr)
+	report, err := e.run(ctx, c.seed, env.RawStderr)
 	if err != nil {
 		return err
 	}

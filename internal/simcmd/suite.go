@@ -121,7 +121,7 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 	case f.timeline > 0:
 		return f.follow(ctx, env, cases, contenders)
 	}
-	bar := newProgress(env.Stderr, "comparing", int64(len(cases)*f.seeds))
+	bar := newProgress(env.RawStderr, "comparing", int64(len(cases)*f.seeds))
 	opts := suite.Options{Seeds: f.seeds, Progress: bar.set}
 	var report interface{ WriteTable(io.Writer) error }
 	if f.healthy > 0 {
@@ -144,7 +144,7 @@ func (f *suiteFlags) search(ctx context.Context, env cli.Env, cases []suite.Case
 	if err != nil {
 		return err
 	}
-	bar := newProgress(env.Stderr, "tuning", int64(len(rivals)))
+	bar := newProgress(env.RawStderr, "tuning", int64(len(rivals)))
 	tunings, err := suite.Tune(ctx, cases, rivals, bar.set)
 	bar.finish()
 	if err != nil {
