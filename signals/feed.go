@@ -55,6 +55,9 @@ func newFeed(key feedKey) *feed {
 	f := &feed{feedKey: key}
 	if key.builtin != "" {
 		f.origins = []*origin{{selector: selector{name: metricOf(key.builtin), matchers: key.text}, byPolicy: true}}
+		if key.builtin == policy.SignalP99 {
+			f.origins[0].native = &selector{name: latencyMetric, matchers: key.text}
+		}
 		return f
 	}
 	var selectors []selector
@@ -81,7 +84,8 @@ func (f *feed) builtinQuery(interval time.Duration) string {
 	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
 	switch f.builtin {
 	case policy.SignalP99:
-		return fmt.Sprintf("histogram_quantile(0.99, sum by (policy, le) (rate(%s_bucket{%s}[%v])))", latencyMetric, f.text, window)
+		return fmt.Sprintf("histogram_quantile(0.99, sum by (policy, le) (rate(%s_bucket{%s}[%v])))"+
+			" or histogram_quantile(0.99, sum by (policy) (rate(%[1]s{%[2]s}[%[3]v])))", latencyMetric, f.text, window)
 	case policy.SignalCPU:
 		return fmt.Sprintf("avg by (policy) (rate(%v[%v]) and %[1]v)", series, window)
 	}

@@ -23,6 +23,8 @@ const (
 type origin struct {
 	selector
 	byPolicy bool
+	// native is what a server that converts histograms to native ones stores in the selector's place.
+	native *selector
 
 	// ages holds the age of the newest sample, by policy or under "". It is empty if nothing matches,
 	// and nil if the selector cannot be probed.
@@ -41,8 +43,11 @@ func (p *Prometheus) probe(ctx context.Context, o *origin) error {
 	if o.byPolicy {
 		grouping = policyLabel
 	}
-	stamps, err := p.instant(ctx, fmt.Sprintf(`max by (%s) (timestamp(%v)) or label_replace(min(timestamp(%[2]v)), %q, "1", "", "")`,
-		grouping, o.selector, oldestLabel), time.Time{})
+	times := fmt.Sprintf("timestamp(%v)", o.selector)
+	if o.native != nil {
+		times += fmt.Sprintf(" or timestamp(%v)", o.native)
+	}
+	stamps, err := p.instant(ctx, fmt.Sprintf(`max by (%s) (%s) or label_replace(min(%[2]s), %q, "1", "", "")`, grouping, times, oldestLabel), time.Time{})
 	if err != nil {
 		return err
 	}
@@ -70,11 +75,17 @@ func (p *Prometheus) probe(ctx context.Context, o *origin) error {
 // discover measures the scrape interval on the raw samples of one series. It takes the one with the
 // fewest, so that a fleet scraped at several intervals gets a window that fits the slowest.
 func (p *Prometheus) discover(ctx context.Context, o *origin) error {
-	sparsest, err := p.instant(ctx, fmt.Sprintf("bottomk(1, count_over_time(%v[%v]) > 1 and %[1]v)", o.selector, lookback), time.Time{})
+	const fewestSamples = "bottomk(1, count_over_time(%v[%v]) > 1 and %[1]v)"
+	stored := o.selector
+	sparsest, err := p.instant(ctx, fmt.Sprintf(fewestSamples, stored, lookback), time.Time{})
+	if err == nil && len(sparsest) == 0 && o.native != nil {
+		stored = *o.native
+		sparsest, err = p.instant(ctx, fmt.Sprintf(fewestSamples, stored, lookback), time.Time{})
+	}
 	if err != nil || len(sparsest) == 0 {
 		return err
 	}
-	raw, err := p.query(ctx, fmt.Sprintf("%v[%v]", o.with(sparsest[0].Metric), lookback), time.Time{})
+	raw, err := p.query(ctx, fmt.Sprintf("%v[%v]", stored.with(sparsest[0].Metric), lookback), time.Time{})
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,6 @@ package signals
 import (
 	"context"
 	"fmt"
-	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/promapi"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -61,16 +60,11 @@ func NewPrometheus(cfg PrometheusConfig) (*Prometheus, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Prometheus ignores both. Without them Thanos answers from whichever stores are up, and
-	// VictoriaMetrics answers as of 30s ago.
-	parameters := url.Values{"partial_response": {"false"}, "nocache": {"1"}}
-	maps.Copy(parameters, address.Query())
-	address.RawQuery = parameters.Encode()
-	client, err := api.NewClient(api.Config{Address: address.String(), Client: f.client})
+	client, err := promapi.New(api.Config{Address: address.String(), Client: f.client})
 	if err != nil {
 		return nil, err
 	}
-	return &Prometheus{fetcher: f, api: v1.NewAPI(client), matcher: matcher, slots: semaphore.NewWeighted(maxQueries)}, nil
+	return &Prometheus{fetcher: f, api: client, matcher: matcher, slots: semaphore.NewWeighted(maxQueries)}, nil
 }
 
 // Close abandons the queries in progress, and waits for them to end.

@@ -286,6 +286,7 @@ func TestWarningsAndOddAnswers(t *testing.T) {
 		`{` + value + `,"warnings":["store eu is down"]}`:           "Prometheus: the answer may be partial: store eu is down",
 		`{` + value + `,"warnings":["PromQL info: not a counter"]}`: "",
 		`{` + value + `,"infos":["not a counter"]}`:                 "",
+		`{` + value + `,"isPartial":true}`:                          "the answer may be partial",
 		`{"status":"success"}`:                                      "bad_response",
 		`<html>Sign in</html>`:                                      "bad_response",
 	} {

@@ -15,6 +15,8 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"github.com/tidwall/gjson"
+
+	"github.com/flyball/flyball/internal/promapi"
 )
 
 const (
@@ -36,7 +38,7 @@ const QueryFormat = "Prometheus range query"
 // Options.Kind says otherwise. Its series are added together. Options.From and To are times, or
 // durations before now, and default to the last hour; Options.Step defaults to 15 seconds.
 func Query(ctx context.Context, server api.Config, query string, o Options) (*Trace, error) {
-	client, err := api.NewClient(server)
+	client, err := promapi.New(server)
 	if err != nil {
 		return nil, errors.New("the Prometheus URL is not valid") // the cause would repeat any password
 	}
@@ -55,7 +57,7 @@ func Query(ctx context.Context, server api.Config, query string, o Options) (*Tr
 			if end := start.Add((queryPoints - 1) * span.Step); end.Before(part.End) {
 				part.End = end
 			}
-			if err := p.queryPart(ctx, v1.NewAPI(client), query, part); err != nil {
+			if err := p.queryPart(ctx, client, query, part); err != nil {
 				return err
 			}
 		}
@@ -137,6 +139,8 @@ func (p *parser) savedResponse(r io.Reader) error {
 		return fmt.Errorf("not a valid Prometheus response: %w", err)
 	case response.Error != "":
 		return fmt.Errorf("this is an error from Prometheus: %q", response.Error)
+	case promapi.Partial(body):
+		return promapi.ErrPartial
 	case response.Data.ResultType != "matrix":
 		return fmt.Errorf("the result is a %s: save an answer from /api/v1/query_range", quote(response.Data.ResultType))
 	case gjson.GetBytes(response.Data.Result, "#").Int() > maxCounter:
