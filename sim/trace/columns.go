@@ -201,11 +201,14 @@ func (p *parser) chooseValue(names []string) error {
 		}
 	}
 	if c.value < 0 {
-		likely := slices.DeleteFunc(slices.Clone(others), func(i int) bool { kind, _ := kindOf(names[i]); return kind == "" })
+		likely := slices.DeleteFunc(slices.Clone(others), func(i int) bool {
+			kind, _ := kindOf(names[i])
+			return kind == "" && p.shownUnits[i] == 0
+		})
 		switch {
 		case len(likely) == 1:
 			c.value = likely[0]
-		case len(others) == 1 && (o.Kind != "" || p.barePairs):
+		case len(others) == 1 && (o.Kind != "" || p.barePairs || strings.Contains(names[others[0]], "rate(")):
 			c.value = others[0]
 		case len(likely) > 1 || o.Kind != "":
 			return fmt.Errorf("cannot tell which column counts requests: name it with --trace.value, among %s, "+
@@ -216,7 +219,7 @@ func (p *parser) chooseValue(names []string) error {
 		}
 	}
 	kind, per := kindOf(names[c.value])
-	if per = cmp.Or(o.RateUnit, per, perUnit(names[c.value]), rateWithin(names[c.value])); per != 0 {
+	if per = cmp.Or(o.RateUnit, p.shownUnits[c.value], per, perUnit(names[c.value]), rateWithin(names[c.value])); per != 0 {
 		kind = Rate
 	}
 	if o.Kind == "" && o.RateUnit == 0 && strings.Contains(names[c.value], "increase(") {
@@ -260,7 +263,7 @@ func kindOf(name string) (Kind, time.Duration) {
 		return Rate, per
 	case among(folded, "counter cumulative"), strings.HasSuffix(folded, "requeststotal"):
 		return Counter, 0
-	case among(folded, "count value sum total requests reqs hits calls queries invocations requestcount numrequests totalrequests doccount"):
+	case among(folded, "count value sum total requests reqs hits calls queries invocations requestcount numrequests totalrequests doccount countofrecords"):
 		return Count, 0
 	}
 	return "", 0

@@ -26,6 +26,8 @@ type parser struct {
 	numbers numbers
 	// likelyTime and likelyClock are told from the cells, for when no name says which they are.
 	likelyTime, likelyClock int
+	// shownUnits are by column, for those whose first cells show the unit of a rate.
+	shownUnits map[int]time.Duration
 
 	// line is the number of the row in hand, and place is what the format calls one.
 	line  int
@@ -118,7 +120,7 @@ func (p *parser) row(cells []string) (err error) {
 			p.blanks.add(p.line)
 			return nil
 		}
-		if r.value, err = p.numbers.parse(cells[c.value]); err != nil {
+		if r.value, err = p.displayedValue(cells[c.value]); err != nil {
 			return p.inColumn(c.value, err)
 		}
 	} else if c.cost >= 0 {

@@ -26,6 +26,7 @@ func (p *parser) table(in *lines, sample []string) error {
 		p.note("Columns are separated by %q.", h.separator)
 	}
 	p.numbers.pointIsDecimal = h.separator != ';'
+	p.shownUnits = rateUnits(sample[h.skip:], h.separator)
 	if err := p.choose(h.names); err != nil {
 		return err
 	}
