@@ -85,22 +85,28 @@ func (f limitFields) tokens(remaining, reset string) outbound.Quota {
 	return outbound.Quota{}
 }
 
-// structuredQuotas reads the IETF's fields:
+// structuredQuotas reads the IETF's fields, whose drafts have said the same in three ways:
 //
+//	RateLimit: limit=200, remaining=12, reset=4
 //	RateLimit: "api";r=12;t=4
+//	RateLimit: "api";a=12;w=4
+//
+// The last two go with a policy of the same name:
+//
 //	RateLimit-Policy: "api";q=200;w=30
 func (f limitFields) structuredQuotas(consider func(outbound.Quota)) {
 	limits := parseItems(f.header["Ratelimit"])
 	if len(limits) == 0 {
 		return
 	}
+	consider(dictionaryQuota(limits))
 	policies := parseItems(f.header["Ratelimit-Policy"])
 	for name, params := range limits {
-		left, ok := parseCount(params["r"])
+		left, ok := parseCount(cmp.Or(params["r"], params["a"]))
 		if unit := policies[name]["qu"]; !ok || unit != "" && unit != `"requests"` {
 			continue
 		}
-		reset, _ := parseCount(params["t"])
+		reset, _ := parseCount(cmp.Or(params["t"], params["w"]))
 		q := outbound.Quota{Remaining: left, Reset: boundedSeconds(reset)}
 		size, _ := parseCount(policies[name]["q"])
 		if window, _ := parseCount(policies[name]["w"]); window >= 1 {
@@ -111,6 +117,25 @@ func (f limitFields) structuredQuotas(consider func(outbound.Quota)) {
 		}
 		consider(q)
 	}
+}
+
+// dictionaryQuota reads draft 07's form, in which each item is a name and its value.
+func dictionaryQuota(items map[string]map[string]string) outbound.Quota {
+	var remaining, reset string
+	for item := range items {
+		switch name, value, _ := strings.Cut(item, "="); name {
+		case "remaining":
+			remaining = value
+		case "reset":
+			reset = value
+		}
+	}
+	left, ok := parseCount(remaining)
+	if !ok {
+		return outbound.Quota{}
+	}
+	seconds, _ := parseCount(reset)
+	return outbound.Quota{Remaining: left, Reset: boundedSeconds(seconds)}
 }
 
 // parseItems reads the first few items of a structured-field list, as parameters by item name.
