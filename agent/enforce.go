@@ -145,6 +145,7 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 			return
 		}
 	}
+	a.warnIfUnshared(l.Policy(), current)
 	if l.policy.Swap(current) != nil && current == nil {
 		a.logLater(slog.LevelWarn, "the policy was removed; admitting every request", "policy", l.name)
 	}

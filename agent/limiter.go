@@ -71,6 +71,9 @@ func (l *Limiter) Check(req Request) Verdict {
 	return v
 }
 
+// Peek reads a request's allowance as Check would, but charges nothing and is not counted as a request.
+func (l *Limiter) Peek(req Request) Verdict { return l.core.Peek(req.core(), l.clock.now()) }
+
 // Undo takes back a Check, because something else refused the request. Do not call it for a
 // Verdict that was refused or shadowed, since those were not charged.
 func (l *Limiter) Undo(req Request) { l.core.Undo(&limiter.Ticket{}, req.core(), l.clock.now()) }

@@ -53,13 +53,12 @@ func (c *check) decide() {
 	switch {
 	case c.refund:
 		c.limiter.Adjust(c.request.Key, -cost)
-		c.look()
+		c.verdict = c.limiter.Peek(c.request)
 	case c.settle:
 		c.limiter.Adjust(c.request.Key, cost)
-		c.look()
+		c.verdict = c.limiter.Peek(c.request)
 	case cost == 0:
-		c.look()
-		c.over = c.verdict.Refused() || c.verdict.Remaining < c.hitCost && !c.limiter.Params().Shadow
+		c.askForRoom()
 	default:
 		c.request.Cost = cost
 		c.verdict = c.limiter.Check(c.request)
@@ -72,10 +71,18 @@ func (c *check) decide() {
 	}
 }
 
-// look reads the allowance, at a cost too small to change it.
-func (c *check) look() {
-	c.request.Cost = math.SmallestNonzeroFloat64
+// askForRoom charges nothing. If no hit is left, Envoy refuses a real request, so that is counted.
+func (c *check) askForRoom() {
+	c.verdict = c.limiter.Peek(c.request)
+	if !c.verdict.Refused() && c.verdict.Remaining >= c.hitCost {
+		return
+	}
+	c.request.Cost = c.hitCost
 	c.verdict = c.limiter.Check(c.request)
+	c.over = c.verdict.Refused()
+	if !c.over && c.verdict.Shadowed == limiter.Admitted { // room came in the meantime
+		c.limiter.Undo(c.request)
+	}
 }
 
 // takeBack follows a refusal of the whole request.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
 	"github.com/flyball/flyball/agent"
@@ -15,10 +16,10 @@ import (
 )
 
 // planPolicy reads a descriptor that names a policy. The entries with no meaning here make the key.
-func (s *Service) planPolicy(c *check, entries []*entry) {
+func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
 	var name string
 	values := make([]string, 0, 4)
-	for _, e := range entries {
+	for _, e := range d.GetEntries() {
 		switch e.GetKey() {
 		case "policy":
 			name = e.Value
@@ -37,7 +38,7 @@ func (s *Service) planPolicy(c *check, entries []*entry) {
 		return
 	}
 	if s.options.Named != nil {
-		s.options.Named(l)
+		s.options.Named(l, d.GetLimit() != nil)
 	}
 	if p := l.Policy(); p != nil {
 		c.limiter, c.request.Key = l, policyKey(p, values)

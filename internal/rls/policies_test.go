@@ -90,3 +90,32 @@ func TestPoliciesThatStateNoRate(t *testing.T) {
 		t.Errorf("want a warning for the p99 policy alone in:\n%s", &p.log)
 	}
 }
+
+func TestOnlyDescriptorsThatStandForRequestsAreCounted(t *testing.T) {
+	p := start(t, "--config.file="+write(t, t.TempDir(), "f", strings.ReplaceAll(policies, "SCOPE", "instance")))
+	p.play(`
+		edge policy=site                  -> OK 9/10
+		edge policy=site,@hits=0          -> OK 9/10
+		edge policy=site,@refund=1        -> OK 10/10
+		edge policy=site,settle=y,@hits=20 -> OK 0/10
+		edge policy=site,@hits=0          -> OVER !0/10`)
+	var counted []string
+	for line := range strings.Lines(p.page("/metrics")) {
+		if strings.HasPrefix(line, "flyball_requests_") && !strings.HasSuffix(line, " 0\n") {
+			counted = append(counted, line)
+		}
+	}
+	if len(counted) != 2 || strings.Count(strings.Join(counted, ""), "} 1\n") != 2 {
+		t.Errorf("want one admission and one refusal, got %q", counted)
+	}
+}
+
+func TestALimitBesideAPolicyIsSaidToBeIgnored(t *testing.T) {
+	p := start(t, "--config.file="+write(t, t.TempDir(), "f", strings.ReplaceAll(policies, "SCOPE", "instance")))
+	p.play(`
+		edge policy=site,@limit=1 -> OK 9/10
+		edge policy=site,@limit=1 -> OK 8/10`)
+	if n := strings.Count(p.log.String(), "also has a limit"); n != 1 {
+		t.Errorf("%d warnings, want 1", n)
+	}
+}

@@ -33,8 +33,9 @@ type Options struct {
 	Redis bool
 	// MaxKeys caps the values remembered for each rule. Zero means policy.DefaultMaxKeys.
 	MaxKeys int
-	// Named, if set, is called for each descriptor that names a policy.
-	Named func(*agent.Limiter)
+	// Named, if set, is called for each descriptor that names a policy. hasLimit is whether the
+	// descriptor also brought a limit of its own, which is ignored.
+	Named func(l *agent.Limiter, hasLimit bool)
 	// Shadow makes every overall code OK.
 	Shadow     bool
 	Registerer prometheus.Registerer
@@ -114,7 +115,7 @@ func (s *Service) plan(req *rlsv3.RateLimitRequest) ([]check, error) {
 		case len(d.GetEntries()) > maxEntries:
 			err = invalidf("a descriptor has more than %d entries", maxEntries)
 		case domain == nil:
-			s.planPolicy(c, d.GetEntries())
+			s.planPolicy(c, d)
 		case d.GetLimit() != nil:
 			err = s.planOverride(c, req.Domain, d)
 		default:

@@ -33,7 +33,7 @@ type authHandler struct {
 	routing atomic.Pointer[authRouting] // nil without a routes file
 	charged *chargeLog
 
-	unended  *unended
+	way      *wayIn
 	loggedAt atomic.Int64 // the Unix minute of the last error logged
 }
 
@@ -43,7 +43,7 @@ type authRouting struct {
 }
 
 func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) error {
-	h := &authHandler{agent: a, log: log, charged: newChargeLog(), unended: &unended{log: log, via: "/v1/auth"}}
+	h := &authHandler{agent: a, log: log, charged: newChargeLog(), way: &wayIn{log: log, name: "/v1/auth"}}
 	if f.authRoutes != "" {
 		use := func(routes []proxy.Route) { h.routing.Store(&authRouting{routes, proxy.NewTable(routes)}) }
 		if err := f.followRoutes(f.authRoutes, a, log, use); err != nil {
@@ -61,6 +61,9 @@ func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 	if err != nil {
 		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
 		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if q.healthCheck {
 		return
 	}
 	names, ok := h.policies(&q)
@@ -121,7 +124,7 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 				"policy", strictyaml.Quote(name))
 			continue
 		}
-		h.unended.note(l)
+		h.way.note(l)
 		req := httplimit.Request(l, q.original)
 		req.Cost = cmp.Or(req.Cost, q.cost) // a preflight has its own
 		if q.hasPriority {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/flyball/flyball/internal/sidecar/proxy"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
@@ -15,8 +16,9 @@ import (
 // question is what a gateway asks about one request.
 type question struct {
 	// original is the client's request as the gateway saw it. Its URL is nil if that is malformed.
-	original  *http.Request
-	requestID string
+	original    *http.Request
+	requestID   string
+	healthCheck bool
 
 	// The rest is from the gateway's configuration.
 	policies    []string
@@ -34,6 +36,7 @@ func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) 
 		query, uri, _ = strings.Cut(query, "&uri=")
 		q.original.Method, q.original.Host = r.Method, r.Host
 	}
+	q.healthCheck = proxy.IsHealthCheck(q.original.Method, uri, r.Header)
 	if g.authRequest {
 		q.requestID = r.Header.Get(requestIDHeader)
 	}

@@ -86,3 +86,21 @@ func TestAuthExplainsMistakes(t *testing.T) {
 	asks(r, "caddy?policy=p", "").expect(t, 400)
 	visit{url: r.url + "/v1/auth/caddy?policy=p"}.expect(t, 400)
 }
+
+func TestAuthNeverLimitsGRPCHealthChecks(t *testing.T) {
+	r := start(t, "--config.file="+testkit.File(t, "policies: [{name: p, rate: 0/s}]"))
+	const check = "/grpc.health.v1.Health/Check"
+	for _, c := range []struct {
+		method, uri, contentType string
+		status                   int
+	}{
+		{"POST", check, "application/grpc", 200},
+		{"GET", check, "application/grpc", 429},
+		{"POST", check, "application/json", 429},
+		{"POST", check + "?x", "application/grpc", 429},
+		{"POST", "/shop.Cart/Check", "application/grpc", 429},
+	} {
+		headers := []string{"X-Forwarded-For", "192.0.2.1", "X-Forwarded-Method", c.method, "X-Forwarded-Uri", c.uri, "Content-Type", c.contentType}
+		visit{url: r.url + "/v1/auth/caddy?policy=p", headers: headers}.expect(t, c.status)
+	}
+}

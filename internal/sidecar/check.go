@@ -20,7 +20,7 @@ import (
 
 // MountCheck adds /v1/check, which decides by the rate alone: its callers never say when a request ends.
 func MountCheck(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) {
-	h := &checkHandler{agent: a, unended: &unended{log: log, via: "/v1/check"}, contentType: []string{"application/json"}}
+	h := &checkHandler{agent: a, way: &wayIn{log: log, name: "/v1/check", takesKeys: true}, contentType: []string{"application/json"}}
 	h.buffers.New = func() any { return new([]byte) }
 	mux.Handle("GET /v1/check", h)
 	mux.Handle("POST /v1/check", h)
@@ -31,7 +31,7 @@ const usualChecks = 2
 
 type checkHandler struct {
 	agent       *agent.Agent
-	unended     *unended
+	way         *wayIn
 	contentType []string // shared by every response
 	buffers     sync.Pool
 }
@@ -95,7 +95,7 @@ func (h *checkHandler) claim(c *check, r *http.Request) (agent.Claim, *requestEr
 	if !ok {
 		return agent.Claim{}, failf(http.StatusNotFound, "no policy is named %s", strictyaml.Quote(c.Policy))
 	}
-	h.unended.note(l)
+	h.way.note(l)
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
 	if p := l.Policy(); p != nil && c.Key != "" {
 		req.Key = p.Key.Spell(c.Key)

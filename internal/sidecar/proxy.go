@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/alecthomas/units"
@@ -108,7 +107,7 @@ func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err e
 	}
 	log.Info("Proxy is ready", "address", port.Addr().String(), "upstream", c.Upstream.String())
 	return func(ctx context.Context) error {
-		go reportMissing(ctx, server, log)
+		go reviewPolicies(ctx, server, log)
 		return server.Serve(ctx, port, secure)
 	}, nil
 }
@@ -125,14 +124,19 @@ func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, rout
 	if err != nil {
 		return err
 	}
-	var known []string
-	for _, p := range policies {
-		known = append(known, p.Name)
+	names, known := make([]string, len(policies)), make(map[string]bool, len(policies))
+	for i, p := range policies {
+		names[i], known[p.Name] = p.Name, true
 	}
-	check := func(where string, names []string) {
-		for _, name := range names {
-			if !slices.Contains(known, name) {
-				err = errors.Join(err, fmt.Errorf("%s: %s has no policy %s; %s", where, f.configFile, strictyaml.Quote(name), strictyaml.Suggest(name, known...)))
+	unknown := 0
+	check := func(where string, named []string) {
+		for _, name := range named {
+			if known[name] {
+				continue
+			}
+			unknown++
+			if unknown <= mostListed {
+				err = errors.Join(err, fmt.Errorf("%s: %s has no policy %s; %s", where, f.configFile, strictyaml.Quote(name), strictyaml.Suggest(name, names...)))
 			}
 		}
 	}
@@ -140,18 +144,35 @@ func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, rout
 	for i, route := range routes {
 		check(routesFile+": "+strictyaml.Index("routes", i), route.Policies)
 	}
+	if unknown > mostListed {
+		err = errors.Join(err, fmt.Errorf("and %d more names have no policy", unknown-mostListed))
+	}
 	return err
 }
 
-// reportMissing keeps saying which of the proxy's policies do not exist, since nothing else would fail.
-func reportMissing(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
+// mostListed names with no policy are reported one by one. A suggestion searches every policy.
+const mostListed = 10
+
+// reviewPolicies keeps saying which of the proxy's policies do not exist, and says once which it
+// cannot enforce as written, since nothing else would fail.
+func reviewPolicies(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
+	way := &wayIn{log: log, name: "proxy", seesEnds: true}
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
 	for {
+		missing := 0
 		for _, l := range server.Limiters() {
-			if l.Policy() == nil {
+			if l.Policy() != nil {
+				way.note(l)
+				continue
+			}
+			missing++
+			if missing <= mostListed {
 				log.Error("The proxy names a policy that does not exist, so it limits nothing; check the spelling and the controller", "policy", l.Name())
 			}
+		}
+		if missing > mostListed {
+			log.Error("The proxy names more policies that do not exist", "more", missing-mostListed)
 		}
 		select {
 		case <-ctx.Done():

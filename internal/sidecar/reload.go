@@ -43,7 +43,10 @@ func (f *flags) followRoutes(path string, a *agent.Agent, log *slog.Logger, use 
 func namesUnknownPolicy(routes []proxy.Route, a *agent.Agent) bool {
 	known := a.Status().Policies
 	return slices.ContainsFunc(routes, func(r proxy.Route) bool {
-		return slices.ContainsFunc(r.Policies, func(name string) bool { return !slices.Contains(known, name) })
+		return slices.ContainsFunc(r.Policies, func(name string) bool {
+			_, found := slices.BinarySearch(known, name)
+			return !found
+		})
 	})
 }
 

@@ -60,7 +60,7 @@ func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Lo
 		return nil, nil
 	}
 	r.options.Redis, r.options.Registerer, r.options.Log = f.redis.URL != "", server.Registry, log
-	r.options.Named = (&unended{log: log, via: "Envoy's rate limit service"}).note
+	r.options.Named = (&wayIn{log: log, name: "Envoy's rate limit service", takesKeys: true}).noteDescriptor
 	service := rls.New(a, r.options)
 	service.Mount(server.Mux)
 	if r.source.Path != "" {

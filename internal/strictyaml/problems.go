@@ -86,6 +86,10 @@ func Suggest[S ~string](word S, choices ...S) string {
 	if near := nearest(string(word), names); near != "" {
 		return "did you mean " + near + "?"
 	}
+	const mostListed = 40 // every fixed set of choices fits; a file's thousands of policies do not
+	if len(names) > mostListed {
+		names = append(names[:mostListed], "...")
+	}
 	return "use one of " + strings.Join(names, ", ")
 }
 

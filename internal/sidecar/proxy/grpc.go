@@ -24,17 +24,16 @@ func refuseGRPC(w http.ResponseWriter, r *http.Request) {
 	h.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(pushback, 10))
 }
 
-func isGRPC(r *http.Request) bool {
-	if r.ProtoMajor != 2 {
-		return false
-	}
-	contentType := r.Header.Get("Content-Type")
+func isGRPC(r *http.Request) bool { return r.ProtoMajor == 2 && carriesGRPC(r.Header) }
+
+func carriesGRPC(header http.Header) bool {
+	contentType := header.Get("Content-Type")
 	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
 }
 
-// isHealthCheck reports whether r is a gRPC health check, whose refusal would get a busy server
-// restarted. It must be spelt to the letter, so that no server could take it for another method.
-func isHealthCheck(r *http.Request) bool {
-	method, ok := strings.CutPrefix(r.RequestURI, "/grpc.health.v1.Health/")
-	return ok && (method == "Check" || method == "Watch" || method == "List") && r.Method == http.MethodPost && isGRPC(r)
+// IsHealthCheck reports whether a request is a gRPC health check, whose refusal would get a busy server
+// restarted. Its target must be spelt to the letter, so that no server could take it for another call.
+func IsHealthCheck(method, target string, header http.Header) bool {
+	call, ok := strings.CutPrefix(target, "/grpc.health.v1.Health/")
+	return ok && (call == "Check" || call == "Watch" || call == "List") && method == http.MethodPost && carriesGRPC(header)
 }

@@ -95,8 +95,14 @@ func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
 
 // Limiters lists those that any route uses.
 func (p *Proxy) Limiters() (all []*agent.Limiter) {
+	listed := map[*agent.Limiter]bool{}
 	for _, r := range p.routing.Load().routes {
-		all = union(all, r.limiters...)
+		for _, l := range r.limiters {
+			if !listed[l] {
+				listed[l] = true
+				all = append(all, l)
+			}
+		}
 	}
 	return all
 }
@@ -123,7 +129,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a # or space in the path or query must be percent-encoded", http.StatusBadRequest)
 	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
 		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
-	case isHealthCheck(r):
+	case isGRPC(r) && IsHealthCheck(r.Method, r.RequestURI, r.Header):
 		p.upstream.forward(w, r, &p.unlimited)
 	case isGRPC(r):
 		route.grpc.ServeHTTP(w, r)

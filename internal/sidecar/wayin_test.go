@@ -1,9 +1,12 @@
 package sidecar_test
 
 import (
+	"fmt"
+	"io"
 	"strings"
 	"testing"
 
+	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
@@ -56,4 +59,43 @@ func TestEveryWayInFollowsARateThatComesAndGoes(t *testing.T) {
 
 	publish(0)
 	expectNoRate()
+}
+
+func TestEachWayInSaysWhatItCannotEnforce(t *testing.T) {
+	policies := testkit.File(t, `policies:
+  - {name: keyed, rate: 100/s, key: caller, scope: instance}
+  - {name: shared, rate: 100/s, tenant: caller, scope: instance}
+  - {name: capped, concurrency: 1, scope: instance}`)
+	r := start(t, "--config.file="+policies, "--proxy.listen-address="+testserver.FreeAddr(t), "--proxy.upstream=http://"+startService(t),
+		"--proxy.policy=capped,keyed,shared")
+	for range 2 {
+		visit{url: r.url + "/v1/check?policy=keyed&policy=capped&key=a"}.expect(t, 200)
+		asks(r, "caddy?policy=keyed", "192.0.2.1").expect(t, 200)
+	}
+	testserver.Eventually(t, "the proxy has reviewed its policies", func() bool { return r.log.Has("via=proxy policy=shared") })
+	for warning, want := range map[string]int{
+		"via=proxy policy=keyed": 1, "via=proxy policy=capped": 0, "via=/v1/auth policy=keyed": 1,
+		"via=/v1/check policy=keyed": 0, "via=/v1/check policy=capped": 1,
+	} {
+		if got := strings.Count(r.log.String(), warning); got != want {
+			t.Errorf("%d warnings with %s, want %d", got, warning, want)
+		}
+	}
+}
+
+func TestManyUnknownPoliciesGiveAShortMessage(t *testing.T) {
+	var policies, routes, stderr strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&policies, "- {name: policy-%d, rate: 1/s}\n", i)
+	}
+	for i := range 1000 {
+		fmt.Fprintf(&routes, "- {path: /%d, policies: [absent-%[1]d]}\n", i)
+	}
+	code := sidecar.New().Run(t.Context(), []string{
+		"--config.file=" + testkit.File(t, "policies:\n"+policies.String()), "--web.listen-address=127.0.0.1:0",
+		"--auth.routes-file=" + testkit.File(t, "version: 1\nroutes:\n"+routes.String()),
+	}, io.Discard, &stderr)
+	if said := stderr.String(); code != 1 || len(said) > 10_000 || !strings.Contains(said, `"absent-0"`) || !strings.Contains(said, "990 more") {
+		t.Errorf("exit code %d, and %d bytes: %.1000s", code, len(said), said)
+	}
 }
