@@ -20,6 +20,8 @@ const (
 	evenShare = 0.02
 	// An agent whose guard refuses could use about this much more than it admits, were capacity to return.
 	usableHeadroom = 1.3
+	// leastKept of its share stays with an agent that is cut off, since a rate of zero would never refill.
+	leastKept = 1e-9
 )
 
 // Member is an agent's side of the loop for one policy: it measures load, decides when that is
@@ -32,6 +34,14 @@ type Member struct {
 
 	reports []report
 	counted float64 // the share when a census last counted this agent
+	lapsed  bool    // etcd may have dropped it since
+	held    float64 // the part of the rate that missing agents held at that census
+
+	fixed                                  bool // the policy does not adapt
+	answered, admitted, throttled, refused gauge
+	account                                account
+	told                                   policy.Load // what Report last returned
+	hasQuota                               bool        // the account is in use
 }
 
 type totals struct {
@@ -43,6 +53,7 @@ type totals struct {
 type report struct {
 	revision int64
 	demand   float64
+	claimed  float64
 }
 
 // Measure takes the limiter's running totals. It returns the load to report, and whether that
@@ -123,18 +134,19 @@ func (m *Member) Reported(load policy.Load, revision int64) {
 		// Keep the oldest: with the controller down it is the one that was counted.
 		m.reports = append(m.reports[:1], m.reports[2:]...)
 	}
-	m.reports = append(m.reports, report{revision, demand(load)})
+	m.reports = append(m.reports, report{revision, demand(load), load.Claim.Total})
 }
 
 // Lapsed records that etcd may have lost the reports. A census taken since may leave out most of the
 // fleet, so the agent keeps its share until one counts its next report.
-func (m *Member) Lapsed() { m.reports = nil }
+func (m *Member) Lapsed() { m.reports, m.lapsed = nil, true }
 
 // Params is what the agent should enforce, given the setting, the override (the zero value unless
 // one is active) and how long there has been no controller. Without one the rate holds for Grace
 // and then eases to the policy's own, or to none, so call it again as that time grows.
 func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Duration) limiter.Params {
 	m.guarded = s.Policy.Target() > 0
+	m.fixed = s.Policy.Adapt == nil
 	if s.Policy.Adapt != nil && s.HasRate() && orphaned > Grace {
 		setLimit(&s, ease(limit(&s), startLimit(&s.Policy), (orphaned-Grace).Seconds()/easeTime.Seconds()))
 	}
@@ -151,6 +163,7 @@ func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Durat
 		}
 		share = m.share(s.Census, s.Rate)
 	}
+	m.followQuota(&s, share, !o.Pin.IsZero())
 	params := s.Params(share)
 	params.Shadow = params.Shadow || o.Shadow
 	return params
@@ -164,9 +177,14 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 	}
 	agents := float64(c.Agents)
 	if len(m.reports) == 0 || m.reports[0].revision > c.Revision || c.Agents == 0 {
-		return cmp.Or(m.counted, 1/(agents+1))
+		share := cmp.Or(m.counted, 1/(agents+1))
+		if m.lapsed {
+			share *= max(leastKept, 1-m.held)
+		}
+		return share
 	}
-	m.counted = split(c, rate, m.reports[0].demand)
+	m.counted, m.held, m.lapsed = split(c, rate, m.reports[0].demand), c.Held, false
+	m.account.claim.Counted = max(m.account.claim.Counted, m.reports[0].claimed)
 	return m.counted
 }
 
@@ -205,6 +223,8 @@ type Tally struct {
 	Census policy.Census
 	// Total is the whole fleet's load, and Busiest that of the agent which admits most.
 	Total, Busiest policy.Load
+	// Shown is the whole fleet's load as operators are told it.
+	Shown policy.Load
 
 	untimed bool // some agent is throttled and has no guard at work
 }
@@ -214,6 +234,10 @@ func (t *Tally) Add(load policy.Load, revision int64) {
 	t.Total.Offered += load.Offered
 	t.Total.Admitted += load.Admitted
 	t.Total.Throttled += load.Throttled
+	shown := load.Shown()
+	t.Shown.Offered += shown.Offered
+	t.Shown.Admitted += shown.Admitted
+	t.Shown.Throttled += shown.Throttled
 	t.untimed = t.untimed || load.Throttled > 0 && !load.Timed
 	if load.Admitted >= t.Busiest.Admitted {
 		t.Busiest = load

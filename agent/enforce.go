@@ -3,7 +3,6 @@ package agent
 import (
 	"log/slog"
 	"maps"
-	"reflect"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
@@ -138,12 +137,13 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if params.Shared != nil {
 		params.Shared.Ledger = a.ledger(l)
 	}
-	if !reflect.DeepEqual(&params, l.Params()) {
-		if err := l.core.Swap(params, a.clock.now()); err != nil {
-			a.badValues.Add(1)
-			a.logLater(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
-			return
-		}
+	if err := l.meter.member.Enforce(l.core, params, a.clock.now()); err != nil {
+		a.badValues.Add(1)
+		a.logLater(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
+		return
+	}
+	if l.meter.member.Unsettled() {
+		a.stirred.raise()
 	}
 	a.warnIfUnshared(l.Policy(), current)
 	if l.policy.Swap(current) != nil && current == nil {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -39,7 +40,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 		a.saveDue.raise()
 		answered.raise()
 	})
-	a.stops = append(a.stops, a.registration.Close, a.etcdWatcher.Close)
+	a.stops = append(a.stops, a.registration.Close, a.etcdWatcher.Close, a.handOver)
 
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(cfg.StartTimeout, defaultStartTimeout))
 	defer cancel()
@@ -90,11 +91,39 @@ func (a *Agent) report() {
 	for _, known := range []bool{true, false} {
 		for _, l := range a.limiters {
 			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < policy.MaxPolicies {
-				loads[l.name] = l.meter.load
+				loads[l.name] = l.meter.report
 			}
 		}
 	}
 	a.registration.Report(policy.Report{Loads: loads})
+}
+
+// handOver gives the controller a moment to count what this agent has used of each quota, which
+// the agent that replaces it would otherwise spend again.
+func (a *Agent) handOver() {
+	const pause = 50 * time.Millisecond
+	for end := time.Now().Add(2 * adaptive.Tick); a.claimAll() && time.Now().Before(end); {
+		time.Sleep(pause)
+	}
+}
+
+// claimAll reports whether a controller has yet to count any claim.
+func (a *Agent) claimAll() (waiting bool) {
+	changed := false
+	a.mu.Lock()
+	for _, l := range a.limiters {
+		m := &l.meter
+		claim := m.member.ClaimAll(l.core, a.clock.now())
+		changed = changed || claim.Total != m.report.Claim.Total
+		waiting = waiting || claim.Counted < claim.Total
+		m.report.Claim = claim
+	}
+	counting := a.sources.etcd != nil && a.sources.etcd.Controller
+	a.mu.Unlock()
+	if changed {
+		a.report()
+	}
+	return waiting && counting
 }
 
 // reported updates the shares too, since the setting that counts a report can arrive first.
@@ -103,6 +132,7 @@ func (a *Agent) reported(report policy.Report, revision int64) {
 		for _, l := range a.limiters {
 			if revision == 0 {
 				l.meter.member.Lapsed()
+				l.meter.reported = 0
 			} else if load, ok := report.Loads[l.name]; ok {
 				l.meter.member.Reported(load, revision)
 				l.meter.reported = revision

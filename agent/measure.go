@@ -29,7 +29,8 @@ const (
 // a while it is left alone, so that an idle agent costs the same with any number of policies.
 type meter struct {
 	member   adaptive.Member
-	load     policy.Load
+	load     policy.Load   // as the law needs it
+	report   policy.Load   // the same, with all else that the controller is told
 	stats    limiter.Stats // the latest read
 	quiet    int           // measurements since the last traffic
 	reported int64         // the revision of the latest report
@@ -91,7 +92,7 @@ func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 		if tidy && m.stats.Keys > 0 { // without keys, Stats has done all that Tidy would
 			l.core.Tidy(now)
 		}
-		more = more || m.quiet < sleepAfter || !m.stopped() || m.stats.Keys > 0 || !l.refused.Idle()
+		more = more || m.quiet < sleepAfter || !m.stopped() || m.member.Unsettled() || m.stats.Keys > 0 || !l.refused.Idle()
 	}
 	return more, guardsChanged
 }
@@ -112,7 +113,6 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 	if m.quiet <= 1 || m.stats.Keys > 0 && m.quiet%recountEvery == 0 {
 		m.stats = l.core.Stats(now)
 	}
-	before := m.load
 	if m.quiet <= sleepAfter {
 		m.load, _ = m.member.Measure(&m.stats, now)
 	}
@@ -126,7 +126,8 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 	if m.quiet == 2 && m.load.Offered == 0 {
 		m.quiet = sleepAfter // there is no reported load to take back
 	}
-	return m.load != before
+	m.report, changed = m.member.Report(m.load, l.core, &m.stats, now)
+	return changed
 }
 
 // silence is how long a load must be absent to have stopped.

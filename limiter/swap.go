@@ -8,7 +8,33 @@ import (
 // Swap replaces all the parameters at once, or none if they are invalid. Time so far is credited
 // at the old rate, and what was used stays used, across a change of algorithm too. Requests in
 // flight and in the queue keep their places.
-func (l *Limiter) Swap(p Params, now time.Duration) error {
+func (l *Limiter) Swap(p Params, now time.Duration) error { return l.swap(p, nil, now) }
+
+// Used is how much of an allowance is taken.
+type Used struct {
+	// Current is what a bucket owes, or a window's count. Before is a sliding window's previous count.
+	Current, Before float64
+	// AsOf is the cost admitted, from Usage, that these account for. Any admitted since is added.
+	AsOf float64
+}
+
+// Usage returns the cost admitted so far, and how much of the allowance is taken. It is for a policy with no key.
+func (l *Limiter) Usage(now time.Duration) (admitted, taken float64) {
+	c := l.lock(now)
+	defer l.mu.Unlock()
+	return l.admittedCost(), c.rule.advance(&l.single, l.now)
+}
+
+func (l *Limiter) admittedCost() float64 {
+	return float64(l.tally.counts[Admitted]) + l.tally.extra[Admitted]
+}
+
+// SwapUsed is Swap for a policy with no key, when the caller knows better than the Limiter what has been used.
+func (l *Limiter) SwapUsed(p Params, used Used, now time.Duration) error {
+	return l.swap(p, &used, now)
+}
+
+func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 	if err := p.validate(); err != nil {
 		return err
 	}
@@ -23,6 +49,12 @@ func (l *Limiter) Swap(p Params, now time.Duration) error {
 		from = from.rescale(&l.single, &next.rule, l.now)
 	}
 	next.rule.convert(&l.single, from, l.now)
+	if used != nil {
+		l.single = allowance{used: max(0, used.Current+l.admittedCost()-used.AsOf), mark: uint64(l.now)}
+		if window := next.rule.window; window != 0 {
+			l.single.mark = windowMark(uint32(l.now/window), used.Before)
+		}
+	}
 	if p.MaxKeys > 0 {
 		if l.table == nil {
 			l.table = newTable(&next.rule, p.MaxKeys)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
@@ -45,11 +46,14 @@ func versionOf(record any) int {
 	return 1
 }
 
-func (s Setting) needsVersion2() bool { return s.Policy.Adapt != nil && s.Policy.Rate.IsZero() }
+func (s Setting) needsVersion2() bool {
+	c := s.Census
+	return s.Policy.Adapt != nil && s.Policy.Rate.IsZero() || c != Census{Agents: c.Agents, Demand: c.Demand, Revision: c.Revision}
+}
 
 func (r Report) needsVersion2() bool {
 	for _, load := range r.Loads {
-		if load.Timed {
+		if load.Timed || load.Answers != (Answers{}) || load.Claim != (Claim{}) {
 			return true
 		}
 	}
@@ -139,7 +143,7 @@ func (s *Setting) validate() error {
 	if s.Budget < 0 {
 		problems.Add("budget", "cannot be negative")
 	}
-	if c := s.Census; c.Agents < 0 || c.Demand < 0 || c.Revision < 0 {
+	if c := s.Census; c.Agents < 0 || c.Demand < 0 || c.Revision < 0 || min(c.Missing, c.Idle) < 0 || min(c.Held, c.Spent.Used, c.Spent.Before) < 0 {
 		problems.Add("census", "cannot hold a negative number")
 	}
 	return problems.Err()
@@ -161,7 +165,9 @@ func (r *Report) validate() error {
 		return fmt.Errorf("loads: has %d entries; the most is %d", len(r.Loads), MaxPolicies)
 	}
 	for name, l := range r.Loads {
-		if min(l.Offered, l.Admitted, l.Throttled) < 0 || max(l.Offered, l.Admitted, l.Throttled) > maxLoad {
+		a := l.Answers
+		amounts := []float64{l.Offered, l.Admitted, l.Throttled, a.Admitted, a.Throttled, a.Refused, l.Claim.Total, l.Claim.Counted}
+		if slices.Min(amounts) < 0 || slices.Max(amounts) > maxLoad {
 			return fmt.Errorf("loads[%s]: each load must be from 0 to %g", strictyaml.Quote(name), maxLoad)
 		}
 	}

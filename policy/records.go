@@ -29,6 +29,32 @@ type Census struct {
 	Demand float64 `json:"demand"`
 	// Revision is the etcd revision of the latest report counted, so an agent knows which of its own that was.
 	Revision int64 `json:"revision"`
+
+	// Missing is how many agents have lately dropped out, and Held the part of the rate that they may still be using.
+	Missing int     `json:"missing,omitzero"`
+	Held    float64 `json:"held,omitzero"`
+	// Spent is the zero value unless the agents share what they have used. It sums their claims.
+	Spent Spent `json:"spent,omitzero"`
+	// Idle goes with Spent while no agent uses the policy. It is how many could start to.
+	Idle int `json:"idle,omitzero"`
+}
+
+// Spent is how much of a bucket or a window was taken at one time, in cost units.
+type Spent struct {
+	Used float64 `json:"used,omitzero"`
+	// Before is a sliding window's count for the window before.
+	Before float64 `json:"before,omitzero"`
+	// At is Unix time in nanoseconds.
+	At int64 `json:"at"`
+}
+
+// Claim is an agent's running total of the cost that it asks to have added to Census.Spent.
+type Claim struct {
+	Total float64 `json:"total"`
+	// Counted is the part of Total that the agent has seen a census include.
+	Counted float64 `json:"counted,omitzero"`
+	// At is when Total last grew, as Unix time in nanoseconds.
+	At int64 `json:"at"`
 }
 
 // Start is the setting that a policy has before any decision.
@@ -96,4 +122,27 @@ type Load struct {
 	// Timed goes with Throttled under a p99 objective. It says that the agent sees requests end, so
 	// that its guard would protect the service under a higher rate.
 	Timed bool `json:"timed,omitzero"`
+
+	// Answers is for people. The fields above are for the law: quick to follow a surge, but rough.
+	Answers Answers `json:"answers,omitzero"`
+	Claim   Claim   `json:"claim,omitzero"`
+}
+
+// Answers is the mean rate of each kind of answer since that rate last changed, in cost units a second.
+type Answers struct {
+	// Measured tells no traffic from the report of a release that gave no Answers.
+	Measured  bool    `json:"measured"`
+	Admitted  float64 `json:"admitted,omitzero"`
+	Throttled float64 `json:"throttled,omitzero"`
+	// Refused is for every reason but the rate, a blocked key included.
+	Refused float64 `json:"refused,omitzero"`
+}
+
+// Shown is the load as operators are told it.
+func (l Load) Shown() Load {
+	a := l.Answers
+	if !a.Measured {
+		return Load{Offered: l.Offered, Admitted: l.Admitted, Throttled: l.Throttled}
+	}
+	return Load{Offered: a.Admitted + a.Throttled + a.Refused, Admitted: a.Admitted, Throttled: a.Throttled}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
@@ -26,6 +27,7 @@ type fleet struct {
 	agents   []agent
 	redis    ledger        // for scope redis
 	law      *adaptive.Law // nil with no controller
+	books    *adaptive.Books
 	measures map[string]string
 	readings map[string]adaptive.Reading
 	revision int64
@@ -58,7 +60,7 @@ func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, er
 	if f.policy.Shared() {
 		f.setting.Census.Agents = w.serving // the fleet was there before its load
 	}
-	f.published = f.setting
+	f.published, f.books = f.setting, adaptive.OpenBooks(f.setting.Census)
 	for i := range f.agents {
 		a := &f.agents[i]
 		a.member.Reported(policy.Load{}, 0)
@@ -87,7 +89,7 @@ func (f *fleet) configure(a *agent) (err error) {
 		}
 	}
 	if a.limiter != nil {
-		return a.limiter.Swap(params, f.w.now)
+		return a.member.Enforce(a.limiter, params, f.w.now)
 	}
 	a.limiter, err = limiter.New(params, f.w.now)
 	return err
@@ -118,7 +120,8 @@ func (w *World) note(format string, args ...any) {
 func (f *fleet) measure(a *agent, now time.Duration) {
 	a.limiter.Tidy(now)
 	stats := a.limiter.Stats(now)
-	load, changed := a.member.Measure(&stats, now)
+	load, _ := a.member.Measure(&stats, now)
+	load, changed := a.member.Report(load, a.limiter, &stats, now)
 	if !changed && a.started {
 		return
 	}
@@ -139,7 +142,11 @@ func (f *fleet) tally() (t adaptive.Tally) {
 }
 
 func (f *fleet) control(now time.Duration) {
-	in := adaptive.Input{Readings: f.readings, Fleet: f.tally()}
+	entries := make([]adaptive.Entry, f.w.serving)
+	for i := range entries {
+		entries[i] = adaptive.Entry{Agent: strconv.Itoa(i), Load: f.agents[i].stored, Revision: f.agents[i].revision}
+	}
+	in := adaptive.Input{Readings: f.readings, Fleet: f.books.Count(&f.published, entries, len(entries), now)}
 	next := f.published
 	if f.law != nil {
 		for name, measure := range f.measures {

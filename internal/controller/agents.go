@@ -33,9 +33,11 @@ func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentSta
 		receipt := agent.Receipt
 		all[i] = AgentStatus{
 			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
-			Policies: len(agent.Report.Loads), Loads: agent.Report.Loads, Guards: agent.Guards.ByPolicy,
+			Policies: len(agent.Report.Loads), Loads: make(map[string]policy.Load, len(agent.Report.Loads)), Guards: agent.Guards.ByPolicy,
 		}
-		for _, load := range agent.Report.Loads {
+		for name, reported := range agent.Report.Loads {
+			load := reported.Shown()
+			all[i].Loads[name] = load
 			all[i].Load.Offered += load.Offered
 			all[i].Load.Admitted += load.Admitted
 			all[i].Load.Throttled += load.Throttled

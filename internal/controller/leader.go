@@ -30,6 +30,7 @@ type leader struct {
 type loop struct {
 	law      *adaptive.Law
 	start    *policy.Setting // from the file
+	books    *adaptive.Books
 	census   policy.Census
 	decision Decision
 	episode  episode
@@ -113,6 +114,7 @@ func (l *leader) followFile(ctx context.Context) error {
 			if before := published[name]; before != nil {
 				p.census = before.Census
 			}
+			p.books = adaptive.OpenBooks(p.census)
 		case p.start != start && !reflect.DeepEqual(p.start, start):
 			p.law.Update(start.Policy)
 		}
@@ -139,12 +141,14 @@ func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, err
 
 func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
 	agents, current := l.fleet.Agents()
-	tallies, overrides, sample := tally(agents), l.control.Load().Overrides, l.sampler.latest()
+	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
 	settings := make([]policy.Setting, 0, len(l.loops))
 	decisions := make(map[string]Decision, len(l.loops))
 	for name, p := range l.loops {
-		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Fleet: tallies[name], Override: overrides.Effect(name, now)}
-		if !current {
+		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
+		if current {
+			in.Fleet = p.books.Count(p.start, reports[name], len(agents), time.Duration(now.UnixNano()))
+		} else {
 			// An empty census would hand every agent the whole rate.
 			in.Fleet = adaptive.Tally{Census: p.census}
 		}
@@ -170,6 +174,17 @@ func (l *leader) logDecision(name string, d Decision, hasRate bool) {
 		args = append(args, "rate", d.Rate)
 	}
 	l.log.Info(d.Text, args...)
+}
+
+// entries sorts the reports by policy name.
+func entries(agents []etcdstore.Agent) map[string][]adaptive.Entry {
+	byName := map[string][]adaptive.Entry{}
+	for _, agent := range agents {
+		for name, load := range agent.Report.Loads {
+			byName[name] = append(byName[name], adaptive.Entry{Agent: agent.ID, Load: load, Revision: agent.Revision})
+		}
+	}
+	return byName
 }
 
 // tally adds up the reports by policy name.

@@ -69,7 +69,7 @@ func (p *planner) recommend(now time.Time, elapsed time.Duration) {
 	demands := make(map[string]adaptive.Demand, len(starts))
 	if current && !status.Stale {
 		for _, s := range status.Policies {
-			demands[s.Name] = adaptive.Demand{Agents: s.Agents, Load: s.Load, Reason: s.Decision.Reason, Signal: s.Decision.Signal}
+			demands[s.Name] = adaptive.Demand{Agents: s.Agents, Load: s.demand, Reason: s.Decision.Reason, Signal: s.Decision.Signal}
 		}
 	}
 	for name, start := range starts {

@@ -77,6 +77,8 @@ type PolicyStatus struct {
 	// Forecast is the requests a second expected in 30 minutes. Only a controller knows these two.
 	Forecast            *float64 `json:"forecast,omitzero"`
 	RecommendedReplicas int      `json:"recommended_replicas,omitzero"`
+
+	demand policy.Load // Load as the law sees it, without requests that no number of replicas would serve
 }
 
 // SignalStatus has a Reading and its Age, or says why they are Missing. Read from etcd it has neither.
@@ -168,7 +170,7 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 	status := PolicyStatus{
 		Name: name, Unlimited: !setting.HasRate(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
-		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Total,
+		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Shown, demand: s.tallies[name].Total,
 		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],
 	}
 	if guards := s.guards[name]; len(guards) > 0 && p.Target() > 0 {

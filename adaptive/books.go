@@ -1,0 +1,97 @@
+package adaptive
+
+import (
+	"time"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// missingFor is how long an agent that has left the census is taken to be cut off, rather than gone.
+const missingFor = 10 * time.Minute
+
+// Entry is one agent's report on one policy.
+type Entry struct {
+	Agent    string
+	Load     policy.Load
+	Revision int64
+}
+
+// Books is the controller's side of sharing one policy: it carries from each census to the next what
+// the fleet has spent, and the shares of agents that have gone missing. It is not safe for concurrent use.
+type Books struct {
+	census   policy.Census
+	entries  map[string]Entry // those in census; nil before the first Count
+	quota    quota            // that census was taken under
+	lastLoss time.Duration
+}
+
+// OpenBooks resumes from the census that was last published, by any controller, or from the zero Census.
+func OpenBooks(published policy.Census) *Books { return &Books{census: published} }
+
+// Count takes a census. live is how many agents there are, whether or not they use the policy,
+// and now is Unix time.
+func (b *Books) Count(s *policy.Setting, entries []Entry, live int, now time.Duration) Tally {
+	var t Tally
+	current := make(map[string]Entry, len(entries))
+	for _, e := range entries {
+		t.Add(e.Load, e.Revision)
+		current[e.Agent] = e
+	}
+	b.noteMissing(&t.Census, s.Rate, current, now)
+	q, isQuota := quotaOf(s)
+	if isQuota {
+		t.Census.Spent = b.spent(q, entries, now)
+		if len(entries) == 0 {
+			t.Census.Idle = live
+		}
+	}
+	b.census, b.entries, b.quota = t.Census, current, q
+	return t
+}
+
+func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent {
+	spent := b.census.Spent
+	if spent.At == 0 {
+		spent.At = max(1, int64(now)) // which tells agents that their claims will be counted
+	}
+	if old := b.quota; old.rate > 0 && (old.rate != q.rate || old.burst != q.burst) {
+		spent = old.advance(spent, now)
+		spent.Used = q.afterEdit(old, spent.Used)
+	}
+	for _, e := range entries {
+		claim := e.Load.Claim
+		counted := claim.Counted
+		before, known := b.entries[e.Agent]
+		switch {
+		case known:
+			counted = max(counted, before.Load.Claim.Total)
+		case b.entries == nil && e.Revision <= b.census.Revision:
+			counted = claim.Total // by the leader before
+		}
+		if claim.Total > counted {
+			// An agent whose clock is ahead must not end a window for everyone.
+			spent = q.charge(spent, claim.Total-counted, min(now, time.Duration(claim.At)))
+		}
+	}
+	return spent
+}
+
+// noteMissing adds up what agents that have dropped out may still be admitting. Each keeps its share
+// of what those before it left over, so together they never hold more than the rate.
+func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, now time.Duration) {
+	before := b.census
+	if b.entries == nil {
+		b.lastLoss = now
+	}
+	var lost float64
+	for agent, e := range b.entries {
+		if _, stays := current[agent]; !stays {
+			lost += split(before, rate, demand(e.Load))
+			b.lastLoss = now
+		}
+	}
+	missing := before.Agents + before.Missing - next.Agents
+	if missing > 0 && now-b.lastLoss < missingFor {
+		next.Missing, next.Held = missing, min(1, before.Held+lost*(1-before.Held))
+	}
+}

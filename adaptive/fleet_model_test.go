@@ -1,0 +1,184 @@
+package adaptive_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// midnight is the start of every window.
+const midnight = 20_000 * 24 * time.Hour
+
+// fleetModel is real limiters, Members and Books, joined by an etcd that has no delay of its own.
+// Half of the agents measure just before the controller's tick, and half just after it.
+type fleetModel struct {
+	t        *testing.T
+	random   *rand.Rand
+	now      time.Duration
+	setting  policy.Setting
+	books    *adaptive.Books
+	agents   []*modelAgent
+	started  int
+	revision int64
+	writes   int
+	news     bool // since the last census
+}
+
+type modelAgent struct {
+	adaptive.Member
+	limiter *limiter.Limiter
+	stats   limiter.Stats
+	entry   adaptive.Entry // its revision is zero until it has used the policy
+	stirred bool
+	cutOff  bool
+}
+
+func newFleet(t *testing.T, fields string, agents int, seed uint64) *fleetModel {
+	t.Helper()
+	policies, err := policy.Parse("test.yaml", []byte("policies: [{name: p, "+fields+"}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := &fleetModel{
+		t: t, random: rand.New(rand.NewPCG(seed, 1)), now: midnight, setting: policies[0].Start(),
+		books: adaptive.OpenBooks(policy.Census{}), agents: make([]*modelAgent, agents),
+	}
+	for i := range f.agents {
+		f.restart(i)
+	}
+	f.count()
+	return f
+}
+
+// restart kills an agent, and starts another in its place.
+func (f *fleetModel) restart(i int) {
+	f.started++
+	f.agents[i], f.news = &modelAgent{entry: adaptive.Entry{Agent: fmt.Sprint(f.started)}}, true
+}
+
+// leave ends an agent as Close does.
+func (f *fleetModel) leave(i int) {
+	if a := f.agents[i]; a.limiter != nil {
+		for range 2 {
+			a.entry.Load.Claim = a.ClaimAll(a.limiter, f.now)
+			f.store(a, a.entry.Load)
+			f.count()
+		}
+	}
+	f.restart(i)
+}
+
+func (f *fleetModel) changeLeader() { f.books, f.news = adaptive.OpenBooks(f.setting.Census), true }
+
+func (f *fleetModel) allow(i int) bool {
+	a := f.agents[i]
+	if a.limiter == nil {
+		a.limiter, _ = limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, f.now)
+		f.enforce(a)
+		f.store(a, policy.Load{})
+	}
+	a.stirred = true
+	return a.limiter.Allow(f.now)
+}
+
+func (f *fleetModel) enforce(a *modelAgent) {
+	if err := a.Enforce(a.limiter, a.Params(f.setting, policy.Override{}, 0), f.now); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fleetModel) store(a *modelAgent, load policy.Load) {
+	f.revision++
+	f.writes++
+	a.entry.Load, a.entry.Revision, f.news = load, f.revision, true
+	a.Reported(load, f.revision)
+}
+
+func (f *fleetModel) count() {
+	var entries []adaptive.Entry
+	for _, a := range f.agents {
+		if a.entry.Revision > 0 && !a.cutOff {
+			entries = append(entries, a.entry)
+		}
+	}
+	census := f.books.Count(&f.setting, entries, len(f.agents), f.now).Census
+	f.news = false
+	if census == f.setting.Census {
+		return
+	}
+	f.setting.Census = census
+	f.writes++
+	for _, a := range f.agents {
+		if a.limiter != nil && !a.cutOff {
+			f.enforce(a)
+		}
+	}
+}
+
+func (f *fleetModel) measure(first int) (busy bool) {
+	for i := first; i < len(f.agents); i += 2 {
+		a := f.agents[i]
+		if !a.stirred && !a.Unsettled() {
+			continue
+		}
+		if a.stirred {
+			a.stats = a.limiter.Stats(f.now)
+		}
+		a.stirred, busy = false, true
+		if load, changed := a.Report(policy.Load{}, a.limiter, &a.stats, f.now); changed {
+			f.store(a, load)
+		}
+	}
+	return busy
+}
+
+// until runs the agents and the controller up to a time, skipping what is idle.
+func (f *fleetModel) until(end time.Duration) {
+	for next := f.now.Truncate(adaptive.MeasureEvery) + adaptive.MeasureEvery; next <= end; next += adaptive.MeasureEvery {
+		f.now = next
+		busy := f.measure(0) || f.news
+		if f.news && next%adaptive.Tick == 0 {
+			f.count()
+		}
+		if !f.measure(1) && !busy {
+			break
+		}
+	}
+	f.now = end
+}
+
+// offer sends evenly spaced requests, each to the agent that route picks given the part of span that has passed.
+func (f *fleetModel) offer(requests int, span time.Duration, route func(part float64) int) (admitted int) {
+	start := f.now
+	for i := range requests {
+		part := (float64(i) + 0.5) / float64(requests)
+		f.until(start + time.Duration(part*float64(span)))
+		if f.allow(route(part)) {
+			admitted++
+		}
+	}
+	f.until(start + span)
+	return admitted
+}
+
+func (f *fleetModel) anywhere(float64) int { return f.random.IntN(len(f.agents)) }
+
+// inTurn visits up to five agents.
+func (f *fleetModel) inTurn(part float64) int { return int(part*5) % len(f.agents) }
+
+// restarting is anywhere, during one rolling restart with a change of leader at each step.
+func (f *fleetModel) restarting(end func(int)) func(float64) int {
+	done := 0
+	return func(part float64) int {
+		for ; done < int(part*float64(len(f.agents)+1)); done++ {
+			end(done)
+			f.changeLeader()
+		}
+		return f.anywhere(part)
+	}
+}
