@@ -39,6 +39,7 @@ func TestAFloodOfKeysDoesNotFreeAThrottledOne(t *testing.T) {
 func TestNewKeysShareAnAllowanceWhenEveryKeyIsThrottled(t *testing.T) {
 	l := mustNew(t, perKey(1, 20))
 	want(t, "the first keys", flood(l, 0, 20, 0), 20)
+	want(t, "their second requests", flood(l, 0, 20, 0), 0)
 	if n := flood(l, 20, 10_000, 0); n == 0 || n > 64 {
 		t.Errorf("admitted %d keys past the cap, want one for each of the 64 shared allowances", n)
 	}
@@ -80,13 +81,37 @@ func TestLoweringMaxKeysShrinksTheTable(t *testing.T) {
 	want(t, "keys", l.Stats(time.Minute).Keys, 100)
 }
 
-func TestAMillionKeysTakeUnder40BytesEach(t *testing.T) {
-	heap := func() int64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
+func TestKeysThatComeOnceDoNotShutNewOnesOut(t *testing.T) {
+	const maxKeys = 10_000
+	for _, algorithm := range algorithms() {
+		l := mustNew(t, limiter.Params{Rule: quota(algorithm, 1, time.Hour), MaxKeys: maxKeys})
+		want(t, "a key that asks twice", admitted(l, "a", 2, 0), 1)
+		want(t, string(algorithm)+": new keys admitted", flood(l, 0, 3*maxKeys, 0), 3*maxKeys)
+		want(t, "the throttled key", l.AllowKey("a", 0), false)
 	}
+}
+
+func TestATableIsFreedWhenItsPolicyLosesItsKeys(t *testing.T) {
+	for _, next := range []limiter.Rule{quota(limiter.TokenBucket, 5, time.Minute), {Unlimited: true}} {
+		before := heap()
+		l := mustNew(t, perKey(5, 1_000_000))
+		flood(l, 0, 100_000, 0)
+		mustSwap(t, l, limiter.Params{Rule: next}, 0)
+		if kept := heap() - before; kept > 500_000 {
+			t.Errorf("%d bytes are kept", kept)
+		}
+		want(t, "keys", l.Stats(0).Keys, 0)
+	}
+}
+
+func heap() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+func TestAMillionKeysTakeUnder40BytesEach(t *testing.T) {
 	const keys = 1_000_000
 	before := heap()
 	l := mustNew(t, perKey(5, keys))

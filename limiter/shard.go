@@ -27,14 +27,33 @@ type entry struct {
 	allowance
 }
 
+// throttled is a bit of an entry's hash that is set once its key has been refused.
+// It is clear in the hash of every key, so the mark takes no memory.
+const throttled = 1 << 7
+
+func (e *entry) key() uint64 { return e.hash &^ throttled }
+
 func (s *shard) take(hash uint64, a *allowance, c Charge, v *Verdict) {
 	if s.rule.take(a, c, s.now, v); v.Refused() {
-		s.refused.add(hash, s.now)
+		s.noteRefusal(hash)
 	}
 }
 
-// forgivable reports whether a key may be forgotten: it has used no more than half of its allowance.
-func (s *shard) forgivable(taken float64) bool { return taken <= s.rule.capacity/2 }
+func (s *shard) noteRefusal(hash uint64) {
+	s.refused.add(hash, s.now)
+	if s.keys == 0 {
+		return
+	}
+	if e := &s.entries[s.slot(hash)]; e.hash != 0 {
+		e.hash |= throttled
+	}
+}
+
+// forgivable reports whether a key may be forgotten: it has never been refused, or has used no
+// more than half of its allowance. Use alone cannot tell, since one request spends an allowance of one.
+func (s *shard) forgivable(e *entry, taken float64) bool {
+	return e.hash&throttled == 0 || taken <= s.rule.capacity/2
+}
 
 func (s *shard) lock(now time.Duration) {
 	s.mu.Lock()
@@ -55,7 +74,7 @@ func (s *shard) after(i int) int {
 // slot is the index of hash, or of the empty slot where it belongs. There is always one.
 func (s *shard) slot(hash uint64) int {
 	i := s.home(hash)
-	for s.entries[i].hash != hash && s.entries[i].hash != 0 {
+	for s.entries[i].key() != hash && s.entries[i].hash != 0 {
 		i = s.after(i)
 	}
 	return i
@@ -112,7 +131,7 @@ func (s *shard) rebuild() (forgotten int) {
 	s.full = live*5/4 + 4
 	for i := range old {
 		if s.inUse(&old[i]) {
-			*s.vacancy(old[i].hash) = old[i]
+			*s.vacancy(old[i].key()) = old[i]
 		}
 	}
 	forgotten, s.keys, s.hand = s.keys-live, live, 0

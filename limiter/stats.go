@@ -31,7 +31,7 @@ type Stats struct {
 	Latency, Waits Histogram
 
 	Keys int
-	// Evicted counts lightly used keys that were forgotten to make room. Overflowed counts
+	// Evicted counts keys in use that were forgotten to make room. Overflowed counts
 	// requests charged to a shared allowance because no key could be forgotten.
 	Evicted, Overflowed uint64
 	// RefusedKeys estimates the distinct keys refused in the last one to two minutes.

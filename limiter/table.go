@@ -34,7 +34,7 @@ func newTable(r *rule, maxKeys int) *table {
 	return t
 }
 
-func (t *table) hash(key string) uint64 { return maphash.String(t.seed, key) | 1<<8 }
+func (t *table) hash(key string) uint64 { return maphash.String(t.seed, key)&^throttled | 1<<8 }
 
 // take charges the request's key. It returns the key's shard, still locked.
 func (t *table) take(req *Request, now time.Duration, v *Verdict) *shard {
@@ -92,8 +92,8 @@ func (t *table) makeRoom(now time.Duration) bool {
 		for n := min(s.keys, evictionSample); n > 0; n, sampled = n-1, sampled+1 {
 			e := s.next()
 			taken := s.rule.advance(&e.allowance, s.now)
-			if s.forgivable(taken) && (best.shard == nil || taken < best.taken) {
-				best.shard, best.hash, best.taken = s, e.hash, taken
+			if s.forgivable(e, taken) && (best.shard == nil || taken < best.taken) {
+				best.shard, best.hash, best.taken = s, e.key(), taken
 			}
 		}
 		s.mu.Unlock()
@@ -133,6 +133,9 @@ func (t *table) swap(to *rule, maxKeys int, now time.Duration) {
 				}
 			}
 			s.rule = to
+		}
+		if to.kind == unlimited && s.keys > 0 { // every key is idle, and the table may never be swept again
+			t.keys.Add(-int64(s.rebuild()))
 		}
 		s.mu.Unlock()
 	}
