@@ -2,8 +2,11 @@ package agent
 
 import "time"
 
-// clock gives the limiters Unix time, so that windows line up across a fleet, yet never steps:
-// it adds the monotonic time elapsed to the wall time at the start.
+// leastStep of the wall clock is followed. Less may be a pause between reading it and the monotonic one.
+const leastStep = 20 * time.Millisecond
+
+// clock gives the limiters a time that never steps: it adds the monotonic time elapsed to the Unix
+// time at the start. When the wall clock does step, they are told the difference as their Skew.
 type clock struct {
 	start time.Time
 	unix  time.Duration
@@ -15,3 +18,20 @@ func newClock() clock {
 }
 
 func (c *clock) now() time.Duration { return c.unix + time.Since(c.start) }
+
+// skew is how far the wall clock is ahead of now.
+func (c *clock) skew() time.Duration {
+	t := time.Now()
+	return time.Duration(max(0, t.UnixNano())) - (c.unix + t.Sub(c.start))
+}
+
+// followWallClock realigns the limiters after the wall clock is set, or the machine is suspended.
+func (a *Agent) followWallClock() {
+	a.mu.Lock()
+	skew := a.clock.skew()
+	stepped := (skew - a.sources.skew).Abs() >= leastStep
+	a.mu.Unlock()
+	if stepped {
+		a.update(func(s *sources) { s.skew = skew })
+	}
+}

@@ -23,6 +23,7 @@ type sources struct {
 	etcd     *watch.Snapshot // nil until etcd answers
 	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
 	orphanedAt time.Time
+	skew       time.Duration // of the wall clock, when it last stepped
 }
 
 // view is a set of policies and their overrides.
@@ -112,6 +113,7 @@ func (s *sources) orphaned(now time.Time) time.Duration {
 
 // basis is what a limiter's parameters were worked out from.
 type basis struct {
+	skew     time.Duration
 	setting  *policy.Setting
 	override policy.Override // the effect of those in force
 	easing   time.Duration   // how long orphaned, once that matters
@@ -125,6 +127,7 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if orphaned := a.sources.orphaned(now); orphaned > adaptive.Grace {
 		b.easing = orphaned
 	}
+	b.skew = a.sources.skew
 	if b == l.basis {
 		return
 	}
@@ -134,6 +137,7 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	if b.setting != nil {
 		params, current = l.meter.member.Params(*b.setting, b.override, b.easing), &b.setting.Policy
 	}
+	params.Skew = b.skew
 	if params.Shared != nil {
 		params.Shared.Ledger = a.ledger(l)
 	}

@@ -57,9 +57,11 @@ func (a *Agent) measureLoop(ctx context.Context) {
 			}
 		case <-stirred:
 			stirred = nil
+			a.followWallClock()
 			ticker.Reset(adaptive.MeasureEvery)
 		case <-ticker.C:
 			tick++
+			a.followWallClock()
 			more, guardsChanged := a.measureAll(tick)
 			guardsDue = guardsDue || guardsChanged
 			if guardsDue && tick%sendGuardsEvery == 0 {

@@ -13,6 +13,7 @@ type rule struct {
 	perNano  float64 // units earned in a nanosecond
 	interval float64 // nanoseconds to earn a unit
 	window   time.Duration
+	skew     time.Duration // of a window
 	// roomForOne is for takeOne, which serves only the rules where it is positive.
 	roomForOne float64
 }
@@ -50,6 +51,15 @@ func compile(r Rule) rule {
 	return c
 }
 
+// compileSkewed is compile for windows that follow a clock which is this far ahead.
+func compileSkewed(r Rule, skew time.Duration) rule {
+	c := compile(r)
+	if c.window != 0 {
+		c.skew = skew
+	}
+	return c
+}
+
 // allowance is the state of one bucket or window. The zero value is unused under every rule,
 // which is why a key that has gone quiet can be forgotten. It is kept to 16 bytes because
 // there is one for each key.
@@ -81,7 +91,7 @@ func (r *rule) advance(a *allowance, now time.Duration) float64 {
 }
 
 func (r *rule) advanceWindow(a *allowance, now time.Duration) float64 {
-	number := uint32(now / r.window)
+	number := r.windowAt(now)
 	switch passed := number - uint32(a.mark); {
 	case passed == 1 && r.kind == sliding:
 		*a = allowance{mark: windowMark(number, a.used)}
@@ -91,7 +101,10 @@ func (r *rule) advanceWindow(a *allowance, now time.Duration) float64 {
 	return a.used + a.before()*float64(r.windowLeft(now))/float64(r.window)
 }
 
-func (r *rule) windowLeft(now time.Duration) time.Duration { return r.window - now%r.window }
+// windowAt numbers the window that holds a time.
+func (r *rule) windowAt(now time.Duration) uint32 { return uint32((now + r.skew) / r.window) }
+
+func (r *rule) windowLeft(now time.Duration) time.Duration { return r.window - (now+r.skew)%r.window }
 
 // room is the most that may already be taken for a charge to be admitted.
 func (r *rule) room(c Charge) float64 {
@@ -181,6 +194,9 @@ func (r *rule) convert(a *allowance, from *rule, now time.Duration) {
 		if r.kind == fixed {
 			*a = allowance{used: taken, mark: uint64(uint32(a.mark))}
 		}
+		if r.skew < from.skew { // a clock that is set back must not start a count afresh
+			a.mark = windowMark(r.windowAt(now), a.before())
+		}
 		return
 	case from.capacity == 0 && taken == 0:
 	case r.kind == leaky && (from.kind == leaky || taken == 0):
@@ -192,7 +208,7 @@ func (r *rule) convert(a *allowance, from *rule, now time.Duration) {
 	}
 	*a = allowance{used: taken, mark: uint64(now)}
 	if r.window != 0 {
-		a.mark = uint64(uint32(now / r.window))
+		a.mark = uint64(r.windowAt(now))
 	}
 }
 

@@ -76,6 +76,10 @@ type Params struct {
 	// requests waiting for a slot. Lowering the rate shortens such a queue; it lengthens the other kind.
 	RateGatesQueue bool
 
+	// Skew is how far the wall clock has stepped ahead of the time that the Limiter is given. What must
+	// line up across a fleet follows it: windows and the guard's probes. No duration depends on it.
+	Skew time.Duration
+
 	// Shadow counts refusals but admits everything.
 	Shadow bool
 }

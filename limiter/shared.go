@@ -68,7 +68,7 @@ func (r *rule) rescale(a *allowance, to *rule, now time.Duration) *rule {
 func (r *rule) mirror(a *allowance, remaining float64, now time.Duration) {
 	*a = allowance{used: max(0, r.capacity-remaining), mark: uint64(now)}
 	if r.window != 0 {
-		a.mark = uint64(uint32(now / r.window))
+		a.mark = uint64(r.windowAt(now))
 	}
 }
 
@@ -175,7 +175,7 @@ func (s *Sharing) record(o *opened, ask Charge, answered bool, t *tally, v *Verd
 		o.rule.mirror(o.allowance, v.Remaining, o.now)
 	}
 	if v.Refused() && o.shard != nil {
-		o.shard.refused.add(o.hash, o.now)
+		o.shard.noteRefusal(o.hash)
 	}
 }
 

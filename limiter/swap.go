@@ -39,7 +39,7 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 		return err
 	}
 	p.Exceptions = maps.Clone(p.Exceptions)
-	next := &config{Params: p, rule: compile(p.Rule)}
+	next := &config{Params: p, rule: compileSkewed(p.Rule, p.Skew)}
 
 	l.swaps.Lock()
 	defer l.swaps.Unlock()
@@ -105,7 +105,7 @@ func (c *config) carryExceptions(old *config, now time.Duration) {
 		c.exceptions = make(map[string]*exception, len(c.Exceptions))
 	}
 	for key, rule := range c.Exceptions {
-		e := &exception{rule: compile(rule)}
+		e := &exception{rule: compileSkewed(rule, c.Skew)}
 		if before := old.exceptions[key]; before != nil {
 			e.allowance = before.allowance
 			e.rule.convertKey(&e.allowance, &before.rule, now)
