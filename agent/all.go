@@ -54,13 +54,18 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 // It returns each claim's verdict, and whether all of them admit the request.
 func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 	verdicts, admitted = make([]Verdict, len(claims)), true
+	var began time.Time
+	if len(claims) > 1 { // one claim alone is never taken back
+		began = time.Now()
+	}
 	checkEach(claims, verdicts)
 	for i := range verdicts {
 		admitted = admitted && !verdicts[i].Refused()
 	}
 	for i, c := range claims {
 		if v := &verdicts[i]; !admitted && !v.Refused() && v.Shadowed == limiter.Admitted {
-			c.Limiter.Undo(c.Request)
+			now := c.Limiter.clock.now()
+			c.Limiter.core.UndoSince(&limiter.Ticket{}, c.Request.core(), now-time.Since(began), now)
 			if v.Remaining += c.Request.Cost; c.Request.Cost == 0 {
 				v.Remaining++
 			}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"math"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +26,30 @@ func TestAWaitUnderOnePolicyIsLatencyUnderNone(t *testing.T) {
 					t.Errorf("claim %d waited: %s has %d in flight and a latency of %vs, want 0.1s", waits, c.Limiter.Name(), s.InFlight, s.Latency.Sum)
 				}
 			}
+		})
+	}
+}
+
+func TestAWaiterThatGivesUpRefundsNoLaterWindow(t *testing.T) {
+	for _, algorithm := range []string{"fixed_window", "sliding_window"} {
+		synctest.Test(t, func(t *testing.T) {
+			a := startWith(t, "name: quota, rate: 10/m, algorithm: "+algorithm, "name: pool, concurrency: 1, queue: {size: 10, timeout: 60s}")
+			quota, pool := a.Limiter("quota"), a.Limiter("pool")
+			defer mustAcquire(t, pool, Request{}).Done()
+			time.Sleep(55 * time.Second) // a bubble starts at midnight
+			var waiters sync.WaitGroup
+			for range 10 {
+				waiters.Go(func() {
+					if _, err := AcquireAll(t.Context(), Claim{Limiter: quota}, Claim{Limiter: pool}); err == nil {
+						t.Error("a waiter was admitted")
+					}
+				})
+			}
+			time.Sleep(59 * time.Second)
+			for quota.Allow() {
+			}
+			waiters.Wait()
+			wantAdmitted(t, 0, 20, quota.Allow)
 		})
 	}
 }

@@ -74,8 +74,8 @@ func (l *Limiter) Check(req Request) Verdict {
 // Peek reads a request's allowance as Check would, but charges nothing and is not counted as a request.
 func (l *Limiter) Peek(req Request) Verdict { return l.core.Peek(req.core(), l.clock.now()) }
 
-// Undo takes back a Check, because something else refused the request. Do not call it for a
-// Verdict that was refused or shadowed, since those were not charged.
+// Undo takes back a Check, because something else refused the request. Call it at once, since the
+// refund goes to the current window, and not for a Verdict that was refused or shadowed: those were not charged.
 func (l *Limiter) Undo(req Request) { l.core.Undo(&limiter.Ticket{}, req.core(), l.clock.now()) }
 
 // Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
@@ -127,6 +127,9 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, now time
 	}
 	p.limiter, p.key, p.cost, p.waited = l, req.Key, req.Cost, held || params.Shared != nil
 	p.charged, p.shadowed, p.remaining, p.reset = p.ticket.Start, v.Shadowed, v.Remaining, v.Reset
+	if params.RateGatesQueue {
+		p.charged = now // on its way into the queue
+	}
 	return nil
 }
 

@@ -196,12 +196,17 @@ func (l *Limiter) Drop(t *Ticket, now time.Duration) {
 // Undo takes back an admission, because another limiter refused the request: the cost is
 // refunded and the request is not counted. After Check, pass a zero Ticket. Do not call it
 // for a Verdict that was refused or Shadowed, since those were not charged.
-func (l *Limiter) Undo(t *Ticket, req Request, now time.Duration) {
+func (l *Limiter) Undo(t *Ticket, req Request, now time.Duration) { l.UndoSince(t, req, now, now) }
+
+// UndoSince is Undo for a request that was charged some time ago. It refunds only what is Refundable.
+func (l *Limiter) UndoSince(t *Ticket, req Request, charged, now time.Duration) {
 	c := l.lock(now)
 	if t.slots > 0 {
 		l.release(t)
 	}
-	l.adjust(c, req.Key, -req.cost())
+	if l.Refundable(req.Key, charged, l.now) {
+		l.adjust(c, req.Key, -req.cost())
+	}
 	l.tally.undo(req.cost())
 	l.mu.Unlock()
 }
@@ -218,11 +223,11 @@ func (l *Limiter) Settle(req Request, cost float64, now time.Duration) {
 	l.mu.Unlock()
 }
 
-// Refundable reports whether a key's charge at some time can still be given back. Once a fixed
+// Refundable reports whether a key's charge at some time can still be given back. Once its
 // window has ended, a refund would only let the next one admit more than its count.
 func (l *Limiter) Refundable(key string, charged, now time.Duration) bool {
 	r := l.config.Load().ruleFor(key)
-	return r.kind != fixed || charged/r.window == now/r.window
+	return r.window == 0 || r.windowAt(charged) == r.windowAt(now)
 }
 
 // Tidy settles tokens handed to Spend and forgets some idle keys. Call it about once a second.
