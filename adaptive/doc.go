@@ -41,7 +41,7 @@
 //
 // The built-in p99 has a guard in each agent, which acts long before a reading can. So the law trims
 // the guards' budget, and raises a rate that refuses what they would admit. It cuts only to rescue
-// them: when the budget is spent, they have been refusing for a whole window, and the policy's own
+// them: when the budget is spent, they have been refusing for two windows, and the policy's own
 // demand has grown since p99 was last met. If demand has not grown, or p99 is missed even with no
 // overload, something else made the service slow, and a cut would punish the victim.
 //

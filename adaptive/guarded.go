@@ -55,6 +55,11 @@ func (g *guardedStrategy) blind(s *situation) proposal {
 
 func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
 	asked := s.load.Offered - s.load.Throttled
+	if s.setting.Policy.Mode == policy.Shadow {
+		// Refusals have no effect, so neither this reading nor any that reaches back to it judges the guards.
+		g.trimmed, g.since = s.now, s.now
+		return makeRoom(s)
+	}
 	g.observe(r, asked, s)
 	lowered := g.trim(r, s)
 	switch {
@@ -70,6 +75,9 @@ func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
 		return s.hold(Settling)
 	case asked <= grown*g.calm:
 		return standAside(s) // the service could take this load before, so something else has changed
+	case r.Value <= wellOver*g.target || !s.saw(r, max(g.trimmed, g.since)+r.Window):
+		// A cut is slow to undo, so it is for a bad miss that outlasts the start of an overload.
+		return s.hold(Guarding)
 	}
 	return g.rescue.begin(r, s)
 }

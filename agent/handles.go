@@ -39,10 +39,16 @@ func (a *Agent) freeLookups(current settings) {
 	a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
 		free := !l.kept.Load() && current[l.name] == nil
 		if free {
-			a.byName.Delete(l.name)
+			a.free(l)
 		}
 		return free
 	})
+}
+
+// free lets go of a handle, which goes on working for any caller that holds it. It needs mu.
+func (a *Agent) free(l *Limiter) {
+	a.byName.Delete(l.name)
+	l.core.Join(nil)
 }
 
 func (a *Agent) add(name string, keep bool) *Limiter {

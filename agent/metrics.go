@@ -136,7 +136,7 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 	if !params.Rule.Unlimited {
 		e.gauge(c.rateLimit, params.Rule.Rate)
 	}
-	if limit := min(orInf(stats.GuardLimit), orInf(float64(params.Concurrency))); !math.IsInf(limit, 1) {
+	if limit := min(orInf(stats.Guard.Cap), orInf(float64(params.Concurrency))); !math.IsInf(limit, 1) {
 		e.gauge(c.inFlightLimit, limit)
 	}
 	if stats.Guard.Cap > 0 {

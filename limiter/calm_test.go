@@ -29,7 +29,7 @@ func (c *calm) run(req limiter.Request, span time.Duration) (refused int) {
 func TestARareRankRefusesNobodyInCalm(t *testing.T) {
 	for _, tenant := range []string{"", "a"} {
 		for _, rare := range []limiter.Priority{limiter.Critical, limiter.Low} {
-			c, refused := calm{Limiter: guarded(t, 1000, 200*ms)}, 0
+			c, refused := calm{Limiter: guarded(t, 200*ms)}, 0
 			for range 3 {
 				refused += c.run(limiter.Request{Tenant: tenant}, time.Minute)
 				refused += c.run(limiter.Request{Tenant: tenant, Priority: rare}, 10*ms)
@@ -40,7 +40,7 @@ func TestARareRankRefusesNobodyInCalm(t *testing.T) {
 }
 
 func TestRequestsThatHangDoNotShutTheRestOut(t *testing.T) {
-	c := calm{Limiter: guarded(t, 1000, 200*ms)}
+	c := calm{Limiter: guarded(t, 200*ms)}
 	c.run(limiter.Request{}, time.Minute)
 	for range 1000 {
 		c.Acquire(limiter.Request{}, c.now)
@@ -56,13 +56,14 @@ func TestRequestsThatHangDoNotShutTheRestOut(t *testing.T) {
 }
 
 func TestAServiceThatHangsIsSentOnlyAFewMore(t *testing.T) {
-	c := calm{Limiter: guarded(t, 1000, 200*ms)}
+	c := calm{Limiter: guarded(t, 200*ms)}
 	c.run(limiter.Request{}, time.Minute)
-	before := c.Stats(c.now).GuardLimit
+	before := c.Stats(c.now).Guard.Cap
 	for end := c.now + time.Minute; c.now < end; c.now += ms {
 		c.Acquire(limiter.Request{}, c.now)
 	}
-	if inFlight := c.Stats(c.now).InFlight; float64(inFlight) > before+31 {
+	// A hang looks like a jump in load for about one latency, in which 60 arrive. Then one is let in every 2s.
+	if inFlight := c.Stats(c.now).InFlight; float64(inFlight) > max(before, 60)+31 {
 		t.Errorf("%d in flight, from a cap of %v", inFlight, before)
 	}
 }

@@ -37,7 +37,7 @@ func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
 	switch {
 	case c.Concurrency > 0 && l.inFlight-l.shadowed >= c.Concurrency-reservedSlots(c, depth):
 		v.Reason = OverConcurrency
-	case c.Target > 0 && !l.guard.admits(l.inFlight-l.paused-l.shadowed, l.ranking.headroom(depth, l.inFlight-l.paused-l.shadowed, &l.guard, l.now), l.now):
+	case c.Target > 0 && !l.guard.Admits(l.ranking.headroom(depth, &l.guard, l.now), l.now):
 		v.Reason = Overloaded
 	default:
 		return true
@@ -65,36 +65,6 @@ func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool,
 		e.take(req, l.now, v)
 	} else {
 		c.table.take(req, l.now, v).mu.Unlock()
-	}
-}
-
-// conclude counts a final verdict, and puts an admitted request in flight.
-func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
-	if v.Refused() && c.Shadow {
-		l.inFlight++
-		l.shadowed++
-		t.Start, t.slots, t.shadowed = l.now, l.inFlight, true
-	} else if !v.Refused() {
-		l.inFlight++
-		t.Start, t.slots = l.now+v.Wait, max(1, l.inFlight-l.paused-l.shadowed)
-		if v.Wait > 0 {
-			l.waits.observe(v.Wait)
-		}
-	}
-	l.tally.count(c.Shadow, req.cost(), v)
-}
-
-func (l *Limiter) release(t *Ticket) {
-	if t.paused {
-		l.paused--
-	}
-	if t.shadowed {
-		l.shadowed--
-	}
-	*t = Ticket{}
-	l.inFlight--
-	if l.queue.length > 0 {
-		l.queue.wake(sharedLane)
 	}
 }
 

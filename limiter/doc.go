@@ -5,5 +5,7 @@
 // since any fixed origin (windows are aligned to that origin), so the simulator runs exactly the
 // code that ships. Time that goes backwards counts as standing still.
 //
+// The adaptive cap is package limiter/internal/guard, whose doc derives it.
+//
 // Services normally use package agent, which supplies the clock and keeps the parameters current.
 package limiter

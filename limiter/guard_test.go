@@ -9,11 +9,9 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-// guarded is a limiter whose rate never binds, and whose guard starts as it would at this rate.
-func guarded(t *testing.T, rate float64, target time.Duration) *limiter.Limiter {
-	l := mustNew(t, limiter.Params{Rule: limiter.Rule{Rate: rate, Burst: rate}, Target: target})
-	mustSwap(t, l, limiter.Params{Rule: limiter.Rule{Unlimited: true}, Target: target}, 0)
-	return l
+// guarded is a limiter with a guard and no rate.
+func guarded(t *testing.T, target time.Duration) *limiter.Limiter {
+	return mustNew(t, limiter.Params{Rule: limiter.Rule{Unlimited: true}, Target: target})
 }
 
 // holds checks that a stretch of overload was served near capacity and within the target.
@@ -27,7 +25,7 @@ func holds(t *testing.T, when string, s served, capacity float64, target time.Du
 func TestGuardLeavesCalmTrafficAlone(t *testing.T) {
 	for _, workers := range []int{4, 16, 200} {
 		capacity := float64(workers) * 50
-		s := newPool(guarded(t, capacity, 200*ms), workers, 20*ms).offer(0.7*capacity, seconds(100_000/capacity))
+		s := newPool(guarded(t, 200*ms), workers, 20*ms).offer(0.7*capacity, seconds(100_000/capacity))
 		if refused := 1 - s.share(limiter.Request{}); refused > 0.001 {
 			t.Errorf("%d workers at 70%%: refused %.2f%%", workers, 100*refused)
 		}
@@ -36,7 +34,7 @@ func TestGuardLeavesCalmTrafficAlone(t *testing.T) {
 
 func TestGuardHoldsTheTargetAsLoadAndCapacityChange(t *testing.T) {
 	const target = 200 * ms
-	p := newPool(guarded(t, 1000, target), 20, 20*ms)
+	p := newPool(guarded(t, target), 20, 20*ms)
 	p.offer(700, 10*sec)
 	p.offer(3000, sec)
 	holds(t, "a second into a surge", p.offer(3000, 5*sec), 5000, target)
@@ -49,14 +47,14 @@ func TestGuardHoldsTheTargetAsLoadAndCapacityChange(t *testing.T) {
 }
 
 func TestALongOverloadKeepsAShortQueue(t *testing.T) {
-	p := newPool(guarded(t, 100, 2*sec), 10, 100*ms)
+	p := newPool(guarded(t, 2*sec), 10, 100*ms)
 	p.offer(300, 2*time.Hour)
 	holds(t, "after two hours", p.offer(300, 10*time.Minute), 60_000, 500*ms)
 }
 
 func TestGuardGrowsFromALowStart(t *testing.T) {
 	for seed := range uint64(seeds) {
-		p := newPool(guarded(t, 20, 500*ms), 2000, 100*ms).seeded(seed)
+		p := newPool(guarded(t, 500*ms), 2000, 100*ms).seeded(seed)
 		p.offer(15_000, 3*sec)
 		if s := p.offer(15_000, sec); s.share(limiter.Request{}) < 0.99 {
 			t.Errorf("seed %d: three seconds in, it admits %.0f%%", seed, 100*s.share(limiter.Request{}))
@@ -66,7 +64,7 @@ func TestGuardGrowsFromALowStart(t *testing.T) {
 
 func TestGuardStopsSheddingForASlowDependency(t *testing.T) {
 	for _, slow := range []time.Duration{130 * ms, sec} {
-		p := newPool(guarded(t, 1000, 200*ms), 20, 20*ms)
+		p := newPool(guarded(t, 200*ms), 20, 20*ms)
 		p.offer(500, 10*sec)
 		p.outside = slow
 		p.offer(500, 30*sec)
@@ -82,7 +80,7 @@ func TestGuardStopsSheddingForASlowDependency(t *testing.T) {
 func TestGuardStartedBesideASlowDependencySoonStopsShedding(t *testing.T) {
 	admitted := 0.0
 	for seed := range uint64(seeds) {
-		p := newPool(guarded(t, 100, 200*ms), 100, 400*ms).seeded(seed)
+		p := newPool(guarded(t, 200*ms), 100, 400*ms).seeded(seed)
 		admitted += p.offer(20, time.Minute).share(limiter.Request{}) / seeds
 	}
 	if admitted < 0.85 {
@@ -94,7 +92,7 @@ func TestNoLatenciesBreakTheGuard(t *testing.T) {
 	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
 	for seed := range uint64(49) {
 		r := rand.New(rand.NewPCG(seed, 5))
-		l := guarded(t, 100, 200*ms)
+		l := guarded(t, 200*ms)
 		var now time.Duration
 		var tickets []limiter.Ticket
 		for range 200 {
@@ -107,8 +105,12 @@ func TestNoLatenciesBreakTheGuard(t *testing.T) {
 				l.Done(&tickets[0], now)
 				tickets = tickets[1:]
 			}
-			if limit := l.Stats(now).GuardLimit; !(limit >= 2) || math.IsInf(limit, 0) {
-				t.Fatalf("seed %d: the cap is %v", seed, limit)
+			g, least := l.Stats(now).Guard, 2.0
+			if g.State == limiter.GuardProbing {
+				least = 1
+			}
+			if !(g.Cap >= least) || math.IsInf(g.Cap, 0) {
+				t.Fatalf("seed %d: the guard is %+v", seed, g)
 			}
 		}
 		for i := range tickets {

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/flyball/flyball/limiter/internal/guard"
 )
 
 // Limiter enforces one set of Params. It is safe for concurrent use. Make one with New.
@@ -17,9 +19,8 @@ type Limiter struct {
 	now      time.Duration // the latest time seen
 	single   allowance     // the allowance when there are no keys
 	inFlight int
-	paused   int // of those in flight
 	shadowed int // of those in flight
-	guard    adaptiveCap
+	guard    guard.Guard
 	ranking  ranking
 	queue    queue
 	tally    tally
@@ -127,17 +128,6 @@ func (l *Limiter) check(req *Request, now time.Duration, v *Verdict) {
 	l.mu.Unlock()
 }
 
-// Ticket is a request's place in flight or in the queue. The zero Ticket holds nothing.
-// Pass it by pointer, and do not use a copy: each call that ends it also clears it.
-type Ticket struct {
-	// Start is when the work began. Move it forward if the request was held back after admission.
-	Start            time.Duration
-	slots            int // how many were in flight once it was admitted; zero if it is not in flight
-	waiter           *waiter
-	pausedAt         time.Duration
-	paused, shadowed bool
-}
-
 // Acquire decides by the rate, the caps on requests in flight and the queue. Unless the request
 // is refused, its Ticket must end in Done, Drop or Undo. If the Ticket is Queued, which takes a
 // positive req.MaxWait, there is no verdict yet: see Poll.
@@ -159,46 +149,12 @@ func (l *Limiter) AcquireInto(req *Request, now time.Duration, t *Ticket, v *Ver
 	l.mu.Unlock()
 }
 
-// Done ends a request that ran to completion, and records its latency.
-func (l *Limiter) Done(t *Ticket, now time.Duration) {
-	if t.slots == 0 {
-		l.Drop(t, now)
-		return
-	}
-	c := l.lock(now)
-	latency := max(0, l.now-t.Start)
-	if t.paused {
-		latency = max(0, t.pausedAt-t.Start)
-	}
-	l.latency.observe(latency)
-	if c.Target > 0 && !t.shadowed {
-		l.guard.finished(latency, t.slots, max(0, l.inFlight-l.paused-l.shadowed-1), l.now)
-	}
-	l.release(t)
-	l.mu.Unlock()
-}
-
-// Drop ends a request whose duration says nothing about load, such as a stream,
-// or takes one out of the queue.
-func (l *Limiter) Drop(t *Ticket, now time.Duration) {
-	if t.slots == 0 && t.waiter == nil {
-		return
-	}
-	c := l.lock(now)
-	if t.waiter != nil {
-		l.leaveQueue(c, t, &Verdict{Reason: Expired})
-	} else {
-		l.release(t)
-	}
-	l.mu.Unlock()
-}
-
 // Undo takes back an admission, because another limiter refused the request: the cost is
 // refunded and the request is not counted. After Check, pass a zero Ticket. Do not call it
 // for a Verdict that was refused or Shadowed, since those were not charged.
 func (l *Limiter) Undo(t *Ticket, req Request, now time.Duration) {
 	c := l.lock(now)
-	if t.slots > 0 {
+	if t.stage != ended {
 		l.release(t)
 	}
 	l.adjust(c, req.Key, -req.cost())

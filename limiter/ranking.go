@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"math"
 	"time"
+
+	"github.com/flyball/flyball/limiter/internal/guard"
 )
 
 const (
@@ -123,24 +125,29 @@ func (r *ranking) record(p place, cost float64, refused bool) {
 // headroom is how far past the guard's cap a request at this depth may go; below zero, it stops
 // short. The cutoff drifts to whichever depth keeps the number in flight at the cap, so that
 // favouring some requests does not lengthen the queue.
-func (r *ranking) headroom(depth float64, inFlight int, g *adaptiveCap, now time.Duration) float64 {
+func (r *ranking) headroom(depth float64, g *guard.Guard, now time.Duration) float64 {
 	if !r.on {
 		r.cutoff, r.spanned = 0, 0
 		return 0
 	}
-	// A rank that has just appeared must not put the others beyond the cutoff: a higher priority
-	// makes them all deeper, and in calm there is room for a lower one.
-	if grown := r.deepest - r.spanned; grown > 0 && (g.pressed <= now || grown > (1+tenantSpan)/2 && depth < 1) {
+	// A higher priority that has just appeared makes all the others deeper, and must not put them beyond the cutoff.
+	if grown := r.deepest - r.spanned; grown > (1+tenantSpan)/2 && depth < 1 {
 		r.cutoff += grown
 	}
 	r.spanned = r.deepest
-	const drift = 0.02   // per request: settles within a few hundred
-	span := g.limit + 16 // a burst of 16 more than finish is rare even when the cap is tiny
-	// A dip or a cut puts the number in flight off the cap for a while, which is no fault of the cutoff.
-	if g.dip.limit == 0 && (now-g.cutAt).Seconds() > g.latest.latency {
-		r.cutoff = min(max(r.cutoff+drift*(g.limit-1-float64(inFlight))/span, 0), r.deepest)
+	const drift = 0.02    // per request: settles within a few hundred
+	span := g.Size() + 16 // a burst of 16 more than finish is rare even when the cap is tiny
+	draining := g.Draining(now)
+	if room, pressed := g.Room(); g.Calm() {
+		r.cutoff = r.deepest
+	} else if pressed && draining == 0 { // or the number in flight is off the cap by no fault of the cutoff
+		r.cutoff = min(max(r.cutoff+drift*(room-1)/span, 0), r.deepest)
 	}
-	return span * min(r.cutoff-depth, 1)
+	above := min(r.cutoff-depth, 1)
+	if depth < 1 && above > 0 {
+		span += draining // the highest rank need not wait for a queue that the others built
+	}
+	return span * above
 }
 
 // reserve is the part of the allowance that a request at this depth must leave. before is a sliding

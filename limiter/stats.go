@@ -1,10 +1,6 @@
 package limiter
 
-import (
-	"time"
-
-	"github.com/flyball/flyball/limiter/internal/guard"
-)
+import "time"
 
 // Stats is what a Limiter has done since it was made, and how it stands now.
 type Stats struct {
@@ -21,8 +17,6 @@ type Stats struct {
 	Fallbacks uint64
 
 	InFlight, Queued int
-	// GuardLimit is the guard's present cap on requests in flight, or zero with no guard.
-	GuardLimit float64
 	// Guard is the zero value with no guard.
 	Guard GuardStatus
 
@@ -40,21 +34,10 @@ type Stats struct {
 
 // Stats takes a snapshot. Its counts never go down.
 func (l *Limiter) Stats(now time.Duration) Stats {
-	c := l.lock(now)
+	l.lock(now)
 	defer l.mu.Unlock()
 	s := Stats{InFlight: l.inFlight, Queued: l.queue.length, Latency: l.latency, Waits: l.waits, AwaitedRate: l.queue.awaitedRate}
-	if c.Target > 0 {
-		s.GuardLimit = l.guard.limit
-		s.Guard = GuardStatus{Cap: l.guard.limit, Baseline: nanos(l.guard.base.latency * 1e9)}
-		switch {
-		case c.Shadow:
-			s.Guard.State, s.Guard.Reason = GuardObserving, guard.Shadow
-		case l.guard.dip.limit > 0:
-			s.Guard.State, s.Guard.Reason = GuardProbing, guard.Probe
-		case l.guard.pressed > l.now:
-			s.Guard.State, s.Guard.Reason = GuardOverloaded, guard.Queueing
-		}
-	}
+	s.Guard = l.guard.Status(l.now)
 	total := l.tally
 	total.counts[OverRate] += l.lease.refusals.Load()
 	if t := l.table; t != nil {

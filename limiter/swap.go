@@ -3,6 +3,8 @@ package limiter
 import (
 	"maps"
 	"time"
+
+	"github.com/flyball/flyball/limiter/internal/guard"
 )
 
 // Swap replaces all the parameters at once, or none if they are invalid. Time so far is credited
@@ -33,7 +35,7 @@ func (l *Limiter) Swap(p Params, now time.Duration) error {
 	if p.Shared != nil {
 		next.share(old, l.now)
 	}
-	l.guard.configure(&p, l.now)
+	l.guard.Configure(guard.Config{Target: p.Target, Budget: p.Budget, Shadow: p.Shadow}, l.now)
 	l.lease.refuseUntil.Store(0)
 	l.config.Store(next)
 	table, now := l.table, l.now

@@ -19,3 +19,6 @@ endpoints:
       - {for: 2m, rate: 20/s}
       - {for: 2m, rate: 2/s}
     policy: {name: export, adapt: {p99: 3s}}
+
+assert:
+  endpoints: [{name: main, min_goodput: 99%}]

@@ -50,7 +50,7 @@ func (d dice) scenario(name string) Case {
 	if service.Backlog.Drain > 0 {
 		c.limitBacklog(service.Backlog.Drain * d.between(15, 40))
 	} else if service.Cores > 0 && d.oneIn(3) {
-		c.Policy.Adapt.CPU = d.between(0.7, 0.9)
+		c.limitCPU(d.between(0.7, 0.9))
 	}
 	if d.oneIn(6) {
 		c.Clients = sim.Clients{Timeout: 2 * target, Retries: 1 + d.IntN(3), Backoff: target}

@@ -157,7 +157,7 @@ func otherObjectives() []Case {
 	service.Cores, service.Collapse = 4, 0.02
 	cpu := newCase("cpu-bound", "A surge, with an objective of 80% CPU as well.",
 		service, 600*ms, hold(0.5, 120*sec), hold(1.6, 360*sec), hold(0.5, 120*sec))
-	cpu.Policy.Adapt.CPU = 0.8
+	cpu.limitCPU(0.8)
 
 	service = pool(2, 16, 20*ms, 0.5)
 	service.Backlog = sim.Backlog{Drain: 120, Deadline: 60 * sec}
@@ -168,7 +168,14 @@ func otherObjectives() []Case {
 	return []Case{cpu, backlog}
 }
 
+// limitCPU and limitBacklog state a rate too, as docs/control.md advises for such objectives:
+// no request shows them, so nothing else holds them until the first readings are in.
+func (c *Case) limitCPU(share float64) {
+	c.Policy.Rate, c.Policy.Adapt.CPU = perSecond(c.Capacity()), share
+}
+
 func (c *Case) limitBacklog(jobs float64) {
+	c.Policy.Rate = perSecond(c.Capacity())
 	c.Policy.Adapt.Signals = []policy.Signal{{Name: sim.SignalBacklog, Query: "sum(jobs_waiting)", Target: jobs}}
 }
 

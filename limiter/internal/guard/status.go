@@ -13,7 +13,7 @@ const (
 	Overloaded
 	// Probing holds the cap under the knee for a moment, to measure latency with no queue.
 	Probing
-	// Observing is shadow mode. Refusals have no effect there, so nothing is learned.
+	// Observing is shadow mode. Refusals have no effect there, so the guard never tightens or probes.
 	Observing
 
 	// States is the number of values above.

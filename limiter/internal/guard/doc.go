@@ -1,0 +1,68 @@
+// Package guard caps the requests in flight under one policy, so that 99% of those admitted meet a
+// latency target. It reads no clock and starts no goroutine. docs/control.md is the operator's view.
+//
+// # The model
+//
+// A service finishes at most X requests a second, and one that meets no queue takes the baseline, B.
+// By Little's law, X*B requests in flight just fill it: that is the knee. With n in flight,
+//
+//	latency = max(B, n/X)
+//
+// Under the knee the service has idle time, and over it every further request only waits. The guard
+// learns X and B from answers, and sets the cap from them.
+//
+// X comes from pace, the latency for each request in flight. That is 1/X when there is a queue and
+// more when there is none, so it never overstates the service. It is averaged in rounds, which end
+// early on a surprise.
+//
+// B comes only from requests that met no queue. A limiter that averages all latencies comes to take a
+// long overload for normal.
+//
+// The model needs the number in flight to be true. So time blocked on a client is neither latency nor
+// a place in flight (Leave and Return), and package agent moves the Go scheduler's queue, which a
+// handler cannot see, to behind the guard.
+//
+// # States
+//
+// Calm. A healthy service has chance bursts, and refusing them gains nothing. So the cap leaves room
+// for a queue that takes half the target to serve:
+//
+//	cap = X*B + X*target/2
+//
+// X may be far too low after a quiet spell. So until answers show a queue, the guard also admits
+// whatever has arrived within one baseline: those requests have not had time to be slow.
+//
+// Overloaded. When refusals persist, or answers are late behind a queue that does, the long queue
+// buys nothing but delay. A queue of length q, under a load of r times X, runs dry for about
+// exp(-2*q*ln(r)/v) of the time, where v is 1 plus the square of the spread of B. That gives the
+// shortest queue that keeps the service busy:
+//
+//	busy = X*B*margin + k*v/ln(r)
+//
+// The share refused gives r, and k grows if arrivals come in bunches that still leave the service idle.
+// As r falls to 1 that queue grows without end, so it is bounded by
+//
+//	most = X * the mean latency at which the slowest requests still fit the budget
+//
+// which is never taken under the knee. The state ends when less is offered than X.
+//
+// Probing. Under overload no request is free of the queue, so when latency rises the guard cannot tell
+// fewer workers (cut the cap) from slower ones or a slow dependency (do not). It holds the cap under
+// the knee for about two latencies and measures B again. Probes begin at times set by the clock, so
+// that agents which share a dependency drain its queue together.
+//
+// Observing. In shadow mode a refusal has no effect. The guard counts what Calm would refuse, and
+// never tightens or probes, since either would teach it that slow is normal.
+//
+// # Neighbours
+//
+// Policies in one agent may share workers, and then the loosest target takes them all. A guard whose
+// requests are late by more than its own load explains complains to the neighbour with the most in
+// flight. That one lowers its cap to just under what the late request found, and goes lower while
+// complaints go on. If that does not help, they share nothing, and it stops.
+//
+// # Changing it
+//
+// Each constant names a scenario that needs it, where one does: those in quotes are in package
+// sim/suite, whose scorecard and promises fail when a change makes one worse.
+package guard
