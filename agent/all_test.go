@@ -48,7 +48,11 @@ func TestAWaiterThatGivesUpRefundsNoLaterWindow(t *testing.T) {
 			time.Sleep(59 * time.Second)
 			for quota.Allow() {
 			}
+			before, _ := quota.core.Usage(quota.clock.now())
 			waiters.Wait()
+			if after, _ := quota.core.Usage(quota.clock.now()); after != before {
+				t.Errorf("the cost that a fleet is told of fell from %v to %v", before, after)
+			}
 			wantAdmitted(t, 0, 20, quota.Allow)
 		})
 	}

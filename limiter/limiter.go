@@ -162,8 +162,10 @@ func (l *Limiter) UndoSince(t *Ticket, req Request, charged, now time.Duration) 
 	}
 	if l.Refundable(req.Key, charged, l.now) {
 		l.adjust(c, req.Key, -req.cost())
+		l.tally.undo(req.cost())
+	} else {
+		l.tally.undo(0) // a fleet's count follows the cost admitted, so that stays too
 	}
-	l.tally.undo(req.cost())
 	l.mu.Unlock()
 }
 
