@@ -20,6 +20,7 @@ type fleetModel struct {
 	t        *testing.T
 	random   *rand.Rand
 	now      time.Duration
+	skew     time.Duration // the wall clock has stepped by this much since the agents started
 	setting  policy.Setting
 	books    *adaptive.Books
 	agents   []*modelAgent
@@ -65,7 +66,7 @@ func (f *fleetModel) restart(i int) {
 func (f *fleetModel) leave(i int) {
 	if a := f.agents[i]; a.limiter != nil {
 		for range 2 {
-			a.entry.Load.Claim = a.ClaimAll(a.limiter, f.now)
+			a.entry.Load.Claim = a.ClaimAll(a.limiter, f.now-f.skew)
 			f.store(a, a.entry.Load)
 			f.count()
 		}
@@ -78,16 +79,18 @@ func (f *fleetModel) changeLeader() { f.books, f.news = adaptive.OpenBooks(f.set
 func (f *fleetModel) allow(i int) bool {
 	a := f.agents[i]
 	if a.limiter == nil {
-		a.limiter, _ = limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, f.now)
+		a.limiter, _ = limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, f.now-f.skew)
 		f.enforce(a)
 		f.store(a, policy.Load{})
 	}
 	a.stirred = true
-	return a.limiter.Allow(f.now)
+	return a.limiter.Allow(f.now - f.skew)
 }
 
 func (f *fleetModel) enforce(a *modelAgent) {
-	if err := a.Enforce(a.limiter, a.Params(f.setting, policy.Override{}, 0), f.now); err != nil {
+	params := a.Params(f.setting, policy.Override{}, 0)
+	params.Skew = f.skew
+	if err := a.Enforce(a.limiter, params, f.now-f.skew); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -127,10 +130,10 @@ func (f *fleetModel) measure(first int) (busy bool) {
 			continue
 		}
 		if a.stirred {
-			a.stats = a.limiter.Stats(f.now)
+			a.stats = a.limiter.Stats(f.now - f.skew)
 		}
 		a.stirred, busy = false, true
-		if load, changed := a.Report(policy.Load{}, a.limiter, &a.stats, f.now); changed {
+		if load, changed := a.Report(policy.Load{}, a.limiter, &a.stats, f.now-f.skew); changed {
 			f.store(a, load)
 		}
 	}

@@ -29,6 +29,9 @@ type account struct {
 	census policy.Census
 	share  float64 // zero while the agent waits to be counted
 
+	// skew turns the agent's time into the wall clock's, by which the fleet dates what it has spent.
+	skew time.Duration
+
 	opened   time.Duration
 	admitted float64      // the limiter's running total, when last read
 	own      policy.Spent // admitted, and not yet claimed
@@ -47,6 +50,7 @@ type grant struct {
 // read brings own up to date, and returns how much of the limiter's allowance is taken.
 func (a *account) read(l *limiter.Limiter, now time.Duration) float64 {
 	admitted, taken := l.Usage(now)
+	now += a.skew
 	if a.quota.window > 0 {
 		a.own = a.quota.advance(a.own, now)
 	}
@@ -61,6 +65,7 @@ func (a *account) read(l *limiter.Limiter, now time.Duration) float64 {
 
 // spentUnder is the agent's part of what the fleet has spent, plus all that the grant does not count.
 func (a *account) spentUnder(g grant, now time.Duration) policy.Spent {
+	now += a.skew
 	fleet := a.quota.advance(g.spent, now)
 	mine := policy.Spent{Used: g.share*fleet.Used + a.own.Used, Before: g.share*fleet.Before + a.own.Before, At: int64(now)}
 	return a.quota.charge(mine, a.claim.Total-g.counted, min(now, time.Duration(a.claim.At)))
@@ -75,6 +80,7 @@ func (a *account) enforce(l *limiter.Limiter, params limiter.Params, now time.Du
 	if len(a.grants) == 0 {
 		a.opened = now
 	}
+	a.skew = params.Skew
 	a.read(l, now)
 	a.noteGrant(now)
 	latest := a.grants[len(a.grants)-1]
@@ -121,7 +127,7 @@ func (a *account) noteGrant(now time.Duration) {
 
 // settling reports whether time alone will change the agent's slice.
 func (a *account) settling() bool {
-	return len(a.grants) > 1 || a.share == 0 && time.Duration(a.own.At)-a.opened < newcomerWait
+	return len(a.grants) > 1 || a.share == 0 && time.Duration(a.own.At)-a.skew-a.opened < newcomerWait
 }
 
 // review raises a slice that has settled, and claims what the agent has admitted if that is worth a write.

@@ -22,6 +22,21 @@ func alone(t *testing.T, fields string, requests int, span time.Duration) int {
 	return f.offer(requests, span, f.anywhere)
 }
 
+func TestAFleetKeepsItsCountByTheWallClock(t *testing.T) {
+	for _, algorithm := range quotaAlgorithms {
+		admitted := func(skew time.Duration) int {
+			f := newFleet(t, "rate: 30/m, algorithm: "+algorithm, 5, 0)
+			f.skew = skew
+			return f.offer(270, 3*time.Minute, f.inTurn)
+		}
+		for _, skew := range []time.Duration{25 * time.Second, -time.Hour - 25*time.Second} {
+			if got, want := admitted(skew), admitted(0); got != want {
+				t.Errorf("%s: admitted %d after a step of %v, and %d with none", algorithm, got, skew, want)
+			}
+		}
+	}
+}
+
 func TestAFleetAdmitsWhatOneAgentWould(t *testing.T) {
 	type limit struct {
 		rate    string

@@ -88,6 +88,25 @@ func TestGuardStartedBesideASlowDependencySoonStopsShedding(t *testing.T) {
 	}
 }
 
+func TestProbesFollowTheWallClock(t *testing.T) {
+	run := func(start, skew time.Duration) [limiter.Reasons]uint64 {
+		l, err := limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}, Target: 200 * ms, Skew: skew}, start)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := newPool(l, 10, 20*ms)
+		p.now = start
+		p.offer(1000, 30*sec)
+		return l.Stats(p.now).Requests
+	}
+	const step = 1234 * ms
+	right := run(time.Hour, 0)
+	want(t, "verdicts once the step is known", run(time.Hour-step, step), right)
+	if run(time.Hour-step, 0) == right {
+		t.Error("the wall clock makes no difference")
+	}
+}
+
 func TestNoLatenciesBreakTheGuard(t *testing.T) {
 	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
 	for seed := range uint64(49) {

@@ -53,8 +53,8 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 	next.rule.convert(&l.single, from, l.now)
 	if used != nil {
 		l.single = allowance{used: max(0, used.Current+l.admittedCost()-used.AsOf), mark: uint64(l.now)}
-		if window := next.rule.window; window != 0 {
-			l.single.mark = windowMark(uint32(l.now/window), used.Before)
+		if next.rule.window != 0 {
+			l.single.mark = windowMark(next.rule.windowAt(l.now), used.Before)
 		}
 	}
 	if p.MaxKeys > 0 {
@@ -67,7 +67,7 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 	if p.Shared != nil {
 		next.share(old, l.now)
 	}
-	l.guard.Configure(guard.Config{Target: p.Target, Budget: p.Budget, Shadow: p.Shadow}, l.now)
+	l.guard.Configure(guard.Config{Target: p.Target, Budget: p.Budget, Shadow: p.Shadow, Skew: p.Skew}, l.now)
 	l.lease.refuseUntil.Store(0)
 	l.config.Store(next)
 	table, now := l.table, l.now

@@ -66,9 +66,10 @@ func (g *Guard) considerProbe(now time.Duration) {
 		return
 	}
 	step, every := g.gridStep(), g.probeEvery()
-	began := now - now%step
+	wall := now + g.skew
+	began := now - wall%step
 	p.next = began + step
-	due := now/step%every == 0 && now-began < step/4
+	due := wall/step%every == 0 && now-began < step/4
 	worthwhile := every <= urgently || g.demand.refused >= worthProbing
 	// While the cap is growing there is no queue, and so nothing for a probe to remove.
 	if !due || !worthwhile || p.stage != noProbe || s.growth > 0 || s.baseline.weight == 0 {

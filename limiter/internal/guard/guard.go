@@ -23,12 +23,15 @@ type Config struct {
 	Budget time.Duration
 	// Shadow says that the guard's refusals have no effect.
 	Shadow bool
+	// Skew is how far the wall clock, which lines up a fleet's probes, is ahead of the Guard's time.
+	Skew time.Duration
 }
 
 // Guard caps the requests in flight under one policy. The zero value is off, and only counts them.
 // It is not safe for concurrent use. Time must never go backwards.
 type Guard struct {
 	target, budget float64 // in seconds, as are all latencies in this package
+	skew           time.Duration
 
 	state  State
 	reason Reason
@@ -67,6 +70,7 @@ func (g *Guard) Configure(c Config, now time.Duration) {
 	if c.Target == 0 {
 		return
 	}
+	g.skew = c.Skew
 	g.target, g.budget = c.Target.Seconds(), c.Target.Seconds()
 	if c.Budget > 0 {
 		g.budget = min(g.budget, c.Budget.Seconds())
