@@ -21,6 +21,8 @@ const (
 	// A shown rate may be gaugeDrift from the mean, and the mean gaugeStep from a new level: 10% in all.
 	gaugeDrift = 0.04
 	gaugeStep  = 0.06
+	// A false change of level costs several writes, and is tested for twice a second.
+	gaugeSigmas = 5.5
 	// The mean forgets what is older than twice both of these, so that it follows a step too small to detect.
 	settledRequests = 5000
 	settledTime     = 10 * time.Minute
@@ -34,6 +36,7 @@ type gauge struct {
 	nextFrom mark   // where it will start once it is old
 	last     mark   // the latest measurement
 	shown    float64
+	reviseAt float64 // the count of requests before which shown stays
 }
 
 type mark struct {
@@ -62,7 +65,7 @@ func (g *gauge) newest() mark { return g.marks[len(g.marks)-1] }
 func (g *gauge) add(now, before mark) {
 	if g.startsAfresh(now) {
 		g.marks = append(g.marks[:0], now)
-		g.from, g.nextFrom = now, now
+		g.from, g.nextFrom, g.reviseAt = now, now, 0
 		g.shown = 0 // a lone request is not worth two writes to etcd
 		if now.requests-before.requests > 1 {
 			// One measurement gives no rate, so its requests are spread over the time for which they will show.
@@ -76,14 +79,15 @@ func (g *gauge) add(now, before mark) {
 	g.marks = append(g.marks, now)
 	if start := g.newLevel(); start > 0 {
 		g.marks = slices.Delete(g.marks, 0, start)
-		g.from, g.nextFrom = g.marks[0], g.marks[0]
+		g.from, g.nextFrom, g.reviseAt = g.marks[0], g.marks[0], 0
 	}
 	if now.requests-g.nextFrom.requests > settledRequests && now.at-g.nextFrom.at > settledTime {
 		g.from, g.nextFrom = g.nextFrom, now
 	}
 	mean := g.from.rateTo(now)
-	if math.Abs(mean-g.shown) > gaugeDrift*mean {
-		g.shown = mean
+	if math.Abs(mean-g.shown) > gaugeDrift*mean && (g.shown == 0 || now.requests >= g.reviseAt) {
+		// A young mean wanders, and each step is a write, so the next waits for half as much evidence again.
+		g.shown, g.reviseAt = mean, now.requests+min(now.requests-g.from.requests, settledRequests)/2
 	}
 }
 
@@ -110,7 +114,7 @@ func (g *gauge) newLevel() int {
 		all := now.requests - g.from.requests
 		excess := math.Abs(now.requests - split.requests - part*all)
 		// The one request added keeps a lone arrival, where next to none was expected, from counting.
-		beyondChance := excess > materialSigmas*math.Sqrt(all*part*(1-part))+1
+		beyondChance := excess > gaugeSigmas*math.Sqrt(all*part*(1-part))+1
 		if beyondChance && excess > gaugeStep*part*(1-part)*all {
 			return start
 		}

@@ -26,7 +26,7 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 	testkit.Must(t, err)
 	setting := policies[0].Start()
 	setting.Census = policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6}
-	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi}
+	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi, Answers: policy.Answers{Measured: true, Admitted: 100 * math.Pi}}
 	etcd := testserver.StartEtcd(t)
 	reportBytes := bytesOfAWrite(t, etcd, "/flyball/agents/checkout-6d4cf56db6-x7k2p-abcdefghij", policy.Report{Loads: map[string]policy.Load{"checkout": load}})
 	settingBytes := bytesOfAWrite(t, etcd, "/flyball/control/settings/checkout", setting)
@@ -62,7 +62,8 @@ func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
 			stats.Requests[limiter.Admitted]++
 			stats.Cost[limiter.Admitted]++
 		}
-		if _, changed := member.Measure(&stats, now); changed {
+		load, _ := member.Measure(&stats, now)
+		if _, changed := member.Report(load, nil, &stats, now); changed {
 			reports++
 		}
 	}
