@@ -10,8 +10,8 @@ type Sharing struct {
 	// Ledger may be nil, and Fallback then decides every request.
 	Ledger   Ledger
 	Fallback Fallback
-	// Share, up to 1, is the part of each allowance that FallbackShare gives this Limiter.
-	// Zero means an equal part among the Ledger's Members.
+	// FallbackShare gives this Limiter an equal part of each allowance among the Ledger's members.
+	// Share, up to 1, is its part until the Ledger has counted them. Zero means that it is not known.
 	Share float64
 	// Shards, above 1, splits each allowance into that many parts, which can be kept apart.
 	Shards int
@@ -33,8 +33,33 @@ type Ledger interface {
 	Take(Account, Charge) (v Verdict, ok bool)
 	// Adjust adds to what is used, or takes from it, or reports that it cannot. It must not wait.
 	Adjust(a Account, delta float64) (ok bool)
-	// Members is how many Limiters were last known to use the Ledger, at least 1.
-	Members() int
+	// Owe notes what was used while Take or Adjust could not answer, to be charged once when they
+	// can. It reports false if it refuses the debt. It must not wait.
+	Owe(Account, Debt) (ok bool)
+	// Standing must not wait.
+	Standing() Standing
+}
+
+// Debt is a change to what a Limiter owes its Ledger.
+type Debt struct {
+	// Amount is negative for a refund.
+	Amount float64
+	// Share is the Limiter's part of the allowance.
+	Share float64
+	// Refusable is set if the request is yet to be admitted, so that the Ledger may turn it away.
+	Refusable bool
+	// Paid is told what was left after each payment. Call it with no lock held, and not from Owe.
+	// It calls owed, while nothing more can be admitted, for what has been used since. If remaining
+	// is only an upper estimate, owed is nil.
+	Paid func(remaining float64, owed func() float64)
+}
+
+// Standing is a Limiter's place among those that use a Ledger.
+type Standing struct {
+	// Members is how many there were when they were last counted, or zero if they never were.
+	Members int
+	// NewFor is how long ago this one came, or zero once the others have all counted it.
+	NewFor time.Duration
 }
 
 // KeyHash stands for a key outside the Limiter, since keys may be secrets.
@@ -68,8 +93,6 @@ type Terms struct {
 	Shards int
 	// MaxKeys caps what the Ledger keeps in this process. It is zero when there are no keys.
 	MaxKeys int
-	// CountMembers is set if the Limiter relies on Ledger.Members.
-	CountMembers bool
 
 	since time.Duration
 }

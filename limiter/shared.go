@@ -1,12 +1,6 @@
 package limiter
 
-import (
-	"math"
-	"time"
-)
-
-// unavailableWait is the Wait of a request that FallbackRefuse turns away.
-const unavailableWait = time.Second
+import "time"
 
 // Under Sharing, the Limiter's own allowances follow the Ledger's verdicts. So a fallback, or a
 // change of scope, goes on from what the whole fleet has used.
@@ -14,7 +8,7 @@ const unavailableWait = time.Second
 // share works out the terms of c's allowances. It follows carryExceptions.
 func (c *config) share(old *config, now time.Duration) {
 	terms := func(rule Rule, before *Terms) *Terms {
-		t := &Terms{Rule: rule, Shards: c.Shared.Shards, MaxKeys: c.MaxKeys, CountMembers: c.Shared.Share == 0, since: now}
+		t := &Terms{Rule: rule, Shards: c.Shared.Shards, MaxKeys: c.MaxKeys, since: now}
 		if before != nil && before.Rule == rule {
 			t.since = before.since
 		}
@@ -128,11 +122,17 @@ func (c *config) forLedger(req *Request) bool {
 // checkShared decides for a key in the table, without mu.
 func (l *Limiter) checkShared(c *config, req *Request, now time.Duration, v *Verdict) {
 	ask, answered := Charge{Cost: req.cost(), MaxWait: req.MaxWait}, false
+	var account Account
 	if c.Shared.Ledger != nil {
-		*v, answered = c.Shared.Ledger.Take(l.account(c, req.Key, now), ask)
+		account = l.account(c, req.Key, now)
+		*v, answered = c.Shared.Ledger.Take(account, ask)
 	}
 	o := l.open(c, req.Key, now)
-	c.Shared.record(&o, ask, answered, &o.shard.tally, v)
+	if !answered {
+		o.shard.tally.fallbacks++
+		*v = l.fallBack(c.Shared, &o, req.Key, account, ask)
+	}
+	o.record(answered, v)
 	o.shard.tally.count(c.Shadow, ask.Cost, v)
 	o.close()
 }
@@ -148,14 +148,19 @@ func (l *Limiter) chargeShared(c *config, req *Request, depth float64, needsSlot
 		}
 		ask.Reserve = c.rule.reserve(depth, before, l.now)
 	}
+	var account Account
 	if sharing.Ledger != nil {
-		account := l.account(c, req.Key, l.now)
+		account = l.account(c, req.Key, l.now)
 		l.mu.Unlock()
 		*v, answered = sharing.Ledger.Take(account, ask)
 		c = l.lock(0)
 	}
 	o := l.open(c, req.Key, l.now)
-	sharing.record(&o, ask, answered, &l.tally, v)
+	if !answered {
+		l.tally.fallbacks++
+		*v = l.fallBack(sharing, &o, req.Key, account, ask)
+	}
+	o.record(answered, v)
 	o.close()
 	if needsSlot && !v.Refused() && !l.hasSlot(c, depth, v) {
 		v.Remaining, v.Reset = 0, 0
@@ -163,12 +168,10 @@ func (l *Limiter) chargeShared(c *config, req *Request, depth float64, needsSlot
 	}
 }
 
-// record copies the Ledger's verdict to the Limiter's own allowance, or decides without one.
-func (s *Sharing) record(o *opened, ask Charge, answered bool, t *tally, v *Verdict) {
+// record copies a verdict to the Limiter's own allowance, if it was the Ledger's, and notes a refusal.
+func (o *opened) record(answered bool, v *Verdict) {
 	switch {
 	case !answered:
-		t.fallbacks++
-		*v = s.fallBack(o, ask)
 	case o.overflowed():
 		o.shard.overflowed-- // the Ledger kept the key apart
 	case v.Reason != BadCost:
@@ -179,41 +182,16 @@ func (s *Sharing) record(o *opened, ask Charge, answered bool, t *tally, v *Verd
 	}
 }
 
-// fallBack enforces a share by charging more for each request. The rule stays whole, so a
-// share of less than one request needs no rounding, and a change of share converts nothing.
-func (s *Sharing) fallBack(o *opened, ask Charge) (v Verdict) {
-	switch s.Fallback {
-	case FallbackAdmit:
-		return Verdict{Remaining: o.rule.capacity}
-	case FallbackRefuse:
-		return Verdict{Reason: Unavailable, Wait: unavailableWait}
-	}
-	rule, share := *o.rule, s.share()
-	rule.maxCost = math.Inf(1)
-	ask.Cost /= share
-	rule.take(o.allowance, ask, o.now, &v)
-	v.Remaining *= share
-	return v
-}
-
-func (s *Sharing) share() float64 {
-	switch {
-	case s.Share > 0:
-		return s.Share
-	case s.Ledger != nil:
-		return 1 / float64(s.Ledger.Members())
-	}
-	return 1
-}
-
 // adjustShared tells the Ledger, and returns the change to make to the Limiter's own allowance.
 func (l *Limiter) adjustShared(c *config, key string, delta float64) float64 {
-	switch s := c.Shared; {
-	case !c.ruleFor(key).metered() || delta == 0:
+	if !c.ruleFor(key).metered() || delta == 0 {
 		return delta
-	case s.Ledger != nil && s.Ledger.Adjust(l.account(c, key, l.now), delta):
-		return delta
-	default:
-		return delta / s.share()
 	}
+	s, account := c.Shared, l.account(c, key, l.now)
+	if s.Ledger != nil && s.Ledger.Adjust(account, delta) {
+		return delta
+	}
+	share, _ := s.standing()
+	l.owe(s, key, account, Debt{Amount: delta, Share: share})
+	return delta / share
 }

@@ -36,4 +36,7 @@ func (l *ledger) Adjust(a limiter.Account, delta float64) bool {
 	return true
 }
 
-func (l *ledger) Members() int { return l.w.serving }
+// Owe is never called, since this ledger always answers.
+func (*ledger) Owe(limiter.Account, limiter.Debt) bool { return true }
+
+func (l *ledger) Standing() limiter.Standing { return limiter.Standing{Members: l.w.serving} }

@@ -31,7 +31,7 @@ func New(ctx context.Context, cfg Config) (*Client, error) {
 		store:    store,
 		up:       prometheus.NewDesc("flyball_redis_up", "Whether the breaker is closed for every Redis node.", nil, nil),
 		calls:    prometheus.NewDesc("flyball_redis_calls_total", "Scripts sent to Redis.", nil, nil),
-		failures: prometheus.NewDesc("flyball_redis_failures_total", "Round trips to Redis that failed or timed out.", nil, nil),
+		failures: prometheus.NewDesc("flyball_redis_failures_total", "Times that Redis failed or was late, and a breaker opened.", nil, nil),
 	}, nil
 }
 

@@ -28,7 +28,7 @@ type redisFlags struct {
 
 func addRedisFlags(app *cli.App) *redisFlags {
 	f := &redisFlags{}
-	app.Flag("redis.url", "Redis for policies with scope: redis, as redis[s]://[USER@]HOST:PORT. Add ?cluster=true, or ?master_name=NAME for a Sentinel.").
+	app.Flag("redis.url", "Redis for policies with scope: redis, as redis[s]://[USER@]HOST:PORT. Add ?cluster=true, or ?master_name=NAME for a Sentinel. A socket is unix:///PATH.").
 		PlaceHolder("URL").StringVar(&f.URL)
 	app.Flag("redis.password-file", "File that holds the Redis password.").PlaceHolder("FILE").StringVar(&f.passwordFile)
 	app.Flag("redis.ca-file", "Authority that verifies Redis. It turns TLS on.").PlaceHolder("FILE").StringVar(&f.tls.CAFile)
@@ -103,7 +103,18 @@ func (f *redisFlags) handle(app *cli.App, cmd *kingpin.CmdClause, action quotaAc
 	})
 }
 
-const noRecord = "Redis has no record: the allowance is whole, or the policy or key is misspelt."
+// explainNoRecord tells an unused allowance from a policy that Redis has never heard of, which is an error.
+func explainNoRecord(ctx context.Context, store *redisstore.Store, policy string, out io.Writer) error {
+	inUse, err := store.InUse(ctx, policy)
+	if err != nil {
+		return err
+	}
+	if !inUse {
+		return fmt.Errorf("no running agent has used a policy %q with this Redis: check its name, --redis.url and --redis.prefix", policy)
+	}
+	_, err = fmt.Fprintln(out, "Redis has no record: the allowance is whole, or the key is misspelt.")
+	return err
+}
 
 func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error {
 	records, err := store.Inspect(ctx, policy, key)
@@ -111,8 +122,7 @@ func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, k
 		return err
 	}
 	if len(records) == 0 {
-		_, err = fmt.Fprintln(out, noRecord)
-		return err
+		return explainNoRecord(ctx, store, policy, out)
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ALGORITHM\tREMAINING\tCAPACITY\tWHOLE IN\tREDIS KEY")
@@ -127,10 +137,9 @@ func resetQuota(ctx context.Context, store *redisstore.Store, policy string, key
 	if err != nil {
 		return err
 	}
-	result := noRecord
-	if found {
-		result = "The allowance is whole again. Agents notice within a second."
+	if !found {
+		return explainNoRecord(ctx, store, policy, out)
 	}
-	_, err = fmt.Fprintln(out, result)
+	_, err = fmt.Fprintln(out, "The allowance is whole again. Agents notice within a second.")
 	return err
 }

@@ -34,6 +34,12 @@ func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
 	quota("inspect login ann", "token_bucket 0 3 ")
 	quota("inspect login bob", "no record")
 	quota("reset login", "no record")
+	for _, action := range []string{"reset", "inspect"} {
+		var out testkit.Log
+		if exit := sidecar.New().Run(t.Context(), append([]string{"quota", action, "logn", "ann"}, redis...), &out, &out); exit != 1 || !out.Has("logn") {
+			t.Errorf("quota %s of a mistyped policy: exit %d, %s", action, exit, &out)
+		}
+	}
 	quota("reset login ann", "whole again")
 	quota("inspect login ann", "token_bucket 3 3 0s")
 	testserver.Eventually(t, "the reset to be noticed", func() bool { return check(0) == 200 })

@@ -1,12 +1,13 @@
--- Applies one operation to each of KEYS. The arithmetic follows limiter/allowance.go, and op.go
--- packs the operations into ARGV[1]. Numbers travel packed, because Redis would round them.
--- Times are in microseconds, which a double holds exactly.
+-- Applies one operation to each of KEYS, but for a last key that is the call's receipt, if ARGV[2]
+-- gives the call's number and ARGV[3] the receipt's life.
+-- The arithmetic follows limiter/allowance.go, and op.go packs the operations into ARGV[1].
+-- Numbers travel packed, because Redis would round them. Times are in microseconds, which a double holds exactly.
 --
 -- The steps of the loop are not functions because Lua would build each closure on every call,
 -- which takes a quarter of the time of a call with one key.
 
 local LEAKY, FIXED, SLIDING = 1, 2, 3 -- a token bucket is 0
-local TAKE, ADJUST, GIVE_BACK, REPEAT = 0, 1, 2, 3
+local TAKE, ADJUST, GIVE_BACK, PAY, REPEAT = 0, 1, 2, 3, 4
 local OP, VALUE, VALUE_SIZE = '<BBdddddddddd', '<Bddddddd', 57
 local SLOP, MOST_USED = 1e-9, 2e15
 local MARGIN, LONGEST = 1e6, 3e15 -- a key outlives its use by a second, and lives at most 95 years
@@ -33,15 +34,28 @@ local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 local values, ops, offset = call('MGET', unpack(KEYS)), ARGV[1], 1
 local count, ttl, ttl_text = #KEYS, nil, nil
+
+-- A call that has run before gets the same reply. One that a later call has overtaken is a stray copy.
+local number = ARGV[2] and tonumber(ARGV[2])
+if number then
+  local receipt = values[count]
+  count = count - 1
+  if receipt and #receipt > 8 then
+    local last = unpack_from('<d', receipt)
+    if last == number then return string.sub(receipt, 9) end
+    if last > number then return '' end
+  end
+end
+
 local written = count > 1 and {} -- a key may come more than once
-local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at
+local code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, used_at
 local new_value, new_ttl, new_result -- what that operation made of a key that did not exist
 
 for i = 1, count do
   if byte(ops, offset) == REPEAT then
     offset = offset + 1
   else
-    code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, leased_at, offset =
+    code, to_kind, to_capacity, to_rate, to_window, age, carried, keep, amount, room, extra, used_at, offset =
       unpack_from(OP, ops, offset)
     new_value = nil
   end
@@ -69,7 +83,7 @@ for i = 1, count do
     -- Restate it under a new rule, from when that began, handing nothing out. This is saved even
     -- on a refusal, or the key could expire too early.
     local same_rule = kind == to_kind and capacity == to_capacity and rate == to_rate and window == to_window
-    if not same_rule and code ~= GIVE_BACK then
+    if not same_rule and code < GIVE_BACK then
       local began = math.max(at, now - age)
       used, before, taken = advance(kind == SLIDING, rate, window, used, before, at, began)
       if to_window ~= 0 and to_window == window then
@@ -90,8 +104,20 @@ for i = 1, count do
       end
     elseif code == ADJUST then
       granted = math.min(math.max(amount, -used), MOST_USED - used)
+    elseif code == PAY then -- a debt counts for as long as it would have, had it been charged at used_at
+      local passed = window ~= 0 and (now - now % window) - (used_at - used_at % window)
+      local earlier = 0
+      if window == 0 then
+        if (now - used_at) * rate / 1e6 <= math.max(capacity, amount) then granted = amount end
+      elseif passed <= 0 then
+        granted, earlier = amount, extra
+      elseif passed == window then
+        earlier = amount
+      end
+      granted = math.min(granted, MOST_USED - used)
+      if kind == SLIDING and earlier > 0 then before, changed = math.min(before + earlier, MOST_USED), true end
     elseif found then -- a lease goes back only to the window, or the bucket's rule, that it came from
-      local passed = window ~= 0 and window == to_window and (now - now % window) - (leased_at - leased_at % window)
+      local passed = window ~= 0 and window == to_window and (now - now % window) - (used_at - used_at % window)
       if passed == 0 or (window == 0 and same_rule) then
         granted = -math.min(amount, used)
       elseif passed == window and kind == SLIDING then
@@ -115,4 +141,9 @@ for i = 1, count do
     end
   end
 end
-return count == 1 and values[1] or table.concat(values)
+
+local reply = count == 1 and values[1] or table.concat(values, '', 1, count)
+if number and ttl then -- something was saved
+  call('SET', KEYS[count + 1], pack('<d', number) .. reply, 'PX', ARGV[3])
+end
+return reply

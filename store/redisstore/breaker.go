@@ -1,7 +1,7 @@
 package redisstore
 
 import (
-	"context"
+	"errors"
 	"time"
 
 	"github.com/flyball/flyball/limiter"
@@ -9,77 +9,86 @@ import (
 
 const (
 	probeEvery = 250 * time.Millisecond
-	// A failure this soon after the last is part of the same trouble: it is neither logged nor probed at once.
+	// A failure this soon after the last is part of the same trouble, and is not logged.
 	sameTrouble = 10 * time.Second
 )
 
+var errLate = errors.New("no reply within the timeout")
+
+// health is how a lane's node is doing. The breaker is open unless it is answering.
+type health int
+
+const (
+	answering health = iota // requests wait for Redis
+	slow                    // a reply is late, but is expected
+	down                    // a call failed, or had no reply within patience
+)
+
 // breaker opens on the first failure, so that a request under several policies waits out one
-// timeout and not one for each. A passing fault costs little, since the first probe goes at once.
-// Requests are never used as probes. The lane's mu guards it.
+// timeout and not one for each. It closes when a trial write is answered in time. Requests are
+// never used as trials. The lane's mu guards it.
 type breaker struct {
-	open   bool
-	logged time.Time
+	health   health
+	trialKey string // is on the node that failed
+
+	logged     time.Time
+	loggedAs   health
+	logsReturn bool
 }
 
-// trip opens the breaker until the key's node takes writes again.
-func (l *lane) trip(key string, cause error) {
+// trip opens the breaker, and sends every waiting request to its fallback. It needs mu.
+func (l *lane) trip(to health, cause error) {
 	s := l.store
-	s.failures.Add(1)
-	l.mu.Lock()
-	wasOpen, fresh := l.open, time.Since(l.logged) > sameTrouble
-	if l.open = true; fresh {
-		l.logged = time.Now()
+	if l.health == answering {
+		s.failures.Add(1)
+		s.tripped.Add(1)
+		l.trialKey = l.flying.ops[0].key
 	}
-	l.mu.Unlock()
-	if wasOpen {
+	worse := to > l.health
+	l.health, l.waryUntil = max(l.health, to), s.now()+sameTrouble
+	l.flying.abandon()
+	l.dismissWaiting()
+	if worse && (to > l.loggedAs || time.Since(l.logged) > sameTrouble) {
+		l.logged, l.loggedAs, l.logsReturn = time.Now(), to, true
+		s.spawn(func() {
+			s.log.Warn("Redis is not answering; each policy's fallback decides until it does", "err", cause)
+		})
+	}
+}
+
+// answered notes a reply, and closes the breaker if it was in time and few debts are left. It needs mu.
+func (l *lane) answered(b *batch) {
+	if l.health == answering {
 		return
 	}
-	s.tripped.Add(1)
-	s.spawn(func() {
-		if fresh {
-			s.log.Warn("Redis is not answering; each policy's fallback decides until it does", "err", cause)
-		}
-		if !s.awaitHealth(key, fresh) {
-			return
-		}
-		l.mu.Lock()
-		l.open = false
-		l.mu.Unlock()
-		if s.tripped.Add(-1); fresh {
-			s.log.Info("Redis is answering again")
-		}
-	})
+	l.health = slow
+	if b.abandoned || len(l.debts) > 2*maxPayments {
+		return
+	}
+	s := l.store
+	l.health = answering
+	s.tripped.Add(-1)
+	if l.logsReturn {
+		l.logsReturn = false
+		s.spawn(func() { s.log.Info("Redis is answering again") })
+	}
 }
 
-// awaitHealth is false if the Store was closed first.
-func (s *Store) awaitHealth(key string, atOnce bool) bool {
-	within := func(limit time.Duration) bool {
-		ctx, cancel := context.WithTimeout(s.stopped, limit)
-		defer cancel()
-		return s.probe(ctx, key) == nil
-	}
-	// The first probe has time to connect. The second shows that requests would be answered in time.
-	for ; !atOnce || !within(max(patience, s.timeout)) || !within(s.timeout); atOnce = true {
-		if s.cluster != nil {
-			s.cluster.ReloadState(s.stopped)
-		}
-		select {
-		case <-s.stopped.Done():
-			return false
-		case <-time.After(probeEvery):
-		}
-	}
-	return true
-}
-
-// probe writes to the key's slot, because a full or demoted server still answers PING.
-func (s *Store) probe(ctx context.Context, key string) error {
+// trial is a write to the key's slot, because a full or demoted server still answers PING.
+func (s *Store) trial(key string) *op {
 	rule := newRule(limiter.Rule{Rate: limiter.MaxAmount, Burst: 1})
-	if s.cluster != nil && !s.mapped.Load() {
-		if _, err := s.cluster.MasterForKey(ctx, key); err != nil {
-			return err
-		}
-		s.mapped.Store(true) // even if this key's node is down, the others can be used
+	return &op{code: opAdjust, key: s.beside(key), rule: &rule, amount: 1}
+}
+
+// pause waits before another try. It is false if the Store was closed first.
+func (s *Store) pause() bool {
+	if s.cluster != nil {
+		s.cluster.ReloadState(s.stopped)
 	}
-	return s.run(ctx, []*op{{code: opAdjust, key: s.prefix + "{" + key + "}", rule: &rule, amount: 1}})
+	select {
+	case <-s.stopped.Done():
+		return false
+	case <-time.After(probeEvery):
+		return true
+	}
 }

@@ -41,7 +41,7 @@ func TestAClusterFailoverKeepsTheCount(t *testing.T) {
 			start := time.Now()
 			awaitUp(t, s)
 			t.Logf("the breaker closed %v after the promotion", time.Since(start))
-			expect(t, "after", m.admitted(key, 20), 4)
+			expect(t, "after, less the debt", m.admitted(key, 20), 3)
 			expect(t, "fallbacks", m.fallbacks(), 1)
 		})
 	}

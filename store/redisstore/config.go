@@ -2,9 +2,12 @@ package redisstore
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"log/slog"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -23,6 +26,7 @@ const (
 type Config struct {
 	// URL is redis://[USER:PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS. Add ?cluster=true for a
 	// cluster, or ?master_name=NAME if the host is a Sentinel, and &addr=HOST:PORT for more hosts.
+	// A Unix socket is unix://[USER:PASSWORD@]/PATH[?db=DB].
 	URL string
 	// Password, if set, replaces the URL's password for the servers that hold the data.
 	Password string
@@ -37,7 +41,7 @@ type Config struct {
 }
 
 // errURL quotes nothing: in a malformed URL, any part may be a piece of the password.
-var errURL = errors.New("the URL must be redis[s]://[USER:PASSWORD@]HOST:PORT[/DB][?OPTIONS], " +
+var errURL = errors.New("the URL must be redis[s]://[USER:PASSWORD@]HOST:PORT[/DB][?OPTIONS] or unix:///PATH, " +
 	"with known options and with any of / ? # % in the password percent-encoded")
 
 const (
@@ -47,10 +51,10 @@ const (
 	poolSize = 4
 )
 
-// connect makes a client that never sends a command twice: the first may have been charged.
+// connect makes a client that never sends a command twice: a lane does that, once no request waits.
 func (c *Config) connect() (redis.UniversalClient, error) {
 	u, err := url.Parse(c.URL)
-	if err != nil || strings.Contains(c.URL, "#") || u.Hostname() == "" {
+	if err != nil || strings.Contains(c.URL, "#") || (u.Hostname() == "") != (u.Scheme == "unix") {
 		return nil, errURL
 	}
 	options := u.Query()
@@ -72,6 +76,7 @@ func (c *Config) connect() (redis.UniversalClient, error) {
 		o.Password, o.TLSConfig = cmp.Or(c.Password, o.Password), c.tls(o.TLSConfig)
 		o.MaxRetries, o.DialerRetries, o.DialTimeout, o.ReadTimeout, o.ContextTimeoutEnabled = never, 1, wait, wait, true
 		o.Protocol, o.PoolSize, o.DisableIdentity, o.MaintNotificationsConfig = protocol, poolSize, true, off
+		o.NewClient = namedAs(u.Hostname())
 		return redis.NewClusterClient(o), nil
 	case options.Has("master_name"):
 		o, err := redis.ParseFailoverURL(u.String())
@@ -98,4 +103,26 @@ func (c *Config) tls(fromURL *tls.Config) *tls.Config {
 		fromURL.ServerName = "" // each node is verified under its own name, not that of the URL's host
 	}
 	return cmp.Or(c.TLS, fromURL)
+}
+
+// namedAs makes the clients of a cluster's nodes. A node that announces an IP address may have a
+// certificate for that address or, as on Azure, only for the host in the URL.
+func namedAs(host string) func(*redis.Options) *redis.Client {
+	return func(node *redis.Options) *redis.Client {
+		announced, _, _ := net.SplitHostPort(node.Addr)
+		if node.TLSConfig == nil || node.TLSConfig.ServerName != "" || net.ParseIP(announced) == nil {
+			return redis.NewClient(node)
+		}
+		asHost := &redis.Options{DialTimeout: node.DialTimeout, TLSConfig: node.TLSConfig.Clone()}
+		asHost.TLSConfig.ServerName = host
+		dialAsAnnounced, dialAsHost := redis.NewDialer(node), redis.NewDialer(asHost)
+		node.Dialer = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := dialAsAnnounced(ctx, network, addr)
+			if errors.As(err, new(x509.HostnameError)) {
+				return dialAsHost(ctx, network, addr)
+			}
+			return conn, err
+		}
+		return redis.NewClient(node)
+	}
 }

@@ -33,7 +33,7 @@ func flood(fleet []*member, weight func(i int) float64) (all []admission, start,
 	for i, m := range fleet {
 		gap := time.Duration(float64(time.Second) * total / weight(i) / (overload * fleetRate))
 		running.Go(func() {
-			for due := start; wallClock() < start+fleetTime; due += gap {
+			for due := start; due < start+fleetTime; due += gap {
 				time.Sleep(due - wallClock())
 				if from := wallClock(); m.AllowKey("k", from) {
 					mu.Lock()
@@ -97,7 +97,8 @@ func eachFleet(t *testing.T, test func(t *testing.T, run func() float64)) {
 					calls += m.store.Stats().Calls
 				}
 				t.Logf("admitted %.2f%% of the limit, in %d calls", 100*got/most, calls)
-				return got / most
+				// Until its first request the bucket is full, and earns nothing.
+				return got / (most - rule.Rate*(all[0].to-start).Seconds())
 			})
 		})
 	}

@@ -33,6 +33,12 @@ func wallClock() time.Duration { return time.Duration(time.Now().UnixNano()) }
 
 func join(t testing.TB, s *Store, policy string, rule limiter.Rule) *member {
 	t.Helper()
+	return arrive(t, s, policy, rule).settleIn()
+}
+
+// arrive makes a newcomer.
+func arrive(t testing.TB, s *Store, policy string, rule limiter.Rule) *member {
+	t.Helper()
 	l, err := limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, wallClock())
 	testkit.Must(t, err)
 	m := &member{Limiter: l, t: t, store: s, ledger: s.Ledger(policy)}
@@ -50,6 +56,13 @@ func (m *member) change(edit func(*limiter.Params)) *member {
 	}
 	edit(&p)
 	testkit.Must(m.t, m.Swap(p, wallClock()))
+	return m
+}
+
+// settleIn skips the seconds for which an agent is a newcomer.
+func (m *member) settleIn() *member {
+	m.ledger.census.joined.Store(int64(-countEvery))
+	m.ledger.census.known.Store(true)
 	return m
 }
 

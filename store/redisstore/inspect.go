@@ -74,6 +74,15 @@ func (s *Store) Reset(ctx context.Context, policy string, key limiter.KeyHash) (
 	return found, err
 }
 
+// InUse reports whether an agent has used the policy and is still running, or was a minute ago.
+func (s *Store) InUse(ctx context.Context, policy string) (bool, error) {
+	members, err := s.client.ZCard(ctx, s.policyPrefix(policy)+censusName).Result()
+	if err != nil {
+		return false, fmt.Errorf("redis: %w", err)
+	}
+	return members > 0, nil
+}
+
 func (s *Store) eachShard(ctx context.Context, policyName string, key limiter.KeyHash, visit func(string, value) error) error {
 	for shard := range policy.MaxShards {
 		name := keyName(s.policyPrefix(policyName), key, shard)

@@ -57,6 +57,8 @@ type account struct {
 // Ledger returns the allowances of a policy. Ask once for each, and keep it while the policy lasts.
 func (s *Store) Ledger(policy string) *Ledger {
 	l := &Ledger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
+	l.census.began = s.now()
+	s.countAfter(0, weak.Make(l))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ledgers = slices.DeleteFunc(s.ledgers, func(p weak.Pointer[Ledger]) bool { return p.Value() == nil })
@@ -105,10 +107,7 @@ func (l *Ledger) Adjust(to limiter.Account, delta float64) bool {
 // lock returns the account with its stripe locked.
 func (l *Ledger) lock(to *limiter.Account) *account {
 	if !l.ticking.Load() && l.ticking.CompareAndSwap(false, true) {
-		time.AfterFunc(0, l.tick)
-	}
-	if l.census.wanted.Load() != to.CountMembers {
-		l.census.wanted.Store(to.CountMembers)
+		l.tick()
 	}
 	s := &l.stripes[to.Key[0]%stripes]
 	s.mu.Lock()
@@ -171,7 +170,6 @@ func (s *stripe) keep(a *account) {
 
 // tick runs for as long as the Ledger is in use, so an idle one costs nothing.
 func (l *Ledger) tick() {
-	l.countMembers()
 	time.AfterFunc(tickEvery, func() {
 		for i := range l.stripes {
 			s := &l.stripes[i]

@@ -4,12 +4,20 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+	"weak"
+
+	"github.com/flyball/flyball/limiter"
 )
 
 const (
-	countEvery = 2 * time.Second
-	// memberLife is how long an agent that has stopped, or gone idle, is still counted.
+	// An agent counts at gaps that double from firstCount to countEvery, since agents often start together.
+	firstCount = 50 * time.Millisecond
+	countEvery = 5 * time.Second
+	// memberLife is how long an agent that has stopped, or is cut off, is still counted.
 	memberLife = time.Minute
+
+	// censusName follows a policy's prefix in the name of the set of its agents.
+	censusName = "agents"
 
 	// membersSource notes a member for so many seconds, and counts them all.
 	membersSource = `
@@ -20,30 +28,50 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
 return redis.call('ZCARD', KEYS[1])`
 )
 
-// census counts a policy's agents through Redis, for the fallback of a fleet that has no controller.
+// census counts a policy's agents through Redis, busy or idle, so that their fallbacks' shares add up to one.
 type census struct {
-	wanted  atomic.Bool
+	began   time.Duration // by the Store's clock
 	members atomic.Int64
-	due     atomic.Int64 // by the Store's clock
+	// joined is when Redis first counted this agent, and known is set once every other has had time to see that.
+	joined atomic.Int64
+	known  atomic.Bool
 }
 
-// Members is how many Stores had used the policy in the last minute, when Redis last answered.
-func (l *Ledger) Members() int { return int(max(1, l.census.members.Load())) }
-
-func (l *Ledger) countMembers() {
-	s, c := l.store, &l.census
-	if !c.wanted.Load() || int64(s.now()) < c.due.Load() {
-		return
+// Standing is what Redis last said of the policy's agents.
+func (l *Ledger) Standing() limiter.Standing {
+	c := &l.census
+	standing := limiter.Standing{Members: int(c.members.Load())}
+	if !c.known.Load() {
+		standing.NewFor = max(1, l.store.now()-c.began)
 	}
-	c.due.Store(int64(s.now() + countEvery))
-	s.spawn(func() {
-		ctx, cancel := context.WithTimeout(s.stopped, patience)
-		defer cancel()
-		s.calls.Add(1)
-		// On a failure the last count stays: that is when it is needed.
-		if n, err := s.client.Eval(ctx, membersSource, []string{l.prefix + "agents"}, s.id, int(memberLife.Seconds())).Int64(); err == nil {
-			// A Redis that has lost its data counts too few at first, so the count falls slowly.
-			c.members.Store(max(n, c.members.Load()-1))
+	return standing
+}
+
+// countAfter keeps counting until the Store is closed or the Ledger is freed.
+func (s *Store) countAfter(wait time.Duration, ledger weak.Pointer[Ledger]) {
+	time.AfterFunc(wait, func() {
+		l := ledger.Value()
+		if l == nil {
+			return
 		}
+		s.spawn(func() {
+			l.count()
+			s.countAfter(min(max(2*wait, firstCount), countEvery), ledger)
+		})
 	})
+}
+
+func (l *Ledger) count() {
+	s, c := l.store, &l.census
+	ctx, cancel := context.WithTimeout(s.stopped, max(patience, s.timeout))
+	defer cancel()
+	s.calls.Add(1)
+	n, err := s.client.Eval(ctx, membersSource, []string{l.prefix + censusName}, s.id, int(memberLife.Seconds())).Int64()
+	if err != nil {
+		return // the last count stays: this is when it is needed
+	}
+	// A Redis that has lost its data counts too few at first, so the count falls slowly.
+	c.members.Store(max(n, c.members.Load()-1))
+	c.joined.CompareAndSwap(0, int64(s.now()))
+	c.known.Store(s.now()-time.Duration(c.joined.Load()) >= countEvery)
 }

@@ -19,7 +19,8 @@ type opcode uint8
 const (
 	opTake     opcode = iota // charge amount if no more than room is taken, and up to extra beside it
 	opAdjust                 // add amount, which may be negative
-	opGiveBack               // return amount, leased at leasedAt
+	opGiveBack               // return amount, leased at usedAt
+	opPay                    // add amount, admitted by usedAt, and extra, admitted in the window before
 	opRepeat                 // a lone byte that stands for the op before, on the next key
 )
 
@@ -42,21 +43,21 @@ type op struct {
 
 	amount, room, extra float64
 	life                time.Duration // of the lease that extra is for
-	leasedAt            time.Duration
+	usedAt              time.Duration
 
 	part *part // is told the result, if set
+	debt *debt // is being paid, if set
 
-	answered bool
-	sent     time.Duration // by the Store's clock
-	granted  float64
-	usage    limiter.Usage // before granted was added, by Redis's clock
+	sent    time.Duration // by the Store's clock
+	granted float64
+	usage   limiter.Usage // before granted was added, by Redis's clock
 }
 
 // repeats reports whether o asks the same as an earlier op of its batch. Their ages need only be
 // close, since the wait for the round trip puts each out by as much.
 func (o *op) repeats(earlier *op) bool {
 	return o.code == earlier.code && o.rule == earlier.rule && o.carried == earlier.carried && o.keep == earlier.keep &&
-		o.amount == earlier.amount && o.room == earlier.room && o.extra == earlier.extra && o.leasedAt == earlier.leasedAt &&
+		o.amount == earlier.amount && o.room == earlier.room && o.extra == earlier.extra && o.usedAt == earlier.usedAt &&
 		(o.age-earlier.age).Abs() < 10*time.Millisecond
 }
 
@@ -65,7 +66,7 @@ func (o *op) appendTo(b []byte) []byte {
 	b = append(b, byte(o.code), r.kind)
 	for _, x := range [...]float64{
 		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, micros(o.keep),
-		o.amount, o.room, o.extra, micros(o.leasedAt),
+		o.amount, o.room, o.extra, micros(o.usedAt),
 	} {
 		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(x))
 	}
@@ -73,7 +74,14 @@ func (o *op) appendTo(b []byte) []byte {
 }
 
 // readResults fills in the ops from the script's reply.
-func readResults(ops []*op, reply string) error {
+func (s *Store) readResults(ops []*op, reply string) error {
+	if reply == "" {
+		// A slot has moved, and a call through its new node overtook this one, whose fate is unknown.
+		for _, o := range ops {
+			o.usage = limiter.Usage{Used: o.rule.capacity, At: s.redisNow()}
+		}
+		return nil
+	}
 	if want := len(ops) * resultSize; len(reply) != want {
 		return fmt.Errorf("the script's reply has %d bytes, not %d", len(reply), want)
 	}
@@ -84,7 +92,7 @@ func readResults(ops []*op, reply string) error {
 	}
 	for _, o := range ops {
 		now := fromMicros(next())
-		o.answered, o.granted, o.usage = true, next(), limiter.Usage{Used: next(), Before: next(), At: now}
+		o.granted, o.usage = next(), limiter.Usage{Used: next(), Before: next(), At: now}
 	}
 	return nil
 }

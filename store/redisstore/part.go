@@ -79,9 +79,12 @@ func (p *part) take(to *limiter.Account, c limiter.Charge, now time.Duration) (l
 		o.room = -1
 	}
 	mu.Unlock()
-	store.laneFor(o.key).do(o)
+	answered := store.laneFor(o.key).do(o)
 	mu.Lock()
-	if !o.answered {
+	if !answered {
+		if o.extra > 0 {
+			p.endLeasing()
+		}
 		return limiter.Verdict{}, false
 	}
 	return p.verdict(o, c), true
@@ -160,24 +163,21 @@ func (p *part) newOp(code opcode, to *limiter.Account, amount float64) *op {
 	}
 }
 
-// finish passes on the op's result, or its failure. The lane calls it in the order of Redis's answers.
-func (o *op) finish() {
-	p := o.part
-	if p == nil {
-		return
-	}
+// hear takes in an answer that came in time.
+func (p *part) hear(o *op) {
 	p.stripe.mu.Lock()
 	defer p.stripe.mu.Unlock()
-	if o.answered {
-		p.usage, p.askedAt, p.trustedTo = o.usage, o.sent, o.sent+memory
-		p.usage.Used += o.granted
-	}
+	p.usage, p.askedAt, p.trustedTo = o.usage, o.sent, o.sent+memory
+	p.usage.Used += o.granted
 	if o.extra > 0 {
-		close(p.leasing)
-		if p.leasing = nil; o.answered {
-			p.lease(o)
-		}
+		p.endLeasing()
+		p.lease(o)
 	}
+}
+
+func (p *part) endLeasing() {
+	close(p.leasing)
+	p.leasing = nil
 }
 
 // lease keeps what Redis granted beyond the request's own cost.
@@ -218,11 +218,11 @@ func (p *part) expire() {
 	}
 }
 
-// giveBack ends the lease. If Redis cannot be told, the tokens lapse.
+// giveBack ends the lease.
 func (p *part) giveBack() {
 	if p.held > 0 {
 		o := p.newOp(opGiveBack, &limiter.Account{}, p.held)
-		o.leasedAt, o.part = p.leasedAt, nil
+		o.usedAt, o.part = p.leasedAt, nil
 		p.ledger.store.laneFor(o.key).post(o)
 		p.usage.Used = max(0, p.usage.Used-p.held)
 	}
@@ -241,7 +241,7 @@ func (p *part) adjust(to *limiter.Account, delta float64, now time.Duration) boo
 		p.pauseEnds = 0
 	}
 	o := p.newOp(opAdjust, to, delta)
-	if !p.ledger.store.laneFor(o.key).post(o) {
+	if !p.ledger.store.laneFor(o.key).offer(o) {
 		return false
 	}
 	p.usage.Used = max(0, p.usage.Used+delta)

@@ -37,8 +37,14 @@ func (s *scripted) setClock(now time.Duration) {
 
 func (s *scripted) run(o *op) *op {
 	s.t.Helper()
-	testkit.Must(s.t, s.store.run(s.t.Context(), []*op{o}))
+	s.runAll(o)
 	return o
+}
+
+func (s *scripted) runAll(ops ...*op) {
+	s.t.Helper()
+	_, err := s.store.send(s.t.Context(), s.store.newCalls(ops))
+	testkit.Must(s.t, err)
 }
 
 func (s *scripted) take(key string, r *rule, c limiter.Charge, age time.Duration) *op {
@@ -106,7 +112,7 @@ func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
 		for i := range 60 {
 			if i == 0 || random.IntN(5) == 0 { // the rest repeat the one before
 				r, c := &rules[random.IntN(2)], limiter.Charge{Cost: float64(1 + random.IntN(4))}
-				next = op{code: opcode(random.IntN(4) % 3), rule: r, amount: c.Cost, room: r.gauge.Room(c), leasedAt: s.now}
+				next = op{code: opcode(random.IntN(5) % 4), rule: r, amount: c.Cost, room: r.gauge.Room(c), usedAt: s.now}
 			}
 			if random.IntN(4) == 0 { // or differ from it in one thing only
 				*[]*float64{&next.carried, &next.amount, &next.room, &next.extra}[random.IntN(4)] = float64(random.IntN(2))
@@ -120,7 +126,7 @@ func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
 			twin.key += "-alone"
 			alone = append(alone, &twin)
 		}
-		testkit.Must(t, s.store.run(t.Context(), batch))
+		s.runAll(batch...)
 		for i, o := range batch {
 			if twin := s.run(alone[i]); o.granted != twin.granted || o.usage != twin.usage {
 				t.Fatalf("seed %d, op %d: %+v in a batch, and %+v alone", seed, i, o, twin)
@@ -161,7 +167,7 @@ func TestALeaseGoesBackOnlyToWhereItCameFrom(t *testing.T) {
 	lease := s.take("window", &fixed, limiter.Charge{Cost: 5}, 0)
 	s.setClock(s.now + time.Second)
 	s.take("window", &fixed, limiter.Charge{Cost: 10}, 0)
-	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, leasedAt: lease.usage.At})
+	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, usedAt: lease.usage.At})
 	expect(t, "in the next window", s.take("window", &fixed, limiter.Charge{Cost: 1}, 0).granted, 0)
 
 	s.take("bucket", &large, limiter.Charge{Cost: 50}, 0)

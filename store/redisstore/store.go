@@ -33,7 +33,12 @@ type Store struct {
 	timeout time.Duration
 	log     *slog.Logger
 	id      string // among a policy's members
+	receipt string // the key of its calls' receipts, unless Redis is sharded
 	epoch   time.Time
+
+	sharded    atomic.Bool   // a script's keys must share a slot
+	numbered   atomic.Uint64 // the latest call's number
+	redisEpoch atomic.Int64  // the epoch by Redis's clock, in Unix nanoseconds
 
 	calls, failures atomic.Uint64
 	tripped         atomic.Int64 // lanes whose breaker is open
@@ -71,6 +76,9 @@ func New(ctx context.Context, cfg Config) (*Store, error) {
 		timeout: cmp.Or(cfg.Timeout, DefaultTimeout), log: cmp.Or(cfg.Logger, slog.Default()),
 	}
 	s.cluster, _ = client.(*redis.ClusterClient)
+	s.sharded.Store(s.cluster != nil)
+	s.receipt = s.prefix + "{" + s.id + "}"
+	s.redisEpoch.Store(s.epoch.UnixNano())
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.lane = &lane{store: s}
 	s.warmUp(ctx)
@@ -81,15 +89,26 @@ func New(ctx context.Context, cfg Config) (*Store, error) {
 func (s *Store) warmUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, max(patience, s.timeout))
 	defer cancel()
-	if err := s.probe(ctx, s.prefix); err != nil {
-		s.lane.trip(s.prefix, err)
-	} else if s.cluster != nil {
+	b := &batch{ops: []*op{s.trial(s.prefix)}}
+	_, err := s.send(ctx, s.newCalls(b.ops))
+	if err != nil {
+		l := s.lane
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.flying = b
+		l.trip(down, err)
+		l.start()
+		return
+	}
+	s.setClock(b.ops[0].usage.At)
+	if s.cluster != nil {
 		// A node that fails here opens its own breaker when it is first needed.
 		_ = s.cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return node.Ping(ctx).Err() })
 	}
 }
 
-// Close gives back leased tokens and disconnects. From then on no Ledger can answer.
+// Close gives back leased tokens, pays what it owes if Redis answers, and disconnects.
+// From then on no Ledger can answer.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	ledgers := s.ledgers
@@ -123,7 +142,7 @@ func (s *Store) spawn(work func()) bool {
 
 // Stats is how a Store has fared.
 type Stats struct {
-	// Calls counts the scripts sent to Redis, and Failures the round trips that failed or timed out.
+	// Calls counts the scripts sent to Redis, and Failures the times that a breaker opened.
 	Calls, Failures uint64
 	// Up is false while the breaker is open for any node.
 	Up bool
@@ -136,6 +155,12 @@ func (s *Store) Stats() Stats {
 
 // now is monotonic, and means nothing to Redis.
 func (s *Store) now() time.Duration { return time.Since(s.epoch) }
+
+// redisNow is about what Redis's clock says, which decides the window that a debt belongs to.
+func (s *Store) redisNow() time.Duration { return time.Duration(s.redisEpoch.Load()) + s.now() }
+
+// setClock takes the time in a reply that has just come.
+func (s *Store) setClock(redisNow time.Duration) { s.redisEpoch.Store(int64(redisNow - s.now())) }
 
 // policyPrefix escapes the name, so that it can hold neither a separator nor a hash tag.
 func (s *Store) policyPrefix(policy string) string { return s.prefix + url.QueryEscape(policy) + ":" }

@@ -1,0 +1,104 @@
+package redisstore
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+const (
+	// looks is how often the watchdog checks on a round trip in the second half of its timeout.
+	looks = 5
+	// A look that this process was too busy to take on time is worth one turn of its scheduler,
+	// and this many count as one look. A new connection and a call on it take about eight turns.
+	turnsPerLook = 4
+	// perOp lengthens the timeout of a large batch, whose size is this process's doing. It is
+	// a few times what an op takes in a cluster, where each is a call.
+	perOp = 50 * time.Microsecond
+)
+
+// watchdog decides when Redis is late. The clock alone cannot: in a busy or throttled process a
+// reply may wait longer to be read than Redis took to send it. The lane's mu guards it.
+//
+// It does not start a timer for each round trip: that wakes a thread, which takes a good part of
+// a round trip to a nearby server.
+type watchdog struct {
+	watching bool
+	onTime   context.Context // ends when Redis is late; nil until it is needed
+	cancel   context.CancelFunc
+}
+
+// deadlineContext gives the client's sockets a deadline, without a timer of its own.
+type deadlineContext struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c deadlineContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+// launch starts timing a round trip. It needs mu.
+func (l *lane) launch(b *batch) {
+	l.flying, b.sent = b, l.store.now()
+	for _, o := range b.ops {
+		o.sent = b.sent
+	}
+	if !l.watching {
+		l.watching = true
+		time.AfterFunc(l.store.timeout/2, l.watch)
+	}
+}
+
+// impatient is the context of a round trip that a request makes for itself. It needs mu.
+func (l *lane) impatient(b *batch) context.Context {
+	if l.onTime == nil {
+		l.onTime, l.cancel = context.WithCancel(context.Background())
+	}
+	return deadlineContext{l.onTime, l.store.epoch.Add(b.sent + l.store.timeout)}
+}
+
+func (l *lane) watch() {
+	s := l.store
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.flying != nil && !l.flying.abandoned {
+		b := l.flying
+		if wait := b.sent + s.timeout/2 + time.Duration(len(b.ops))*perOp - s.now(); wait > 0 {
+			time.AfterFunc(wait, l.watch)
+			return
+		}
+		for turns := 0; turns < looks*turnsPerLook && l.flying == b; {
+			l.mu.Unlock()
+			turns += look(s.timeout / 2 / looks)
+			l.mu.Lock()
+		}
+		if l.flying == b && !b.abandoned {
+			l.late()
+		}
+	}
+	l.watching = false
+}
+
+// look waits for a step and one turn of the scheduler, and returns how many turns that counts as.
+func look(step time.Duration) (turns int) {
+	began := time.Now()
+	time.Sleep(step)
+	runtime.Gosched() // to the back of the queue in which the reply's reader would be
+	if time.Since(began) > 2*step+time.Millisecond { // timers are only good to a millisecond
+		return 1
+	}
+	return turnsPerLook
+}
+
+// late needs mu.
+func (l *lane) late() {
+	s := l.store
+	if s.cluster != nil && l.health == answering {
+		// These requests have used up their wait, and their next policy's node may be frozen too.
+		s.hurryTo.Store(int64(s.now() + s.timeout/3))
+	}
+	if l.onTime != nil {
+		l.cancel()
+		l.onTime = nil
+	}
+	l.trip(slow, errLate)
+}
