@@ -90,7 +90,7 @@ func (l *Limiter) Drop(t *Ticket, now time.Duration) {
 // as do the methods below.
 func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
 	l.tally.count(c.Shadow, req.cost(), v)
-	if v.Refused() {
+	if v.Reason != Admitted { // Refused would copy the Verdict, just after it was written
 		return
 	}
 	l.inFlight++

@@ -140,7 +140,7 @@ func (l *Limiter) Acquire(req Request, now time.Duration) (t Ticket, v Verdict) 
 func (l *Limiter) AcquireInto(req *Request, now time.Duration, t *Ticket, v *Verdict) {
 	c := l.lock(now)
 	depth := l.decide(c, req, true, v)
-	if v.Refused() && c.QueueSize > 0 && !c.Shadow {
+	if c.QueueSize > 0 && v.Refused() && !c.Shadow {
 		t.waiter = l.enqueue(c, req, depth, v)
 	}
 	if t.waiter == nil {

@@ -10,7 +10,8 @@ import (
 
 const (
 	// capacityLasts is how long a measurement is used for, since a machine's speed drifts.
-	capacityLasts = 15 * time.Second
+	// One taken after a trial serves for the next.
+	capacityLasts = 2 * time.Second
 	// warmUp lets connections open and pools fill before a closed loop is counted.
 	warmUp = 200 * time.Millisecond
 )

@@ -39,7 +39,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags.DurationVar(&o.overload, "overload", 4*time.Second, "the length of an overload")
 	flags.DurationVar(&o.fall, "fall", 3*time.Second, "the time after an overload")
 	flags.DurationVar(&o.healthy, "healthy", 4*time.Second, "the length of a healthy run")
-	flags.DurationVar(&o.flood, "flood", 10*time.Second, "the length of a neighbour's flood")
+	flags.DurationVar(&o.flood, "flood", 30*time.Second, "the length of a neighbour's flood")
 	flags.Uint64Var(&o.seed, "seed", 1, "the seed of the arrivals")
 	flags.BoolVar(&o.timeline, "timeline", false, "print each second of each trial to stderr")
 	flags.BoolVar(&o.json, "json", false, "print JSON in place of Markdown")

@@ -57,6 +57,10 @@ func (a *arena) runOverload(t *scope.T, s *service, contender string, times floa
 		seen, result.Collapsed = a.followOverload(startLoad(d.client, planned), capacity, s.target)
 		timeline.print(t, fmt.Sprintf("%s at %gx of %.0f/s, %s", s.name, times, capacity, contender), seen, s.target)
 	})
+	if !result.Collapsed {
+		capacity = (capacity + a.capacity(t, s)) / 2 // the trial lies between the two measurements
+		result.Capacity = capacity
+	}
 	calm, after := seen.between(0, rise), seen.between(fall+settling, end)
 	result.RefusedInCalm = calm.with(refused).shareOf(calm)
 	result.Goodput = seen.goodput(rise, fall, s.target) / capacity
