@@ -1,11 +1,19 @@
 package sidecar
 
 import (
+	"log/slog"
 	"net/http"
 	"net/url"
 	"reflect"
+	"runtime"
 	"strconv"
 	"testing"
+	"weak"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/policy"
 )
 
 func TestChargeLogIsBounded(t *testing.T) {
@@ -44,5 +52,25 @@ func TestAPlainQueryIsReadWithoutAllocating(t *testing.T) {
 	})
 	if allocations > 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func TestAWarningDoesNotKeepARemovedLimiter(t *testing.T) {
+	log := slog.New(slog.DiscardHandler)
+	a, err := agent.New(t.Context(), agent.Config{
+		Policies: []policy.Policy{{Name: "p", Concurrency: 1}}, Registerer: prometheus.NewRegistry(), Logger: log,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer a.Close()
+	way := &wayIn{log: log}
+	l, _ := a.Lookup("p")
+	way.note(l)
+	removed := weak.Make(l)
+	a.RemovePolicies("p")
+	runtime.GC()
+	if removed.Value() != nil || way.count.Load() != 1 {
+		t.Errorf("after %d warnings, the limiter is kept: %t", way.count.Load(), removed.Value() != nil)
 	}
 }
