@@ -62,7 +62,7 @@ bench: programs build
 arena: programs
 	@go run -C bench ./arena $(value ARGS)
 
-## chaos: break a whole installation at random; FAULTS=n says how often, and SEED=n how
+## chaos: break a whole installation at random, on each etcd; FAULTS=n says how often, and SEED=n how
 FAULTS ?= 500
 SEED ?= 1
 chaos: programs

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -25,16 +24,27 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"controller": func() { controllercmd.New().Main() }})
 }
 
-func TestRequestsNeverNoticeAndEverythingRecovers(t *testing.T) {
+func TestLimitsHoldAndEverythingRecovers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("runs real servers under load")
 	}
-	s, random := startSite(t), rand.New(rand.NewPCG(*seed, 0))
+	// A campaign mostly waits, so two at once take no longer than one.
+	for name, start := range map[string]etcdStarter{"installed": testserver.StartEtcdCluster, "linked": testserver.StartLinkedEtcdCluster} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			campaign(t, start)
+		})
+	}
+}
+
+func campaign(t *testing.T, start etcdStarter) {
+	s, random := startSite(t, start), rand.New(rand.NewPCG(*seed, 0))
 	if amiss, cleared := await(s.controlAmiss); !cleared {
 		t.Fatalf("before any fault: %s", amiss)
 	}
-	s.offerLoad()
 	testserver.Eventually(t, "a first reading", func() bool { return s.signalsAmiss() == "" })
+	s.openBooks()
+	s.offerLoad()
 
 	began, total, kinds := time.Now(), 0, map[string]int{}
 	defer func() {
@@ -42,75 +52,21 @@ func TestRequestsNeverNoticeAndEverythingRecovers(t *testing.T) {
 		t.Logf("audited %d writes of settings in %d terms", s.etcd.audit.writes, s.etcd.audit.terms)
 		s.witness.report()
 	}()
-	for round := 0; total < *faults; round++ {
-		if round%10 == 0 {
+	for cycle := s.cycle(); total < *faults; s.nextRound() {
+		if s.round%backUpEvery == 0 {
 			s.etcd.backUp()
 		}
-		play := s.mayhem
-		if round%3 == 1 {
-			play = s.takeover
-		}
-		played := play(random)
-		for _, f := range slices.Backward(played) {
+		for _, f := range slices.Backward(cycle[s.round%len(cycle)](random)) {
 			f.end()
 			total++
 			kinds[f.kind]++
 		}
 		s.edit()
 		s.converge()
+		s.closeBooks()
 	}
 	s.etcd.must(s.etcd.review)
 	if s.etcd.audit.writes == 0 {
 		t.Error("the audit saw no settings")
 	}
-}
-
-// mayhem begins several faults of any kind, and returns a few seconds later.
-func (s *site) mayhem(random *rand.Rand) []fault {
-	all := slices.Concat(s.bystanderFaults(random), s.etcdFaults(random), s.controllerFaults(0), s.controllerFaults(1))
-	chosen := choose(random, all, 4+random.IntN(8))
-	s.begin(chosen)
-	s.edit()
-	time.Sleep(time.Duration(500+random.IntN(5500)) * time.Millisecond)
-	return chosen
-}
-
-// takeover breaks the leader, among faults that leave etcd its quorum and the standby alone, and times its successor.
-func (s *site) takeover(random *rand.Rand) []fault {
-	leader := s.leader()
-	chosen := append(choose(random, s.bystanderFaults(random), 2+random.IntN(4)), choose(random, s.controllerFaults(leader), 1)...)
-	what, limit := "takeover", takeoverLimit
-	if random.IntN(2) == 0 {
-		// If this is etcd's own leader, there is an election first, and then every lease starts afresh.
-		member := 1 + random.IntN(2) // the test itself asks the first
-		chosen = append(chosen, choose(random, processFaults("etcd", member, onMembers, s.etcd.members[member].Process), 1)...)
-		what, limit = "takeover as a member is lost", 2*takeoverLimit
-	}
-	s.begin(chosen)
-	watch := s.witness.start()
-	s.awaitAuthor(1 - leader)
-	watch.stop(what, limit)
-	return chosen
-}
-
-func (s *site) begin(chosen []fault) {
-	var names []string
-	for _, f := range chosen {
-		names = append(names, f.kind+" ("+f.target+")")
-	}
-	s.t.Logf("%s %s", time.Now().Format(time.TimeOnly), strings.Join(names, ", "))
-	for _, f := range chosen {
-		f.begin()
-	}
-}
-
-// choose picks up to n faults with different targets, in the order that they should begin.
-func choose(random *rand.Rand, from []fault, n int) (chosen []fault) {
-	for _, i := range random.Perm(len(from)) {
-		if len(chosen) < n && !slices.ContainsFunc(chosen, func(f fault) bool { return f.target == from[i].target }) {
-			chosen = append(chosen, from[i])
-		}
-	}
-	slices.SortStableFunc(chosen, func(a, b fault) int { return a.stage - b.stage })
-	return chosen
 }

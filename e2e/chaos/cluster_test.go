@@ -27,8 +27,11 @@ type cluster struct {
 	backupPosition position
 }
 
-func startCluster(t *testing.T) *cluster {
-	return &cluster{t: t, members: testserver.StartEtcdCluster(t, "--quota-backend-bytes=8000000", "--snapshot-count=1000")}
+// etcdStarter starts the members of one release of etcd.
+type etcdStarter func(t testserver.TB, flags ...string) []*testserver.Etcd
+
+func startCluster(t *testing.T, start etcdStarter) *cluster {
+	return &cluster{t: t, members: start(t, "--quota-backend-bytes=8000000", "--snapshot-count=1000")}
 }
 
 // try uses a new connection, which knows nothing of past outages.

@@ -54,14 +54,11 @@ func (s *site) bystanderFaults(random *rand.Rand) []fault {
 	for _, v := range s.services {
 		everyAgent = append(everyAgent, v.route...)
 	}
-	faults := processFaults("Prometheus", 0, onClients, s.prometheus.Process)
-	for i, r := range s.redis {
-		faults = append(faults, processFaults("Redis", i, onClients, r.Process)...)
-	}
+	faults := append(processFaults("Prometheus", 0, onClients, s.prometheus.Process), s.redisFaults(random)...)
 	for range 2 {
 		v := s.services[random.IntN(agents)]
 		faults = append(faults, networkFaults("agent", v.number, v.route)...)
-		faults = append(faults, fault{"kill agent", fmt.Sprint("agent ", v.number), onClients, v.crash, v.start})
+		faults = append(faults, fault{"kill agent", fmt.Sprint("agent ", v.number), onClients, v.crash, v.revive})
 	}
 	return append(faults, networkFaults("all agents", 0, everyAgent)[random.IntN(2)])
 }

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/controller"
@@ -92,25 +91,6 @@ func statusOf(status controller.Status, name string) controller.PolicyStatus {
 		return status.Policies[i]
 	}
 	return controller.PolicyStatus{}
-}
-
-func (s *site) redisHealthy() bool {
-	options, err := redis.ParseFailoverURL(s.redisURL)
-	if err != nil {
-		return false
-	}
-	client := redis.NewFailoverClient(options)
-	defer client.Close()
-	return client.Set(s.t.Context(), "health", "", 0).Err() == nil
-}
-
-func (s *site) redisAmiss() string {
-	for _, v := range s.services {
-		if v.onRedis.Load() < 3 {
-			return fmt.Sprintf("agent %d is on its fallback", v.number)
-		}
-	}
-	return ""
 }
 
 func (s *site) prometheusHealthy() bool { return testserver.Answers(s.prometheus.URL + "/-/ready")() }

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"log/slog"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -17,9 +18,8 @@ import (
 
 const (
 	requestEvery = 50 * time.Millisecond
-	// Agents that are cut off keep their shares while the rest divide the whole rate, which comes to
-	// under 2, and to under 3 if that happens twice over.
-	mostShares = 3
+	// revivalWait is how long an agent with a state file waits for an etcd that may be down.
+	revivalWait = 200 * time.Millisecond
 )
 
 // service is a place for one agent. It runs in the test's process, so every request can be timed
@@ -31,6 +31,7 @@ type service struct {
 	stateFile string
 
 	agent   atomic.Pointer[agent.Agent] // nil while it is down
+	serving sync.Mutex                  // held while requests are in flight
 	redis   *redislimit.Client
 	closing sync.WaitGroup
 	// onRedis counts the latest requests in a row that Redis decided.
@@ -39,7 +40,7 @@ type service struct {
 
 func startService(s *site, number int) *service {
 	v := &service{site: s, number: number, route: s.newRoute(), stateFile: filepath.Join(s.t.TempDir(), "state.json")}
-	v.start()
+	v.start(giveUpAfter)
 	s.t.Cleanup(func() {
 		v.crash()
 		v.closing.Wait()
@@ -47,7 +48,7 @@ func startService(s *site, number int) *service {
 	return v
 }
 
-func (v *service) start() {
+func (v *service) start(waitForEtcd time.Duration) {
 	t, quiet := v.site.t, slog.New(slog.DiscardHandler)
 	v.closing.Wait()
 	v.route.each((*testserver.Proxy).Heal)
@@ -55,13 +56,32 @@ func (v *service) start() {
 	v.redis, err = redislimit.New(t.Context(), redislimit.Config{URL: v.site.redisURL, Logger: quiet})
 	testkit.Must(t, err)
 	a, err := agent.New(t.Context(), agent.Config{
-		Etcd: v.route.addrs(), Redis: v.redis, StateFile: v.stateFile, StartTimeout: 200 * time.Millisecond,
+		Etcd: v.route.addrs(), Redis: v.redis, StateFile: v.stateFile, StartTimeout: waitForEtcd,
 		Registerer: prometheus.NewRegistry(), Logger: quiet,
 	})
 	testkit.Must(t, err)
 	a.Limiter("shared")
+	a.Limiter("quick")
 	v.onRedis.Store(0)
 	v.agent.Store(a)
+}
+
+func (v *service) revive() {
+	v.site.exposure().starts++
+	v.start(revivalWait)
+}
+
+// replace lets the agent finish its requests and leave, and starts one that inherits nothing.
+func (v *service) replace() {
+	t := v.site.t
+	v.serving.Lock()
+	old := v.agent.Swap(nil)
+	v.serving.Unlock()
+	testkit.Must(t, old.Close())
+	testkit.Must(t, v.redis.Close())
+	testkit.Must(t, os.RemoveAll(v.stateFile))
+	v.site.exposure().starts++
+	v.start(giveUpAfter)
 }
 
 // crash cuts the network first, so that the agent cannot tell etcd that it is leaving.
@@ -75,22 +95,25 @@ func (v *service) crash() {
 	}
 }
 
-// serve makes one request of each policy. Only "moving" is offered more than its limit.
+// serve makes requests of each policy, and looks at the parameters in force.
 func (v *service) serve() {
+	v.serving.Lock()
+	defer v.serving.Unlock()
 	a, w := v.agent.Load(), v.site.witness
-	if a == nil {
+	if a == nil || v.site.quiet.Load() {
 		return
 	}
 	quota := a.Limiter("quota")
 	fallbacks := quota.Stats().Fallbacks
-	w.request(quota, agent.Request{Key: string(rune('a' + time.Now().UnixMicro()%26))}, true)
+	w.mustPass(quota, agent.Request{Key: string(rune('a' + time.Now().UnixMicro()%26))})
 	if v.onRedis.Add(1); quota.Stats().Fallbacks > fallbacks {
 		v.onRedis.Store(0)
 	}
-	w.request(a.Limiter("whole"), agent.Request{}, true)
+	w.mustPass(a.Limiter("whole"), agent.Request{})
 	// Unequal loads give unequal shares.
-	w.request(a.Limiter("shared"), agent.Request{Cost: float64(1 + v.number%3)}, true)
-	w.request(a.Limiter("moving"), agent.Request{Cost: 5}, false)
+	w.mustPass(a.Limiter("shared"), agent.Request{Cost: float64(1 + v.number%3)})
+	_ = w.request(a.Limiter("moving"), agent.Request{Cost: 5}) // more than its limit
+	v.press(a)
 
 	if p := a.Limiter("whole").Params(); p.Rule.Rate < firstEdition || p.Rule.Burst != p.Rule.Rate || float64(p.Concurrency) != p.Rule.Rate {
 		w.fail("half a setting", "agent %d enforces %+v", v.number, *p)
@@ -117,10 +140,5 @@ func (s *site) offerLoad() {
 	for _, v := range s.services {
 		every(s.t, requestEvery, v.serve)
 	}
-	every(s.t, requestEvery, func() {
-		total := s.sharesTotal()
-		if s.witness.note("sum of shares", total); total > mostShares {
-			s.witness.fail("over the fleet's rate", "the shares add up to %.2f", total)
-		}
-	})
+	every(s.t, requestEvery, func() { s.witness.atMost("sum of shares", s.sharesTotal(), partitionFactor) })
 }

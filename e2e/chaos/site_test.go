@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,22 +22,31 @@ const (
 	minRate, maxRate = 20, 80
 	// firstEdition is the first rate of the policy "whole". Each edit of the file adds one.
 	firstEdition = 1000
+	// backUpEvery is the rounds between snapshots of etcd.
+	backUpEvery = 10
 )
 
 // policyFile differs between controllers only in "author", which shows in etcd who wrote last.
 // Every field of "whole" follows from the edition, so that a mixture of two would show.
-func policyFile(author, edition int) string {
-	return fmt.Sprintf(`
+// It has the daily policies of rounds to come, so that a restored snapshot has those in use.
+func (s *site) policyFile(author int) string {
+	file := fmt.Sprintf(`
 policies:
   - {name: author, rate: %d/s}
   - {name: whole, scope: instance, rate: %[2]d/s, burst: %[2]d, concurrency: %[2]d}
   - {name: shared, rate: %d/s}
   - {name: quota, rate: 1000/s, key: ip, scope: redis}
+  - {name: quick, rate: %d/s}
+  - {name: daily-redis, rate: %[5]d/d, burst: %[5]d, key: ip, scope: redis}
   - name: moving
     scope: instance
     rate: 50/s
     adapt: {min_rate: %d/s, max_rate: %d/s, signals: [{name: pressure, query: max(pressure), target: 10}]}
-`, author+1, edition, fleetRate, minRate, maxRate)
+`, author+1, s.edition, fleetRate, quickRate, dailyLimit, minRate, maxRate)
+	for round := max(0, s.round-1); round <= s.round+backUpEvery; round++ {
+		file += dailyPolicy(round)
+	}
+	return file
 }
 
 // site is the whole installation.
@@ -44,12 +54,17 @@ type site struct {
 	t           *testing.T
 	etcd        *cluster
 	redis       [2]*testserver.Redis
+	redisRoute  route
 	redisURL    string
 	prometheus  *testserver.Prometheus
 	controllers [2]*candidate
 	services    [agents]*service
 	witness     *witness
 	edition     int
+	round       int
+	books       atomic.Pointer[books]
+	// quiet stops the traffic and steadies the signal.
+	quiet atomic.Bool
 }
 
 // candidate is a controller with its own policy file and its own way to etcd.
@@ -59,12 +74,18 @@ type candidate struct {
 	file  string
 }
 
-func startSite(t *testing.T) *site {
-	s := &site{t: t, etcd: startCluster(t), witness: startWitness(t), edition: firstEdition}
-	s.redis[0], s.redis[1], s.redisURL = testserver.StartRedisSentinel(t)
+func startSite(t *testing.T, start etcdStarter) *site {
+	s := &site{t: t, etcd: startCluster(t, start), witness: startWitness(t), edition: firstEdition}
+	// With a log, a Redis that is killed forgets nothing.
+	servers, proxies, url := testserver.StartProxiedRedisSentinel(t, "appendonly yes", "appendfsync no")
+	s.redis, s.redisRoute, s.redisURL = servers, proxies[:], url
 	// The signal swings about its target, so the leader always has something to write.
 	pressure := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+		if s.quiet.Load() {
+			fmt.Fprintln(w, "pressure 5")
+			return
+		}
 		fmt.Fprintln(w, "pressure", 5+10*(time.Now().Unix()/8%2))
 	}))
 	t.Cleanup(pressure.Close)
@@ -72,7 +93,7 @@ func startSite(t *testing.T) *site {
 	testserver.Eventually(t, "etcd", s.etcd.healthy)
 	for i := range s.controllers {
 		c := &candidate{route: s.newRoute(), file: filepath.Join(t.TempDir(), "flyball.yaml")}
-		testkit.Replace(t, c.file, policyFile(i, s.edition))
+		testkit.Replace(t, c.file, s.policyFile(i))
 		c.Controller = rig.StartController(t, "--config.file", c.file, "--prometheus.url", s.prometheus.URL,
 			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
 		s.controllers[i] = c
@@ -83,15 +104,20 @@ func startSite(t *testing.T) *site {
 	return s
 }
 
+func (s *site) nextRound() {
+	s.round++
+	s.openBooks()
+}
+
 // edit gives both controllers the next edition of the policy file.
 func (s *site) edit() {
 	s.edition++
 	for i, c := range s.controllers {
-		testkit.Replace(s.t, c.file, policyFile(i, s.edition))
+		testkit.Replace(s.t, c.file, s.policyFile(i))
 	}
 }
 
-// route is one client's network: a proxy for each member of etcd.
+// route is one client's network: a proxy for each server.
 type route []*testserver.Proxy
 
 func (s *site) newRoute() (r route) {

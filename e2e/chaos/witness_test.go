@@ -64,6 +64,8 @@ type stopwatch struct {
 
 func (w *witness) start() stopwatch { return stopwatch{w, time.Now(), w.lost.Load()} }
 
+func (s stopwatch) machineLost() time.Duration { return time.Duration(s.witness.lost.Load() - s.lost) }
+
 // stop records the whole time. It fails only if that is over the limit even without the machine's part.
 func (s stopwatch) stop(what string, limit time.Duration) {
 	took, w := time.Since(s.began), s.witness
@@ -71,14 +73,14 @@ func (s stopwatch) stop(what string, limit time.Duration) {
 		return
 	}
 	time.Sleep(3 * pulse) // for the control loop to count its own delay
-	if lost := time.Duration(w.lost.Load() - s.lost); took-lost > limit {
+	if lost := s.machineLost(); took-lost > limit {
 		w.fail(what, "took %v, of which the machine lost %v; the limit is %v", took, lost, limit)
 	} else {
 		w.note(what+" over its limit on a starved machine, s", took.Seconds())
 	}
 }
 
-func (w *witness) request(l *agent.Limiter, request agent.Request, mustPass bool) {
+func (w *witness) request(l *agent.Limiter, request agent.Request) error {
 	what := "request"
 	if l.Params().Shared != nil {
 		what = "request through Redis"
@@ -87,8 +89,20 @@ func (w *witness) request(l *agent.Limiter, request agent.Request, mustPass bool
 	permit, err := l.Acquire(context.Background(), request)
 	permit.Done()
 	watch.stop(what, stall)
-	if w.requests.Add(1); err != nil && mustPass {
-		w.fail("refused", "%v, under %+v", err, l.Params().Rule)
+	w.requests.Add(1)
+	return err
+}
+
+func (w *witness) mustPass(l *agent.Limiter, request agent.Request) {
+	if err := w.request(l, request); err != nil {
+		w.fail("refused", "%s: %v, under %+v", l.Name(), err, l.Params().Rule)
+	}
+}
+
+func (w *witness) atMost(what string, value, bound float64) {
+	w.note(what, value)
+	if value > bound {
+		w.fail(what, "%.3f at %s, and the bound is %.3g", value, time.Now().Format(time.TimeOnly), bound)
 	}
 }
 
@@ -114,6 +128,6 @@ func (w *witness) report() {
 	for _, what := range slices.Sorted(maps.Keys(w.samples)) {
 		all := slices.Sorted(slices.Values(w.samples[what]))
 		n := len(all)
-		w.t.Logf("%-40s %7d samples, median %.3g, p99 %.3g, most %.3g", what, n, all[n/2], all[n*99/100], all[n-1])
+		w.t.Logf("%-56s %7d samples, median %.3g, p99 %.3g, most %.3g", what, n, all[n/2], all[n*99/100], all[n-1])
 	}
 }

@@ -28,7 +28,7 @@ type Etcd struct {
 }
 
 // StartEtcd starts etcd with any extra flags. It is the installed one, or with FLYBALL_ETCD=linked
-// that of StartLinkedEtcd. The same goes for StartEtcdTLS and StartEtcdCluster.
+// that of StartLinkedEtcd. The same goes for StartEtcdTLS.
 func StartEtcd(t TB, flags ...string) *Etcd {
 	t.Helper()
 	return startEtcd(t, chosenRelease(t), nil, flags)
@@ -70,11 +70,22 @@ func startEtcd(t TB, release etcdRelease, certs *Certs, flags []string) *Etcd {
 	return e
 }
 
-// StartEtcdCluster starts three members, with etcd's default timing. A member counts as started
-// once it listens, because it serves nothing without a quorum.
+// StartEtcdCluster starts three members of the installed etcd, with its default timing.
+// A member counts as started once it listens, because it serves nothing without a quorum.
 func StartEtcdCluster(t TB, flags ...string) []*Etcd {
 	t.Helper()
-	members, release := make([]*Etcd, 3), chosenRelease(t)
+	return startEtcdCluster(t, installedRelease(), flags)
+}
+
+// StartLinkedEtcdCluster is StartEtcdCluster with the release of StartLinkedEtcd.
+func StartLinkedEtcdCluster(t TB, flags ...string) []*Etcd {
+	t.Helper()
+	return startEtcdCluster(t, linkedRelease(), flags)
+}
+
+func startEtcdCluster(t TB, release etcdRelease, flags []string) []*Etcd {
+	t.Helper()
+	members := make([]*Etcd, 3)
 	var peers, cluster []string
 	for i := range members {
 		peers = append(peers, "http://"+FreeAddr(t))
