@@ -11,7 +11,7 @@ func (a *Agent) acknowledge(snapshot *watch.Snapshot) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if r := &a.receipt; r.Revision == 0 || r.Digest != snapshot.Digest || snapshot.Revision < r.Revision {
-		r.Revision, r.Digest = snapshot.Revision, snapshot.Digest
+		r.Revision, r.Digest, r.ReadsLimits = snapshot.Revision, snapshot.Digest, true
 		a.registration.Receipt(*r)
 		a.stirred.raise() // the change may have put an idle guard in shadow, or taken it away
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
 )
 
 const (
@@ -43,10 +44,13 @@ func startThrottled(t *testing.T) (*site, *runningController, *loadgen.Instance)
 
 func (s *site) awaitPublished(text string) {
 	s.t.Helper()
-	client := s.etcd.Client()
+	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{s.etcd.Addr}})
+	testkit.Must(s.t, err)
+	defer store.Close()
 	testserver.Eventually(s.t, "etcd's setting to have "+text, func() bool {
-		response, err := client.Get(s.t.Context(), settingKey)
-		return err == nil && len(response.Kvs) == 1 && strings.Contains(string(response.Kvs[0].Value), text)
+		settings, _ := store.Settings(s.t.Context())
+		value, err := policy.Encode(settings["checkout"])
+		return err == nil && strings.Contains(string(value), text)
 	})
 }
 

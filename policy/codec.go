@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/flyball/flyball/internal/strictyaml"
-	"github.com/flyball/flyball/limiter"
 )
 
 const (
@@ -17,11 +16,11 @@ const (
 	// maxLoad is far above any real load, and low enough that a fleet's sum stays finite.
 	maxLoad = 1e100
 	// newestRecord is the latest version of a record. Version 2 added a Setting that adapts with no
-	// rate, and a Load's Timed.
+	// rate, a Load's Timed, the Limit, and a Receipt's ReadsLimits and RedisDown.
 	newestRecord = 2
 )
 
-// Encode writes a Setting, Override, Report, Receipt or Guards as it is stored: one line of JSON that starts with
+// Encode writes a Setting, Limit, Override, Report, Receipt or Guards as it is stored: one line of JSON that starts with
 // the oldest version that can hold it. Equal records give equal bytes.
 func Encode(record any) ([]byte, error) {
 	var body bytes.Buffer
@@ -134,19 +133,11 @@ func checkVersion(version, newest int) error {
 func (s *Setting) validate() error {
 	var problems strictyaml.Problems
 	problems.Nest("policy", s.Policy.Validate())
-	lowest, highest := s.Policy.Bounds()
-	needsRate := s.Rate != 0 || !s.Policy.StartRate().IsZero()
-	if len(problems) == 0 && needsRate && (!limiter.ValidAmount(s.Rate) || below(s.Rate, lowest) || below(highest, s.Rate)) {
-		problems.Add("rate", "%g/s is outside the policy's bounds, %g/s to %g/s", s.Rate, lowest, highest)
+	if len(problems) > 0 {
+		return problems.Err()
 	}
-	problems.Nest("burst", checkBurst(s.Burst))
-	if s.Budget < 0 {
-		problems.Add("budget", "cannot be negative")
-	}
-	if c := s.Census; c.Agents < 0 || c.Demand < 0 || c.Revision < 0 || min(c.Missing, c.Idle) < 0 || min(c.Held, c.Spent.Used, c.Spent.Before) < 0 {
-		problems.Add("census", "cannot hold a negative number")
-	}
-	return problems.Err()
+	_, err := s.Policy.WithLimit(s.Limit())
+	return err
 }
 
 func (o *Override) validate() error {

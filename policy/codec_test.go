@@ -63,6 +63,10 @@ func TestVersion1Records(t *testing.T) {
 }
 
 func TestVersion2Records(t *testing.T) {
+	checkStored(t, "v2/limit.json", policy.DecodeLimit, policy.Limit{
+		Rate: 512.5, Burst: 50, Budget: policy.Duration(120 * time.Millisecond), Census: policy.Census{Agents: 3, Demand: 900, Revision: 42},
+	})
+	checkStored(t, "v2/receipt.json", policy.DecodeReceipt, policy.Receipt{Revision: 42, Digest: 7, ReadsLimits: true, RedisDown: true})
 	p := policy.Policy{Name: "checkout", Adapt: &policy.Adapt{P99: policy.Duration(200 * time.Millisecond)}}
 	setting := p.Start()
 	checkStored(t, "v2/no-rate-setting.json", policy.DecodeSetting, setting)
@@ -127,12 +131,17 @@ func FuzzDecode(f *testing.F) {
 	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report", "receipt", "guards"} {
 		f.Add([]byte(read(f, "testdata/v1/"+name+".json")))
 	}
-	for _, name := range []string{"no-rate-setting", "called-for-setting", "report"} {
+	for _, name := range []string{"no-rate-setting", "called-for-setting", "report", "limit", "receipt"} {
 		f.Add([]byte(read(f, "testdata/v2/"+name+".json")))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if s, err := policy.DecodeSetting(data); err == nil {
 			mustEnforce(t, s)
+		}
+		if l, err := policy.DecodeLimit(data); err == nil {
+			if s, err := everyField()[0].WithLimit(l); err == nil {
+				mustEnforce(t, s)
+			}
 		}
 		if o, err := policy.DecodeOverride(data); err == nil && !limiter.ValidAmount(o.Pin.PerSecond()) {
 			t.Fatalf("accepted %+v", o)

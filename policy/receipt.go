@@ -17,7 +17,7 @@ const (
 )
 
 // Receipt is what one agent tells operators. It is stored apart from the Report, because a new
-// Report changes the Census of every setting that the agent uses.
+// Report changes the Census.
 type Receipt struct {
 	// Revision is etcd's when the agent last applied a change to a policy or an override.
 	// A limit that the controller moves is not such a change.
@@ -26,7 +26,13 @@ type Receipt struct {
 	Digest uint64 `json:"digest,string"`
 	// Refused has the most refused keys, by policy name.
 	Refused map[string][]RefusedKey `json:"refused,omitempty"`
+	// ReadsLimits is false for an agent from before version 2, which needs each limit in a whole Setting.
+	ReadsLimits bool `json:"reads_limits,omitzero"`
+	// RedisDown means that the agent has a Redis, which is not answering it.
+	RedisDown bool `json:"redis_down,omitzero"`
 }
+
+func (r Receipt) needsVersion2() bool { return r.ReadsLimits || r.RedisDown }
 
 // RefusedKey is a key as MaskKey shows it, and an estimate of its refusals a second.
 type RefusedKey struct {

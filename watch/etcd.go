@@ -39,6 +39,7 @@ func Read(ctx context.Context, store *etcdstore.Store) (*Snapshot, error) {
 type mirror struct {
 	log        *slog.Logger
 	settings   table[policy.Setting]
+	limited    limited
 	overrides  table[policy.Override]
 	controller bool
 	published  bool
@@ -49,6 +50,7 @@ func newMirror(w *Watcher) *mirror {
 	return &mirror{
 		log:       w.log,
 		settings:  newTable(etcdstore.SettingsDir, decodeSetting, settingDigest, w.refuse),
+		limited:   limited{refuse: w.refuse, settings: map[string]*policy.Setting{}, origins: map[string]*policy.Setting{}},
 		overrides: newTable(etcdstore.OverridesDir, decodeOverride, overrideDigest, w.refuse),
 	}
 }
@@ -94,15 +96,17 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 	} else if wasPublished {
 		m.log.Warn("etcd has lost the settings; keeping the last ones until a controller publishes")
 	}
+	m.limited.apply(batch, &m.settings)
+	m.settings.changed = false
 
-	if last := m.last; last != nil && !m.settings.changed && !m.overrides.changed &&
+	if last := m.last; last != nil && !m.limited.changed && !m.overrides.changed &&
 		last.Controller == m.controller && last.Complete == m.published &&
 		!slices.ContainsFunc(last.Unreadable, m.settings.gone) {
 		return nil
 	}
 	m.last = &Snapshot{
 		Revision:   batch.Revision,
-		Settings:   m.settings.share(),
+		Settings:   m.limited.share(),
 		Unreadable: m.settings.unreadable(),
 		Overrides:  m.overrides.share(),
 		Digest:     m.settings.sum + m.overrides.sum,

@@ -27,6 +27,8 @@ type table[T any] struct {
 	sum     uint64
 	// values are the bytes last seen, good or bad, so that none is decoded or refused twice.
 	values map[string][]byte
+	// revisions has those of the keys whose latest value is good.
+	revisions map[string]int64
 	// missing names the records that etcd no longer has, until sweep drops them.
 	missing map[string]bool
 }
@@ -34,7 +36,7 @@ type table[T any] struct {
 func newTable[T any](dir string, decode func(string, []byte) (T, error), digest func(string, *T) uint64, refuse func(string, error)) table[T] {
 	return table[T]{
 		dir: dir, decode: decode, digest: digest, refuse: refuse, digests: map[string]uint64{},
-		records: map[string]*T{}, values: map[string][]byte{}, missing: map[string]bool{},
+		records: map[string]*T{}, values: map[string][]byte{}, missing: map[string]bool{}, revisions: map[string]int64{},
 	}
 }
 
@@ -59,6 +61,9 @@ func (t *table[T]) apply(entry etcdstore.Entry, hold bool) {
 		t.drop(name)
 	case known && bytes.Equal(old, entry.Value):
 		delete(t.missing, name)
+		if _, good := t.revisions[name]; good {
+			t.revisions[name] = entry.Revision
+		}
 	case !known && len(t.values) >= maxRecords:
 		t.refuse(entry.Key, fmt.Errorf("there are more than %d keys in %s", maxRecords, t.dir))
 	default:
@@ -66,7 +71,9 @@ func (t *table[T]) apply(entry etcdstore.Entry, hold bool) {
 		t.values[name] = entry.Value
 		if record, err := t.decode(name, entry.Value); err != nil {
 			t.refuse(entry.Key, err)
+			delete(t.revisions, name)
 		} else {
+			t.revisions[name] = entry.Revision
 			digest := t.digest(name, &record)
 			t.sum += digest - t.digests[name]
 			t.own()[name], t.digests[name] = &record, digest
@@ -82,6 +89,7 @@ func (t *table[T]) sweep() {
 
 func (t *table[T]) drop(name string) {
 	delete(t.values, name)
+	delete(t.revisions, name)
 	delete(t.missing, name)
 	if t.records[name] != nil {
 		t.sum -= t.digests[name]

@@ -56,7 +56,7 @@ func TestAgentAnswersAnEditButNeverANewLimit(t *testing.T) {
 	}
 	writes := func() (report, receipt int64) {
 		kvs := get(f.etcd.Client().Get(t.Context(), "/flyball/agents/", clientv3.WithPrefix()))(t).Kvs
-		if len(kvs) != 2 {
+		if len(kvs) < 2 {
 			return 0, 0
 		}
 		return kvs[0].ModRevision, kvs[1].ModRevision

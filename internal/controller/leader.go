@@ -73,9 +73,10 @@ func (l *leader) tick(ctx context.Context) error {
 	if err := l.followFile(ctx); err != nil {
 		return err
 	}
-	settings, decisions := l.decide(time.Now())
+	agents, current := l.fleet.Agents()
+	settings, decisions := l.decide(agents, current, time.Now())
 	l.decided.Store(&decisions)
-	written, err := l.term.Publish(ctx, settings)
+	written, err := l.term.PublishWhole(ctx, settings, neededWhole(agents))
 	l.metrics.writes.Add(float64(written))
 	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term), l.reportFile(ctx))
 }
@@ -139,8 +140,7 @@ func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, err
 	return published, nil
 }
 
-func (l *leader) decide(now time.Time) ([]policy.Setting, map[string]Decision) {
-	agents, current := l.fleet.Agents()
+func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]policy.Setting, map[string]Decision) {
 	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
 	settings := make([]policy.Setting, 0, len(l.loops))
 	decisions := make(map[string]Decision, len(l.loops))
@@ -181,7 +181,7 @@ func entries(agents []etcdstore.Agent) map[string][]adaptive.Entry {
 	byName := map[string][]adaptive.Entry{}
 	for _, agent := range agents {
 		for name, load := range agent.Report.Loads {
-			byName[name] = append(byName[name], adaptive.Entry{Agent: agent.ID, Load: load, Revision: agent.Revision})
+			byName[name] = append(byName[name], adaptive.Entry{Agent: agent.ID, Load: load, Revision: agent.RevisionOf(name)})
 		}
 	}
 	return byName
@@ -193,11 +193,24 @@ func tally(agents []etcdstore.Agent) map[string]adaptive.Tally {
 	for _, agent := range agents {
 		for name, load := range agent.Report.Loads {
 			t := tallies[name]
-			t.Add(load, agent.Revision)
+			t.Add(load, agent.RevisionOf(name))
 			tallies[name] = t
 		}
 	}
 	return tallies
+}
+
+// neededWhole names the policies in use by an agent that cannot read a limit on its own.
+func neededWhole(agents []etcdstore.Agent) map[string]bool {
+	names := map[string]bool{}
+	for _, agent := range agents {
+		if agent.Receipt.Revision > 0 && !agent.Receipt.ReadsLimits {
+			for name := range agent.Report.Loads {
+				names[name] = true
+			}
+		}
+	}
+	return names
 }
 
 func byPointer[T any](values map[string]T) map[string]*T {

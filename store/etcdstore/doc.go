@@ -1,12 +1,16 @@
 // Package etcdstore keeps flyball's shared state in etcd. Under one prefix it holds:
 //
-//	control/settings/NAME   a policy.Setting, written by the leading controller
+//	control/settings/NAME   a policy.Setting, written by the leading controller when the policy changes
+//	control/limits/NAME     a policy.Limit, which replaces the setting's own unless it is older
 //	control/overrides/SLOT  a policy.Override, written by an operator, under a lease that ends with it
 //	control/leader/current  the leading controller, under a lease
 //	control/published       present once a leader has written every setting
 //	agents/ID               a policy.Report, under the agent's lease
 //	agents/ID/receipt       a policy.Receipt, under the same lease
 //	agents/ID/guards        a policy.Guards, under the same lease, once a guard has had traffic
+//	agents/ID/loads/NAME    one entry of the report that has changed since, under the same lease
+//	agents/ID/guards/NAME   likewise, of the guards
+//	agents/ID/seen          present until some minutes after the agent is lost, under a lease of its own
 //	decisions/NAME          the reason for a setting, written by the leading controller
 //	file-refused            present while the leader's policy file has a mistake, under its lease
 //	history/KIND/TIME       an Event
@@ -21,6 +25,7 @@ const DefaultPrefix = "/flyball/"
 const (
 	ControlDir   = "control/"
 	SettingsDir  = ControlDir + "settings/"
+	LimitsDir    = ControlDir + "limits/"
 	OverridesDir = ControlDir + "overrides/"
 	LeaderKey    = ControlDir + "leader/current"
 	// PublishedKey tells a policy that was removed from one that etcd has lost: only while
@@ -29,8 +34,12 @@ const (
 	AgentsDir    = "agents/"
 	HistoryDir   = "history/"
 
-	receiptSuffix  = "/receipt"
-	guardsSuffix   = "/guards"
+	receiptSuffix = "/receipt"
+	guardsSuffix  = "/guards"
+	seenSuffix    = "/seen"
+	// Each of these sorts after its whole record, which a listing therefore gives first.
+	loadsInfix     = "/loads/"
+	guardsInfix    = "/guards/"
 	fileRefusedKey = "file-refused"
 )
 

@@ -79,7 +79,7 @@ func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	lease, err := s.grant(ctx)
+	lease, err := s.grant(ctx, leaseTTL)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
 	put := clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id))
 	response, err := s.do(ctx, clientv3.OpTxn([]clientv3.Cmp{vacant}, []clientv3.Op{put}, nil))
 	if err != nil || !response.Txn().Succeeded {
-		lease.revoke()
+		lease.revoke(context.WithoutCancel(ctx))
 		return nil, err
 	}
 	return &Term{store: s, lease: lease, won: response.Txn().Header.Revision}, nil
@@ -112,7 +112,7 @@ func (s *Store) Leader(ctx context.Context) (string, error) {
 func (t *Term) Done() <-chan struct{} { return t.lease.ctx.Done() }
 
 // Resign ends the term and lets a standby take over at once. The settings stay.
-func (t *Term) Resign() { t.lease.revoke() }
+func (t *Term) Resign() { t.lease.revoke(context.Background()) }
 
 // fenced runs ops as one transaction, provided that etcd still counts this term as the leader's.
 func (t *Term) fenced(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnResponse, error) {

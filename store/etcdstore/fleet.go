@@ -7,32 +7,27 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/flyball/flyball/policy"
 )
 
 // maxAgents caps the reports that a Fleet holds.
 const maxAgents = 100_000
 
-// Agent is a live agent and its latest records, which must not be changed.
-type Agent struct {
-	ID       string
-	Report   policy.Report
-	Revision int64 // of the Report
-	Receipt  policy.Receipt
-	Guards   policy.Guards
-}
-
 // Agents lists the live agents once, in order of ID. To keep up with them, use FollowFleet.
 func (s *Store) Agents(ctx context.Context) ([]Agent, error) {
+	agents, _, err := s.ReadFleet(ctx)
+	return agents, err
+}
+
+// ReadFleet gives what Fleet.Agents and Fleet.Lost would, once.
+func (s *Store) ReadFleet(ctx context.Context) (live []Agent, lost []string, err error) {
 	listing, err := s.List(ctx, AgentsDir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	f := &Fleet{store: s}
 	f.apply(listing)
-	agents, _ := f.Agents()
-	return agents, nil
+	live, _ = f.Agents()
+	return live, f.Lost(), nil
 }
 
 // Fleet follows the reports of all agents.
@@ -43,6 +38,7 @@ type Fleet struct {
 
 	mu      sync.Mutex
 	agents  map[string]Agent
+	seen    map[string]bool // by ID
 	contact time.Time
 }
 
@@ -73,62 +69,85 @@ func (f *Fleet) Agents() (agents []Agent, current bool) {
 	return agents, current
 }
 
+// Lost names, in order, the agents that dropped out in the last few minutes without being closed.
+// Each has died, or is cut off from etcd and still enforces what it last heard.
+func (f *Fleet) Lost() (ids []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id := range f.seen {
+		if _, live := f.agents[id]; !live {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 func (f *Fleet) apply(batch Batch) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.contact = time.Now()
 	before := f.agents
 	if batch.Whole {
-		f.agents = make(map[string]Agent, len(batch.Entries))
+		f.agents, f.seen = map[string]Agent{}, map[string]bool{}
 	}
+	copied := map[string]bool{} // the agents whose maps no caller holds
 	for _, entry := range batch.Entries {
 		id, suffix := splitAgentKey(entry.Key)
-		if entry.Deleted {
-			delete(f.agents, id) // its keys share a lease
-			continue
-		}
-		agent, known := f.agents[id]
-		if !known {
-			agent, known = before[id]
-		}
-		if !known && len(f.agents) >= maxAgents {
-			continue
-		}
-		err := agent.take(entry, suffix)
-		if err != nil {
-			f.store.log.Warn("refused a value in etcd", "key", f.store.prefix+entry.Key, "err", err)
-		}
-		if agent.ID = id; known || err == nil {
+		isPart := strings.HasPrefix(suffix, loadsInfix) || strings.HasPrefix(suffix, guardsInfix)
+		agent, live := f.agents[id]
+		switch {
+		case suffix == seenSuffix:
+			f.see(id, entry)
+		case isPart && live && !entry.Deleted:
+			if !copied[id] {
+				agent, copied[id] = agent.clone(), true
+			}
+			if err := agent.takePart(entry, suffix); err != nil {
+				f.store.refuse(entry, err)
+			}
 			f.agents[id] = agent
+		case isPart: // it goes with its whole record, or is replaced by one
+		case entry.Deleted:
+			delete(f.agents, id) // its keys share a lease
+			delete(copied, id)
+		default:
+			f.take(entry, before)
+			delete(copied, id)
 		}
+	}
+}
+
+func (f *Fleet) see(id string, entry Entry) {
+	if entry.Deleted {
+		delete(f.seen, id)
+	} else if len(f.seen) < maxAgents {
+		f.seen[id] = true
+	}
+}
+
+// take applies a whole record. If that is bad, an agent that was known before stays as it was.
+func (f *Fleet) take(entry Entry, before map[string]Agent) {
+	id, suffix := splitAgentKey(entry.Key)
+	agent, known := f.agents[id]
+	if !known {
+		agent, known = before[id]
+	}
+	if !known && len(f.agents) >= maxAgents {
+		return
+	}
+	err := agent.take(entry, suffix)
+	if err != nil {
+		f.store.refuse(entry, err)
+	}
+	if agent.ID = id; known || err == nil {
+		f.agents[id] = agent
 	}
 }
 
 // splitAgentKey gives the suffix of a report's key as empty.
 func splitAgentKey(key string) (id, suffix string) {
 	key = strings.TrimPrefix(key, AgentsDir)
-	for _, suffix := range []string{receiptSuffix, guardsSuffix} {
-		if id, found := strings.CutSuffix(key, suffix); found {
-			return id, suffix
-		}
-	}
-	return key, ""
-}
-
-// take leaves the agent as it was if the entry is bad.
-func (a *Agent) take(entry Entry, suffix string) (err error) {
-	next := *a
-	switch suffix {
-	case receiptSuffix:
-		next.Receipt, err = policy.DecodeReceipt(entry.Value)
-	case guardsSuffix:
-		next.Guards, err = policy.DecodeGuards(entry.Value)
-	default:
-		next.Report, err = policy.DecodeReport(entry.Value)
-		next.Revision = entry.Revision
-	}
-	if err == nil {
-		*a = next
-	}
-	return err
+	id, _, _ = strings.Cut(key, "/")
+	return id, key[len(id):]
 }

@@ -1,17 +1,26 @@
 package etcdstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/policy"
 )
+
+// lostFor is the longest that an agent shows as lost: time to be noticed by someone who has just
+// edited a policy, but not so long that every crash of the day is listed.
+const lostFor = 5 * time.Minute
+
+type seenRecord struct {
+	Connected time.Time `json:"connected"`
+}
 
 // Registration keeps one agent's latest report, receipt and guards in etcd for as long as the agent lives.
 type Registration struct {
@@ -26,12 +35,13 @@ type Registration struct {
 	changes chan Batch // to the agent's own keys
 	cancel  context.CancelFunc
 	done    chan struct{}
+	alive   *lease // the latest; only run uses it
 }
 
-// Register returns at once; the agent appears in etcd with its first Report or Receipt. Each time a report
-// is written, stored is called with it and its revision, from one goroutine. That happens again
-// for the same report after a lapsed lease, a broken connection, a restore or another client's change
-// to the agent's keys, each of which is first announced by a revision of zero.
+// Register returns at once; the agent appears in etcd with its first Report or Receipt. Only the loads
+// that have changed are written, and stored is called with those and their revision, from one goroutine.
+// That happens again for the whole report after a lapsed lease, a broken connection, a restore or
+// another client's change to the agent's keys, each of which is first announced by a revision of zero.
 func (s *Store) Register(id string, stored func(report policy.Report, revision int64)) *Registration {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
@@ -98,86 +108,93 @@ func (r *Registration) run(ctx context.Context) {
 		})
 	})
 	_ = r.store.persist(ctx, "reporting", r.hold) // fails only by being stopped
+	r.leave()
 }
 
 // hold writes reports under one lease, until that or one of its keys is lost.
 func (r *Registration) hold(ctx context.Context, working func()) error {
-	lease, err := r.store.grant(ctx)
+	alive, err := r.store.grant(ctx, leaseTTL)
 	if err != nil {
 		return err
 	}
-	var report *policy.Report
+	r.alive = alive
+	keys := newHolding(alive)
+	reports := parted[policy.Report, policy.Load]{
+		key: r.key, dir: r.key + loadsInfix, stored: r.stored,
+		entries: func(r *policy.Report) *map[string]policy.Load { return &r.Loads },
+	}
+	guards := parted[policy.Guards, policy.Guard]{
+		key: r.key + guardsSuffix, dir: r.key + guardsInfix, stored: func(policy.Guards, int64) {},
+		entries: func(g *policy.Guards) *map[string]policy.Guard { return &g.ByPolicy },
+	}
 	defer func() {
-		// After a mere failure the key stays, so that the next lease can take it over unnoticed.
-		if lease.end(nil); ctx.Err() != nil {
-			lease.revoke()
-		} else if report != nil {
-			r.stored(*report, 0)
+		// After a mere failure the keys stay, so that the next leases can take them over unnoticed.
+		alive.end(nil)
+		if ctx.Err() == nil && reports.last != nil {
+			r.stored(*reports.last, 0)
 		}
 	}()
 	var receipt *policy.Receipt
-	var guards *policy.Guards
-	written := revisions{}
+	var seen *holding
 	for {
-		if latest := r.latest.Load(); latest != report {
-			if written[r.key], err = r.write(ctx, lease, r.key, latest); err != nil {
-				return err
-			}
-			report = latest
-			r.stored(*report, written[r.key])
+		if err := reports.write(ctx, keys, r.latest.Load()); err != nil {
+			return err
 		}
 		if latest := r.receipt.Load(); latest != receipt {
-			key := r.key + receiptSuffix
-			if written[key], err = r.write(ctx, lease, key, latest); err != nil {
+			if _, err := keys.put(ctx, map[string]any{r.key + receiptSuffix: latest}); err != nil {
 				return err
 			}
 			receipt = latest
 		}
-		if latest := r.guards.Load(); latest != guards {
-			key := r.key + guardsSuffix
-			if written[key], err = r.write(ctx, lease, key, latest); err != nil {
+		if err := guards.write(ctx, keys, r.guards.Load()); err != nil {
+			return err
+		}
+		// This comes after the rest, or a new agent would show as lost for a moment.
+		if seen == nil {
+			if seen, err = r.markSeen(ctx); err != nil {
 				return err
 			}
-			guards = latest
+			defer seen.lease.end(nil)
 		}
 		working()
 		select {
 		case <-r.wake:
 		case batch := <-r.changes:
-			if key := written.lost(batch); key != "" {
+			if key := cmp.Or(keys.lost(batch), seen.lost(batch)); key != "" {
 				return fmt.Errorf("%s was deleted or overwritten", r.store.prefix+key)
 			}
-		case <-lease.ctx.Done():
-			return context.Cause(lease.ctx)
+		case <-alive.ctx.Done():
+			return context.Cause(alive.ctx)
+		case <-seen.lease.ctx.Done():
+			return context.Cause(seen.lease.ctx)
 		case <-ctx.Done():
 			return nil
 		}
 	}
 }
 
-func (r *Registration) write(ctx context.Context, lease *lease, key string, record any) (revision int64, err error) {
-	value, err := policy.Encode(record)
+// markSeen writes the key that outlasts the agent's others unless it is closed, and so shows it as lost.
+func (r *Registration) markSeen(ctx context.Context) (*holding, error) {
+	lease, err := r.store.grant(ctx, lostFor)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	response, err := r.store.do(ctx, clientv3.OpPut(r.store.prefix+key, string(value), clientv3.WithLease(lease.id)))
+	seen := newHolding(lease)
+	_, err = seen.put(ctx, map[string]any{r.key + seenSuffix: seenRecord{time.Now().UTC().Truncate(time.Second)}})
 	if err != nil {
-		return 0, err
+		lease.end(nil)
 	}
-	return response.Put().Header.Revision, nil
+	return seen, err
 }
 
-// revisions are those of an agent's own latest writes, by key.
-type revisions map[string]int64
-
-// lost names a key that batch shows to have changed since it was written, if there is one.
-func (written revisions) lost(batch Batch) string {
-	for key, revision := range written {
-		changed := slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Key == key && e.Revision > revision })
-		listed := slices.ContainsFunc(batch.Entries, func(e Entry) bool { return e.Key == key })
-		if changed || batch.Whole && batch.Revision >= revision && !listed {
-			return key
-		}
+// leave deletes the mark before the other keys, so that the agent never shows as lost. It goes by
+// the key, since a write that Close interrupted may have put that under a lease of which it never heard.
+func (r *Registration) leave() {
+	if r.alive == nil {
+		return
 	}
-	return ""
+	ctx, cancel := context.WithTimeout(context.Background(), revokeTimeout)
+	defer cancel()
+	_, _ = r.store.do(ctx, clientv3.OpDelete(r.store.prefix+r.key+seenSuffix)) // both lapse anyway
+	r.alive.revoke(ctx)
 }

@@ -38,6 +38,8 @@ type Store struct {
 	// cause is gRPC's account of the last failed call, which the client reduces to "deadline exceeded".
 	cause atomic.Value
 
+	toldOfLongLease atomic.Bool
+
 	mu     sync.Mutex
 	client *clientv3.Client // nil until needed
 }

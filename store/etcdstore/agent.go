@@ -1,0 +1,95 @@
+package etcdstore
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// Agent is a live agent and its latest records, which must not be changed.
+type Agent struct {
+	ID     string
+	Report policy.Report
+	// Revision is that of the last whole Report. A census needs RevisionOf.
+	Revision int64
+	Receipt  policy.Receipt
+	Guards   policy.Guards
+
+	// loadRevisions has the loads that were written since Revision.
+	loadRevisions map[string]int64
+}
+
+// RevisionOf is the revision at which the agent's load on a policy was stored.
+func (a *Agent) RevisionOf(name string) int64 { return cmp.Or(a.loadRevisions[name], a.Revision) }
+
+// take applies a whole record, and leaves the agent as it was if that is bad.
+func (a *Agent) take(entry Entry, suffix string) (err error) {
+	next := *a
+	switch suffix {
+	case "":
+		next.Report, err = policy.DecodeReport(entry.Value)
+		next.Revision, next.loadRevisions = entry.Revision, nil
+	case receiptSuffix:
+		next.Receipt, err = policy.DecodeReceipt(entry.Value)
+	case guardsSuffix:
+		next.Guards, err = policy.DecodeGuards(entry.Value)
+	default:
+		err = errors.New("an agent has no such key")
+	}
+	if err == nil {
+		*a = next
+	}
+	return err
+}
+
+// takePart applies one policy's load or guard. It changes the maps, so it needs a clone.
+func (a *Agent) takePart(entry Entry, suffix string) error {
+	if strings.HasPrefix(suffix, guardsInfix) {
+		part, err := policy.DecodeGuards(entry.Value)
+		if err != nil {
+			return err
+		}
+		return merge(a.Guards.ByPolicy, part.ByPolicy, policy.MaxGuards)
+	}
+	part, err := policy.DecodeReport(entry.Value)
+	if err != nil {
+		return err
+	}
+	if err := merge(a.Report.Loads, part.Loads, policy.MaxPolicies); err != nil {
+		return err
+	}
+	for name := range part.Loads {
+		a.loadRevisions[name] = entry.Revision
+	}
+	return nil
+}
+
+func merge[E any](whole, part map[string]E, most int) error {
+	size := len(whole)
+	for name := range part {
+		if _, known := whole[name]; !known {
+			size++
+		}
+	}
+	if size > most {
+		return fmt.Errorf("it makes more than %d entries", most)
+	}
+	maps.Copy(whole, part)
+	return nil
+}
+
+// clone gives an agent with maps of its own, none of them nil.
+func (a Agent) clone() Agent {
+	a.Report.Loads, a.Guards.ByPolicy, a.loadRevisions = copyOf(a.Report.Loads), copyOf(a.Guards.ByPolicy), copyOf(a.loadRevisions)
+	return a
+}
+
+func copyOf[E any](entries map[string]E) map[string]E {
+	copied := make(map[string]E, len(entries))
+	maps.Copy(copied, entries)
+	return copied
+}

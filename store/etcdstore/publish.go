@@ -1,0 +1,131 @@
+package etcdstore
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/flyball/flyball/policy"
+)
+
+// Publish makes etcd hold exactly these settings, and returns how many it changed or deleted.
+// It compares with what etcd holds now, so calling it on every tick writes nothing while nothing
+// changes, and repairs whatever a restore or a stray edit has undone. While a policy stays the
+// same, only its limit is written.
+//
+// A setting that cannot be stored keeps its old value and is named in the error; the rest are
+// still published. A policy and its limit always reach agents as one, as do up to 60 changes.
+func (t *Term) Publish(ctx context.Context, settings []policy.Setting) (changed int, err error) {
+	return t.PublishWhole(ctx, settings, nil)
+}
+
+// PublishWhole is Publish, but writes the policies named in whole again with each new limit, for
+// agents that read only version 1 and so know nothing of LimitsDir.
+func (t *Term) PublishWhole(ctx context.Context, settings []policy.Setting, whole map[string]bool) (changed int, err error) {
+	s := t.store
+	current, err := t.fenced(ctx, clientv3.OpGet(s.prefix+ControlDir, clientv3.WithPrefix()))
+	if err != nil {
+		return 0, err
+	}
+	stored := map[string]Entry{}
+	for _, kv := range current.Responses[0].GetResponseRange().Kvs {
+		entry := s.entry(kv)
+		stored[entry.Key] = entry
+	}
+	changes, refused := s.difference(stored, settings, whole)
+	total := len(changes)
+	if string(stored[PublishedKey].Value) != Published {
+		// Last, so that agents never take a part of the settings for the whole.
+		changes = append(changes, []clientv3.Op{clientv3.OpPut(s.prefix+PublishedKey, Published)})
+	}
+	for len(changes) > 0 {
+		n := fittingGroups(changes)
+		if _, err := t.fenced(ctx, slices.Concat(changes[:n]...)...); err != nil {
+			return changed, err
+		}
+		changes, changed = changes[n:], min(total, changed+n)
+	}
+	return changed, refused
+}
+
+// difference gives the operations that turn stored into settings, in one group for each policy.
+func (s *Store) difference(stored map[string]Entry, settings []policy.Setting, whole map[string]bool) (changes [][]clientv3.Op, refused error) {
+	unwanted := map[string]bool{}
+	for key := range stored {
+		for _, dir := range []string{SettingsDir, LimitsDir} {
+			if name, found := strings.CutPrefix(key, dir); found {
+				unwanted[name] = true
+			}
+		}
+	}
+	for i := range settings {
+		name := settings[i].Policy.Name
+		delete(unwanted, name)
+		ops, err := s.update(&settings[i], stored[SettingsDir+name], stored[LimitsDir+name], whole[name])
+		if err != nil {
+			refused = errors.Join(refused, fmt.Errorf("setting of %q: %w", name, err))
+		} else if len(ops) > 0 {
+			changes = append(changes, ops)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(unwanted)) {
+		changes = append(changes, []clientv3.Op{clientv3.OpDelete(s.prefix + SettingsDir + name), clientv3.OpDelete(s.prefix + LimitsDir + name)})
+	}
+	return changes, refused
+}
+
+// update gives the writes that one policy needs, given its two entries.
+func (s *Store) update(want *policy.Setting, setting, limit Entry, whole bool) (ops []clientv3.Op, err error) {
+	if _, err := want.Policy.WithLimit(want.Limit()); err != nil {
+		return nil, err
+	}
+	if whole || !holdsPolicy(setting.Value, &want.Policy) {
+		value, err := policy.Encode(withFirstCensus(*want))
+		if err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(value, setting.Value) {
+			if err := storable(value, policy.DecodeSetting); err != nil {
+				return nil, err
+			}
+			ops = append(ops, clientv3.OpPut(s.prefix+SettingsDir+want.Policy.Name, string(value)))
+		}
+	}
+	value, err := policy.Encode(want.Limit())
+	if err != nil {
+		return nil, err
+	}
+	if len(ops) > 0 || limit.Revision < setting.Revision || !bytes.Equal(value, limit.Value) {
+		ops = append(ops, clientv3.OpPut(s.prefix+LimitsDir+want.Policy.Name, string(value)))
+	}
+	return ops, nil
+}
+
+// holdsPolicy reports whether value is a good setting of p, with whatever limit. That is much
+// quicker to tell than the value is to decode and validate.
+func holdsPolicy(value []byte, p *policy.Policy) bool {
+	var limit policy.Limit
+	if json.Unmarshal(value, &limit) != nil {
+		return false
+	}
+	setting, err := p.WithLimit(limit)
+	if err != nil {
+		return false
+	}
+	expected, err := policy.Encode(setting)
+	return err == nil && bytes.Equal(expected, value)
+}
+
+// withFirstCensus keeps only the census of version 1, whose readers refuse any other field.
+// The limit that is written beside the setting has it all.
+func withFirstCensus(s policy.Setting) policy.Setting {
+	s.Census = policy.Census{Agents: s.Census.Agents, Demand: s.Census.Demand, Revision: s.Census.Revision}
+	return s
+}
