@@ -41,6 +41,9 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 		answered.raise()
 	})
 	a.stops = append(a.stops, a.registration.Close, a.etcdWatcher.Close, a.handOver)
+	if a.redis != nil {
+		a.run(a.reportRedis)
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(cfg.StartTimeout, defaultStartTimeout))
 	defer cancel()

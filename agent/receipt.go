@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"context"
+	"time"
+
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/watch"
 )
@@ -34,4 +37,24 @@ func (a *Agent) reviewRefusals() {
 	}
 	a.receipt.Refused = refused
 	a.registration.Receipt(a.receipt)
+}
+
+// reportRedis tells operators whether Redis answers, within a second or so and at most that often.
+func (a *Agent) reportRedis(ctx context.Context) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		down := !a.redis.Up()
+		a.mu.Lock()
+		if down != a.receipt.RedisDown {
+			a.receipt.RedisDown = down
+			a.registration.Receipt(a.receipt)
+		}
+		a.mu.Unlock()
+	}
 }

@@ -106,6 +106,7 @@ const (
 	OK      Outcome = "ok"             // one finite value
 	Empty   Outcome = "empty"          // no series, or too few samples so far
 	NaN     Outcome = "NaN"            // NaN or an infinity; for p99, no requests
+	Stale   Outcome = "stale"          // a value, but too old for the law to use
 	Several Outcome = "several series" // the query needs an aggregation
 	Failed  Outcome = "error"          // the query or the server failed
 )
@@ -129,6 +130,9 @@ func (p *Prometheus) Check(ctx context.Context, policies []policy.Policy) []Resu
 	for i, u := range uses {
 		results[i] = Result{Policy: u.policy, Signal: u.signal}
 		results[i].Reading, results[i].Outcome = u.feed.reading(u.policy, p.now())
+		if r := &results[i]; r.Outcome == OK && r.Reading.Fault() != "" {
+			r.Outcome, r.Reading.Missing = Stale, r.Reading.Fault()
+		}
 	}
 	return results
 }

@@ -14,7 +14,7 @@ func settingDigest(name string, s *policy.Setting) uint64 { return digest(name, 
 func overrideDigest(slot string, o *policy.Override) uint64 { return digest(slot, o) }
 
 func digest(name string, record any) uint64 {
-	data, _ := json.Marshal(record) // it was decoded from JSON
+	data, _ := json.Marshal(record) // a valid record can be encoded
 	sum := sha256.Sum256(append(data, name...))
 	return binary.BigEndian.Uint64(sum[:])
 }

@@ -41,6 +41,7 @@ type mirror struct {
 	settings   table[policy.Setting]
 	limited    limited
 	overrides  table[policy.Override]
+	file       etcdstore.File
 	controller bool
 	published  bool
 	last       *Snapshot
@@ -71,7 +72,7 @@ func decodeOverride(_ string, value []byte) (policy.Override, error) {
 func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 	wasPublished := m.published
 	if batch.Whole {
-		m.controller, m.published = false, false
+		m.controller, m.published, m.file = false, false, etcdstore.File{}
 		m.settings.relist()
 		m.overrides.relist()
 	}
@@ -85,6 +86,8 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 			m.controller = !entry.Deleted
 		case etcdstore.PublishedKey:
 			m.published = string(entry.Value) == etcdstore.Published
+		case etcdstore.FileKey:
+			m.file = etcdstore.DecodeFile(entry.Value)
 		default:
 			m.settings.apply(entry, wiped)
 			m.overrides.apply(entry, false)
@@ -100,7 +103,7 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 	m.settings.changed = false
 
 	if last := m.last; last != nil && !m.limited.changed && !m.overrides.changed &&
-		last.Controller == m.controller && last.Complete == m.published &&
+		last.Controller == m.controller && last.Complete == m.published && last.File == m.file &&
 		!slices.ContainsFunc(last.Unreadable, m.settings.gone) {
 		return nil
 	}
@@ -110,6 +113,7 @@ func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 		Unreadable: m.settings.unreadable(),
 		Overrides:  m.overrides.share(),
 		Digest:     m.settings.sum + m.overrides.sum,
+		File:       m.file,
 		Controller: m.controller,
 		Complete:   m.published,
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // File loads a policy file and calls deliver with each policy's starting setting before it returns.
-// It calls it again, one call at a time, whenever the policies in force change, by an edit or by their
+// It calls it again, one call at a time, whenever the policies change, by an edit or by their
 // schedules. A version of the file with any error in it is refused whole. A nil log means slog.Default.
 func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*FileWatcher, error) {
 	w := &FileWatcher{Watcher: newWatcher(log), path: path}
@@ -28,6 +28,7 @@ type file struct {
 	// policies are the last good ones, and events the event in force for each that has one.
 	policies []policy.Policy
 	events   map[string]*policy.Event
+	digest   uint64
 }
 
 func (f *file) followClock() {
@@ -39,6 +40,10 @@ func (f *file) followClock() {
 func (f *file) use(policies []policy.Policy) error {
 	now := time.Now()
 	f.policies, f.events = policies, map[string]*policy.Event{}
+	f.digest = 0
+	for i := range policies {
+		f.digest += digest(policies[i].Name, &policies[i])
+	}
 	f.followSchedules(now)
 	f.publish(now)
 	return nil
@@ -65,8 +70,8 @@ func (f *file) followSchedules(now time.Time) (changed bool) {
 
 // publish delivers the policies in force, if they have changed.
 func (f *file) publish(now time.Time) {
-	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*policy.Setting, len(f.policies)), Complete: true}
-	changed := f.last.Revision == 0 || len(f.policies) != len(f.last.Settings)
+	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*policy.Setting, len(f.policies)), Digest: f.digest, Complete: true}
+	changed := f.last.Revision == 0 || f.digest != f.last.Digest
 	for i := range f.policies {
 		p := f.policies[i].At(now)
 		setting := f.last.Settings[p.Name]

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
 )
 
 // Snapshot is every setting and override at one moment. Nothing in it may be changed.
@@ -25,8 +26,11 @@ type Snapshot struct {
 	Unreadable []string
 	// Overrides may have expired.
 	Overrides policy.Overrides
-	// Digest identifies the policies and overrides in etcd, whatever their current limits. It is zero for a file.
+	// Digest identifies the policies and overrides in etcd, whatever their current limits, or the
+	// policies in a file, whatever the time.
 	Digest uint64
+	// File is the one that the settings in etcd came from.
+	File etcdstore.File
 	// Controller says whether a controller leads. It is false for a file.
 	Controller bool
 	// Complete says that a policy missing from Settings does not exist. It is false while no

@@ -94,7 +94,7 @@ func startSite(t *testing.T, start etcdStarter) *site {
 	for i := range s.controllers {
 		c := &candidate{route: s.newRoute(), file: filepath.Join(t.TempDir(), "flyball.yaml")}
 		testkit.Replace(t, c.file, s.policyFile(i))
-		c.Controller = rig.StartController(t, "--config.file", c.file, "--prometheus.url", s.prometheus.URL,
+		c.Controller = rig.StartController(t, "--config.file", c.file, "--config.overrule", "--prometheus.url", s.prometheus.URL,
 			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
 		s.controllers[i] = c
 	}

@@ -106,12 +106,14 @@ type page struct {
 	Overview *overview
 	Policy   *detail
 	Unknown  string
+	// Lost and WithoutRedis name agents.
+	Lost, WithoutRedis []string
 }
 
 func (c *Console) view(l location) page {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	p := page{Status: c.status, At: c.at}
+	p := page{Status: c.status, At: c.at, Lost: controller.Lost(c.status.Agents), WithoutRedis: controller.WithoutRedis(c.status.Agents)}
 	switch name := l.Get("policy"); {
 	case name == "":
 		p.Overview = c.overview(l)

@@ -190,3 +190,18 @@ func TestLargeFleetIsPaged(t *testing.T) {
 		}
 	}
 }
+
+func TestALostAgentIsNeverAllCurrent(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shop)
+	mux := f.start(http.NewServeMux())
+	f.refuse("per-user", "key")
+	await(t, mux, "/", "all current")
+	f.etcd.Ctl("put", "/flyball/agents/web-9/seen", `{"version":1,"connected":"2027-01-02T03:04:05Z"}`)
+	if body := await(t, mux, "/", "1 lost", "Lost touch with web-9."); strings.Contains(body, "all current") {
+		t.Error(body)
+	}
+	f.etcd.Ctl("put", "/flyball/agents/web-8/receipt", `{"version":2,"revision":1,"digest":"1","redis_down":true}`)
+	f.etcd.Ctl("put", "/flyball/controllers/spare", `{"version":1,"differs":true}`)
+	await(t, mux, "/?policy=per-user", "Lost touch with web-9.", "Redis is down for web-8.", "the file of spare.")
+}

@@ -15,8 +15,8 @@ type overview struct {
 	Filters  []filter
 	Rows     []row
 	Pager    pager
-	// Agents counts the whole fleet, and Behind those that lack a change.
-	Agents, Behind int
+	// Agents counts the whole fleet, Behind those that lack a change, and Lost those out of touch.
+	Agents, Behind, Lost int
 }
 
 // filter counts the policies that match the search and are in one state.
@@ -32,7 +32,7 @@ type row struct {
 }
 
 func (c *Console) overview(l location) *overview {
-	o := &overview{Location: l, Agents: len(c.status.Agents), Behind: len(controller.Behind(c.status.Agents))}
+	o := &overview{Location: l, Agents: len(c.status.Agents), Behind: len(controller.Behind(c.status.Agents)), Lost: len(controller.Lost(c.status.Agents))}
 	for s := range states {
 		o.Filters = append(o.Filters, filter{State: s, Chosen: l.Get("state") == s.Slug()})
 	}

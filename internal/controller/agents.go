@@ -12,13 +12,17 @@ import (
 	"github.com/flyball/flyball/watch"
 )
 
-// AgentStatus describes one live agent.
+// AgentStatus describes one agent.
 type AgentStatus struct {
 	ID string `json:"id"`
 	// Revision is etcd's when the agent last applied a change to a policy or an override.
 	Revision int64 `json:"revision"`
 	// Current means that it holds the policies and overrides that etcd does.
 	Current bool `json:"current"`
+	// Lost means that it left etcd in the last few minutes without being closed. Nothing else is known of it.
+	Lost bool `json:"lost,omitzero"`
+	// RedisDown means that its Redis is not answering it.
+	RedisDown bool `json:"redis_down,omitzero"`
 	// Policies counts those that its service uses, and Load is the sum over them.
 	Policies int         `json:"policies"`
 	Load     policy.Load `json:"load"`
@@ -27,13 +31,14 @@ type AgentStatus struct {
 	Guards map[string]policy.Guard `json:"-"`
 }
 
-func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentStatus {
+func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snapshot) []AgentStatus {
 	all := make([]AgentStatus, len(agents))
 	for i, agent := range agents {
 		receipt := agent.Receipt
 		all[i] = AgentStatus{
 			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
 			Policies: len(agent.Report.Loads), Loads: make(map[string]policy.Load, len(agent.Report.Loads)), Guards: agent.Guards.ByPolicy,
+			RedisDown: receipt.RedisDown,
 		}
 		for name, reported := range agent.Report.Loads {
 			load := reported.Shown()
@@ -43,10 +48,13 @@ func agentStatuses(agents []etcdstore.Agent, control *watch.Snapshot) []AgentSta
 			all[i].Load.Throttled += load.Throttled
 		}
 	}
+	for _, id := range lost {
+		all = append(all, AgentStatus{ID: id, Lost: true})
+	}
 	return all
 }
 
-// AwaitAgents waits until every agent is Current, or the time is up. It needs only etcd.
+// AwaitAgents waits until every agent is Current or Lost, or the time is up. It needs only etcd.
 // An agent that drops out before it is Current stays in the list, since it may still be serving.
 func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) ([]AgentStatus, error) {
 	seen := map[string]AgentStatus{}
@@ -55,11 +63,11 @@ func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration
 		if err != nil {
 			return nil, err
 		}
-		agents, err := store.Agents(ctx)
+		agents, lost, err := store.ReadFleet(ctx)
 		if err != nil {
 			return nil, err
 		}
-		for _, agent := range agentStatuses(agents, control) {
+		for _, agent := range agentStatuses(agents, lost, control) {
 			seen[agent.ID] = agent
 		}
 		all := slices.SortedFunc(maps.Values(seen), func(a, b AgentStatus) int { return cmp.Compare(a.ID, b.ID) })
@@ -74,11 +82,25 @@ func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration
 	}
 }
 
-// Behind names the agents that are not Current.
-func Behind(agents []AgentStatus) (ids []string) {
-	for _, agent := range agents {
-		if !agent.Current {
-			ids = append(ids, agent.ID)
+// Behind names the live agents that are not Current.
+func Behind(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return !a.Current && !a.Lost })
+}
+
+// Lost names the agents that are Lost.
+func Lost(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return a.Lost })
+}
+
+// WithoutRedis names the agents whose Redis is down.
+func WithoutRedis(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return a.RedisDown })
+}
+
+func named(agents []AgentStatus, wanted func(*AgentStatus) bool) (ids []string) {
+	for i := range agents {
+		if wanted(&agents[i]) {
+			ids = append(ids, agents[i].ID)
 		}
 	}
 	return ids

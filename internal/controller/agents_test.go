@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -193,5 +194,30 @@ func TestHuntingLoopIsOneEpisode(t *testing.T) {
 	step(100, adaptive.NoData, 40)
 	if want := []adaptive.Reason{adaptive.Cut, adaptive.Raise, adaptive.Cut, adaptive.Steady, adaptive.NoData}; !slices.Equal(recorded, want) {
 		t.Errorf("recorded %v, want %v", recorded, want)
+	}
+}
+
+// switchedRedis is a Redis that no policy uses.
+type switchedRedis struct {
+	agent.Redis
+	down atomic.Bool
+}
+
+func (r *switchedRedis) Up() bool                       { return !r.down.Load() }
+func (*switchedRedis) Describe(chan<- *prometheus.Desc) {}
+func (*switchedRedis) Collect(chan<- prometheus.Metric) {}
+
+func TestStatusFollowsAnAgentsRedis(t *testing.T) {
+	f, redis := newFixture(t, ""), new(switchedRedis)
+	a := get(agent.New(t.Context(), agent.Config{
+		Etcd: []string{f.etcd.Addr}, Redis: redis, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler),
+	}))(t)
+	t.Cleanup(func() { _ = a.Close() })
+	for _, down := range []bool{true, false} {
+		redis.down.Store(down)
+		testserver.Eventually(t, "the state of Redis", func() bool {
+			status, _ := ReadStatus(t.Context(), f.store)
+			return len(status.Agents) == 1 && status.Agents[0].RedisDown == down
+		})
 	}
 }

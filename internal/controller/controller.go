@@ -4,6 +4,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -18,8 +19,10 @@ import (
 // Config is what a Controller is made from.
 type Config struct {
 	// File is the policy file, which is read again when it changes.
-	File  string
-	Store *etcdstore.Store
+	File string
+	// Overrule publishes File on taking the lead, even in place of another controller's.
+	Overrule bool
+	Store    *etcdstore.Store
 	// Signals is nil if there is nowhere to read them from.
 	Signals Reader
 	// ID names this controller to operators.
@@ -36,6 +39,10 @@ type Controller struct {
 	metrics *metrics
 
 	file    *policyFile
+	mandate *mandate
+	stances stances
+	// differs means that the file has not been the published one for a while.
+	differs atomic.Bool
 	sampler *sampler
 	planner *planner
 	fleet   *etcdstore.Fleet
@@ -60,11 +67,18 @@ func Start(config Config) (*Controller, error) {
 	if c.file, err = followFile(config.File, config.Signals != nil, c.log); err != nil {
 		return nil, err
 	}
+	c.mandate = newMandate(&config)
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
 	c.control.Store(new(watch.Snapshot))
 	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
+	first := true
 	c.etcd = watch.Etcd(config.Store, c.log, func(s *watch.Snapshot) {
+		c.mandate.observe(s.File, c.file.latest.Load().Digest)
+		if first && !s.Controller {
+			c.mandate.grant() // to start the only controller is to ask for its file
+		}
+		first = false
 		c.control.Store(s)
 		if hear(); s.Controller && s.Complete {
 			settle()
@@ -78,6 +92,8 @@ func Start(config Config) (*Controller, error) {
 	c.running.Go(func() { c.sampler.run(ctx, c.file) })
 	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
 	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.HistoryDir, c.events.apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.StancesDir, c.stances.apply) })
+	c.running.Go(func() { c.compareFiles(ctx) })
 	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })
 	return c, nil
@@ -93,7 +109,14 @@ func (c *Controller) Settle(ctx context.Context) {
 }
 
 // Reload reads the policy file now. If anything in it is wrong, that is logged and the policies stay as they were.
-func (c *Controller) Reload() error { return c.file.Reload() }
+// A leader that was keeping another controller's policies now publishes its own.
+func (c *Controller) Reload() error {
+	err := c.file.Reload()
+	if err == nil && c.decided.Load() != nil {
+		c.mandate.grant()
+	}
+	return err
+}
 
 // Close hands the lead to a standby, if there is one. The settings stay in etcd.
 func (c *Controller) Close() {
@@ -117,10 +140,18 @@ func (c *Controller) campaign(ctx context.Context) {
 			return
 		}
 		c.log.Info("leading", "id", c.config.ID)
-		(&leader{Controller: c, term: term, origin: time.Now()}).run(ctx)
+		err = (&leader{Controller: c, term: term, origin: time.Now()}).run(ctx)
 		c.decided.Store(nil)
+		c.file.standIn.Store(nil)
 		term.Resign()
-		if ctx.Err() == nil {
+		switch {
+		case errors.Is(err, errMakingWay):
+			c.log.Info(err.Error())
+			select {
+			case <-time.After(makeWayFor):
+			case <-ctx.Done():
+			}
+		case ctx.Err() == nil:
 			c.log.Warn("lost the lead; standing by")
 		}
 	}

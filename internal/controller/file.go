@@ -12,6 +12,8 @@ import (
 type policyFile struct {
 	*watch.FileWatcher
 	latest atomic.Pointer[watch.Snapshot]
+	// standIn has the published settings while this controller leads but may not publish its own.
+	standIn atomic.Pointer[map[string]*policy.Setting]
 }
 
 func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, err error) {
@@ -28,5 +30,10 @@ func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, 
 	return f, err
 }
 
-// starts gives each policy's starting setting, by name. Nothing in it may be changed.
-func (f *policyFile) starts() map[string]*policy.Setting { return f.latest.Load().Settings }
+// starts gives the policies to control, by name. Nothing in it may be changed.
+func (f *policyFile) starts() map[string]*policy.Setting {
+	if published := f.standIn.Load(); published != nil {
+		return *published
+	}
+	return f.latest.Load().Settings
+}

@@ -11,6 +11,11 @@ import (
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
+// makeWayFor is several of a standby's looks for a vacancy.
+const makeWayFor = 2 * time.Second
+
+var errMakingWay = errors.New("handing the lead to a controller that has the published policy file")
+
 // leader is the state of one term. Nothing carries over to the next, since another controller may
 // have led in between.
 type leader struct {
@@ -18,8 +23,10 @@ type leader struct {
 	term   *etcdstore.Term
 	origin time.Time
 	// loops is nil until the published settings have been read.
-	loops   map[string]*loop
-	starts  map[string]*policy.Setting // what loops was made from
+	loops  map[string]*loop
+	starts map[string]*policy.Setting // what loops was made from
+	// digest is that of the file at the last tick.
+	digest  uint64
 	journal journal
 	failure string // the last one logged
 	// fileRefused is what etcd has been told.
@@ -36,23 +43,24 @@ type loop struct {
 	episode  episode
 }
 
-func (l *leader) run(ctx context.Context) {
+// run returns why the term should end.
+func (l *leader) run(ctx context.Context) error {
 	ticker := time.NewTicker(adaptive.Tick)
 	defer ticker.Stop()
 	for {
 		began := time.Now()
 		err := l.tick(ctx)
-		if ctx.Err() != nil || errors.Is(err, etcdstore.ErrNotLeader) {
-			return
+		if ctx.Err() != nil || errors.Is(err, etcdstore.ErrNotLeader) || errors.Is(err, errMakingWay) {
+			return err
 		}
 		l.metrics.tick.Observe(time.Since(began).Seconds())
 		l.report(err)
 		select {
 		case <-ticker.C:
 		case <-l.term.Done():
-			return
+			return etcdstore.ErrNotLeader
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		}
 	}
 }
@@ -102,9 +110,15 @@ func (l *leader) followFile(ctx context.Context) error {
 		if published, err = l.published(ctx); err != nil {
 			return err
 		}
-		l.starts = published
+		l.starts = make(map[string]*policy.Setting, len(published))
+		for name, setting := range published {
+			l.starts[name] = new(setting.Policy.Start())
+		}
 	}
-	starts := l.file.starts()
+	starts, err := l.choosePolicies(ctx)
+	if err != nil {
+		return err
+	}
 	l.journal.addChanges(l.starts, starts, l.config.ID)
 	loops := make(map[string]*loop, len(starts))
 	for name, start := range starts {
@@ -123,6 +137,44 @@ func (l *leader) followFile(ctx context.Context) error {
 	}
 	l.loops, l.starts = loops, starts
 	return nil
+}
+
+// choosePolicies gives the file's policies or, if the mandate does not allow that, those already in force.
+func (l *leader) choosePolicies(ctx context.Context) (map[string]*policy.Setting, error) {
+	file, stored := l.file.latest.Load(), l.control.Load().File
+	var err error
+	if l.loops == nil {
+		// The watch may not yet have brought the last leader's last write.
+		if stored, err = l.config.Store.File(ctx); err != nil {
+			return nil, err
+		}
+	} else if file.Digest != l.digest {
+		l.mandate.grant() // an edit of the leader's file is meant to be published
+	}
+	l.digest = file.Digest
+	l.mandate.observe(stored, file.Digest)
+	stance, record := l.mandate.stance(file.Digest)
+	if record != stored {
+		// Before the settings, so that no successor takes the new ones for the old file's.
+		if err := l.term.SetFile(ctx, record); err != nil {
+			return nil, err
+		}
+		l.mandate.observe(record, file.Digest)
+	}
+	if stance.MayPublish {
+		l.file.standIn.Store(nil)
+		return file.Settings, nil
+	}
+	if l.file.standIn.Swap(new(l.starts)) == nil {
+		l.log.Warn("keeping the published policies, which came from another file; edit this controller's file or send it SIGHUP to publish that",
+			"file", l.config.File, "published", record.Origin)
+	}
+	for _, other := range l.stances.all() {
+		if other.MayPublish {
+			return nil, errMakingWay
+		}
+	}
+	return l.starts, nil
 }
 
 // published is what agents enforce: etcd's value or, where that is lost or garbled, the last good one.

@@ -16,10 +16,10 @@ type metrics struct {
 	tick             prometheus.Histogram
 	writes, failures prometheus.Counter
 
-	descs                                              []*prometheus.Desc
-	leader, fileInForce, etcdUp, behind                *prometheus.Desc
-	rate, budget, offered, admitted, agents, overrides *prometheus.Desc
-	decision, reading, target, age, missing            *prometheus.Desc
+	descs                                                  []*prometheus.Desc
+	leader, fileInForce, fileDiffers, etcdUp, behind, lost *prometheus.Desc
+	rate, budget, offered, admitted, agents, overrides     *prometheus.Desc
+	decision, reading, target, age, missing                *prometheus.Desc
 }
 
 func newMetrics(c *Controller) *metrics {
@@ -41,6 +41,8 @@ func newMetrics(c *Controller) *metrics {
 	}
 	m.leader = gauge("leader", "1 if this controller leads.")
 	m.fileInForce = gauge("config_ok", "0 while the policy file on disk is one that was refused.")
+	m.fileDiffers = gauge("config_differs", "1 while this controller's policy file is not the one that is published.")
+	m.lost = gauge("agents_lost", "Agents that left etcd in the last few minutes without being closed.")
 	m.etcdUp = gauge("etcd_up", "0 while etcd is not answering.")
 	m.behind = gauge("agents_behind", "Live agents that have not applied the latest policies and overrides.")
 	m.rate = gauge("rate_limit", "The limit in force, a second, including any pin. Absent while no rate applies.", "policy")
@@ -77,11 +79,13 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	status := m.controller.Status()
 	gauge(m.leader, oneIf(status.Role == roleLeader))
 	gauge(m.fileInForce, oneIf(!status.FileRefused))
+	gauge(m.fileDiffers, oneIf(m.controller.differs.Load()))
 	gauge(m.etcdUp, oneIf(!status.Stale))
 	if status.Role != roleLeader {
 		return // so that a sum over controllers counts each policy once
 	}
 	gauge(m.behind, float64(len(Behind(status.Agents))))
+	gauge(m.lost, float64(len(Lost(status.Agents))))
 	for _, p := range status.Policies {
 		if !p.Unlimited {
 			gauge(m.rate, p.Rate, p.Name)

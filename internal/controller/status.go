@@ -28,7 +28,9 @@ type Status struct {
 	// Stale means that etcd is not answering, and this is what it last held.
 	Stale bool `json:"stale,omitzero"`
 	// FileRefused means that the policy file on disk has a mistake, and the last good one is in force.
-	FileRefused bool           `json:"file_refused,omitzero"`
+	FileRefused bool `json:"file_refused,omitzero"`
+	// FileDiffers names the controllers whose policy file is not the one that is published.
+	FileDiffers []string       `json:"file_differs,omitzero"`
 	Policies    []PolicyStatus `json:"policies"`
 	// ShadowAll is the kill switch, while it is on. Each policy lists it too.
 	ShadowAll *policy.Override `json:"shadow_all,omitzero"`
@@ -95,6 +97,7 @@ type state struct {
 	settings  map[string]*policy.Setting
 	control   *watch.Snapshot
 	agents    []etcdstore.Agent
+	lost      []string
 	decisions map[string]Decision
 	sample    *sample // nil outside a controller
 
@@ -108,7 +111,7 @@ type state struct {
 func (c *Controller) Status() Status {
 	control := c.control.Load()
 	agents, _ := c.fleet.Agents()
-	s := state{settings: control.Settings, control: control, agents: agents, sample: c.sampler.latest()}
+	s := state{settings: control.Settings, control: control, agents: agents, lost: c.fleet.Lost(), sample: c.sampler.latest()}
 	if len(s.settings) == 0 && !control.Complete {
 		s.settings = c.file.starts() // what is about to be published
 	}
@@ -118,7 +121,7 @@ func (c *Controller) Status() Status {
 	} else {
 		s.decisions = c.stored.all()
 	}
-	status.FileRefused = c.file.Invalid()
+	status.FileRefused, status.FileDiffers = c.file.Invalid(), differing(c.stances.all())
 	s.describe(&status, time.Now())
 	c.planner.annotate(status.Policies)
 	return status
@@ -134,7 +137,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	agents, err := store.Agents(ctx)
+	agents, lost, err := store.ReadFleet(ctx)
 	if err != nil {
 		return Status{}, err
 	}
@@ -142,11 +145,15 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := state{settings: control.Settings, control: control, agents: agents, decisions: map[string]Decision{}}
+	s := state{settings: control.Settings, control: control, agents: agents, lost: lost, decisions: map[string]Decision{}}
 	for name, value := range stored {
 		s.decisions[name] = decodeDecision(value)
 	}
-	status := Status{Controller: leader != "", Leader: leader}
+	stances, err := store.Stances(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{Controller: leader != "", Leader: leader, FileDiffers: differing(stances)}
 	if status.FileRefused, err = store.FileRefused(ctx); err != nil {
 		return Status{}, err
 	}
@@ -156,7 +163,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 
 func (s *state) describe(status *Status, now time.Time) {
 	s.tallies, s.refused, s.guards = tally(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
-	status.Agents = agentStatuses(s.agents, s.control)
+	status.Agents = agentStatuses(s.agents, s.lost, s.control)
 	status.ShadowAll = s.control.Overrides.Active(policy.ShadowSlot(policy.All), now)
 	status.Policies = make([]PolicyStatus, 0, len(s.settings))
 	for _, name := range slices.Sorted(maps.Keys(s.settings)) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/cli"
@@ -63,7 +64,7 @@ func printResults(out io.Writer, results []signals.Result) (ok bool) {
 	for _, r := range results {
 		detail := adaptive.Format(r.Signal, r.Reading.Value)
 		if r.Outcome != signals.OK {
-			ok, detail = false, r.Reading.Missing
+			ok, detail = false, strings.TrimPrefix(r.Reading.Missing, string(r.Outcome)+": ")
 		}
 		fmt.Fprintf(out, "  %s, signal %s: %s: %s\n", r.Policy, r.Signal, r.Outcome, detail)
 	}

@@ -24,6 +24,7 @@ import (
 
 type runCommand struct {
 	file       string
+	overrule   bool
 	web        *webserver.Config
 	etcd       *etcdstore.Config
 	embedded   embedetcd.Config
@@ -35,6 +36,7 @@ func addRun(app *cli.App) {
 	cmd := app.Command("run", "Run the controller. Several may run against one etcd; one of them leads.")
 	r := new(runCommand)
 	cmd.Flag("config.file", "Policy file. It is read again when it changes, and on SIGHUP.").Required().PlaceHolder("FILE").StringVar(&r.file)
+	cmd.Flag("config.overrule", "On taking the lead, publish this file even in place of another controller's.").BoolVar(&r.overrule)
 	r.web = webserver.AddFlags(cmd, defaultWebAddress)
 	r.prometheus = addPrometheusFlags(cmd)
 	cli.List(cmd.Flag("scrape.target", "Agent to read p99, cpu and queue from when there is no Prometheus. May be repeated.").
@@ -115,7 +117,7 @@ func (r *runCommand) run(ctx context.Context, env cli.Env) error {
 	}
 	defer store.Close()
 	c, err := controller.Start(controller.Config{
-		File: r.file, Store: store, Signals: source, Registerer: web.Registry, Log: env.Log,
+		File: r.file, Overrule: r.overrule, Store: store, Signals: source, Registerer: web.Registry, Log: env.Log,
 		ID: fmt.Sprintf("%s (pid %d, %s)", hostname(), os.Getpid(), web.Addr()),
 	})
 	if err != nil {

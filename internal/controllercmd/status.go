@@ -42,6 +42,12 @@ func printStatus(out io.Writer, status controller.Status, now time.Time) error {
 	if status.FileRefused {
 		fmt.Fprintln(w, "POLICY FILE REFUSED, so its last edit is not in force. Run `controller check` on it, or read the leader's log.")
 	}
+	if ids := status.FileDiffers; len(ids) > 0 {
+		fmt.Fprintf(w, "POLICY FILES DIFFER. Not in force is the file of: %s. Run `controller check --diff` on it.\n", list(ids))
+	}
+	if ids := controller.WithoutRedis(status.Agents); len(ids) > 0 {
+		fmt.Fprintf(w, "REDIS IS DOWN for %s, so each policy with scope redis is on its fallback there: %s\n", count(len(ids), "agent", "agents"), list(ids))
+	}
 	if o := status.ShadowAll; o != nil {
 		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", cli.Plain(describeOverride(*o, now)))
 	}
@@ -139,14 +145,22 @@ func applied(agents []controller.AgentStatus, what string) string {
 	if len(agents) == 0 {
 		return "No agent is connected to etcd."
 	}
-	const mostListed = 20
-	behind := controller.Behind(agents)
-	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind), count(len(agents), "agent", "agents"), what)
+	behind, lost := controller.Behind(agents), controller.Lost(agents)
+	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind)-len(lost), count(len(agents), "agent", "agents"), what)
 	if len(behind) > 0 {
-		text += " Not yet: " + cli.Plain(strings.Join(behind[:min(len(behind), mostListed)], ", "))
+		text += " Not yet: " + list(behind)
 	}
-	if len(behind) > mostListed {
-		text += fmt.Sprintf(" and %d more, which `status --json` lists", len(behind)-mostListed)
+	if len(lost) > 0 {
+		text += "\nLost, so either dead or cut off from etcd and enforcing old limits: " + list(lost)
+	}
+	return text
+}
+
+func list(ids []string) string {
+	const mostListed = 20
+	text := cli.Plain(strings.Join(ids[:min(len(ids), mostListed)], ", "))
+	if len(ids) > mostListed {
+		text += fmt.Sprintf(" and %d more, which `status --json` lists", len(ids)-mostListed)
 	}
 	return text
 }

@@ -40,3 +40,16 @@ func TestStatusSaysWhatTheGuardsAreDoing(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusNamesLostAgentsADownRedisAndAFileThatDiffers(t *testing.T) {
+	var out strings.Builder
+	testkit.Must(t, printStatus(&out, controller.Status{
+		FileDiffers: []string{"standby"},
+		Agents:      []controller.AgentStatus{{ID: "web-1", Current: true, RedisDown: true}, {ID: "web-2", Lost: true}},
+	}, time.Now()))
+	for _, want := range []string{"1 of 2 agents applied", "old limits: web-2\n", "REDIS IS DOWN for 1 agent", "the file of: standby."} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
+	}
+}

@@ -37,13 +37,16 @@ type overview struct {
 // fleet says whether a change has landed everywhere.
 type fleet struct {
 	Applied int `json:"agents_current"`
-	// Behind names the first few of the rest.
-	Behind []string `json:"agents_behind,omitzero"`
+	// Each of these names only the first few.
+	Behind       []string `json:"agents_behind,omitzero"`
+	Lost         []string `json:"agents_lost,omitzero"`
+	WithoutRedis []string `json:"agents_with_redis_down,omitzero"`
 }
 
 func summarise(agents []controller.AgentStatus) fleet {
-	behind := controller.Behind(agents)
-	return fleet{len(agents) - len(behind), behind[:min(len(behind), mostListed)]}
+	few := func(ids []string) []string { return ids[:min(len(ids), mostListed)] }
+	behind, lost := controller.Behind(agents), controller.Lost(agents)
+	return fleet{len(agents) - len(behind) - len(lost), few(behind), few(lost), few(controller.WithoutRedis(agents))}
 }
 
 func (s *server) status(ctx context.Context, in statusInput) (any, error) {

@@ -53,7 +53,7 @@ func New(config Config) (*mcp.Server, error) {
 	add(m, "explain", "Say why one policy refuses and why its limit is what it is: the guard, decision, signals, bounds, overrides, most refused keys and recent history.", reads, wait, s.explain)
 	add(m, "history", "List overrides, changes to policies and notable decisions, oldest first.", reads, wait, s.history)
 	add(m, "forecast", "Give a policy's expected load in 30 minutes, and the replicas recommended for it.", reads, wait, s.forecast)
-	add(m, "simulate", "Compare a policy with a changed version of it, on a modelled service. Nothing real is changed.", reads, simulationTime, s.simulate)
+	add(m, "simulate", "Compare a policy with a changed version of it, on a modelled service. A policy with no rate needs capacity. Nothing real is changed.", reads, simulationTime, s.simulate)
 	if s.AllowChanges {
 		changes := &mcp.ToolAnnotations{DestructiveHint: new(true), OpenWorldHint: new(false)}
 		add(m, "pin", "Hold an adaptive policy at a rate within its bounds, for at most "+s.MaxPin.String()+". This changes what real traffic is refused.",

@@ -4,6 +4,7 @@
 //	control/limits/NAME     a policy.Limit, which replaces the setting's own unless it is older
 //	control/overrides/SLOT  a policy.Override, written by an operator, under a lease that ends with it
 //	control/leader/current  the leading controller, under a lease
+//	control/file            the File that the settings came from
 //	control/published       present once a leader has written every setting
 //	agents/ID               a policy.Report, under the agent's lease
 //	agents/ID/receipt       a policy.Receipt, under the same lease
@@ -11,6 +12,7 @@
 //	agents/ID/loads/NAME    one entry of the report that has changed since, under the same lease
 //	agents/ID/guards/NAME   likewise, of the guards
 //	agents/ID/seen          present until some minutes after the agent is lost, under a lease of its own
+//	controllers/ID          a Stance, under a lease, while any controller's file is not the published one
 //	decisions/NAME          the reason for a setting, written by the leading controller
 //	file-refused            present while the leader's policy file has a mistake, under its lease
 //	history/KIND/TIME       an Event
@@ -27,11 +29,13 @@ const (
 	SettingsDir  = ControlDir + "settings/"
 	LimitsDir    = ControlDir + "limits/"
 	OverridesDir = ControlDir + "overrides/"
+	FileKey      = ControlDir + "file"
 	LeaderKey    = ControlDir + "leader/current"
 	// PublishedKey tells a policy that was removed from one that etcd has lost: only while
 	// this key holds Published does the absence of a setting mean anything.
 	PublishedKey = ControlDir + "published"
 	AgentsDir    = "agents/"
+	StancesDir   = "controllers/"
 	HistoryDir   = "history/"
 
 	receiptSuffix = "/receipt"

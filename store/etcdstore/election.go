@@ -39,7 +39,7 @@ type Term struct {
 // ends or the store closes. The id is for people to read. Resign the Term when done with it,
 // even if it has ended.
 //
-// A standby holds neither a key nor a lease. It wins by the one transaction that creates the
+// Waiting takes neither a key nor a lease. A standby wins by the one transaction that creates the
 // leader key under a new lease, which etcd refuses if that lease has lapsed.
 func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 	var term *Term

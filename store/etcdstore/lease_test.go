@@ -1,0 +1,68 @@
+package etcdstore_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+func wantLeading(t *testing.T, term *etcdstore.Term, lasts time.Duration) {
+	t.Helper()
+	select {
+	case <-term.Done():
+		t.Fatal("the term ended")
+	case <-time.After(lasts):
+	}
+}
+
+func TestLeasesOutlastTheirToken(t *testing.T) {
+	t.Parallel()
+	jwt := "jwt,sign-method=ES256,ttl=3s,priv-key=" + testserver.NewCerts(t).KeyFile
+	etcd := testserver.StartLinkedEtcd(t, "--bcrypt-cost", "4", "--auth-token", jwt)
+	secure(t, etcd)
+	as := func(user string) *etcdstore.Store {
+		return openWith(t, etcdstore.Config{Endpoints: []string{etcd.Addr}, User: user, Password: "secret"})
+	}
+	term, m := lead(t, as("flyball-controller")), join(t, as("flyball-agent"), "one")
+	m.Report(report(1))
+	wantLeading(t, term, 7*time.Second)
+	publish(t, term, 1, setting("api", 1))
+	if writes := m.writes.Load(); writes != 1 {
+		t.Errorf("the report was stored or lost %d times", writes)
+	}
+}
+
+func TestALeaseThatEtcdRaisedIsKeptForAsLongAsItLasts(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t, "--heartbeat-interval", "1000", "--election-timeout", "10000")
+	term := lead(t, open(t, etcd.Addr))
+	etcd.Freeze()
+	wantLeading(t, term, 5*time.Second)
+}
+
+func TestAnAgentIsLostWhenCutOffButNotWhenClosed(t *testing.T) {
+	t.Parallel()
+	etcd := testserver.StartEtcd(t)
+	proxy := testserver.StartProxy(t, etcd.Addr)
+	store := open(t, etcd.Addr)
+	fleet, cut, closed := followFleet(t, store), join(t, open(t, proxy.Addr), "cut"), join(t, store, "closed")
+	cut.Report(report(1))
+	closed.Report(report(1))
+	client := etcd.Client()
+	testserver.Eventually(t, "both agents' keys", func() bool { return get(t, client, etcdstore.AgentsDir).Count == 4 })
+	await := func(live int, lost ...string) {
+		t.Helper()
+		testserver.Eventually(t, "the fleet", func() bool {
+			agents, listed, err := store.ReadFleet(t.Context())
+			return err == nil && len(agents) == live && slices.Equal(listed, lost) && slices.Equal(fleet.Lost(), lost)
+		})
+	}
+	closed.Close()
+	proxy.Cut()
+	await(0, "cut")
+	proxy.Heal()
+	await(1)
+}
