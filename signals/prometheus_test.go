@@ -187,15 +187,15 @@ func (g *gateway) testPromQLTiming(t *testing.T) {
 func (g *gateway) testPromQLOutcomes(t *testing.T) {
 	p, _ := g.connect(t, "")
 	for query, want := range map[string]string{
-		`sum(flyball_queue_length{policy="stalled"})`: "stale: stale: 3m30s old",
-		`sum(absent_metric)`:                          "empty: the query gives no series",
-		`jobs`:                                        "several series: the query gives 2 series",
-		`0/0`:                                         "NaN: the value is NaN",
-		`sum(jobs)/0`:                                 "NaN: the value is +Inf",
-		`jobs[1m]`:                                    "error: Prometheus: the query gives a matrix",
-		`"text"`:                                      "error: Prometheus:",
-		`sum(jobs`:                                    "error: Prometheus: bad_data",
-		`max_over_time(ended[20m])`:                   "error: Prometheus: stale: ended{} has no current series",
+		`sum(stalled)`:              "stale: stale: 3m30s old",
+		`sum(absent_metric)`:        "empty: the query gives no series",
+		`jobs`:                      "several series: the query gives 2 series",
+		`0/0`:                       "NaN: the value is NaN",
+		`sum(jobs)/0`:               "NaN: the value is +Inf",
+		`jobs[1m]`:                  "error: Prometheus: the query gives a matrix",
+		`"text"`:                    "error: Prometheus:",
+		`sum(jobs`:                  "error: Prometheus: bad_data",
+		`max_over_time(ended[20m])`: "error: Prometheus: stale: ended{} has no current series",
 	} {
 		r := p.Check(t.Context(), custom(query))[0]
 		if got := fmt.Sprintf("%s: %s", r.Outcome, r.Reading.Missing); !strings.HasPrefix(got, want) {

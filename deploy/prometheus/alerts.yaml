@@ -34,6 +34,14 @@ groups:
           summary: "The controller at {{ $labels.instance }} refused its policy file."
           runbook: "Run `controller check` on the file, and fix what it names. The old policies stay in force, but a restart would fail."
 
+      - alert: FlyballPolicyFilesDiffer
+        expr: flyball_controller_config_differs == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller at {{ $labels.instance }} has a policy file that is not in force."
+          runbook: "Run `controller check --diff` on its file. Give it the published file, or send it SIGHUP while it leads to publish its own."
+
       - alert: FlyballSignalMissing
         expr: |
           max by (policy, signal) (flyball_controller_signal_missing) == 1

@@ -55,6 +55,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'flyball_controller_config_differs{instance="a"}', values: 0x9 1x30}
+    alert_rule_test:
+      - {alertname: FlyballPolicyFilesDiffer, eval_time: 14m}
+      - alertname: FlyballPolicyFilesDiffer
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations:
+              summary: "The controller at a has a policy file that is not in force."
+              runbook: "Run `controller check --diff` on its file. Give it the published file, or send it SIGHUP while it leads to publish its own."
+
+  - interval: 1m
+    input_series:
       - {series: 'flyball_controller_signal_missing{policy="a", signal="p99"}', values: 0x9 1x30}
       - {series: 'flyball_controller_admitted_rate{policy="a"}', values: 5x40}
       - {series: 'flyball_controller_signal_missing{policy="idle", signal="p99"}', values: 1x40}
