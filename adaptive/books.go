@@ -1,12 +1,13 @@
 package adaptive
 
 import (
+	"slices"
 	"time"
 
 	"github.com/flyball/flyball/policy"
 )
 
-// missingFor is how long an agent that has left the census is taken to be cut off, rather than gone.
+// missingFor is how long an agent that is lost is taken to be cut off, rather than dead.
 const missingFor = 10 * time.Minute
 
 // Entry is one agent's report on one policy.
@@ -14,6 +15,13 @@ type Entry struct {
 	Agent    string
 	Load     policy.Load
 	Revision int64
+}
+
+// Roll is the whole fleet, whether or not it uses a policy.
+type Roll struct {
+	Live int
+	// Lost names, in order, the agents that have dropped out without being closed.
+	Lost []string
 }
 
 // Books is the controller's side of sharing one policy: it carries from each census to the next what
@@ -28,21 +36,20 @@ type Books struct {
 // OpenBooks resumes from the census that was last published, by any controller, or from the zero Census.
 func OpenBooks(published policy.Census) *Books { return &Books{census: published} }
 
-// Count takes a census. live is how many agents there are, whether or not they use the policy,
-// and now is Unix time.
-func (b *Books) Count(s *policy.Setting, entries []Entry, live int, now time.Duration) Tally {
+// Count takes a census. now is Unix time.
+func (b *Books) Count(s *policy.Setting, entries []Entry, roll Roll, now time.Duration) Tally {
 	var t Tally
 	current := make(map[string]Entry, len(entries))
 	for _, e := range entries {
 		t.Add(e.Load, e.Revision)
 		current[e.Agent] = e
 	}
-	b.noteMissing(&t.Census, s.Rate, current, now)
+	b.noteMissing(&t.Census, s.Rate, current, roll.Lost, now)
 	q, isQuota := quotaOf(s)
 	if isQuota {
 		t.Census.Spent = b.spent(q, entries, now)
 		if len(entries) == 0 {
-			t.Census.Idle = live
+			t.Census.Idle = roll.Live
 		}
 	}
 	b.census, b.entries, b.quota = t.Census, current, q
@@ -78,20 +85,24 @@ func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent 
 
 // noteMissing adds up what agents that have dropped out may still be admitting. Each keeps its share
 // of what those before it left over, so together they never hold more than the rate.
-func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, now time.Duration) {
+func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
 	if b.entries == nil {
 		b.lastLoss = now
 	}
-	var lost float64
+	missing, shares := before.Agents+before.Missing-next.Agents, 0.0
 	for agent, e := range b.entries {
-		if _, stays := current[agent]; !stays {
-			lost += split(before, rate, demand(e.Load))
+		if _, stays := current[agent]; stays {
+			continue
+		}
+		if _, isLost := slices.BinarySearch(lost, agent); isLost {
+			shares += split(before, rate, demand(e.Load))
 			b.lastLoss = now
+		} else {
+			missing--
 		}
 	}
-	missing := before.Agents + before.Missing - next.Agents
 	if missing > 0 && now-b.lastLoss < missingFor {
-		next.Missing, next.Held = missing, min(1, before.Held+lost*(1-before.Held))
+		next.Missing, next.Held = missing, min(1, before.Held+shares*(1-before.Held))
 	}
 }

@@ -3,6 +3,7 @@ package adaptive_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -104,12 +105,16 @@ func (f *fleetModel) store(a *modelAgent, load policy.Load) {
 
 func (f *fleetModel) count() {
 	var entries []adaptive.Entry
+	roll := adaptive.Roll{Live: len(f.agents)}
 	for _, a := range f.agents {
-		if a.entry.Revision > 0 && !a.cutOff {
+		if a.cutOff {
+			roll.Lost = append(roll.Lost, a.entry.Agent)
+		} else if a.entry.Revision > 0 {
 			entries = append(entries, a.entry)
 		}
 	}
-	census := f.books.Count(&f.setting, entries, len(f.agents), f.now).Census
+	slices.Sort(roll.Lost)
+	census := f.books.Count(&f.setting, entries, roll, f.now).Census
 	f.news = false
 	if census == f.setting.Census {
 		return

@@ -183,3 +183,18 @@ func TestOverlappingPartitionsAdmitAtMostTwiceTheRate(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAgentKeepsItsWholeShareIfTheOthersWereClosed(t *testing.T) {
+	f := newFleet(t, "rate: 1000/s", 2, 1)
+	f.allow(0)
+	f.allow(1)
+	f.count()
+	f.leave(1)
+	f.count()
+	last := f.agents[0]
+	last.Lapsed()
+	f.enforce(last)
+	if rate := last.limiter.Params().Rule.Rate; rate != 1000 {
+		t.Errorf("cut off with %v/s", rate)
+	}
+}

@@ -146,7 +146,7 @@ func (f *fleet) control(now time.Duration) {
 	for i := range entries {
 		entries[i] = adaptive.Entry{Agent: strconv.Itoa(i), Load: f.agents[i].stored, Revision: f.agents[i].revision}
 	}
-	in := adaptive.Input{Readings: f.readings, Fleet: f.books.Count(&f.published, entries, len(entries), now)}
+	in := adaptive.Input{Readings: f.readings, Fleet: f.books.Count(&f.published, entries, adaptive.Roll{Live: len(entries)}, now)}
 	next := f.published
 	if f.law != nil {
 		for name, measure := range f.measures {

@@ -194,12 +194,13 @@ func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, err
 
 func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]policy.Setting, map[string]Decision) {
 	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
+	roll := adaptive.Roll{Live: len(agents), Lost: l.fleet.Lost()}
 	settings := make([]policy.Setting, 0, len(l.loops))
 	decisions := make(map[string]Decision, len(l.loops))
 	for name, p := range l.loops {
 		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
 		if current {
-			in.Fleet = p.books.Count(p.start, reports[name], len(agents), time.Duration(now.UnixNano()))
+			in.Fleet = p.books.Count(p.start, reports[name], roll, time.Duration(now.UnixNano()))
 		} else {
 			// An empty census would hand every agent the whole rate.
 			in.Fleet = adaptive.Tally{Census: p.census}
