@@ -11,6 +11,8 @@ const (
 	probeFade = 0.85
 	// A probe that is probeConfidence standard errors away replaces the baseline.
 	probeConfidence = 2.7
+	// A probe that lowers it to under farFall of what it was may have met a queue too.
+	farFall = 0.8
 	// anchorGain is the part of a rise that the anchor follows at each probe ("shared-dependency").
 	anchorGain = 0.12
 )
@@ -29,7 +31,7 @@ type baseline struct {
 	missed, judged float64
 
 	probedOnce bool
-	fell       bool // clearly, at the last probe, which may therefore have met a queue too
+	fell       bool // far, at the last probe
 }
 
 // spread starts at 1, that of an exponential distribution, until requests show otherwise.
@@ -116,6 +118,6 @@ func (b *baseline) probed(cohort moments) (rose bool) {
 	b.blend(cohort.mean(), cohort.count, baselineMemory)
 	b.establish()
 	b.anchor *= math.Pow(b.value/b.anchor, anchorGain)
-	b.probedOnce, b.fell = true, changed && b.value < before
+	b.probedOnce, b.fell = true, b.value < before*farFall
 	return changed && b.value > before
 }

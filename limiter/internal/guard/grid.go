@@ -17,8 +17,8 @@ const (
 	suspectOver = 1.5
 	// A baseline that rests on under thinUnder requests is too unsure to leave for long.
 	thinUnder = 30
-	// missingLate of lateMemory answers late is far more than chance.
-	missingLate = 10
+	// missingLate of lateMemory answers late, or missingQuiet of those that met no queue, is far more than chance.
+	missingLate, missingQuiet = 10, 0.03
 	// A guard that refuses under worthProbing of its requests has too little to gain from a routine probe.
 	worthProbing = 0.1
 
@@ -56,7 +56,8 @@ func (g *Guard) probeEvery() time.Duration {
 
 // missing reports whether the target is being missed by far. A baseline that allows that had better be right.
 func (g *Guard) missing() bool {
-	return g.late > missingLate || g.service.baseline.value > g.target/2 && g.service.latency > g.target
+	b := &g.service.baseline
+	return g.late > missingLate || b.missed > missingQuiet*b.judged+1 || b.value > g.target/2 && g.service.latency > g.target
 }
 
 // considerProbe begins a probe if one is due.
