@@ -152,6 +152,40 @@ func TestVersion1Layout(t *testing.T) {
 	expect(t, "no key, shard 2", keyName(s.store.policyPrefix("a{b}"), limiter.KeyHash{}, 2), "flyball:v1:a%7Bb%7D:all:2")
 }
 
+// Version 1 wrote these at 1.8e9 s, after 3 of 10 were taken. The sliding window had 4 in the hour before.
+func TestVersion1AllowancesOpenWhole(t *testing.T) {
+	s := newScripted(t)
+	for _, c := range []struct {
+		rule   limiter.Rule
+		stored string
+		left   int
+	}{
+		{
+			limiter.Rule{Rate: 0.001, Burst: 10},
+			"000000000000002440fca9f1d24d62503f000000000000000000000000000008400000000000000000000062a25c9419430081e06d5f941943", 7,
+		},
+		{
+			limiter.Rule{Algorithm: limiter.LeakyBucket, Rate: 0.001, Burst: 10},
+			"010000000000002440fca9f1d24d62503f000000000000000000000000000008400000000000000000000062a25c9419430081e06d5f941943", 7,
+		},
+		{
+			window(limiter.FixedWindow, 10, time.Hour),
+			"020000000000002440176cc1166cc1663f0000008074d2ea4100000000000008400000000000000000000062a25c9419430099edfc5f941943", 7,
+		},
+		{
+			window(limiter.SlidingWindow, 10, time.Hour),
+			"030000000000002440176cc1166cc1663f0000008074d2ea4100000000000008400000000000001040000062a25c94194300293c5763941943", 3,
+		},
+	} {
+		stored, err := hex.DecodeString(c.stored)
+		testkit.Must(t, err)
+		s.server.Do("set", "flyball:v1:login:49915e0d7d4b402e3017d010bc1c0e83", stored, "ex", 3600)
+		r, key := newRule(c.rule), keyName(s.store.policyPrefix("login"), limiter.HashKey("ann"), 0)
+		found := s.take(key, &r, limiter.Charge{Cost: 1}, 0).usage
+		expect(t, fmt.Sprintf("left under %+v", c.rule), int(10-found.Used-found.Before), c.left)
+	}
+}
+
 func TestAClockThatStepsBackNeitherGivesNorStalls(t *testing.T) {
 	s, r, one := newScripted(t), newRule(limiter.Rule{Rate: 1, Burst: 1}), limiter.Charge{Cost: 1}
 	s.take("k", &r, one, 0)
