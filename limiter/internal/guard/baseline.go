@@ -49,12 +49,13 @@ func (b *baseline) tail(mean float64) float64 { return mean * (1 + 3*b.spread())
 func (b *baseline) young() bool { return !b.probedOnce && b.weight < youngUnder }
 
 func (b *baseline) judge(late bool) {
-	const keep = 1 - 1.0/baselineMemory
-	b.missed, b.judged = b.missed*keep, b.judged*keep+1
+	b.missed, b.judged = fade(b.missed, baselineMemory), fade(b.judged, baselineMemory)+1
 	if late {
 		b.missed++
 	}
 }
+
+func (b *baseline) forgetMisses() { b.missed, b.judged = 0, 0 }
 
 // outOfReach reports whether the service misses its p99 even with no queue.
 func (b *baseline) outOfReach() bool { return b.missed > 0.01*b.judged }
@@ -75,7 +76,7 @@ func (b *baseline) learn(r *round, spread float64, calm bool, target float64) {
 	case mean < b.value*(1-confidence*noise):
 		// Queue or no queue, the baseline is no higher than a latency that was seen.
 		b.estimate = estimate{mean * (1 + noise), r.all.count / 4}
-		b.missed, b.judged = 0, 0
+		b.forgetMisses()
 		b.establish()
 	case calm && r.quiet.count > 0:
 		b.blend(r.quiet.mean(), r.quiet.count, baselineMemory)

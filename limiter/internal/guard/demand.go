@@ -36,11 +36,7 @@ type demand struct {
 	bunching float64
 }
 
-func (d *demand) admit(limit float64) {
-	if d.refused > 1e-6 { // decaying further would only reach slow, denormal arithmetic
-		d.refused -= d.refused / (refusedMemory + limit)
-	}
-}
+func (d *demand) admit(limit float64) { d.refused = fade(d.refused, refusedMemory+limit) }
 
 func (d *demand) refuse(limit float64, now time.Duration) {
 	d.refused += (1 - d.refused) / (refusedMemory + limit)

@@ -61,7 +61,8 @@ type Place struct {
 	probe  uint32 // the serial number of the probe that admitted it, or zero
 }
 
-// Configure takes effect at once. What has been learned is kept, unless the guard is turned off.
+// Configure takes effect at once. What has been learned of the service is kept, unless the guard is
+// turned off. Which answers were late is forgotten with the target that they missed.
 func (g *Guard) Configure(c Config, now time.Duration) {
 	if c.Target == 0 || g.target == 0 {
 		g.neighbour.quit()
@@ -69,6 +70,10 @@ func (g *Guard) Configure(c Config, now time.Duration) {
 	}
 	if c.Target == 0 {
 		return
+	}
+	if c.Target.Seconds() != g.target {
+		g.late = 0
+		g.service.baseline.forgetMisses()
 	}
 	g.skew = c.Skew
 	g.target, g.budget = c.Target.Seconds(), c.Target.Seconds()
@@ -143,6 +148,9 @@ func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	if g.target == 0 {
 		return p
 	}
+	if float64(g.inFlight-1) <= g.service.knee {
+		g.drainedAt = now
+	}
 	if now >= g.arrivals.nextMark {
 		g.arrivals.mark(now, g.patience())
 	}
@@ -177,7 +185,12 @@ func (g *Guard) Leave(now time.Duration) {
 }
 
 // Return puts a request back in flight after Leave.
-func (g *Guard) Return() { g.inFlight++ }
+func (g *Guard) Return() {
+	g.inFlight++
+	if n := &g.neighbour; n.member != nil {
+		n.all.share(n.member, g.inFlight)
+	}
+}
 
 // Sample takes the latency of a request that has left.
 func (g *Guard) Sample(p Place, took, now time.Duration) {
@@ -200,7 +213,7 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 		g.followProbe(now)
 		return
 	}
-	g.late *= 1 - 1.0/lateMemory
+	g.late = fade(g.late, lateMemory)
 	if latency > g.service.reach {
 		g.late++
 	}

@@ -33,6 +33,15 @@ func (m *moments) blend(newer moments, memory float64) {
 	*m = moments{m.count*keep + newer.count, m.sum*keep + newer.sum, m.sumSq*keep + newer.sumSq}
 }
 
+// fade shrinks a count, so that it covers about the last memory events. It takes a tiny one to
+// zero, which would otherwise stick at a denormal number and slow all arithmetic on it.
+func fade(count, memory float64) float64 {
+	if count < 1e-6 {
+		return 0
+	}
+	return count * (1 - 1/memory)
+}
+
 // estimate is a running mean, with the number of requests that it rests on.
 type estimate struct{ value, weight float64 }
 

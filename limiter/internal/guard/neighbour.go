@@ -90,9 +90,7 @@ func (g *Guard) mindNeighbours(now time.Duration) {
 // judgeNeighbours complains when several answers are late, by more than their own policy's load explains.
 func (g *Guard) judgeNeighbours(p Place, latency float64, now time.Duration) {
 	n, s := &g.neighbour, &g.service
-	if n.late > 1e-6 {
-		n.late *= 1 - 1.0/complainMemory
-	}
+	n.late = fade(n.late, complainMemory)
 	crowd := float64(p.crowd)
 	if !g.intolerable(latency) || crowd > s.knee && latency*max(s.proven, s.usual.value) < unexplained*crowd {
 		return
@@ -118,7 +116,7 @@ func (g *Guard) intolerable(latency float64) bool {
 
 func (g *Guard) complain(c complaint, now time.Duration) {
 	n := &g.neighbour
-	c.target, n.nextComplaint = g.target, now+duration(g.target/4)
+	c.made, c.target, n.nextComplaint = now, g.target, now+duration(g.target/4)
 	n.all.deliver(n.member, c)
 }
 

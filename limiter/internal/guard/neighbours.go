@@ -26,7 +26,7 @@ type member struct {
 
 // complaint says that a request was late, by more than its own policy's load explains.
 type complaint struct {
-	admitted        time.Duration
+	admitted, made  time.Duration
 	latency, target float64
 	// found is how many of the neighbours' requests it found in flight. Once the complaint is
 	// delivered, it is the part of those that were the accused's.

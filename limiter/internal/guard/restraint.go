@@ -15,7 +15,8 @@ const (
 	// An excuse lapses excuseTrials after the last complaint, and after longestExcuse in any case.
 	excuseTrials  = 20
 	longestExcuse = 10 * time.Minute
-	// A restraint that has refused nothing for unusedFor, and for two rests, is lifted.
+	// A restraint that has been of no use for unusedFor, and for two rests, is lifted. A complaint
+	// that has waited as long for the accused's next request is dropped.
 	unusedFor = 5 * time.Second
 )
 
@@ -34,6 +35,7 @@ type restraint struct {
 	stage  restraintStage
 	since  time.Duration // when that stage began
 	target float64       // the neighbour's
+	heard  time.Duration // when it last complained
 
 	cap float64
 	// raise or cut is the size of the last move, and the other is zero. Each doubles the one before.
@@ -71,6 +73,10 @@ func (r *restraint) trials(n float64, s standing) time.Duration {
 }
 
 func (r *restraint) hear(c *complaint, s standing, now time.Duration) {
+	// A request that hangs is complained of again and again, and is worth only one restraint.
+	if now-c.made > unusedFor || r.stage == unaccused && c.admitted < r.since {
+		return
+	}
 	if r.stage == excused && now < r.excusedUntil && (!s.shedding || s.inFlight <= r.excusedUnder) {
 		r.excusedUntil = min(now+r.trials(excuseTrials, s), r.since+longestExcuse)
 		return
@@ -83,6 +89,7 @@ func (r *restraint) hear(c *complaint, s standing, now time.Duration) {
 		}
 		r.retry = r.trials(leastRetry, s)
 	}
+	r.heard = now
 	r.flooded = r.flooded || s.shedding || s.inFlight > beyondChance(r.usual, 4)
 	switch {
 	case !r.flooded && c.found <= r.usual:
@@ -120,14 +127,14 @@ func (r *restraint) refuse(now time.Duration) {
 
 // follow lets the restraint out as time passes with no complaint. It reports whether the cap moved.
 func (r *restraint) follow(s standing, now time.Duration) bool {
+	rest := r.trials(restTrials, s)
+	if now-r.lastUseful() > max(2*rest, unusedFor) {
+		*r = restraint{since: now}
+		return true
+	}
 	if !r.reached {
 		r.reached, r.reachedAt = s.inFlight <= r.cap, now
 		return false
-	}
-	rest := r.trials(restTrials, s)
-	if now-r.refusedAt > max(2*rest, unusedFor) {
-		*r = restraint{}
-		return true
 	}
 	if now-r.reachedAt < rest || r.refusedAt < r.reachedAt {
 		return false
@@ -139,6 +146,15 @@ func (r *restraint) follow(s standing, now time.Duration) bool {
 		r.retry = r.trials(mostRetry, s)
 	}
 	return r.loosen(now)
+}
+
+// lastUseful is when the restraint last refused a request. Requests that hang may keep the number in
+// flight from ever coming down to the cap, so until it has, only complaints show a need for it.
+func (r *restraint) lastUseful() time.Duration {
+	if !r.reached {
+		return r.heard
+	}
+	return r.refusedAt
 }
 
 func (r *restraint) loosen(now time.Duration) bool {
