@@ -3,13 +3,15 @@ package guard
 import "math"
 
 const (
-	// baselineMemory requests are averaged. Under youngUnder, and with no probe, the baseline is young.
+	// baselineMemory requests are averaged, enough to hold a few from beyond the 99th percentile. Under
+	// youngUnder, and with no probe, the baseline is young: the first answers are the quickest.
 	baselineMemory, youngUnder = 500, 100
 	// calmRise is as far as calm alone may raise the baseline, once that is over half the target.
+	// Congestion that builds slowly would otherwise be taken for normal.
 	calmRise = 1.15
 	// probeFade discounts what was known before a probe, since probes are far apart.
 	probeFade = 0.85
-	// A probe that is probeConfidence standard errors away replaces the baseline.
+	// A probe that is probeConfidence standard errors away replaces the baseline, where averaging would take many probes.
 	probeConfidence = 2.7
 	// A probe that lowers it to under farFall of what it was may have met a queue too.
 	farFall = 0.8

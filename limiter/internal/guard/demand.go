@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// refusedMemory requests, and as many more as the cap, are behind the share refused.
+	// refusedMemory requests, and as many more as the cap, are behind the share refused, so that a few
+	// refusals in one burst are not an overload.
 	refusedMemory = 40
 	// An overload is over when less than easedLoad of the throughput is offered, for long enough to
 	// work off leastBacklog requests and one target's worth. That is about a second at half load,

@@ -29,6 +29,9 @@
 //
 //	cap = X*B + X*target/2
 //
+// The queue is never less than chance adds to the knee. If requests miss the target with no queue,
+// refusing cannot meet it, and a latency that the service does meet stands in for it.
+//
 // X may be far too low after a quiet spell. So until answers show a queue, the guard also admits
 // whatever has arrived within one baseline: those requests have not had time to be slow.
 //
@@ -44,7 +47,13 @@
 //
 //	most = X * the mean latency at which the slowest requests still fit the budget
 //
-// which is never taken under the knee. The state ends when less is offered than X.
+// which is never taken under the knee. A cap that is too low hides the X that would raise it, so
+// while the guard refuses and answers show no queue, it raises X by steps that double. The state ends
+// when clearly less is offered than X, or nothing has been refused for long.
+//
+// A limiter's queue asks again for its first waiter each time that a place comes free, and each asking
+// counts as an offer. While that queue stands the guard so sees r = 2 and keeps its own queue short,
+// which suits it: the waiters keep the service busy.
 //
 // Probing. Under overload no request is free of the queue, so when latency rises the guard cannot tell
 // fewer workers (cut the cap) from slower ones or a slow dependency (do not). It holds the cap under
@@ -54,12 +63,16 @@
 // Observing. In shadow mode a refusal has no effect. The guard counts what Calm would refuse, and
 // never tightens or probes, since either would teach it that slow is normal.
 //
+// Only answers teach the guard. So in any state, when requests that hang have long filled the cap,
+// it admits one more.
+//
 // # Neighbours
 //
 // Policies in one agent may share workers, and then the loosest target takes them all. A guard whose
-// requests are late by more than its own load explains complains to the neighbour with the most in
-// flight. That one lowers its cap to just under what the late request found, and goes lower while
-// complaints go on. If that does not help, they share nothing, and it stops.
+// requests are late by more than its own load explains, or have stopped finishing, complains to the
+// neighbour with the most in flight. That one lowers its cap to just under what the late request
+// found, and goes lower while complaints go on. If that does not help, they share nothing, and it
+// stops. When complaints end it raises the cap by steps, and lets go once that refuses nothing.
 //
 // # Changing it
 //

@@ -7,7 +7,7 @@ import (
 
 // A restraint counts time in trials: how long a change takes to reach the neighbour and come back as a complaint.
 const (
-	// The cap is raised after restTrials with no complaint.
+	// The cap is raised after restTrials with no complaint: one alone may end just before the complaint comes.
 	restTrials = 2
 	// Going back to where it did harm costs the neighbour about a trial. That is first tried after
 	// leastRetry, in case the complaint was chance, and under a flood only after mostRetry.

@@ -11,13 +11,13 @@ const (
 	shortestRound                    = 0.01
 	// It ends after as few as surpriseCount answers, if they are confidence standard errors from the estimate.
 	surpriseCount, confidence = 4, 3
-	// paceRounds are averaged.
+	// paceRounds are averaged: few, so that a change too small to be a surprise is still followed.
 	paceRounds = 2
 	// scatterGain is the weight of one round in the scatter.
 	scatterGain = 0.1
 	// Throughput counts as proven less provenSigmas standard errors, since the best of many rounds is lucky.
 	provenSigmas = 1.5
-	// usualOver is how many targets the usual load is averaged over.
+	// usualOver is how many targets the usual load is averaged over, so that it outlasts the start of a slowdown.
 	usualOver = 20
 
 	// The slowest requests are taken to be tailSigmas above the mean, and are aimed at tailSlack times the budget.
