@@ -34,7 +34,7 @@ linters:
           files: ["${config-path}/adaptive/**", "!$test"]
           list-mode: strict
           allow: [
-            cmp, errors, fmt, maps, math, slices, strconv, strings, time,
+            cmp, errors, fmt, maps, math, reflect, slices, strconv, strings, time,
             github.com/flyball/flyball/limiter,
             github.com/flyball/flyball/policy,
           ]
