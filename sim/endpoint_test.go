@@ -38,11 +38,18 @@ func TestEndpointsMeetOnlyOnSharedWorkers(t *testing.T) {
 	if _, err := Clairvoyant(t.Context(), flooded(0), Options{}); !errors.Is(err, ErrNoReference) {
 		t.Errorf("the reference on shared workers: %v", err)
 	}
-	reference, err := Clairvoyant(t.Context(), flooded(2), Options{Seed: 1})
-	if err != nil {
-		t.Fatal(err)
+}
+
+func TestTheReferenceServesAllOfOneEndpointAndFillsTheOther(t *testing.T) {
+	for seed := range uint64(seeds) {
+		reference, err := Clairvoyant(t.Context(), flooded(2), Options{Seed: seed})
+		if err != nil {
+			t.Fatal(err)
+		}
+		offered := runSeed(t, steady(40, 60*sec), Unlimited{}, seed).Offered
+		// The flood's workers finish 20 a second.
+		near(t, "the reference's goodput", reference.Good, float64(offered)+20*60, 0.01)
 	}
-	near(t, "the reference's goodput", reference.Good, 60*(40+20), 0.04)
 }
 
 func TestEachPolicyHasItsOwnLimiterAndReading(t *testing.T) {

@@ -32,9 +32,17 @@ func steady(rate float64, length time.Duration) *Scenario {
 	}
 }
 
+// seeds is how many runs a test makes where one would say too little.
+const seeds = 5
+
 func run(t *testing.T, s *Scenario, law Law) *Result {
 	t.Helper()
-	r, err := Run(t.Context(), s, law, Options{Seed: 1, Points: 200})
+	return runSeed(t, s, law, 1)
+}
+
+func runSeed(t *testing.T, s *Scenario, law Law, seed uint64) *Result {
+	t.Helper()
+	r, err := Run(t.Context(), s, law, Options{Seed: seed, Points: 200})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -259,6 +267,7 @@ func TestPoliciesAsUsersWriteThem(t *testing.T) {
 		"rate: 40/s, scope: instance":                                          4000,
 		"rate: 40/s, algorithm: leaky_bucket":                                  2000,
 		"rate: 400/10s, algorithm: fixed_window":                               2000,
+		"rate: 400/10s, algorithm: fixed_window, scope: instance":              4000,
 		"rate: 400/10s, algorithm: sliding_window":                             2000,
 		"rate: 40/s, mode: shadow":                                             10_000,
 		"rate: 40/s, queue: {size: 9, timeout: 2s}":                            2000,
@@ -273,12 +282,18 @@ func TestPoliciesAsUsersWriteThem(t *testing.T) {
 		}
 		s := steady(0, 0)
 		s.Load, s.Arrivals = nil, func(uint64) (Source, error) { return &listed{arrivals, io.EOF}, nil }
-		r := run(t, s, Flyball{Policy: &policies[0]})
-		near(t, fields, r.Admitted, want, 0.08)
-		near(t, fields+": decided", r.Admitted+r.Refused, 10_000, 0.01)
-		near(t, fields+": length", r.Seconds, 100, 0)
-		if strings.Contains(fields, "queue") && r.P50 < 0.3 || strings.Contains(fields, "shadow") != (r.Shadowed > 7000) {
-			t.Errorf("%s: p50 %v, %d shadowed", fields, r.P50, r.Shadowed)
+		within := 0.02
+		if policies[0].Shared() && policies[0].Algorithm == limiter.FixedWindow {
+			within = 0.1 // the fleet's tolerance: a share that grows within a window was already spent by another agent
+		}
+		for seed := range uint64(seeds) {
+			r := runSeed(t, s, Flyball{Policy: &policies[0]}, seed)
+			near(t, fields, r.Admitted, want, within)
+			near(t, fields+": decided", r.Admitted+r.Refused, 10_000, 0.01)
+			near(t, fields+": length", r.Seconds, 100, 0)
+			if strings.Contains(fields, "queue") && r.P50 < 0.3 || strings.Contains(fields, "shadow") != (r.Shadowed > 7000) {
+				t.Errorf("%s: p50 %v, %d shadowed", fields, r.P50, r.Shadowed)
+			}
 		}
 	}
 }
