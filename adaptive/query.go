@@ -81,10 +81,7 @@ func (q *queryStrategy) settle(r Reading, s *situation) proposal {
 
 func (q *queryStrategy) raise(o outlook, wanted float64, s *situation) proposal {
 	if q.edge == 0 {
-		// Nothing is known to be safe but where the policy starts, and a backlog shows an overshoot
-		// late and is slow to undo it. So each step doubles the distance from there.
-		beyond := s.rate - startLimit(&s.setting.Policy)
-		return s.raiseTo(min(wanted, s.rate+max(mostStep*s.rate, beyond)), o.admitted)
+		return s.raiseTo(wanted, o.admitted)
 	}
 	step := edgeStep
 	if o.value < empty*q.target {
