@@ -48,6 +48,17 @@ type Spent struct {
 	At int64 `json:"at"`
 }
 
+// WithLaterSpent gives s, or a copy with known's Spent if both have one and that is the later.
+// A restore takes etcd back in time, but gives back nothing that the fleet has spent.
+func (s *Setting) WithLaterSpent(known *Setting) *Setting {
+	if at := s.Census.Spent.At; at == 0 || at >= known.Census.Spent.At {
+		return s
+	}
+	later := *s
+	later.Census.Spent = known.Census.Spent
+	return &later
+}
+
 // Claim is an agent's running total of the cost that it asks to have added to Census.Spent.
 type Claim struct {
 	Total float64 `json:"total"`

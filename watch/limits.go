@@ -69,6 +69,9 @@ func (l *limited) join(name string, stored *table[policy.Setting], limit etcdsto
 			}
 		}
 	}
+	if last := l.settings[name]; last != nil {
+		next = next.WithLaterSpent(last)
+	}
 	if !samePolicy || !reflect.DeepEqual(next.Limit(), l.settings[name].Limit()) {
 		l.own()[name], l.origins[name] = next, origin
 	}

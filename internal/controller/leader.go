@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -185,9 +186,7 @@ func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, err
 	}
 	published := byPointer(stored)
 	for name, setting := range l.control.Load().Settings {
-		if published[name] == nil {
-			published[name] = setting
-		}
+		published[name] = cmp.Or(published[name], setting).WithLaterSpent(setting)
 	}
 	return published, nil
 }

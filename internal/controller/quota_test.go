@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
 )
 
 func (f *fixture) joinFleet() *agent.Agent {
@@ -58,6 +59,30 @@ func TestAQuotaIsSpentOnceThroughAColdStartANewLeaderAndNewAgents(t *testing.T) 
 	admitted += flood(agents, 4*time.Second)
 	t.Logf("admitted %d", admitted)
 	if admitted > 110 {
+		t.Errorf("admitted %d in all", admitted)
+	}
+}
+
+func TestRestoringEtcdGivesNoQuotaBack(t *testing.T) {
+	f := newFixture(t, "policies: [{name: orders, rate: 100/d, burst: 100}]")
+	f.start(&f.dial)
+	agents := []*agent.Agent{f.joinFleet(), f.joinFleet()}
+	awaitCensus := func(what string, done func(policy.Census) bool) {
+		testserver.Eventually(t, what, func() bool {
+			settings, _ := f.store.Settings(t.Context()) // none while etcd starts
+			return done(settings["orders"].Census)
+		})
+	}
+	spent := func(c policy.Census) bool { return c.Spent.Used >= 90 }
+	awaitCensus("a census of the idle agents", func(c policy.Census) bool { return c.Idle == len(agents) })
+	backup := f.etcd.Snapshot()
+	admitted := flood(agents, 4*time.Second)
+	awaitCensus("the quota to be spent", spent)
+
+	f.etcd.Restore(backup)
+	admitted += flood(agents, 8*time.Second)
+	awaitCensus("etcd to show it as spent again", spent)
+	if admitted += flood(append(agents, f.joinFleet()), 3*time.Second); admitted > 110 {
 		t.Errorf("admitted %d in all", admitted)
 	}
 }
