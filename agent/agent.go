@@ -43,6 +43,7 @@ type Agent struct {
 	registration *etcdstore.Registration
 	stops        []func() // Close calls them, last first
 	closing      sync.Once
+	warning      sync.WaitGroup // for warnIfUnshared
 
 	// mu guards the rest. It is never held during I/O, and no decision takes it.
 	mu       sync.Mutex
@@ -138,9 +139,10 @@ func (a *Agent) Close() error {
 			stop()
 		}
 		a.mu.Lock()
-		defer a.mu.Unlock()
 		a.closed = true
 		a.review.Stop()
+		a.mu.Unlock()
+		a.warning.Wait()
 	})
 	return nil
 }

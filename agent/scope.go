@@ -1,17 +1,17 @@
 package agent
 
-import (
-	"log/slog"
-
-	"github.com/flyball/flyball/policy"
-)
+import "github.com/flyball/flyball/policy"
 
 // warnIfUnshared says when a policy comes to ask for a share that this agent cannot know. It needs mu.
 func (a *Agent) warnIfUnshared(before, now *policy.Policy) {
-	if a.etcdWatcher == nil && splitsALimit(now) && !splitsALimit(before) {
-		a.logLater(slog.LevelWarn, "the policy has scope fleet, the default, but this agent has no etcd, so it admits the whole limit by itself; "+
-			"set scope: instance if that is meant, or run the controller and give every agent its etcd", "policy", now.Name)
+	if a.closed || a.etcdWatcher != nil || !splitsALimit(now) || splitsALimit(before) {
+		return
 	}
+	// A policy's first use may come from the service's log writer, whose handler is then locked.
+	a.warning.Go(func() {
+		a.log.Warn("the policy has scope fleet, the default, but this agent has no etcd, so it admits the whole limit by itself; "+
+			"set scope: instance if that is meant, or run the controller and give every agent its etcd", "policy", now.Name)
+	})
 }
 
 func splitsALimit(p *policy.Policy) bool {
