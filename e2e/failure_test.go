@@ -139,7 +139,7 @@ func TestFrozenLeaderCannotUndoItsSuccessor(t *testing.T) {
 	s, old, instance := startThrottled(t)
 	s.file += ".new"
 	s.write("policies: [{name: checkout, rate: 40/s}]")
-	s.startController()
+	s.startController("--config.overrule")
 	old.Freeze()
 	awaitEnforced(t, instance, 40)
 	old.Thaw()

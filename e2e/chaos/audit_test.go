@@ -16,6 +16,7 @@ const (
 	prefix      = etcdstore.DefaultPrefix
 	leaderKey   = prefix + etcdstore.LeaderKey
 	settingsDir = prefix + etcdstore.SettingsDir
+	limitsDir   = prefix + etcdstore.LimitsDir
 )
 
 // audit reads etcd's whole history for writes by a controller that did not lead. Whenever a
@@ -63,19 +64,29 @@ func (a *audit) see(event *clientv3.Event) (fault string) {
 		}
 		return ""
 	}
-	setting, err := policy.DecodeSetting(event.Kv.Value)
-	if err != nil || key != settingsDir+setting.Policy.Name {
-		return "" // not a setting, or the campaign's own garbage
+	rate, published := rateOf(key, event.Kv.Value)
+	if !published {
+		return ""
 	}
 	a.writes++
 	if !a.led {
 		return "a setting was written with no leader"
 	}
 	if strings.HasSuffix(key, "/author") {
-		if a.author != 0 && a.author != setting.Rate {
+		if a.author != 0 && a.author != rate {
 			return "both controllers wrote in one term"
 		}
-		a.author = setting.Rate
+		a.author = rate
 	}
 	return ""
+}
+
+// rateOf reports false for what is neither a setting nor a limit, and for the campaign's own garbage.
+func rateOf(key string, value []byte) (rate float64, published bool) {
+	if strings.HasPrefix(key, limitsDir) {
+		limit, err := policy.DecodeLimit(value)
+		return limit.Rate, err == nil
+	}
+	setting, err := policy.DecodeSetting(value)
+	return setting.Rate, err == nil && key == settingsDir+setting.Policy.Name
 }

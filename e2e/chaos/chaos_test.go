@@ -49,7 +49,7 @@ func campaign(t *testing.T, start etcdStarter) {
 	began, total, kinds := time.Now(), 0, map[string]int{}
 	defer func() {
 		t.Logf("seed %d: %d faults in %v: %v", *seed, total, time.Since(began).Round(time.Second), kinds)
-		t.Logf("audited %d writes of settings in %d terms", s.etcd.audit.writes, s.etcd.audit.terms)
+		t.Logf("audited %d writes of settings and limits in %d terms", s.etcd.audit.writes, s.etcd.audit.terms)
 		s.witness.report()
 	}()
 	for cycle := s.cycle(); total < *faults; s.nextRound() {

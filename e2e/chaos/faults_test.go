@@ -94,6 +94,8 @@ func garbage(random *rand.Rand) (key, value string) {
 		etcdstore.SettingsDir + "whole", etcdstore.SettingsDir + "moving", etcdstore.SettingsDir + "shared", etcdstore.SettingsDir + "stray",
 		etcdstore.OverridesDir + "moving", etcdstore.OverridesDir + "*/shadow", etcdstore.LeaderKey, etcdstore.PublishedKey,
 		etcdstore.AgentsDir + "stray", etcdstore.DecisionsDir + "moving", etcdstore.HistoryDir + "policy/stray",
+		etcdstore.LimitsDir + "whole", etcdstore.LimitsDir + "moving", etcdstore.LimitsDir + "stray",
+		etcdstore.FileKey, etcdstore.StancesDir + "stray",
 	}
 	values := []string{
 		"", "null", "\x00\xff\xfe", strings.Repeat("[", 20_000),
@@ -101,6 +103,7 @@ func garbage(random *rand.Rand) (key, value string) {
 		`{"version":1,"policy":{"name":"whole","rate":"7/s"},"rate":7,"burst":-1}`,
 		`{"version":3,"policy":{"name":"shared","rate":"9999/s"},"rate":9999,"burst":1}`,
 		`{"version":1,"policy":{"name":"moving","rate":"50/s","adapt":{"p99":"1s","max_rate":"80/s"}},"rate":9999,"burst":1}`,
+		`{"version":2,"rate":7,"burst":-1}`,
 		`{"version":1,"pin":"1/s","shadow":true}`,
 	}
 	return keys[random.IntN(len(keys))], values[random.IntN(len(values))]
