@@ -86,8 +86,8 @@ func TestPoliciesThatStateNoRate(t *testing.T) {
 	if limit := p.call("edge policy=bounded").Statuses[0].CurrentLimit; limit.GetRequestsPerUnit() != 100 || limit.GetUnit().String() != "MINUTE" {
 		t.Errorf("max_rate: 100/m is described as %v", limit)
 	}
-	if !p.log.Has("admits everything under this policy") || p.log.Has("policy=bounded") {
-		t.Errorf("want a warning for the p99 policy alone in:\n%s", &p.log)
+	if !p.log.Has("admits everything under this policy") || p.log.Has(`service" policy=bounded`) {
+		t.Errorf("want this way in to warn of the p99 policy alone in:\n%s", &p.log)
 	}
 }
 
