@@ -65,6 +65,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
@@ -126,6 +127,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
             - github.com/flyball/flyball/internal/strictyaml
             - github.com/flyball/flyball/limiter

@@ -34,6 +34,7 @@ func TestLiveABusyAgentDoesNotBlameRedis(t *testing.T) {
 		callers.Go(func() {
 			for time.Now().Before(ends) {
 				for began := time.Now(); time.Since(began) < work; {
+					continue // the handler's work, which holds the core
 				}
 				m.admitted(strconv.FormatInt(decisions.Add(1), 10), 1)
 				runtime.Gosched() // as for the connection's next request

@@ -82,7 +82,7 @@ func (l *lane) watch() {
 func look(step time.Duration) (turns int) {
 	began := time.Now()
 	time.Sleep(step)
-	runtime.Gosched() // to the back of the queue in which the reply's reader would be
+	runtime.Gosched()                                // to the back of the queue in which the reply's reader would be
 	if time.Since(began) > 2*step+time.Millisecond { // timers are only good to a millisecond
 		return 1
 	}
