@@ -30,6 +30,22 @@ func TestCPUSettlesAtItsTarget(t *testing.T) {
 	}
 }
 
+func TestNoiseAloneSeldomCutsTheRate(t *testing.T) {
+	const runs = 200
+	strayed := 0
+	for seed := range uint64(runs) {
+		p := newPlant(t, adapting(100, custom(70)), func(admitted float64) float64 { return 5 + admitted/10 })
+		p.random, p.noise, p.offered = rand.New(rand.NewPCG(seed, 1)), 0.01, 3000
+		p.run(40 * sec)
+		if p.worstError(70, 200*sec) > 0.1 {
+			strayed++
+		}
+	}
+	if strayed > runs/20 {
+		t.Errorf("the signal was at some time over 10%% from its target in %d runs of %d", strayed, runs)
+	}
+}
+
 // Nobody tells the law whether a query is a level, like a database's CPU, or a running total.
 func TestAnyQuerySettlesAtItsTarget(t *testing.T) {
 	for _, interval := range intervals() {

@@ -5,9 +5,17 @@ import (
 	"time"
 )
 
-// A rate or a quantile wanders, and successive windows overlap, so chance looks like a trend.
-// Under trendFrom of its target, its slope may stop a raise but never cause a cut.
-const trendFrom = 0.8
+const (
+	// A rate or a quantile wanders, and successive windows overlap, so chance looks like a trend.
+	// Under trendFrom of its target, its slope may stop a raise but never cause a cut.
+	trendFrom = 0.8
+	// A slope is looked for at every sample, and a false one cuts the rate. So a rise counts only
+	// beyond slopeSigmas standard errors.
+	slopeSigmas = 4
+	// Noise is the mean of at least the first of these samples, so that one bend does not pass for it,
+	// and of at most the second, so that a few quiet ones do not hide it.
+	leastNoiseMemory, mostNoiseMemory = 5, 20
+)
 
 // outlook is where a signal stands and where it is heading, at one admitted rate.
 type outlook struct {
@@ -25,6 +33,7 @@ type outlook struct {
 type trend struct {
 	samples []sample // the last few, all taken since the rate last changed
 	noise   float64
+	bends   float64 // how many the noise rests on
 	last    outlook // the zero value until the samples have given one
 }
 
@@ -69,7 +78,8 @@ func (t *trend) add(s sample, interval time.Duration) {
 	if v := t.samples; len(v) == kept {
 		// What a straight line does not explain is noise. One jump must not pass for lasting noise.
 		bend := math.Abs(v[0].value-2*v[1].value+v[2].value) / 2
-		t.noise += 0.2 * (min(bend, 2*t.noise+0.05*math.Abs(v[1].value)) - t.noise)
+		t.bends = min(t.bends+1, mostNoiseMemory)
+		t.noise += (min(bend, 2*t.noise+0.05*math.Abs(v[1].value)) - t.noise) / max(t.bends, leastNoiseMemory)
 	}
 }
 
@@ -80,5 +90,6 @@ func (t *trend) slope() float64 {
 	if rise == 0 {
 		return 0
 	}
-	return rise / (last.at - first.at).Seconds() * max(0, 1-8*t.noise*t.noise/(rise*rise))
+	chance := slopeSigmas * math.Sqrt2 * t.noise
+	return rise / (last.at - first.at).Seconds() * max(0, 1-chance*chance/(rise*rise))
 }
