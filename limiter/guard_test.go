@@ -137,7 +137,8 @@ func TestNoLatenciesBreakTheGuard(t *testing.T) {
 		}
 		p := newPool(l, 10, 20*ms)
 		p.now = now
-		p.offer(1000, 2*time.Minute)
-		holds(t, "two minutes later", p.offer(1000, 10*sec), 5000, 200*ms)
+		// Under overload only a probe can correct the baseline, and probes are spaced by it.
+		p.offer(1000, time.Minute+60*l.Stats(now).Guard.Baseline)
+		holds(t, "sixty baselines later", p.offer(1000, 30*sec), 15_000, 200*ms)
 	}
 }
