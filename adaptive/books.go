@@ -87,10 +87,13 @@ func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent 
 // of what those before it left over, so together they never hold more than the rate.
 func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
+	missing, shares := before.Agents+before.Missing-next.Agents, 0.0
 	if b.entries == nil {
 		b.lastLoss = now
+		if next.Agents < before.Agents && len(lost) > 0 {
+			shares = unaccounted(before, rate, current)
+		}
 	}
-	missing, shares := before.Agents+before.Missing-next.Agents, 0.0
 	for agent, e := range b.entries {
 		if _, stays := current[agent]; stays {
 			continue
@@ -105,4 +108,16 @@ func (b *Books) noteMissing(next *policy.Census, rate float64, current map[strin
 	if missing > 0 && now-b.lastLoss < missingFor {
 		next.Missing, next.Held = missing, min(1, before.Held+shares*(1-before.Held))
 	}
+}
+
+// unaccounted is the part of a census's shares that no report still in etcd explains. A new leader
+// has no other record of the agents that were lost along with the last one.
+func unaccounted(c policy.Census, rate float64, current map[string]Entry) float64 {
+	rest := 1.0
+	for _, e := range current {
+		if e.Revision <= c.Revision {
+			rest -= split(c, rate, demand(e.Load))
+		}
+	}
+	return max(0, rest)
 }

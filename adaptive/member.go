@@ -175,9 +175,8 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 	for len(m.reports) > 1 && m.reports[1].revision <= c.Revision {
 		m.reports = m.reports[1:]
 	}
-	agents := float64(c.Agents)
 	if len(m.reports) == 0 || m.reports[0].revision > c.Revision || c.Agents == 0 {
-		share := cmp.Or(m.counted, 1/(agents+1))
+		share := cmp.Or(m.counted, 1/float64(c.Agents+c.Missing+1))
 		if m.lapsed {
 			share *= max(leastKept, 1-m.held)
 		}

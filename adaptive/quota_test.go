@@ -168,6 +168,9 @@ func TestOverlappingPartitionsAdmitAtMostTwiceTheRate(t *testing.T) {
 			next.cutOff = true
 			next.Lapsed()
 			f.enforce(next)
+			if seed%2 == 1 {
+				f.changeLeader() // the fault took the leader too
+			}
 			f.count()
 			f.changeLeader()
 			var all, connected float64

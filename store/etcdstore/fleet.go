@@ -108,8 +108,10 @@ func (f *Fleet) apply(batch Batch) {
 			}
 			f.agents[id] = agent
 		case isPart: // it goes with its whole record, or is replaced by one
+		case entry.Deleted && suffix != "" && agent.Revision > 0:
+			// Its report has moved to a new lease, and this key is about to follow.
 		case entry.Deleted:
-			delete(f.agents, id) // its keys share a lease
+			delete(f.agents, id)
 			delete(copied, id)
 		default:
 			f.take(entry, before)

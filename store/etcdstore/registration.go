@@ -134,24 +134,29 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 			r.stored(*reports.last, 0)
 		}
 	}()
+	// A write that waits for a connection must not delay the news that the lease has gone, or the
+	// agent would take a census that has dropped it for one that counts it.
+	writing, abandon := context.WithCancel(ctx)
+	defer abandon()
+	context.AfterFunc(alive.ctx, abandon)
 	var receipt *policy.Receipt
 	var seen *holding
 	for {
-		if err := reports.write(ctx, keys, r.latest.Load()); err != nil {
+		if err := reports.write(writing, keys, r.latest.Load()); err != nil {
 			return err
 		}
 		if latest := r.receipt.Load(); latest != receipt {
-			if _, err := keys.put(ctx, map[string]any{r.key + receiptSuffix: latest}); err != nil {
+			if _, err := keys.put(writing, map[string]any{r.key + receiptSuffix: latest}); err != nil {
 				return err
 			}
 			receipt = latest
 		}
-		if err := guards.write(ctx, keys, r.guards.Load()); err != nil {
+		if err := guards.write(writing, keys, r.guards.Load()); err != nil {
 			return err
 		}
 		// This comes after the rest, or a new agent would show as lost for a moment.
 		if seen == nil {
-			if seen, err = r.markSeen(ctx); err != nil {
+			if seen, err = r.markSeen(writing); err != nil {
 				return err
 			}
 			defer seen.lease.end(nil)
