@@ -3,6 +3,7 @@ package adaptive
 import (
 	"math"
 	"reflect"
+	"strconv"
 	"time"
 
 	"github.com/flyball/flyball/limiter"
@@ -24,10 +25,19 @@ func (m *Member) Report(load policy.Load, l *limiter.Limiter, stats *limiter.Sta
 	if load.Answers == (policy.Answers{Measured: true}) && load.Offered == 0 {
 		load.Answers = policy.Answers{} // an idle policy takes no more room in a report than it must
 	}
+	for _, rate := range []*float64{&load.Offered, &load.Admitted, &load.Throttled, &load.Answers.Admitted, &load.Answers.Throttled, &load.Answers.Refused} {
+		*rate = shorten(*rate)
+	}
 	load.Claim = m.account.claim
 	m.told.Claim.Counted = load.Claim.Counted // the controller knows what it has counted
 	changed, m.told = load != m.told, load
 	return load, changed
+}
+
+// shorten keeps four digits of a rate. The other thirteen are noise, and would be a fifth of what etcd stores.
+func shorten(rate float64) float64 {
+	short, _ := strconv.ParseFloat(strconv.FormatFloat(rate, 'g', 4, 64), 64)
+	return short
 }
 
 func (m *Member) answers(stats *limiter.Stats, now time.Duration) policy.Answers {

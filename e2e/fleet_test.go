@@ -52,14 +52,19 @@ func TestSkewedFleetAdmitsItsRateAsAgentsJoinAndLeave(t *testing.T) {
 	}
 	check("6 leave")
 
-	const quiet = 20 * time.Second
+	// The load that is shown is still being refined, and written, but that must not move the shares.
+	const quiet = 20
 	load.Offer(t.Context(), turns, offered, settle)
-	before := s.revision()
-	load.Offer(t.Context(), turns, offered, quiet)
-	writes := s.revision() - before
-	t.Logf("steady: %d writes to etcd in %v", writes, quiet)
-	// Each of the seven agents may still correct its last report once, and the census then follows.
-	if writes > 2*7 {
-		t.Error("a steady fleet keeps writing")
+	moves, stayer := 0, first[len(first)-1]
+	for range quiet {
+		before := enforced(stayer)
+		if load.Offer(t.Context(), turns, offered, time.Second); enforced(stayer) != before {
+			moves++
+		}
+	}
+	t.Logf("steady: the shares moved %d times in %d s", moves, quiet)
+	// Each of the seven agents may still correct its last report once.
+	if moves > 7 {
+		t.Error("a steady fleet's shares keep moving")
 	}
 }

@@ -97,13 +97,6 @@ func (s *site) operate(args ...string) string {
 	return string(out)
 }
 
-func (s *site) revision() int64 {
-	s.t.Helper()
-	response, err := s.etcd.Client().Get(s.t.Context(), "any")
-	testkit.Must(s.t, err)
-	return response.Header.Revision
-}
-
 type runningController struct {
 	*rig.Controller
 	t *testing.T

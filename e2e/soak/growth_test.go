@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -22,15 +24,16 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 		t.Skip("runs a real server")
 	}
 	const fleet, sampled = 1000, 10
-	policies, err := policy.Parse("flyball.yaml", []byte(policyFile(0)))
-	testkit.Must(t, err)
-	setting := policies[0].Start()
-	setting.Census = policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6}
+	limit := policy.Limit{
+		Rate: 1e5 * math.Pi, Burst: 1e5 * math.Pi, Budget: policy.Duration(500 * time.Millisecond),
+		Census: policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6},
+	}
 	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi, Answers: policy.Answers{Measured: true, Admitted: 100 * math.Pi}}
 	etcd := testserver.StartEtcd(t)
-	reportBytes := bytesOfAWrite(t, etcd, "/flyball/agents/checkout-6d4cf56db6-x7k2p-abcdefghij", policy.Report{Loads: map[string]policy.Load{"checkout": load}})
-	settingBytes := bytesOfAWrite(t, etcd, "/flyball/control/settings/checkout", setting)
-	t.Logf("a report takes %.0f bytes of etcd's quota, and a setting %.0f", reportBytes, settingBytes)
+	report := policy.Report{Loads: map[string]policy.Load{"checkout": load}}
+	reportBytes := bytesOfAWrite(t, etcd, writeOf(t, "/flyball/agents/checkout-6d4cf56db6-x7k2p-abcdefghij", report))
+	limitBytes := bytesOfAWrite(t, etcd, writeOf(t, "/flyball/control/limits/checkout", limit))
+	t.Logf("a report takes %.0f bytes of etcd's quota, and a limit %.0f", reportBytes, limitBytes)
 
 	for _, swing := range []float64{0, 0.8} {
 		for _, mean := range []float64{5, 100} {
@@ -40,10 +43,10 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 			}
 			// Each tick that follows a report rewrites the census. Reports spread evenly are the worst case.
 			reports, ticks := fleet*each, float64(day/adaptive.Tick)
-			settings := ticks * (1 - math.Exp(-reports/ticks))
-			megabytes := (reports*reportBytes + settings*settingBytes) / 1e6
-			t.Logf("%3.0f/s ±%2.0f%%: %.1f reports an agent; %.0f revisions (%.0f of them settings) and %.1f MB a day",
-				mean, 100*swing, each, reports+settings, settings, megabytes)
+			limits := ticks * (1 - math.Exp(-reports/ticks))
+			megabytes := (reports*reportBytes + limits*limitBytes) / 1e6
+			t.Logf("%3.0f/s ±%2.0f%%: %.1f reports an agent; %.0f revisions (%.0f of them limits) and %.1f MB a day",
+				mean, 100*swing, each, reports+limits, limits, megabytes)
 			if megabytes > 100 {
 				t.Error("that is over 100 MB a day")
 			}
@@ -70,10 +73,16 @@ func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
 	return reports
 }
 
-func bytesOfAWrite(t *testing.T, etcd *testserver.Etcd, key string, record any) float64 {
-	const writes = 1000
+func writeOf(t *testing.T, key string, record any) clientv3.Op {
 	value, err := policy.Encode(record)
 	testkit.Must(t, err)
+	return clientv3.OpPut(key, string(value))
+}
+
+// bytesOfAWrite is the mean over a sample, which it repeats until etcd's 4 kB pages no longer matter.
+// Nothing else may be writing.
+func bytesOfAWrite(t *testing.T, etcd *testserver.Etcd, sample ...clientv3.Op) float64 {
+	const enough = 1000
 	client := etcd.Client()
 	size := func() float64 {
 		time.Sleep(time.Second) // etcd commits its writes to the file in batches
@@ -81,10 +90,12 @@ func bytesOfAWrite(t *testing.T, etcd *testserver.Etcd, key string, record any) 
 		testkit.Must(t, err)
 		return float64(status.DbSizeInUse)
 	}
-	before := size()
-	for range writes {
-		_, err := client.Put(t.Context(), key, string(value))
-		testkit.Must(t, err)
+	before, writes := size(), 0
+	for ; writes < enough; writes += len(sample) {
+		for _, write := range sample {
+			_, err := client.Do(t.Context(), write)
+			testkit.Must(t, err)
+		}
 	}
-	return (size() - before) / writes
+	return (size() - before) / float64(writes)
 }
