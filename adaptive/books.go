@@ -31,10 +31,13 @@ type Books struct {
 	entries  map[string]Entry // those in census; nil before the first Count
 	quota    quota            // that census was taken under
 	lastLoss time.Duration
+	holds    map[string]float64 // the part of census.Held of each lost agent that this leader saw go
 }
 
 // OpenBooks resumes from the census that was last published, by any controller, or from the zero Census.
-func OpenBooks(published policy.Census) *Books { return &Books{census: published} }
+func OpenBooks(published policy.Census) *Books {
+	return &Books{census: published, holds: map[string]float64{}}
+}
 
 // Count takes a census. now is Unix time.
 func (b *Books) Count(s *policy.Setting, entries []Entry, roll Roll, now time.Duration) Tally {
@@ -87,37 +90,56 @@ func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent 
 // of what those before it left over, so together they never hold more than the rate.
 func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
+	isLost := func(agent string) bool {
+		_, found := slices.BinarySearch(lost, agent)
+		return found
+	}
+	// held belongs to as many earlier agents as holders says.
+	held, holders := before.Held, before.Missing
+	for agent, part := range b.holds {
+		if _, back := current[agent]; back {
+			held, holders = max(0, held-part), holders-1
+		}
+		if !isLost(agent) {
+			delete(b.holds, agent)
+		}
+	}
 	missing, shares := before.Agents+before.Missing-next.Agents, 0.0
+	earlier := missing
 	if b.entries == nil {
 		b.lastLoss = now
 		if next.Agents < before.Agents && len(lost) > 0 {
-			shares = unaccounted(before, rate, current)
+			shares, earlier = unaccounted(before, rate, current), before.Missing
 		}
 	}
 	for agent, e := range b.entries {
 		if _, stays := current[agent]; stays {
 			continue
 		}
-		if _, isLost := slices.BinarySearch(lost, agent); isLost {
-			shares += split(before, rate, demand(e.Load))
-			b.lastLoss = now
+		if earlier--; isLost(agent) {
+			share := split(before, rate, demand(e.Load))
+			b.holds[agent], shares, b.lastLoss = share*(1-before.Held), shares+share, now
 		} else {
 			missing--
 		}
 	}
+	if earlier < holders {
+		// Agents that this leader did not see go have come back or been replaced, and each frees an even part.
+		held *= float64(max(0, earlier)) / float64(holders)
+	}
 	if missing > 0 && now-b.lastLoss < missingFor {
-		next.Missing, next.Held = missing, min(1, before.Held+shares*(1-before.Held))
+		next.Missing, next.Held = missing, min(1, held+shares*(1-before.Held))
+	} else {
+		clear(b.holds)
 	}
 }
 
-// unaccounted is the part of a census's shares that no report still in etcd explains. A new leader
-// has no other record of the agents that were lost along with the last one.
+// unaccounted is the part of a census's shares that the agents still in etcd do not explain. A new
+// leader has no other record of those that were lost along with the last one.
 func unaccounted(c policy.Census, rate float64, current map[string]Entry) float64 {
 	rest := 1.0
 	for _, e := range current {
-		if e.Revision <= c.Revision {
-			rest -= split(c, rate, demand(e.Load))
-		}
+		rest -= split(c, rate, demand(e.Load))
 	}
 	return max(0, rest)
 }

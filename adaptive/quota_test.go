@@ -201,3 +201,27 @@ func TestAnAgentKeepsItsWholeShareIfTheOthersWereClosed(t *testing.T) {
 		t.Errorf("cut off with %v/s", rate)
 	}
 }
+
+func TestAgentsThatComeBackHoldNothing(t *testing.T) {
+	for _, newLeader := range []bool{false, true} {
+		f := newFleet(t, "rate: 1000/s", 10, 1)
+		for i := range f.agents {
+			f.allow(i)
+		}
+		f.count()
+		for _, a := range f.agents {
+			a.cutOff = true
+		}
+		if newLeader {
+			f.changeLeader()
+		}
+		f.count()
+		for _, a := range f.agents[1:] {
+			a.cutOff = false
+			f.count()
+		}
+		if c := f.setting.Census; c.Missing != 1 || math.Abs(c.Held-0.1) > 1e-9 {
+			t.Errorf("new leader %t: %d missing agents hold %v of the rate", newLeader, c.Missing, c.Held)
+		}
+	}
+}

@@ -77,7 +77,7 @@ func TestAnAgentHearsOfALapseBeforeTheFleetDropsIt(t *testing.T) {
 	testserver.Eventually(t, "the agent's keys", func() bool { return get(t, client, etcdstore.AgentsDir).Count == 2 })
 	proxy.Cut()
 	get(t, client, "none") // a round trip, in which the client sees its connection close
-	m.Report(report(2)) // this write waits for a connection
+	m.Report(report(2))    // this write waits for a connection
 	testserver.Eventually(t, "the agent to be lost", func() bool { return len(fleet.Lost()) == 1 })
 	if m.revision.Load() != 0 {
 		t.Error("the agent still takes its last report to be in etcd")
