@@ -30,11 +30,21 @@ linters:
             github.com/flyball/flyball/internal/strictyaml,
             github.com/flyball/flyball/limiter,
           ]
+        wire:
+          files: ["${config-path}/internal/wire/**", "!$test"]
+          list-mode: strict
+          allow: [
+            bytes, cmp, encoding/json, errors, fmt, maps, math, net/netip, slices, strings, time, unicode,
+            github.com/flyball/flyball/internal/strictyaml,
+            github.com/flyball/flyball/limiter,
+            github.com/flyball/flyball/policy,
+          ]
         adaptive:
           files: ["${config-path}/adaptive/**", "!$test"]
           list-mode: strict
           allow: [
             cmp, errors, fmt, maps, math, reflect, slices, strconv, strings, time,
+            github.com/flyball/flyball/internal/wire,
             github.com/flyball/flyball/limiter,
             github.com/flyball/flyball/policy,
           ]
@@ -44,6 +54,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
           deny:
@@ -55,6 +66,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
           deny:
@@ -67,6 +79,7 @@ linters:
             - github.com/flyball/flyball/adaptive
             - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
           deny:
@@ -78,6 +91,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
             - github.com/flyball/flyball/store/etcdstore
@@ -91,6 +105,7 @@ linters:
           allow:
             - github.com/flyball/flyball/adaptive
             - github.com/flyball/flyball/internal/topkeys
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
             - github.com/flyball/flyball/store/etcdstore
@@ -105,6 +120,7 @@ linters:
           allow:
             - github.com/flyball/flyball/agent$
             - github.com/flyball/flyball/agent/internal
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
           deny:
@@ -116,6 +132,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/agent$
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
             - github.com/flyball/flyball/store/redisstore
@@ -130,6 +147,7 @@ linters:
             - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
             - github.com/flyball/flyball/internal/strictyaml
+            - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter
             - github.com/flyball/flyball/policy
             - github.com/flyball/flyball/sim

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // missingFor is how long an agent that is lost is taken to be cut off, rather than dead.
@@ -13,7 +13,7 @@ const missingFor = 10 * time.Minute
 // Entry is one agent's report on one policy.
 type Entry struct {
 	Agent    string
-	Load     policy.Load
+	Load     wire.Load
 	Revision int64
 }
 
@@ -27,7 +27,7 @@ type Roll struct {
 // Books is the controller's side of sharing one policy: it carries from each census to the next what
 // the fleet has spent, and the shares of agents that have gone missing. It is not safe for concurrent use.
 type Books struct {
-	census   policy.Census
+	census   wire.Census
 	entries  map[string]Entry // those in census; nil before the first Count
 	quota    quota            // that census was taken under
 	lastLoss time.Duration
@@ -35,12 +35,12 @@ type Books struct {
 }
 
 // OpenBooks resumes from the census that was last published, by any controller, or from the zero Census.
-func OpenBooks(published policy.Census) *Books {
+func OpenBooks(published wire.Census) *Books {
 	return &Books{census: published, holds: map[string]float64{}}
 }
 
 // Count takes a census. now is Unix time.
-func (b *Books) Count(s *policy.Setting, entries []Entry, roll Roll, now time.Duration) Tally {
+func (b *Books) Count(s *wire.Setting, entries []Entry, roll Roll, now time.Duration) Tally {
 	var t Tally
 	current := make(map[string]Entry, len(entries))
 	for _, e := range entries {
@@ -59,7 +59,7 @@ func (b *Books) Count(s *policy.Setting, entries []Entry, roll Roll, now time.Du
 	return t
 }
 
-func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent {
+func (b *Books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 	spent := b.census.Spent
 	if spent.At == 0 {
 		spent.At = max(1, int64(now)) // which tells agents that their claims will be counted
@@ -88,7 +88,7 @@ func (b *Books) spent(q quota, entries []Entry, now time.Duration) policy.Spent 
 
 // noteMissing adds up what agents that have dropped out may still be admitting. Each keeps its share
 // of what those before it left over, so together they never hold more than the rate.
-func (b *Books) noteMissing(next *policy.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
+func (b *Books) noteMissing(next *wire.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
 	isLost := func(agent string) bool {
 		_, found := slices.BinarySearch(lost, agent)
@@ -136,7 +136,7 @@ func (b *Books) noteMissing(next *policy.Census, rate float64, current map[strin
 
 // unaccounted is the part of a census's shares that the agents still in etcd do not explain. A new
 // leader has no other record of those that were lost along with the last one.
-func unaccounted(c policy.Census, rate float64, current map[string]Entry) float64 {
+func unaccounted(c wire.Census, rate float64, current map[string]Entry) float64 {
 	rest := 1.0
 	for _, e := range current {
 		rest -= split(c, rate, demand(e.Load))

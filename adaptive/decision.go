@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -46,7 +47,7 @@ type Input struct {
 	Readings map[string]Reading
 	Fleet    Tally
 	// Override is the zero value unless one is active.
-	Override policy.Override
+	Override wire.Override
 }
 
 // Reason is why a decision came out as it did.
@@ -79,7 +80,7 @@ func Reasons() []Reason {
 // Decision is the outcome of one tick, with what led to it.
 type Decision struct {
 	// Setting is what agents should enforce.
-	Setting policy.Setting
+	Setting wire.Setting
 	// Previous is the rate before this decision, or zero if none applied.
 	Previous float64
 	Reason   Reason

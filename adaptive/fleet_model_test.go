@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -22,7 +23,7 @@ type fleetModel struct {
 	random   *rand.Rand
 	now      time.Duration
 	skew     time.Duration // the wall clock has stepped by this much since the agents started
-	setting  policy.Setting
+	setting  wire.Setting
 	books    *adaptive.Books
 	agents   []*modelAgent
 	started  int
@@ -47,8 +48,8 @@ func newFleet(t *testing.T, fields string, agents int, seed uint64) *fleetModel 
 		t.Fatal(err)
 	}
 	f := &fleetModel{
-		t: t, random: rand.New(rand.NewPCG(seed, 1)), now: midnight, setting: policies[0].Start(),
-		books: adaptive.OpenBooks(policy.Census{}), agents: make([]*modelAgent, agents),
+		t: t, random: rand.New(rand.NewPCG(seed, 1)), now: midnight, setting: wire.Start(policies[0]),
+		books: adaptive.OpenBooks(wire.Census{}), agents: make([]*modelAgent, agents),
 	}
 	for i := range f.agents {
 		f.restart(i)
@@ -82,21 +83,21 @@ func (f *fleetModel) allow(i int) bool {
 	if a.limiter == nil {
 		a.limiter, _ = limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, f.now-f.skew)
 		f.enforce(a)
-		f.store(a, policy.Load{})
+		f.store(a, wire.Load{})
 	}
 	a.stirred = true
 	return a.limiter.Allow(f.now - f.skew)
 }
 
 func (f *fleetModel) enforce(a *modelAgent) {
-	params := a.Params(f.setting, policy.Override{}, 0)
+	params := a.Params(f.setting, wire.Override{}, 0)
 	params.Skew = f.skew
 	if err := a.Enforce(a.limiter, params, f.now-f.skew); err != nil {
 		f.t.Fatal(err)
 	}
 }
 
-func (f *fleetModel) store(a *modelAgent, load policy.Load) {
+func (f *fleetModel) store(a *modelAgent, load wire.Load) {
 	f.revision++
 	f.writes++
 	a.entry.Load, a.entry.Revision, f.news = load, f.revision, true
@@ -138,7 +139,7 @@ func (f *fleetModel) measure(first int) (busy bool) {
 			a.stats = a.limiter.Stats(f.now - f.skew)
 		}
 		a.stirred, busy = false, true
-		if load, changed := a.Report(policy.Load{}, a.limiter, &a.stats, f.now-f.skew); changed {
+		if load, changed := a.Report(wire.Load{}, a.limiter, &a.stats, f.now-f.skew); changed {
 			f.store(a, load)
 		}
 	}

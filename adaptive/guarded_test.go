@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -45,7 +46,7 @@ func TestAVictimWithARateForEachKeyIsNeverCut(t *testing.T) {
 			p99, admitted = 2, 300
 		}
 		in := adaptive.Input{Readings: map[string]adaptive.Reading{"p99": {Value: p99, Interval: sec}}}
-		in.Fleet.Add(policy.Load{Offered: 600, Admitted: admitted}, 1)
+		in.Fleet.Add(wire.Load{Offered: 600, Admitted: admitted}, 1)
 		if d := law.Step(in, now); d.Setting.Rate != 10 {
 			t.Fatalf("at %v: %v", now, d)
 		}
@@ -54,7 +55,7 @@ func TestAVictimWithARateForEachKeyIsNeverCut(t *testing.T) {
 
 func TestASuccessorKeepsTheBudgetOfAPolicyWithNoRate(t *testing.T) {
 	p := rateless(policy.Adapt{P99: target})
-	published := p.Start()
+	published := wire.Start(p)
 	published.Budget = target / 2
 	if got := adaptive.New(p, &published).Step(adaptive.Input{}, 0).Setting; got.Budget != target/2 || got.HasRate() {
 		t.Errorf("resumed with %+v", got)
@@ -113,7 +114,7 @@ func TestWithNoReadingARateIsRaisedOnlyOverAWorkingGuard(t *testing.T) {
 		law := adaptive.New(adapting(100, c.adapt), nil)
 		var in adaptive.Input
 		for _, timed := range c.timed {
-			in.Fleet.Add(policy.Load{Offered: 500, Admitted: 50, Throttled: 450, Timed: timed}, 1)
+			in.Fleet.Add(wire.Load{Offered: 500, Admitted: 50, Throttled: 450, Timed: timed}, 1)
 		}
 		law.Step(in, 0)
 		if d := law.Step(in, sec); (d.Setting.Rate > 100) != c.raised {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // Law decides the setting of one policy. It is not safe for concurrent use.
 type Law struct {
-	setting  policy.Setting
+	setting  wire.Setting
 	trackers map[string]*tracker
 	admitted history
 
@@ -37,8 +38,8 @@ type Law struct {
 
 // New starts a policy's law. If a setting was published before, by this controller or another,
 // the law resumes from it; otherwise pass nil.
-func New(p policy.Policy, published *policy.Setting) *Law {
-	l := &Law{setting: p.Start(), changed: never, cut: never}
+func New(p policy.Policy, published *wire.Setting) *Law {
+	l := &Law{setting: wire.Start(p), changed: never, cut: never}
 	if published != nil {
 		l.setting, l.resumed = *published, true
 	}
@@ -50,7 +51,7 @@ func New(p policy.Policy, published *policy.Setting) *Law {
 // bounds, unless the edit was to the rate itself or to what the rate is of.
 func (l *Law) Update(p policy.Policy) {
 	old := l.setting
-	l.setting = p.Start()
+	l.setting = wire.Start(p)
 	if continues(&old, &p) {
 		setLimit(&l.setting, l.bounded(limit(&old)))
 	} else if p.Rate != old.Policy.Rate || !sameUnit(&p, &old.Policy) {
@@ -74,7 +75,7 @@ func (l *Law) Update(p policy.Policy) {
 }
 
 // continues reports whether the limit of an old setting carries over to an edited policy.
-func continues(old *policy.Setting, edited *policy.Policy) bool {
+func continues(old *wire.Setting, edited *policy.Policy) bool {
 	was := &old.Policy
 	switch {
 	case edited.Adapt == nil || !sameUnit(edited, was):

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -231,11 +232,11 @@ func TestTheBudgetIsTrimmedAndRestored(t *testing.T) {
 
 func TestAnOverrideFreezesTheLaw(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8}), constant(1))
-	p.override, p.window = policy.Override{Shadow: true}, 10*sec
+	p.override, p.window = wire.Override{Shadow: true}, 10*sec
 	if decisions := p.run(time.Hour); count(decisions, adaptive.Overridden) != len(decisions) {
 		t.Errorf("ended with: %v", p.last())
 	}
-	p.override = policy.Override{}
+	p.override = wire.Override{}
 	if p.run(10 * sec); p.rate != 1000 {
 		t.Errorf("cut on evidence from the override: %v", p.last())
 	}
@@ -243,7 +244,7 @@ func TestAnOverrideFreezesTheLaw(t *testing.T) {
 
 func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 	p := adapting(1000, policy.Adapt{CPU: 0.8, P99: target})
-	published := p.Start()
+	published := wire.Start(p)
 	published.SetRate(300)
 	published.Budget = target / 2
 	law := adaptive.New(p, &published)
@@ -282,7 +283,7 @@ func TestNoInputBreaksTheLaw(t *testing.T) {
 			for _, s := range pol.Signals() {
 				in.Readings[s.Name] = adaptive.Reading{Value: odd[r.IntN(len(odd))], Interval: time.Duration(r.IntN(2)) * sec}
 			}
-			in.Fleet.Add(policy.Load{Offered: odd[3+r.IntN(4)], Admitted: odd[2+r.IntN(5)], Throttled: float64(r.IntN(2))}, 1)
+			in.Fleet.Add(wire.Load{Offered: odd[3+r.IntN(4)], Admitted: odd[2+r.IntN(5)], Throttled: float64(r.IntN(2))}, 1)
 			d := p.law.Step(in, p.now)
 			if !(d.Setting.Rate >= 50 && d.Setting.Rate <= 5000) || d.Setting.Budget <= 0 || !slices.Contains(adaptive.Reasons(), d.Reason) {
 				t.Fatalf("seed %d: %+v", seed, d)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -17,14 +18,14 @@ const (
 
 // limit is a setting's rate, or infinity if none applies. So the lowest of several limits is the
 // tightest, and having none needs no case of its own.
-func limit(s *policy.Setting) float64 {
+func limit(s *wire.Setting) float64 {
 	if !s.HasRate() {
 		return math.Inf(1)
 	}
 	return s.Rate
 }
 
-func setLimit(s *policy.Setting, limit float64) {
+func setLimit(s *wire.Setting, limit float64) {
 	if math.IsInf(limit, 1) {
 		limit = 0
 	}
@@ -33,7 +34,7 @@ func setLimit(s *policy.Setting, limit float64) {
 
 // startLimit is a policy's limit before any decision.
 func startLimit(p *policy.Policy) float64 {
-	start := p.Start()
+	start := wire.Start(*p)
 	return limit(&start)
 }
 

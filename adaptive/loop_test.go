@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -17,7 +18,7 @@ func healthyLoop(t *testing.T, p policy.Policy, callers int) (d adaptive.Decisio
 	t.Helper()
 	p.Scope = policy.Instance
 	law, member := adaptive.New(p, nil), adaptive.Member{}
-	l, err := limiter.New(member.Params(p.Start(), policy.Override{}, 0), 0)
+	l, err := limiter.New(member.Params(wire.Start(p), wire.Override{}, 0), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,7 +45,7 @@ func healthyLoop(t *testing.T, p policy.Policy, callers int) (d adaptive.Decisio
 		load, _ := member.Measure(new(l.Stats(now)), now)
 		in.Fleet.Add(load, 1)
 		d = law.Step(in, now)
-		if err := l.Swap(member.Params(d.Setting, policy.Override{}, 0), now); err != nil {
+		if err := l.Swap(member.Params(d.Setting, wire.Override{}, 0), now); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // It is not safe for concurrent use.
 type Member struct {
 	history []totals // oldest first
-	load    policy.Load
+	load    wire.Load
 	guarded bool // the policy has a p99 objective
 
 	reports []report
@@ -40,14 +40,14 @@ type Member struct {
 	fixed                                  bool // the policy does not adapt
 	answered, admitted, throttled, refused gauge
 	account                                account
-	told                                   policy.Load // what Report last returned
-	hasQuota                               bool        // the account is in use
+	told                                   wire.Load // what Report last returned
+	hasQuota                               bool      // the account is in use
 }
 
 type totals struct {
 	at       time.Duration
 	requests float64
-	cost     policy.Load
+	cost     wire.Load
 }
 
 type report struct {
@@ -58,7 +58,7 @@ type report struct {
 
 // Measure takes the limiter's running totals. It returns the load to report, and whether that
 // differs from what it last returned. Steady traffic, however noisy, does not.
-func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load policy.Load, changed bool) {
+func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load wire.Load, changed bool) {
 	latest := totals{at: now}
 	for r, cost := range stats.Cost {
 		if reason := limiter.Reason(r); reason != limiter.Blocked && reason != limiter.BadCost {
@@ -87,12 +87,12 @@ func (m *Member) Measure(stats *limiter.Stats, now time.Duration) (load policy.L
 
 // between gives the mean load from a to b, and its standard error were arrivals random at the
 // greater of that rate and the expected one.
-func between(a, b totals, expected float64) (load policy.Load, sigma float64) {
+func between(a, b totals, expected float64) (load wire.Load, sigma float64) {
 	seconds := (b.at - a.at).Seconds()
 	if seconds <= 0 {
-		return policy.Load{}, math.Inf(1)
+		return wire.Load{}, math.Inf(1)
 	}
-	load = policy.Load{
+	load = wire.Load{
 		Offered:   max(0, b.cost.Offered-a.cost.Offered) / seconds,
 		Admitted:  max(0, b.cost.Admitted-a.cost.Admitted) / seconds,
 		Throttled: max(0, b.cost.Throttled-a.cost.Throttled) / seconds,
@@ -104,7 +104,7 @@ func between(a, b totals, expected float64) (load policy.Load, sigma float64) {
 	return load, math.Sqrt(max(load.Offered, expected) * unit / seconds)
 }
 
-func material(old, load policy.Load, sigma float64) bool {
+func material(old, load wire.Load, sigma float64) bool {
 	differs := func(a, b, scale, sigma float64) bool {
 		return math.Abs(a-b) > max(materialChange*scale, materialSigmas*sigma)
 	}
@@ -125,7 +125,7 @@ func material(old, load policy.Load, sigma float64) bool {
 }
 
 // Reported records that a load was stored at an etcd revision.
-func (m *Member) Reported(load policy.Load, revision int64) {
+func (m *Member) Reported(load wire.Load, revision int64) {
 	if n := len(m.reports); n > 0 && revision <= m.reports[n-1].revision {
 		m.reports = nil // etcd was restored
 	}
@@ -144,7 +144,7 @@ func (m *Member) Lapsed() { m.reports, m.lapsed = nil, true }
 // Params is what the agent should enforce, given the setting, the override (the zero value unless
 // one is active) and how long there has been no controller. Without one the rate holds for Grace
 // and then eases to the policy's own, or to none, so call it again as that time grows.
-func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Duration) limiter.Params {
+func (m *Member) Params(s wire.Setting, o wire.Override, orphaned time.Duration) limiter.Params {
 	m.guarded = s.Policy.Target() > 0
 	m.fixed = s.Policy.Adapt == nil
 	if s.Policy.Adapt != nil && s.HasRate() && orphaned > Grace {
@@ -171,7 +171,7 @@ func (m *Member) Params(s policy.Setting, o policy.Override, orphaned time.Durat
 
 // share uses only the report that the census counted, so the fleet's shares add up to one
 // however stale the census is.
-func (m *Member) share(c policy.Census, rate float64) float64 {
+func (m *Member) share(c wire.Census, rate float64) float64 {
 	for len(m.reports) > 1 && m.reports[1].revision <= c.Revision {
 		m.reports = m.reports[1:]
 	}
@@ -188,7 +188,7 @@ func (m *Member) share(c policy.Census, rate float64) float64 {
 }
 
 // split is the share of an agent whose demand the census counts.
-func split(c policy.Census, rate, demand float64) float64 {
+func split(c wire.Census, rate, demand float64) float64 {
 	agents := float64(c.Agents)
 	if c.Demand == 0 {
 		return 1 / agents
@@ -203,14 +203,14 @@ func split(c policy.Census, rate, demand float64) float64 {
 }
 
 // shed is the load that the guard refuses.
-func shed(l policy.Load) float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
+func shed(l wire.Load) float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
 
 // shedding reports whether the guard refuses a material part of what the rate lets through.
-func shedding(l policy.Load) bool { return shed(l) > 0.1*l.Admitted }
+func shedding(l wire.Load) bool { return shed(l) > 0.1*l.Admitted }
 
 // demand is the part of a rate that an agent could put to use. Counting what its guard would refuse
 // anyway would take rate from the agents that have room.
-func demand(l policy.Load) float64 {
+func demand(l wire.Load) float64 {
 	if shedding(l) {
 		return min(l.Offered, usableHeadroom*l.Admitted+1)
 	}
@@ -219,17 +219,17 @@ func demand(l policy.Load) float64 {
 
 // Tally adds up the agents' reports for one policy. The zero value has none.
 type Tally struct {
-	Census policy.Census
+	Census wire.Census
 	// Total is the whole fleet's load, and Busiest that of the agent which admits most.
-	Total, Busiest policy.Load
+	Total, Busiest wire.Load
 	// Shown is the whole fleet's load as operators are told it.
-	Shown policy.Load
+	Shown wire.Load
 
 	untimed bool // some agent is throttled and has no guard at work
 }
 
 // Add counts one agent's load, stored at an etcd revision.
-func (t *Tally) Add(load policy.Load, revision int64) {
+func (t *Tally) Add(load wire.Load, revision int64) {
 	t.Total.Offered += load.Offered
 	t.Total.Admitted += load.Admitted
 	t.Total.Throttled += load.Throttled
@@ -241,5 +241,5 @@ func (t *Tally) Add(load policy.Load, revision int64) {
 	if load.Admitted >= t.Busiest.Admitted {
 		t.Busiest = load
 	}
-	t.Census = policy.Census{Agents: t.Census.Agents + 1, Demand: t.Census.Demand + demand(load), Revision: max(t.Census.Revision, revision)}
+	t.Census = wire.Census{Agents: t.Census.Agents + 1, Demand: t.Census.Demand + demand(load), Revision: max(t.Census.Revision, revision)}
 }

@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -26,16 +26,16 @@ const (
 // admitted that the census does not yet count.
 type account struct {
 	quota  quota
-	census policy.Census
+	census wire.Census
 	share  float64 // zero while the agent waits to be counted
 
 	// skew turns the agent's time into the wall clock's, by which the fleet dates what it has spent.
 	skew time.Duration
 
 	opened   time.Duration
-	admitted float64      // the limiter's running total, when last read
-	own      policy.Spent // admitted, and not yet claimed
-	claim    policy.Claim
+	admitted float64    // the limiter's running total, when last read
+	own      wire.Spent // admitted, and not yet claimed
+	claim    wire.Claim
 	grants   []grant // the latest is last, after those that still hold it down
 }
 
@@ -43,7 +43,7 @@ type account struct {
 type grant struct {
 	since   time.Duration
 	share   float64
-	spent   policy.Spent
+	spent   wire.Spent
 	counted float64 // the part of the agent's claims that is in spent
 }
 
@@ -64,10 +64,10 @@ func (a *account) read(l *limiter.Limiter, now time.Duration) float64 {
 }
 
 // spentUnder is the agent's part of what the fleet has spent, plus all that the grant does not count.
-func (a *account) spentUnder(g grant, now time.Duration) policy.Spent {
+func (a *account) spentUnder(g grant, now time.Duration) wire.Spent {
 	now += a.skew
 	fleet := a.quota.advance(g.spent, now)
-	mine := policy.Spent{Used: g.share*fleet.Used + a.own.Used, Before: g.share*fleet.Before + a.own.Before, At: int64(now)}
+	mine := wire.Spent{Used: g.share*fleet.Used + a.own.Used, Before: g.share*fleet.Before + a.own.Before, At: int64(now)}
 	return a.quota.charge(mine, a.claim.Total-g.counted, min(now, time.Duration(a.claim.At)))
 }
 

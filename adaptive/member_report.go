@@ -6,13 +6,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 // Report adds to a load from Measure the answers to show, and any claim on a quota. It also says whether
 // the result is news. Call it every MeasureEvery while there is traffic, or the Member is Unsettled.
-func (m *Member) Report(load policy.Load, l *limiter.Limiter, stats *limiter.Stats, now time.Duration) (report policy.Load, changed bool) {
+func (m *Member) Report(load wire.Load, l *limiter.Limiter, stats *limiter.Stats, now time.Duration) (report wire.Load, changed bool) {
 	load.Answers = m.answers(stats, now)
 	// Measure cannot tell a trickle from nothing, and a share that follows it would refuse that trickle.
 	if m.hasQuota || m.fixed && load.Offered == 0 {
@@ -22,8 +22,8 @@ func (m *Member) Report(load policy.Load, l *limiter.Limiter, stats *limiter.Sta
 	if m.hasQuota {
 		m.account.review(l, now)
 	}
-	if load.Answers == (policy.Answers{Measured: true}) && load.Offered == 0 {
-		load.Answers = policy.Answers{} // an idle policy takes no more room in a report than it must
+	if load.Answers == (wire.Answers{Measured: true}) && load.Offered == 0 {
+		load.Answers = wire.Answers{} // an idle policy takes no more room in a report than it must
 	}
 	for _, rate := range []*float64{&load.Offered, &load.Admitted, &load.Throttled, &load.Answers.Admitted, &load.Answers.Throttled, &load.Answers.Refused} {
 		*rate = shorten(*rate)
@@ -40,7 +40,7 @@ func shorten(rate float64) float64 {
 	return short
 }
 
-func (m *Member) answers(stats *limiter.Stats, now time.Duration) policy.Answers {
+func (m *Member) answers(stats *limiter.Stats, now time.Duration) wire.Answers {
 	admitted, throttled, refused := mark{at: now}, mark{at: now}, mark{at: now}
 	for r, cost := range stats.Cost {
 		kind := &refused
@@ -59,7 +59,7 @@ func (m *Member) answers(stats *limiter.Stats, now time.Duration) policy.Answers
 		throttled.requests, throttled.cost = throttled.requests+requests, throttled.cost+stats.AwaitedRate
 		refused.requests, refused.cost = refused.requests-requests, refused.cost-stats.AwaitedRate
 	}
-	answers := policy.Answers{
+	answers := wire.Answers{
 		Measured:  true,
 		Admitted:  m.admitted.follow(admitted, kindPatience),
 		Throttled: m.throttled.follow(throttled, kindPatience),
@@ -68,7 +68,7 @@ func (m *Member) answers(stats *limiter.Stats, now time.Duration) policy.Answers
 	// A rare kind of answer is slow to be missed, but has plainly ended once all of them have.
 	requests := admitted.requests + throttled.requests + refused.requests
 	if m.answered.follow(mark{now, requests, requests}, trafficPatience) == 0 {
-		return policy.Answers{Measured: true}
+		return wire.Answers{Measured: true}
 	}
 	return answers
 }
@@ -80,7 +80,7 @@ func (m *Member) Unsettled() bool {
 
 // followQuota keeps an account for as long as a controller keeps the fleet's. That is at the
 // policy's rate, so under a pin the agents share only the pinned rate.
-func (m *Member) followQuota(s *policy.Setting, share float64, pinned bool) {
+func (m *Member) followQuota(s *wire.Setting, share float64, pinned bool) {
 	q, isQuota := quotaOf(s)
 	m.hasQuota = isQuota && s.Census.Spent.At != 0 && !pinned
 	if !m.hasQuota {
@@ -109,9 +109,9 @@ func (m *Member) Enforce(l *limiter.Limiter, params limiter.Params, now time.Dur
 }
 
 // ClaimAll is for an agent that is about to leave. It claims even what would not be worth a write.
-func (m *Member) ClaimAll(l *limiter.Limiter, now time.Duration) policy.Claim {
+func (m *Member) ClaimAll(l *limiter.Limiter, now time.Duration) wire.Claim {
 	if !m.hasQuota {
-		return policy.Claim{}
+		return wire.Claim{}
 	}
 	m.account.read(l, now)
 	m.account.claimOwn()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -17,7 +18,7 @@ type meter struct {
 	random *rand.Rand
 	stats  limiter.Stats
 	now    time.Duration
-	load   policy.Load
+	load   wire.Load
 }
 
 func (m *meter) run(rate float64, span time.Duration) (reports int) {
@@ -54,13 +55,13 @@ func TestSharesAddUpHoweverStaleTheCensus(t *testing.T) {
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		p := policy.Policy{Rate: perSecond(1000)}
-		setting, members := p.Start(), make([]adaptive.Member, 1+r.IntN(20))
+		setting, members := wire.Start(p), make([]adaptive.Member, 1+r.IntN(20))
 		var revision int64
 		for round := range 30 {
 			var tally adaptive.Tally
 			for i := range members {
 				offered := float64(r.IntN(3) * r.IntN(300))
-				load := policy.Load{Offered: offered, Admitted: offered * r.Float64()}
+				load := wire.Load{Offered: offered, Admitted: offered * r.Float64()}
 				revision++
 				members[i].Reported(load, revision)
 				tally.Add(load, revision)
@@ -70,7 +71,7 @@ func TestSharesAddUpHoweverStaleTheCensus(t *testing.T) {
 			}
 			var sum float64
 			for i := range members {
-				rate := members[i].Params(setting, policy.Override{}, 0).Rule.Rate
+				rate := members[i].Params(setting, wire.Override{}, 0).Rule.Rate
 				if sum += rate; rate <= 0 {
 					t.Fatalf("seed %d: a share of %v", seed, rate)
 				}
@@ -84,26 +85,26 @@ func TestSharesAddUpHoweverStaleTheCensus(t *testing.T) {
 
 func TestWithNoControllerAnAgentHoldsAndThenEases(t *testing.T) {
 	p := adapting(1000, policy.Adapt{CPU: 0.8})
-	setting := p.Start()
+	setting := wire.Start(p)
 	setting.SetRate(200)
 	var m adaptive.Member
 	for orphaned, rate := range map[time.Duration]float64{0: 200, adaptive.Grace: 200, adaptive.Grace + time.Minute: 600, time.Hour: 1000} {
-		if got := m.Params(setting, policy.Override{}, orphaned).Rule.Rate; got != rate {
+		if got := m.Params(setting, wire.Override{}, orphaned).Rule.Rate; got != rate {
 			t.Errorf("after %v: %v/s, want %v/s", orphaned, got, rate)
 		}
 	}
-	if got := m.Params(setting, policy.Override{Pin: perSecond(7), Shadow: true}, time.Hour); got.Rule.Rate != 7 || !got.Shadow {
+	if got := m.Params(setting, wire.Override{Pin: perSecond(7), Shadow: true}, time.Hour); got.Rule.Rate != 7 || !got.Shadow {
 		t.Errorf("under an override: %+v", got)
 	}
 }
 
 func TestAKeyedRedisPolicyFallsBackToAnEqualShare(t *testing.T) {
 	p := policy.Policy{Name: "p", Rate: perSecond(10), Scope: policy.Redis, Key: policy.Source{Kind: policy.FromIP}}
-	setting := p.Start()
-	setting.Census = policy.Census{Agents: 4, Demand: 1000, Revision: 1}
+	setting := wire.Start(p)
+	setting.Census = wire.Census{Agents: 4, Demand: 1000, Revision: 1}
 	var m adaptive.Member
-	m.Reported(policy.Load{Offered: 900, Admitted: 900}, 1)
-	if got := m.Params(setting, policy.Override{Pin: perSecond(7)}, 0); got.Rule.Rate != 7 || got.Shared.Share != 0.25 {
+	m.Reported(wire.Load{Offered: 900, Admitted: 900}, 1)
+	if got := m.Params(setting, wire.Override{Pin: perSecond(7)}, 0); got.Rule.Rate != 7 || got.Shared.Share != 0.25 {
 		t.Errorf("got %+v, %+v", got.Rule, got.Shared)
 	}
 }
@@ -134,7 +135,7 @@ func TestOnlyAThrottledAgentWithAGuardAtWorkReportsTimed(t *testing.T) {
 		"no guard":         {policy.Adapt{CPU: 0.8}, 100, 1, false},
 	} {
 		m, p := meter{random: rand.New(rand.NewPCG(1, 1))}, adapting(100, c.adapt)
-		m.Params(p.Start(), policy.Override{}, 0)
+		m.Params(wire.Start(p), wire.Override{}, 0)
 		for range 10 {
 			m.stats.Cost[limiter.OverRate] += c.throttled
 			m.stats.Latency.Sum += c.latency

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -91,14 +92,14 @@ func TestWithItsSignalMissingARateEasesToNone(t *testing.T) {
 
 func TestWithNoControllerAnAgentEasesToNoRate(t *testing.T) {
 	p := rateless(policy.Adapt{CPU: 0.8})
-	cut := p.Start()
+	cut := wire.Start(p)
 	cut.SetRate(200)
 	var m adaptive.Member
 	for orphaned, rate := range map[time.Duration]float64{0: 200, adaptive.Grace: 200, adaptive.Grace + time.Minute: 400, time.Hour: 0} {
-		if got := m.Params(cut, policy.Override{}, orphaned).Rule; got.Rate != rate || got.Unlimited != (rate == 0) {
+		if got := m.Params(cut, wire.Override{}, orphaned).Rule; got.Rate != rate || got.Unlimited != (rate == 0) {
 			t.Errorf("after %v: %+v, want %v/s", orphaned, got, rate)
 		}
-		if got := m.Params(p.Start(), policy.Override{}, orphaned).Rule; !got.Unlimited {
+		if got := m.Params(wire.Start(p), wire.Override{}, orphaned).Rule; !got.Unlimited {
 			t.Errorf("after %v with no rate: %+v", orphaned, got)
 		}
 	}
@@ -108,7 +109,7 @@ func TestAPinGivesARateToAPolicyWithNone(t *testing.T) {
 	p := rateless(policy.Adapt{P99: target})
 	var m adaptive.Member
 	for _, rate := range []float64{0, 7} {
-		if got := m.Params(p.Start(), policy.Override{Pin: perSecond(rate)}, time.Hour).Rule; got.Unlimited || got.Rate != rate {
+		if got := m.Params(wire.Start(p), wire.Override{Pin: perSecond(rate)}, time.Hour).Rule; got.Unlimited || got.Rate != rate {
 			t.Errorf("pinned at %v/s: %+v", rate, got)
 		}
 	}
@@ -145,7 +146,7 @@ func TestEditsThatAddOrRemoveTheRate(t *testing.T) {
 		"a ceiling is added after a cut": {rateless(cpu), rateless(ceiling), 300, 300},
 		"a ceiling is removed":           {rateless(ceiling), rateless(cpu), 900, 0},
 	} {
-		published := c.from.Start()
+		published := wire.Start(c.from)
 		published.SetRate(c.rate)
 		got := adaptive.New(c.to, &published).Step(adaptive.Input{}, 0).Setting
 		if got.Rate != c.want || got.HasRate() != (c.want > 0) {

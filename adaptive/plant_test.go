@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -34,7 +35,7 @@ type plant struct {
 	offered          float64
 	capacity         float64 // beyond which a guard refuses; zero for no guard
 	others           map[string]adaptive.Reading
-	override         policy.Override
+	override         wire.Override
 
 	random    *rand.Rand
 	now       time.Duration
@@ -48,13 +49,13 @@ type plant struct {
 func newPlant(t *testing.T, p policy.Policy, respond func(float64) float64) *plant {
 	return &plant{
 		t: t, law: adaptive.New(p, nil), signal: p.Signals()[0].Name, respond: respond, interval: sec,
-		offered: 3 * p.Rate.PerSecond(), rate: limit(p.Start()), random: rand.New(rand.NewPCG(1, 1)),
+		offered: 3 * p.Rate.PerSecond(), rate: limit(wire.Start(p)), random: rand.New(rand.NewPCG(1, 1)),
 		reading: adaptive.Reading{Missing: "not scraped yet"},
 	}
 }
 
 // limit is infinite if no rate applies.
-func limit(s policy.Setting) float64 {
+func limit(s wire.Setting) float64 {
 	if !s.HasRate() {
 		return math.Inf(1)
 	}
@@ -77,7 +78,7 @@ func (p *plant) run(span time.Duration) []adaptive.Decision {
 	from := len(p.decisions)
 	for end := p.now + span; p.now < end; {
 		p.now += sec
-		load := policy.Load{Offered: p.offered, Admitted: min(p.offered, p.rate), Throttled: max(0, p.offered-p.rate)}
+		load := wire.Load{Offered: p.offered, Admitted: min(p.offered, p.rate), Throttled: max(0, p.offered-p.rate)}
 		if p.capacity > 0 {
 			load.Admitted = min(load.Admitted, p.capacity)
 		}

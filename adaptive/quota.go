@@ -3,6 +3,7 @@ package adaptive
 import (
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -30,7 +31,7 @@ type quota struct {
 }
 
 // quotaOf reports false for a policy whose agents share only the rate.
-func quotaOf(s *policy.Setting) (quota, bool) {
+func quotaOf(s *wire.Setting) (quota, bool) {
 	p := &s.Policy
 	if !p.Shared() || p.Scope == policy.Redis || !p.Key.IsZero() || p.Adapt != nil || s.Rate <= 0 {
 		return quota{}, false
@@ -60,12 +61,12 @@ func (q quota) afterEdit(old quota, used float64) float64 {
 }
 
 // advance gives what is still spent at a later time.
-func (q quota) advance(s policy.Spent, now time.Duration) policy.Spent {
+func (q quota) advance(s wire.Spent, now time.Duration) wire.Spent {
 	then := time.Duration(s.At)
 	if now <= then {
 		return s
 	}
-	later := policy.Spent{At: int64(now)}
+	later := wire.Spent{At: int64(now)}
 	switch {
 	case q.window == 0:
 		later.Used = max(0, s.Used-q.rate*(now-then).Seconds())
@@ -78,9 +79,9 @@ func (q quota) advance(s policy.Spent, now time.Duration) policy.Spent {
 }
 
 // charge adds a cost that was admitted at some time, which may be before s.At.
-func (q quota) charge(s policy.Spent, cost float64, at time.Duration) policy.Spent {
+func (q quota) charge(s wire.Spent, cost float64, at time.Duration) wire.Spent {
 	s = q.advance(s, at)
-	added := policy.Spent{Used: cost, At: int64(at)}
+	added := wire.Spent{Used: cost, At: int64(at)}
 	if q.window > 0 {
 		added = q.advance(added, time.Duration(s.At))
 	}
@@ -89,7 +90,7 @@ func (q quota) charge(s policy.Spent, cost float64, at time.Duration) policy.Spe
 }
 
 // taken is how much of the size s holds, at its own time.
-func (q quota) taken(s policy.Spent) float64 {
+func (q quota) taken(s wire.Spent) float64 {
 	if !q.sliding {
 		return s.Used
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 const day = 24 * time.Hour
@@ -163,7 +163,7 @@ func TestOverlappingPartitionsAdmitAtMostTwiceTheRate(t *testing.T) {
 		for _, next := range f.agents[:5] {
 			// The load moves to the agent that is next to be cut off, which is the worst case.
 			offered := math.Pow(10, 5*f.random.Float64())
-			f.store(next, policy.Load{Offered: offered, Admitted: offered})
+			f.store(next, wire.Load{Offered: offered, Admitted: offered})
 			f.count()
 			next.cutOff = true
 			next.Lapsed()

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -45,7 +46,7 @@ type Demand struct {
 	Policy *policy.Policy
 	// Agents is zero when the reports cannot be had.
 	Agents   int
-	Load     policy.Load
+	Load     wire.Load
 	Readings map[string]Reading
 	// Reason and Signal are those of the law's latest decision.
 	Reason Reason

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -22,7 +23,7 @@ func newScaling(t *testing.T, adapt policy.Adapt) *scaling {
 	return &scaling{t: t, Demand: adaptive.Demand{Policy: p, Agents: 10, Reason: adaptive.Steady}}
 }
 
-func (s *scaling) set(load policy.Load, signal string, value float64) {
+func (s *scaling) set(load wire.Load, signal string, value float64) {
 	s.Load, s.Signal, s.Readings = load, signal, map[string]adaptive.Reading{signal: {Value: value}}
 }
 
@@ -41,17 +42,17 @@ func (s *scaling) expect(when string, after time.Duration, want int) {
 func TestReplicasFromCPU(t *testing.T) {
 	s := newScaling(t, policy.Adapt{CPU: 0.8, MaxRate: policy.Rate{Count: 5000, Period: time.Second}})
 	// A replica could do 100/s flat out, so it is planned for 68/s.
-	s.set(policy.Load{Offered: 400, Admitted: 400}, "cpu", 0.4)
+	s.set(wire.Load{Offered: 400, Admitted: 400}, "cpu", 0.4)
 	s.expect("with room to spare", time.Minute, 6)
 	s.Forecast = 1000
 	s.expect("with a rise forecast", time.Minute, 15)
 	s.Forecast = math.NaN()
-	s.set(policy.Load{Offered: 3000, Admitted: 800, Throttled: 2200}, "cpu", 0.8)
+	s.set(wire.Load{Offered: 3000, Admitted: 800, Throttled: 2200}, "cpu", 0.8)
 	s.expect("while refusing", time.Minute, 45)
 	s.Load.Offered, s.Load.Throttled = 9000, 8200
 	s.expect("beyond max_rate", time.Minute, 74)
 	s.Agents = 1
-	s.set(policy.Load{Offered: 0.1, Admitted: 0.1}, "cpu", 0.02)
+	s.set(wire.Load{Offered: 0.1, Admitted: 0.1}, "cpu", 0.02)
 	s.expect("through an idle night", 8*time.Hour, 1)
 	s.Forecast = 400
 	s.expect("before the morning", time.Minute, 6)
@@ -60,16 +61,16 @@ func TestReplicasFromCPU(t *testing.T) {
 func TestReplicasForAPolicyWithNoRate(t *testing.T) {
 	s := newScaling(t, policy.Adapt{CPU: 0.8})
 	s.Policy.Rate = policy.Rate{}
-	s.set(policy.Load{Offered: 3000, Admitted: 800, Throttled: 2200}, "cpu", 0.8)
+	s.set(wire.Load{Offered: 3000, Admitted: 800, Throttled: 2200}, "cpu", 0.8)
 	s.expect("while refusing", time.Minute, 45)
 }
 
 func TestReplicasHoldWithoutDataOrUnderOverload(t *testing.T) {
 	s := newScaling(t, policy.Adapt{CPU: 0.8})
-	s.set(policy.Load{Offered: 2000, Admitted: 800, Throttled: 1200}, "cpu", 0.8)
+	s.set(wire.Load{Offered: 2000, Admitted: 800, Throttled: 1200}, "cpu", 0.8)
 	s.expect("throttled", time.Minute, 30)
 
-	s.Load, s.Forecast = policy.Load{Offered: 100, Admitted: 100}, 1
+	s.Load, s.Forecast = wire.Load{Offered: 100, Admitted: 100}, 1
 	for name, reading := range map[string]adaptive.Reading{
 		"failed": {Missing: "503"}, "NaN": {Value: math.NaN()}, "stale": {Value: 0.1, Age: time.Hour},
 	} {
@@ -78,11 +79,11 @@ func TestReplicasHoldWithoutDataOrUnderOverload(t *testing.T) {
 	}
 	s.Readings = nil
 	s.expect("empty", time.Hour, 30)
-	s.set(policy.Load{Offered: 900, Admitted: 900}, "cpu", 0.9)
+	s.set(wire.Load{Offered: 900, Admitted: 900}, "cpu", 0.9)
 	s.expect("over target, with a low forecast", time.Hour, 30)
-	s.set(policy.Load{Offered: math.NaN()}, "cpu", 0.1)
+	s.set(wire.Load{Offered: math.NaN()}, "cpu", 0.1)
 	s.expect("with a load that is no number", time.Hour, 30)
-	s.set(policy.Load{Offered: 100, Admitted: 100}, "cpu", 0.1)
+	s.set(wire.Load{Offered: 100, Admitted: 100}, "cpu", 0.1)
 	s.Agents = 0
 	s.expect("with no reports", time.Hour, 30)
 	s.Agents = 10
@@ -91,29 +92,29 @@ func TestReplicasHoldWithoutDataOrUnderOverload(t *testing.T) {
 
 func TestReplicasFromTheGuard(t *testing.T) {
 	s := newScaling(t, policy.Adapt{P99: policy.Duration(time.Second)})
-	s.set(policy.Load{Offered: 300, Admitted: 300}, "p99", 0.1)
+	s.set(wire.Load{Offered: 300, Admitted: 300}, "p99", 0.1)
 	s.expect("before any limit was met", time.Hour, 10)
 	s.Agents = 13
 	s.expect("during a rollout", 5*time.Minute, 10)
 	s.expect("once the fleet has stayed larger", 10*time.Minute, 13)
 	s.Agents = 10
-	s.set(policy.Load{Offered: 2000, Admitted: 1000}, "p99", 0.8)
+	s.set(wire.Load{Offered: 2000, Admitted: 1000}, "p99", 0.8)
 	s.expect("shedding", time.Minute, 24)
 	s.Agents = 24
-	s.set(policy.Load{Offered: 2000, Admitted: 2000}, "p99", 0.2)
+	s.set(wire.Load{Offered: 2000, Admitted: 2000}, "p99", 0.2)
 	s.expect("scaled up", time.Hour, 24)
 
-	s.set(policy.Load{Offered: 2000, Admitted: 1200}, "p99", 0.8)
+	s.set(wire.Load{Offered: 2000, Admitted: 1200}, "p99", 0.8)
 	s.expect("while each replica is half as fast", 10*time.Minute, 48)
 	s.Agents = 48
-	s.set(policy.Load{Offered: 2000, Admitted: 2000}, "p99", 0.2)
+	s.set(wire.Load{Offered: 2000, Admitted: 2000}, "p99", 0.2)
 	s.expect("hours later", 6*time.Hour, 24)
 }
 
 func TestReplicasDoNotRunAwayOnASharedLimit(t *testing.T) {
 	s := newScaling(t, policy.Adapt{Signals: []policy.Signal{{Name: "database", Query: "q", Target: 1}}})
 	s.Reason = adaptive.AtTarget
-	s.set(policy.Load{Offered: 2000, Admitted: 1000, Throttled: 1000}, "database", 0.95)
+	s.set(wire.Load{Offered: 2000, Admitted: 1000, Throttled: 1000}, "database", 0.95)
 	s.expect("at the limit", time.Minute, 24)
 	s.Agents = 24
 	for range 20 {

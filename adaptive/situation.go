@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -19,11 +19,11 @@ const (
 type situation struct {
 	now, elapsed time.Duration
 	changed, cut time.Duration // as in Law
-	setting      *policy.Setting
+	setting      *wire.Setting
 	// rate is the limit in force: infinite if there is none.
 	rate float64
 	// load is in the units of the rate. For a rate per key, only its proportions mean anything.
-	load     policy.Load
+	load     wire.Load
 	demand   float64
 	admitted *history
 	// held is whether the rate is refusing or delaying requests.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -92,7 +93,7 @@ func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
 func TestBurstsAreGivenRoomThoughTheirMeanIsLow(t *testing.T) {
 	law := adaptive.New(adapting(100, custom(1)), nil)
 	in := adaptive.Input{Readings: map[string]adaptive.Reading{"s": {Value: 0.05, Interval: sec}}}
-	in.Fleet.Add(policy.Load{Offered: 80, Admitted: 40, Throttled: 40}, 1)
+	in.Fleet.Add(wire.Load{Offered: 80, Admitted: 40, Throttled: 40}, 1)
 	var d adaptive.Decision
 	for now := sec; now < time.Minute; now += sec {
 		d = law.Step(in, now)
@@ -105,7 +106,7 @@ func TestBurstsAreGivenRoomThoughTheirMeanIsLow(t *testing.T) {
 func TestCPUFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
 	cpu := adapting(100, policy.Adapt{CPU: 0.8})
 	p := newPlant(t, cpu, func(admitted float64) float64 { return admitted / 1000 })
-	p.law, p.interval, p.window, p.offered = adaptive.New(cpu, new(cpu.Start())), 15*sec, 60*sec, 10
+	p.law, p.interval, p.window, p.offered = adaptive.New(cpu, new(wire.Start(cpu))), 15*sec, 60*sec, 10
 	p.run(31 * sec)
 	if p.offered = 1000; rises(p.run(10*sec)) > 0 {
 		t.Errorf("raised on CPU that was read at 10/s: %v", p.last())
@@ -140,7 +141,7 @@ func TestANewLeaderDoesNotCutForABacklogThatIsDraining(t *testing.T) {
 
 func TestADecisionSpeaksInThePolicysUnit(t *testing.T) {
 	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 100, Period: time.Minute}}
-	d := adaptive.Decision{Setting: p.Start(), Previous: 2.5, Reason: adaptive.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
+	d := adaptive.Decision{Setting: wire.Start(p), Previous: 2.5, Reason: adaptive.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
 	if want := "Cut from 150/m to 100/m: s is 2 against a target of 1."; d.String() != want {
 		t.Errorf("got %q, want %q", d, want)
 	}

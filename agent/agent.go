@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -49,9 +50,9 @@ type Agent struct {
 	mu       sync.Mutex
 	sources  sources
 	limiters []*Limiter
-	receipt  policy.Receipt // the latest sent
-	spare    *Limiter       // stands for every name past maxLimiters
-	review   *time.Timer    // calls enforceAll
+	receipt  wire.Receipt // the latest sent
+	spare    *Limiter     // stands for every name past maxLimiters
+	review   *time.Timer  // calls enforceAll
 	closed   bool
 	unlogged []func() // see unlock
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -47,5 +48,5 @@ func (a *Agent) RemovePolicies(names ...string) {
 func (s *sources) dropCode(names map[string]bool) {
 	s.code = slices.DeleteFunc(s.code, func(p policy.Policy) bool { return names[p.Name] })
 	s.fromCode = maps.Clone(s.fromCode) // the view shares it
-	maps.DeleteFunc(s.fromCode, func(name string, _ *policy.Setting) bool { return names[name] })
+	maps.DeleteFunc(s.fromCode, func(name string, _ *wire.Setting) bool { return names[name] })
 }

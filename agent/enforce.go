@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/watch"
 )
 
 // settings are by policy name. Neither the map nor a Setting in it is ever changed.
-type settings = map[string]*policy.Setting
+type settings = map[string]*wire.Setting
 
 // sources is the latest from each place that policies come from.
 type sources struct {
@@ -29,7 +30,7 @@ type sources struct {
 // view is a set of policies and their overrides.
 type view struct {
 	settings  settings
-	overrides policy.Overrides
+	overrides wire.Overrides
 }
 
 // followCode brings the policies given in code up to date, and returns how soon to do so again.
@@ -43,7 +44,7 @@ func (s *sources) followCode(now time.Time) (wait time.Duration) {
 		}
 		if all[p.Name] = s.fromCode[p.Name]; all[p.Name] == nil || len(p.Schedule) > 0 {
 			inForce := p.At(now)
-			all[p.Name] = new(inForce.Start())
+			all[p.Name] = new(wire.Start(inForce))
 		}
 	}
 	s.fromCode = all
@@ -89,7 +90,7 @@ func (a *Agent) update(change func(*sources)) {
 
 // nextChange is how long until time alone changes a limit: an override expires, or an orphaned
 // rate eases a step.
-func nextChange(overrides policy.Overrides, orphaned time.Duration, now time.Time) time.Duration {
+func nextChange(overrides wire.Overrides, orphaned time.Duration, now time.Time) time.Duration {
 	wait := limiter.Forever
 	for _, o := range overrides {
 		if o.Active(now) {
@@ -114,10 +115,10 @@ func (s *sources) orphaned(now time.Time) time.Duration {
 // basis is what a limiter's parameters were worked out from.
 type basis struct {
 	skew     time.Duration
-	setting  *policy.Setting
-	override policy.Override // the effect of those in force
-	easing   time.Duration   // how long orphaned, once that matters
-	reported int64           // the revision of the agent's latest report
+	setting  *wire.Setting
+	override wire.Override // the effect of those in force
+	easing   time.Duration // how long orphaned, once that matters
+	reported int64         // the revision of the agent's latest report
 }
 
 // enforce needs mu.

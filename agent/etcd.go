@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -90,7 +91,7 @@ func (a *Agent) report() {
 	const longestName = 256 // more than any policy's
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	loads := make(map[string]policy.Load)
+	loads := make(map[string]wire.Load)
 	for _, known := range []bool{true, false} {
 		for _, l := range a.limiters {
 			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < policy.MaxPolicies {
@@ -98,7 +99,7 @@ func (a *Agent) report() {
 			}
 		}
 	}
-	a.registration.Report(policy.Report{Loads: loads})
+	a.registration.Report(wire.Report{Loads: loads})
 }
 
 // handOver gives the controller a moment to count what this agent has used of each quota, which
@@ -130,7 +131,7 @@ func (a *Agent) claimAll() (waiting bool) {
 }
 
 // reported updates the shares too, since the setting that counts a report can arrive first.
-func (a *Agent) reported(report policy.Report, revision int64) {
+func (a *Agent) reported(report wire.Report, revision int64) {
 	a.update(func(*sources) {
 		for _, l := range a.limiters {
 			if revision == 0 {

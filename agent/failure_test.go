@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -38,14 +39,14 @@ func startCluster(t *testing.T, policies ...string) *cluster {
 
 func (c *cluster) publish(policies ...string) {
 	c.t.Helper()
-	var all []policy.Setting
+	var all []wire.Setting
 	for _, p := range parse(c.t, policies...) {
-		all = append(all, p.Start())
+		all = append(all, wire.Start(p))
 	}
 	c.publishSettings(all...)
 }
 
-func (c *cluster) publishSettings(all ...policy.Setting) {
+func (c *cluster) publishSettings(all ...wire.Setting) {
 	c.t.Helper()
 	testserver.Eventually(c.t, "publishing", func() bool {
 		var err error
@@ -202,7 +203,7 @@ func TestOverrideAppliesAndExpiresWithControllerAndEtcdDown(t *testing.T) {
 	l := a.Limiter("p")
 	c.term.Resign()
 	testserver.Eventually(t, "no controller", func() bool { return !a.Status().Controller })
-	pin := policy.Override{Pin: policy.Rate{Count: 2, Period: time.Second}, Expires: time.Now().Add(6 * time.Second)}
+	pin := wire.Override{Pin: policy.Rate{Count: 2, Period: time.Second}, Expires: time.Now().Add(6 * time.Second)}
 	if err := c.store.PutOverride(t.Context(), "p", pin); err != nil {
 		t.Fatal(err)
 	}
@@ -217,11 +218,11 @@ func TestNoControllerHoldsThenEasesToThePolicysRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const text = "name: p, rate: 100/s, adapt: {cpu: 80%}"
 		a := startWith(t, text)
-		l, cut := a.Limiter("p"), parse(t, text)[0].Start()
+		l, cut := a.Limiter("p"), wire.Start(parse(t, text)[0])
 		cut.SetRate(10)
-		pin := &policy.Override{Pin: policy.Rate{Count: 3, Period: time.Second}, Expires: time.Now().Add(25 * time.Second)}
+		pin := &wire.Override{Pin: policy.Rate{Count: 3, Period: time.Second}, Expires: time.Now().Add(25 * time.Second)}
 		a.update(func(s *sources) {
-			s.follow(&watch.Snapshot{Settings: settings{"p": &cut}, Overrides: map[string]*policy.Override{"p": pin}}, time.Now())
+			s.follow(&watch.Snapshot{Settings: settings{"p": &cut}, Overrides: map[string]*wire.Override{"p": pin}}, time.Now())
 		})
 		after := func(d time.Duration) { time.Sleep(d); synctest.Wait() }
 		after(25*time.Second - 1)
@@ -265,7 +266,7 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 		}
 		return tally().Total.Throttled > 100
 	})
-	setting := parse(t, used)[0].Start()
+	setting := wire.Start(parse(t, used)[0])
 	setting.Census = tally().Census
 	c.publishSettings(setting)
 	testserver.Eventually(t, "the split", func() bool {
@@ -344,13 +345,13 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 		})
 		return revision
 	}
-	publish := func(rate string, census policy.Census) {
-		setting := parse(t, "name: p, rate: "+rate)[0].Start()
+	publish := func(rate string, census wire.Census) {
+		setting := wire.Start(parse(t, "name: p, rate: "+rate)[0])
 		setting.Census = census
 		c.publishSettings(setting)
 	}
 	first := awaitReport()
-	publish("100/s", policy.Census{Agents: 10, Revision: first})
+	publish("100/s", wire.Census{Agents: 10, Revision: first})
 	awaitRate(t, l, 10)
 
 	// This census is of the one agent that was not cut off.
@@ -359,7 +360,7 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 		agents, err := c.store.Agents(t.Context())
 		return err == nil && len(agents) == 0
 	})
-	publish("200/s", policy.Census{Agents: 1, Revision: first + 1})
+	publish("200/s", wire.Census{Agents: 1, Revision: first + 1})
 	proxy.Heal()
 	awaitRate(t, l, 20)
 
@@ -368,6 +369,6 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 	awaitReport()
 
 	c.Ctl("del", "--prefix", "/flyball/agents/")
-	publish("300/s", policy.Census{Agents: 5, Revision: awaitReport()})
+	publish("300/s", wire.Census{Agents: 5, Revision: awaitReport()})
 	awaitRate(t, l, 60)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -33,7 +34,7 @@ const (
 // guardView is what operators are told of one guard. It takes on trouble at once, and otherwise
 // changes as seldom as it can, since each change is a write to etcd.
 type guardView struct {
-	shown policy.Guard // the zero value if there is nothing to tell
+	shown wire.Guard // the zero value if there is nothing to tell
 
 	// These count the measurements in a row for which the guard has been probing, has been in less
 	// trouble than is shown, and has had other figures or another routine reason.
@@ -79,29 +80,29 @@ func (v *guardView) rest(params *limiter.Params) {
 	}
 }
 
-func (v *guardView) show(g policy.Guard, patience int) {
+func (v *guardView) show(g wire.Guard, patience int) {
 	*v = guardView{shown: g, probing: v.probing, patience: patience}
 }
 
 // atRest clears the trouble of a guard whose traffic has stopped. A guard learns only from requests,
 // so it may still be as the last of them left it.
-func atRest(g policy.Guard, params *limiter.Params) policy.Guard {
+func atRest(g wire.Guard, params *limiter.Params) wire.Guard {
 	var fresh limiter.GuardStatus
 	if params.Shadow {
 		fresh.State = limiter.GuardObserving
 	}
-	resting := policy.Guard{State: fresh.State.String(), Reason: fresh.Reason.String(), Cap: g.Cap, Baseline: g.Baseline}
+	resting := wire.Guard{State: fresh.State.String(), Reason: fresh.Reason.String(), Cap: g.Cap, Baseline: g.Baseline}
 	if g.Compare(resting) == 0 {
 		return g
 	}
 	return resting
 }
 
-func record(status limiter.GuardStatus) policy.Guard {
+func record(status limiter.GuardStatus) wire.Guard {
 	if status.Cap == 0 {
-		return policy.Guard{}
+		return wire.Guard{}
 	}
-	return policy.Guard{
+	return wire.Guard{
 		State: status.State.String(), Reason: status.Reason.String(),
 		Cap: math.Ceil(status.Cap), Baseline: policy.Duration(twoDigits(status.Baseline)),
 	}
@@ -120,16 +121,16 @@ func near(a, b, factor float64) bool { return max(a, b) <= factor*min(a, b) }
 
 // guards is what operators are told of this agent's guards. If there are too many to list, those in
 // most trouble come first. It needs mu.
-func (a *Agent) guards() policy.Guards {
+func (a *Agent) guards() wire.Guards {
 	guarded := slices.DeleteFunc(slices.Clone(a.limiters), func(l *Limiter) bool { return l.meter.guard.shown.Cap == 0 })
 	slices.SortFunc(guarded, func(a, b *Limiter) int {
 		return cmp.Or(b.meter.guard.shown.Compare(a.meter.guard.shown), cmp.Compare(a.name, b.name))
 	})
-	guards := map[string]policy.Guard{}
-	for _, l := range guarded[:min(len(guarded), policy.MaxGuards)] {
+	guards := map[string]wire.Guard{}
+	for _, l := range guarded[:min(len(guarded), wire.MaxGuards)] {
 		guards[l.name] = l.meter.guard.shown
 	}
-	return policy.Guards{ByPolicy: guards}
+	return wire.Guards{ByPolicy: guards}
 }
 
 func (a *Agent) sendGuards() {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 func guardReason(t *testing.T, label string) limiter.GuardReason {
@@ -27,7 +27,7 @@ func guardReason(t *testing.T, label string) limiter.GuardReason {
 
 func routineReasons() []limiter.GuardReason {
 	return slices.DeleteFunc(limiter.GuardReasons(), func(r limiter.GuardReason) bool {
-		return r.String() == policy.GuardNeighbour || r.String() == policy.GuardOutOfReach
+		return r.String() == wire.GuardNeighbour || r.String() == wire.GuardOutOfReach
 	})
 }
 
@@ -77,8 +77,8 @@ func TestTroubleShowsAtOnceAndOutlastsALull(t *testing.T) {
 	calm := limiter.GuardStatus{Cap: 40}
 	for _, trouble := range []limiter.GuardStatus{
 		{State: limiter.GuardOverloaded, Cap: 8},
-		{State: limiter.GuardOverloaded, Reason: guardReason(t, policy.GuardNeighbour), Cap: 3},
-		{Reason: guardReason(t, policy.GuardOutOfReach), Cap: 40},
+		{State: limiter.GuardOverloaded, Reason: guardReason(t, wire.GuardNeighbour), Cap: 3},
+		{Reason: guardReason(t, wire.GuardOutOfReach), Cap: 40},
 	} {
 		var v guardView
 		v.follow(calm)
@@ -134,7 +134,7 @@ func TestGuardAndLoadComeToRestWhenTrafficStops(t *testing.T) {
 		a.mu.Lock()
 		l.meter.stats.Guard.State = limiter.GuardOverloaded // as an overload would leave it
 		a.mu.Unlock()
-		shown := func(after time.Duration) (string, policy.Load) {
+		shown := func(after time.Duration) (string, wire.Load) {
 			time.Sleep(after)
 			a.mu.Lock()
 			defer a.mu.Unlock()
@@ -143,7 +143,7 @@ func TestGuardAndLoadComeToRestWhenTrafficStops(t *testing.T) {
 		if state, load := shown(time.Second); state != "overloaded" || load.Offered == 0 {
 			t.Errorf("3s after the traffic: %s, %+v", state, load)
 		}
-		if state, load := shown(4 * time.Second); state != "calm" || load != (policy.Load{}) {
+		if state, load := shown(4 * time.Second); state != "calm" || load != (wire.Load{}) {
 			t.Errorf("7s after the traffic: %s, %+v", state, load)
 		}
 		a.wantMetrics(`flyball_guard_state{policy="p",state="calm"} 1`, `flyball_guard_state{policy="p",state="overloaded"} 0`)
@@ -168,14 +168,14 @@ func TestTrickleIsNotTakenForAStop(t *testing.T) {
 
 func TestTooManyGuardsListsThoseInTrouble(t *testing.T) {
 	a := &Agent{}
-	for i := range 2 * policy.MaxGuards {
+	for i := range 2 * wire.MaxGuards {
 		l := &Limiter{name: fmt.Sprintf("p%03d", i)}
 		l.meter.guard.follow(limiter.GuardStatus{Cap: 40})
 		a.limiters = append(a.limiters, l)
 	}
 	last := a.limiters[len(a.limiters)-1]
 	last.meter.guard.follow(limiter.GuardStatus{State: limiter.GuardOverloaded, Cap: 8})
-	if got := a.guards().ByPolicy; len(got) != policy.MaxGuards || got[last.name].State != "overloaded" {
+	if got := a.guards().ByPolicy; len(got) != wire.MaxGuards || got[last.name].State != "overloaded" {
 		t.Errorf("lists %d, with %+v for the overloaded one", len(got), got[last.name])
 	}
 }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/topkeys"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -29,8 +29,8 @@ const (
 // a while it is left alone, so that an idle agent costs the same with any number of policies.
 type meter struct {
 	member   adaptive.Member
-	load     policy.Load   // as the law needs it
-	report   policy.Load   // the same, with all else that the controller is told
+	load     wire.Load     // as the law needs it
+	report   wire.Load     // the same, with all else that the controller is told
 	stats    limiter.Stats // the latest read
 	quiet    int           // measurements since the last traffic
 	reported int64         // the revision of the latest report
@@ -123,7 +123,7 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 		m.awaited = int(silence(m.load) / adaptive.MeasureEvery)
 	}
 	if m.stopped() {
-		m.load = policy.Load{} // a Member cannot tell a last small step down from chance
+		m.load = wire.Load{} // a Member cannot tell a last small step down from chance
 	}
 	if m.quiet == 2 && m.load.Offered == 0 {
 		m.quiet = sleepAfter // there is no reported load to take back
@@ -133,7 +133,7 @@ func (l *Limiter) measure(now time.Duration) (changed bool) {
 }
 
 // silence is how long a load must be absent to have stopped.
-func silence(load policy.Load) time.Duration {
+func silence(load wire.Load) time.Duration {
 	if load.Offered*longestSilence.Seconds() <= missedRequests {
 		return longestSilence
 	}

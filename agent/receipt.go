@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -29,9 +29,9 @@ func (a *Agent) reviewRefusals() {
 	if !changed || a.registration == nil {
 		return
 	}
-	refused := map[string][]policy.RefusedKey{}
+	refused := map[string][]wire.RefusedKey{}
 	for _, l := range a.limiters {
-		if top := l.refused.Top(); len(top) > 0 && len(refused) < policy.MaxRefusedPolicies {
+		if top := l.refused.Top(); len(top) > 0 && len(refused) < wire.MaxRefusedPolicies {
 			refused[l.name] = top
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
-func (f *fixture) shown(l *Limiter) policy.Load {
+func (f *fixture) shown(l *Limiter) wire.Load {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return l.meter.report.Shown()
@@ -47,7 +47,7 @@ func TestShownLoadAgreesWithTheAnswersAndEndsWithThem(t *testing.T) {
 					t.Errorf("shown %+v, but %v/s were admitted and %v/s refused", got, admitted, refused)
 				}
 				time.Sleep(c.stops - time.Second)
-				if got := a.shown(l); got != (policy.Load{}) {
+				if got := a.shown(l); got != (wire.Load{}) {
 					t.Errorf("shown %+v, %v after the last request", got, c.stops)
 				}
 			})

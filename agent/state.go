@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -96,14 +97,14 @@ func (a *Agent) saveLoop(ctx context.Context, path string) {
 func encodeState(v view) ([]byte, error) {
 	s := state{Version: policy.Version, Overrides: map[string]json.RawMessage{}}
 	for _, setting := range v.settings {
-		record, err := policy.Encode(setting)
+		record, err := wire.Encode(setting)
 		if err != nil {
 			return nil, err
 		}
 		s.Settings = append(s.Settings, record)
 	}
 	for name, override := range v.overrides {
-		record, err := policy.Encode(override)
+		record, err := wire.Encode(override)
 		if err != nil {
 			return nil, err
 		}
@@ -127,16 +128,16 @@ func decodeState(data []byte) (view, error) {
 	if s.Version != policy.Version {
 		return view{}, fmt.Errorf("it has version %d, and this release reads version %d", s.Version, policy.Version)
 	}
-	v := view{settings{}, map[string]*policy.Override{}}
+	v := view{settings{}, map[string]*wire.Override{}}
 	for i, record := range s.Settings {
-		setting, err := policy.DecodeSetting(record)
+		setting, err := wire.Decode[wire.Setting](record)
 		if err != nil {
 			return view{}, fmt.Errorf("settings[%d]: %w", i, err)
 		}
 		v.settings[setting.Policy.Name] = &setting
 	}
 	for name, record := range s.Overrides {
-		override, err := policy.DecodeOverride(record)
+		override, err := wire.Decode[wire.Override](record)
 		if err != nil {
 			return view{}, fmt.Errorf("overrides[%q]: %w", name, err)
 		}

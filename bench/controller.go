@@ -17,7 +17,7 @@ import (
 	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/signals"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -88,16 +88,16 @@ func reportRestlessly(t *scope.T, store *etcdstore.Store) {
 	ctx, stop := context.WithCancel(context.Background())
 	t.Cleanup(stop)
 	for id := range tickAgents {
-		registration := store.Register("agent-"+strconv.Itoa(id), func(policy.Report, int64) {})
+		registration := store.Register("agent-"+strconv.Itoa(id), func(wire.Report, int64) {})
 		t.Cleanup(registration.Close)
 		go func() {
 			for ; ctx.Err() == nil; time.Sleep(time.Second) {
-				loads := make(map[string]policy.Load, tickPolicies)
+				loads := make(map[string]wire.Load, tickPolicies)
 				for i := range tickPolicies {
 					offered := 15 + 10*rand.Float64()
-					loads["p"+strconv.Itoa(i)] = policy.Load{Offered: offered, Admitted: 10, Throttled: offered - 10}
+					loads["p"+strconv.Itoa(i)] = wire.Load{Offered: offered, Admitted: 10, Throttled: offered - 10}
 				}
-				registration.Report(policy.Report{Loads: loads})
+				registration.Report(wire.Report{Loads: loads})
 			}
 		}()
 	}

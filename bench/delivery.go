@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -60,12 +61,12 @@ func deliveryRows() []row {
 // follower reports whether it has the setting with this rate, written at this revision.
 type follower func(rate float64, revision int64) bool
 
-func deliverySetting(rate float64) policy.Setting {
+func deliverySetting(rate float64) wire.Setting {
 	p := policy.Policy{
 		Name: deliveryPolicy, Rate: policy.Rate{Count: 500, Period: time.Second}, Scope: policy.Instance,
 		Adapt: &policy.Adapt{P99: policy.Duration(200 * time.Millisecond)},
 	}
-	setting := p.Start()
+	setting := wire.Start(p)
 	setting.SetRate(rate)
 	return setting
 }
@@ -77,7 +78,7 @@ func lead(t *scope.T, etcd *testserver.Etcd) {
 	t.Cleanup(store.Close)
 	term, err := store.Campaign(context.Background(), "bench")
 	t.Must(err)
-	_, err = term.Publish(context.Background(), []policy.Setting{deliverySetting(500)})
+	_, err = term.Publish(context.Background(), []wire.Setting{deliverySetting(500)})
 	t.Must(err)
 }
 
@@ -116,7 +117,7 @@ func deliveryP99(t *scope.T, writer *clientv3.Client, followers []follower) floa
 		}
 		time.Sleep(5 * time.Millisecond)
 		rate := float64(1000 + i)
-		value, err := policy.Encode(deliverySetting(rate))
+		value, err := wire.Encode(deliverySetting(rate))
 		t.Must(err)
 		start := time.Now()
 		written, err := writer.Put(ctx, deliveryKey, string(value))

@@ -15,6 +15,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -81,10 +82,10 @@ func publishFixed(t *scope.T, etcd *testserver.Etcd, policies int) {
 	term, err := store.Campaign(context.Background(), "bench")
 	t.Must(err)
 	defer term.Resign()
-	settings := make([]policy.Setting, policies)
+	settings := make([]wire.Setting, policies)
 	for i := range settings {
 		p := policy.Policy{Name: "p" + strconv.Itoa(i), Rate: policy.Rate{Count: 100, Period: time.Second}}
-		settings[i] = p.Start()
+		settings[i] = wire.Start(p)
 	}
 	_, err = term.Publish(context.Background(), settings)
 	t.Must(err)

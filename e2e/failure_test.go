@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -31,9 +32,9 @@ func startThrottled(t *testing.T) (*site, *runningController, *loadgen.Instance)
 	s := newSite(t, adaptivePolicy)
 	policies, err := policy.LoadFile(s.file)
 	testkit.Must(t, err)
-	setting := policies[0].Start()
+	setting := wire.Start(policies[0])
 	setting.SetRate(throttledRate)
-	value, err := policy.Encode(setting)
+	value, err := wire.Encode(setting)
 	testkit.Must(t, err)
 	s.etcd.Ctl("put", settingKey, string(value))
 	c, instance := s.startController(), s.startInstance(nil)
@@ -49,7 +50,7 @@ func (s *site) awaitPublished(text string) {
 	defer store.Close()
 	testserver.Eventually(s.t, "etcd's setting to have "+text, func() bool {
 		settings, _ := store.Settings(s.t.Context())
-		value, err := policy.Encode(settings["checkout"])
+		value, err := wire.Encode(settings["checkout"])
 		return err == nil && strings.Contains(string(value), text)
 	})
 }

@@ -4,7 +4,10 @@ import (
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// MaxPolicies is the most policies in one file, and the most loads in one Report.
+// Version is the format of the policy file.
+const Version = 1
+
+// MaxPolicies is the most policies in one file.
 const MaxPolicies = 10_000
 
 // LoadFile reads a policy file. See Parse.
@@ -33,7 +36,7 @@ type file struct {
 
 func (f *file) Validate() error {
 	var problems strictyaml.Problems
-	problems.Nest("version", checkVersion(f.Version, Version))
+	problems.Nest("version", strictyaml.CheckVersion(f.Version, Version))
 	return problems.Err()
 }
 

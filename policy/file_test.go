@@ -206,19 +206,6 @@ func TestErrorsNeverShowAnExceptionKey(t *testing.T) {
 	}
 }
 
-func TestIPExceptionsMatchHowRequestsAreKeyed(t *testing.T) {
-	setting := everyField()[1].Start()
-	rules := setting.Params(1).Exceptions
-	for client, key := range map[string]string{
-		"192.0.2.7": "192.0.2.7", "::ffff:198.51.100.4": "198.51.100.4", "2001:db8:0:1:ffff::1%eth0": "2001:db8:0:1::/64",
-	} {
-		got := policy.IPKey(netip.MustParseAddr(client))
-		if _, found := rules[got]; got != key || !found {
-			t.Errorf("%s has the key %s, want %s, one of %v", client, got, key, rules)
-		}
-	}
-}
-
 func TestPolicyCountLimit(t *testing.T) {
 	var file strings.Builder
 	file.WriteString("x-base: &base {rate: 5/s, adapt: {p99: 1s}}\npolicies:\n")
@@ -252,26 +239,4 @@ func TestDocumentedExamplesLoad(t *testing.T) {
 			t.Errorf("%s\n%v", example, err)
 		}
 	}
-}
-
-// Whatever the file loader accepts must survive etcd and be enforceable.
-func FuzzParse(f *testing.F) {
-	f.Add(read(f, everyFieldFile))
-	f.Add("x-a: &a {rate: 1/d}\npolicies: [{<<: *a, name: a}, {name: b, concurrency: 1}]")
-	f.Add("policies: [{name: a, rate: 1e15/366d, algorithm: fixed_window, adapt: {queue: 1}}]")
-	f.Add("policies: [{name: a, adapt: {p99: 1s}}, {name: b, concurrency: 2, adapt: {cpu: 1%, max_rate: 1/h}}]")
-	f.Fuzz(func(t *testing.T, text string) {
-		policies, _ := parse(text)
-		for _, p := range policies {
-			lowest, highest := p.Bounds()
-			for _, rate := range []float64{lowest, p.StartRate().PerSecond(), highest} {
-				setting := p.Start()
-				setting.SetRate(rate)
-				mustEnforce(t, setting)
-				if _, err := policy.DecodeSetting(encode(t, setting)); err != nil {
-					t.Fatal(err)
-				}
-			}
-		}
-	})
 }

@@ -1,5 +1,4 @@
-// Package policy defines what an operator writes (a Policy), what the controller publishes
-// (a Setting), what beats it (an Override) and what agents report back (a Report).
+// Package policy defines what an operator writes: the policy file.
 package policy
 
 import (

@@ -1,7 +1,6 @@
 package policy_test
 
 import (
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -97,25 +96,4 @@ func TestScheduleMistakes(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", event, err, want)
 		}
 	}
-}
-
-// FuzzSchedule checks that agents would accept whatever a valid schedule puts in force.
-func FuzzSchedule(f *testing.F) {
-	f.Add("{name: a, zone: Europe/Paris, days: [mon], from: 22:00, to: 06:00, min_rate: 900/s}", int64(1798498800))
-	f.Add("{name: a, zone: UTC, start: 2027-01-01 00:00, end: 2028-01-01 00:00:30, max_rate: 6000/m}", int64(1800000000))
-	f.Fuzz(func(t *testing.T, events string, seconds int64) {
-		policies, err := scheduled(events)
-		if err != nil {
-			return
-		}
-		for _, p := range []policy.Policy{policies[0], policies[0].At(time.Unix(seconds, 0))} {
-			stored, err := policy.Encode(p.Start())
-			if err != nil {
-				t.Fatal(err)
-			}
-			if read, err := policy.DecodeSetting(stored); err != nil || !reflect.DeepEqual(read.Policy.Schedule, p.Schedule) {
-				t.Fatalf("%s came back as %+v, %v", stored, read, err)
-			}
-		}
-	})
 }

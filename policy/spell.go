@@ -133,6 +133,12 @@ func carriedIPv4(addr netip.Addr) netip.Addr {
 	return addr
 }
 
+// KeyOf is the key of the requests that one of the policy's exceptions applies to.
+func (p *Policy) KeyOf(e Exception) string {
+	key, _ := p.exceptionKey(e.Key)
+	return p.Key.Spell(key)
+}
+
 // exceptionKey reads an exception's address or network. It is not ok if no request could match.
 func (p *Policy) exceptionKey(written string) (key string, ok bool) {
 	if p.Key.Kind != FromIP {

@@ -30,3 +30,31 @@ func TestBoundsAreDescribedAsWritten(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestRateSpellings(t *testing.T) {
+	for text, want := range map[string]string{
+		"0/s": "0/s", "100 / min": "100/m", "10/30s": "10/30s", "5/60s": "5/m", "1_000/hour": "1000/h", "2.5/1.5s": "2.5/1.5s",
+		"1e6/24h": "1000000/d", "1/7d": "1/7d", "1/90m": "1/1h30m", "1/10m": "1/10m", "3/ms": "3/1ms", "1/10h": "1/10h",
+	} {
+		if got, err := policy.ParseRate(text); err != nil || got.String() != want {
+			t.Errorf("%s: got %v, %v, want %s", text, got, err, want)
+		}
+	}
+	for _, text := range []string{"", "/s", "5/", "5/10", "1,000/s", "5/M", "5/-1s", "-0/s", "Inf/s", "1/999us", "1/400d"} {
+		if got, err := policy.ParseRate(text); err == nil {
+			t.Errorf("%q read as %v", text, got)
+		}
+	}
+}
+
+func FuzzParseRate(f *testing.F) {
+	f.Add("10/1h30m")
+	f.Add("0.25/2d")
+	f.Fuzz(func(t *testing.T, text string) {
+		if rate, err := policy.ParseRate(text); err == nil {
+			if again, err := policy.ParseRate(rate.String()); err != nil || again != rate {
+				t.Fatalf("%v came back as %v, %v", rate, again, err)
+			}
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -32,7 +33,7 @@ type fleet struct {
 	readings map[string]adaptive.Reading
 	revision int64
 	// published is the controller's latest write, and setting what has reached the agents.
-	published, setting policy.Setting
+	published, setting wire.Setting
 	status             Status
 }
 
@@ -42,7 +43,7 @@ type agent struct {
 	queued  []*Request
 
 	started  bool
-	stored   policy.Load // in etcd
+	stored   wire.Load // in etcd
 	revision int64
 }
 
@@ -56,14 +57,14 @@ func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, er
 		w.note("the policy's schedule is not followed: a simulation has no date")
 	}
 	x.queues = f.policy.Queue.Size > 0
-	f.setting = f.policy.Start()
+	f.setting = wire.Start(f.policy)
 	if f.policy.Shared() {
 		f.setting.Census.Agents = w.serving // the fleet was there before its load
 	}
 	f.published, f.books = f.setting, adaptive.OpenBooks(f.setting.Census)
 	for i := range f.agents {
 		a := &f.agents[i]
-		a.member.Reported(policy.Load{}, 0)
+		a.member.Reported(wire.Load{}, 0)
 		if err := f.configure(a); err != nil {
 			return nil, fmt.Errorf("policy %s: %w", f.policy.Name, err)
 		}
@@ -82,7 +83,7 @@ func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, er
 
 // configure gives an agent the setting that has reached the fleet, and a limiter if it has none.
 func (f *fleet) configure(a *agent) (err error) {
-	params := a.member.Params(f.setting, policy.Override{}, 0)
+	params := a.member.Params(f.setting, wire.Override{}, 0)
 	if params.Shared != nil {
 		if err := f.redis.follow(&params); err != nil {
 			return err
@@ -175,7 +176,7 @@ func (f *fleet) setMode(mode policy.Mode) {
 	f.publish(next)
 }
 
-func (f *fleet) publish(s policy.Setting) {
+func (f *fleet) publish(s wire.Setting) {
 	f.published = s
 	f.revision++
 	f.w.result.Writes++

@@ -5,13 +5,13 @@ import (
 	"encoding/binary"
 	"encoding/json"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // settingDigest leaves out all that the controller moves.
-func settingDigest(name string, s *policy.Setting) uint64 { return digest(name, &s.Policy) }
+func settingDigest(name string, s *wire.Setting) uint64 { return digest(name, &s.Policy) }
 
-func overrideDigest(slot string, o *policy.Override) uint64 { return digest(slot, o) }
+func overrideDigest(slot string, o *wire.Override) uint64 { return digest(slot, o) }
 
 func digest(name string, record any) uint64 {
 	data, _ := json.Marshal(record) // a valid record can be encoded

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -38,10 +38,10 @@ func Read(ctx context.Context, store *etcdstore.Store) (*Snapshot, error) {
 // mirror turns what etcd sends into snapshots.
 type mirror struct {
 	log        *slog.Logger
-	settings   table[policy.Setting]
+	settings   table[wire.Setting]
 	limited    limited
-	overrides  table[policy.Override]
-	file       etcdstore.File
+	overrides  table[wire.Override]
+	file       wire.File
 	controller bool
 	published  bool
 	last       *Snapshot
@@ -51,28 +51,28 @@ func newMirror(w *Watcher) *mirror {
 	return &mirror{
 		log:       w.log,
 		settings:  newTable(etcdstore.SettingsDir, decodeSetting, settingDigest, w.refuse),
-		limited:   limited{refuse: w.refuse, settings: map[string]*policy.Setting{}, origins: map[string]*policy.Setting{}},
+		limited:   limited{refuse: w.refuse, settings: map[string]*wire.Setting{}, origins: map[string]*wire.Setting{}},
 		overrides: newTable(etcdstore.OverridesDir, decodeOverride, overrideDigest, w.refuse),
 	}
 }
 
-func decodeSetting(name string, value []byte) (policy.Setting, error) {
-	setting, err := policy.DecodeSetting(value)
+func decodeSetting(name string, value []byte) (wire.Setting, error) {
+	setting, err := wire.Decode[wire.Setting](value)
 	if err == nil && setting.Policy.Name != name {
 		err = fmt.Errorf("it is the setting of %q", setting.Policy.Name)
 	}
 	return setting, err
 }
 
-func decodeOverride(_ string, value []byte) (policy.Override, error) {
-	return policy.DecodeOverride(value)
+func decodeOverride(_ string, value []byte) (wire.Override, error) {
+	return wire.Decode[wire.Override](value)
 }
 
 // apply returns nil if the batch changed nothing.
 func (m *mirror) apply(batch etcdstore.Batch) *Snapshot {
 	wasPublished := m.published
 	if batch.Whole {
-		m.controller, m.published, m.file = false, false, etcdstore.File{}
+		m.controller, m.published, m.file = false, false, wire.File{}
 		m.settings.relist()
 		m.overrides.relist()
 	}

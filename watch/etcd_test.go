@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -45,10 +46,10 @@ func publish(t *testing.T, config etcdstore.Config, each ...rates) {
 	testkit.Must(t, err)
 	defer term.Resign()
 	for _, all := range each {
-		var settings []policy.Setting
+		var settings []wire.Setting
 		for name, rate := range all {
 			p := policy.Policy{Name: name, Rate: policy.Rate{Count: rate, Period: time.Second}}
-			settings = append(settings, p.Start())
+			settings = append(settings, wire.Start(p))
 		}
 		_, err = term.Publish(ctx, settings)
 		testkit.Must(t, err)
@@ -86,9 +87,9 @@ func TestControllerAndOverrides(t *testing.T) {
 	testkit.Must(t, err)
 	r.await("a controller", func(s *watch.Snapshot) bool { return s.Controller })
 	term.Resign()
-	testkit.Must(t, store.PutOverride(t.Context(), "a", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	testkit.Must(t, store.PutOverride(t.Context(), "a", wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
 	r.await("an override", func(s *watch.Snapshot) bool { return !s.Controller && s.Overrides.Effect("a", time.Now()).Shadow })
-	_, err = store.Apply(t.Context(), etcdstore.Change{Policy: "a", Override: policy.Override{Shadow: true}, End: true})
+	_, err = store.Apply(t.Context(), etcdstore.Change{Policy: "a", Override: wire.Override{Shadow: true}, End: true})
 	testkit.Must(t, err)
 	r.await("no override", func(s *watch.Snapshot) bool { return len(s.Overrides) == 0 })
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -70,13 +71,13 @@ func (f *file) followSchedules(now time.Time) (changed bool) {
 
 // publish delivers the policies in force, if they have changed.
 func (f *file) publish(now time.Time) {
-	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*policy.Setting, len(f.policies)), Digest: f.digest, Complete: true}
+	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*wire.Setting, len(f.policies)), Digest: f.digest, Complete: true}
 	changed := f.last.Revision == 0 || f.digest != f.last.Digest
 	for i := range f.policies {
 		p := f.policies[i].At(now)
 		setting := f.last.Settings[p.Name]
 		if setting == nil || !reflect.DeepEqual(setting.Policy, p) {
-			setting, changed = new(p.Start()), true
+			setting, changed = new(wire.Start(p)), true
 		}
 		next.Settings[p.Name] = setting
 	}

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -13,14 +13,14 @@ import (
 type limited struct {
 	refuse func(key string, err error)
 	// settings belongs to the last snapshot unless changed is set.
-	settings map[string]*policy.Setting
+	settings map[string]*wire.Setting
 	changed  bool
 	// origins has the stored setting that each was made from.
-	origins map[string]*policy.Setting
+	origins map[string]*wire.Setting
 }
 
 // apply follows a batch that stored has already taken.
-func (l *limited) apply(batch etcdstore.Batch, stored *table[policy.Setting]) {
+func (l *limited) apply(batch etcdstore.Batch, stored *table[wire.Setting]) {
 	if stored.changed {
 		for name := range l.origins {
 			if stored.records[name] == nil {
@@ -46,7 +46,7 @@ func (l *limited) apply(batch etcdstore.Batch, stored *table[policy.Setting]) {
 }
 
 // join takes the limit from the newer of a policy's two keys.
-func (l *limited) join(name string, stored *table[policy.Setting], limit etcdstore.Entry) {
+func (l *limited) join(name string, stored *table[wire.Setting], limit etcdstore.Entry) {
 	origin := stored.records[name]
 	revision, good := stored.revisions[name]
 	samePolicy := origin == l.origins[name]
@@ -78,14 +78,14 @@ func (l *limited) join(name string, stored *table[policy.Setting], limit etcdsto
 }
 
 // own returns settings for changing, and share returns them for a snapshot.
-func (l *limited) own() map[string]*policy.Setting {
+func (l *limited) own() map[string]*wire.Setting {
 	if !l.changed {
 		l.settings, l.changed = maps.Clone(l.settings), true
 	}
 	return l.settings
 }
 
-func (l *limited) share() map[string]*policy.Setting {
+func (l *limited) share() map[string]*wire.Setting {
 	l.changed = false
 	return l.settings
 }

@@ -11,8 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // Snapshot is every setting and override at one moment. Nothing in it may be changed.
@@ -21,16 +20,16 @@ type Snapshot struct {
 	// Revision is etcd's, which falls after a restore, or a count of the file's versions.
 	Revision int64
 	// Settings are by policy name.
-	Settings map[string]*policy.Setting
+	Settings map[string]*wire.Setting
 	// Unreadable names the policies that are not in Settings because etcd has held only bad values for them.
 	Unreadable []string
 	// Overrides may have expired.
-	Overrides policy.Overrides
+	Overrides wire.Overrides
 	// Digest identifies the policies and overrides in etcd, whatever their current limits, or the
 	// policies in a file, whatever the time.
 	Digest uint64
 	// File is the one that the settings in etcd came from.
-	File etcdstore.File
+	File wire.File
 	// Controller says whether a controller leads. It is false for a file.
 	Controller bool
 	// Complete says that a policy missing from Settings does not exist. It is false while no

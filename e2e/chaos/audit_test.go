@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -84,9 +84,9 @@ func (a *audit) see(event *clientv3.Event) (fault string) {
 // rateOf reports false for what is neither a setting nor a limit, and for the campaign's own garbage.
 func rateOf(key string, value []byte) (rate float64, published bool) {
 	if strings.HasPrefix(key, limitsDir) {
-		limit, err := policy.DecodeLimit(value)
+		limit, err := wire.Decode[wire.Limit](value)
 		return limit.Rate, err == nil
 	}
-	setting, err := policy.DecodeSetting(value)
+	setting, err := wire.Decode[wire.Setting](value)
 	return setting.Rate, err == nil && key == settingsDir+setting.Policy.Name
 }

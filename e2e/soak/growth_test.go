@@ -11,6 +11,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -24,13 +25,13 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 		t.Skip("runs a real server")
 	}
 	const fleet, sampled = 1000, 10
-	limit := policy.Limit{
+	limit := wire.Limit{
 		Rate: 1e5 * math.Pi, Burst: 1e5 * math.Pi, Budget: policy.Duration(500 * time.Millisecond),
-		Census: policy.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6},
+		Census: wire.Census{Agents: fleet, Demand: 1e5 * math.Pi, Revision: 1e6},
 	}
-	load := policy.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi, Answers: policy.Answers{Measured: true, Admitted: 100 * math.Pi}}
+	load := wire.Load{Offered: 100 * math.Pi, Admitted: 100 * math.Pi, Answers: wire.Answers{Measured: true, Admitted: 100 * math.Pi}}
 	etcd := testserver.StartEtcd(t)
-	report := policy.Report{Loads: map[string]policy.Load{"checkout": load}}
+	report := wire.Report{Loads: map[string]wire.Load{"checkout": load}}
 	reportBytes := bytesOfAWrite(t, etcd, writeOf(t, "/flyball/agents/checkout-6d4cf56db6-x7k2p-abcdefghij", report))
 	limitBytes := bytesOfAWrite(t, etcd, writeOf(t, "/flyball/control/limits/checkout", limit))
 	t.Logf("a report takes %.0f bytes of etcd's quota, and a limit %.0f", reportBytes, limitBytes)
@@ -73,8 +74,8 @@ func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
 	return reports
 }
 
-func writeOf(t *testing.T, key string, record any) clientv3.Op {
-	value, err := policy.Encode(record)
+func writeOf(t *testing.T, key string, record wire.Record) clientv3.Op {
+	value, err := wire.Encode(record)
 	testkit.Must(t, err)
 	return clientv3.OpPut(key, string(value))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -72,13 +73,13 @@ func TestPolicyPageFollowsARealAgent(t *testing.T) {
 	mux := f.start(http.NewServeMux())
 	f.refuse("per-user", "key-of-a-greedy-user-42")
 	f.pin("per-user")
-	testkit.Must(t, f.store.PutOverride(t.Context(), "catalog", policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
-	body := await(t, mux, "/?policy=per-user", "Pinned at 700/s.", "Overrides and edits", "3 behind", ">Current<", policy.MaskKey("key-of-a-greedy-user-42"))
+	testkit.Must(t, f.store.PutOverride(t.Context(), "catalog", wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	body := await(t, mux, "/?policy=per-user", "Pinned at 700/s.", "Overrides and edits", "3 behind", ">Current<", wire.MaskKey("key-of-a-greedy-user-42"))
 	if strings.Contains(body, "greedy") || strings.Index(body, ">Current<") < strings.LastIndex(body, ">Behind<") {
 		t.Errorf("want the key masked, and agents that are behind first:\n%s", body)
 	}
 	await(t, mux, "/?policy=catalog", "In shadow.", "Would refuse", "recommended")
-	testkit.Must(t, f.store.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
+	testkit.Must(t, f.store.PutOverride(t.Context(), wire.All, wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
 	await(t, mux, "/", "Every policy is in shadow", "bad release")
 }
 
@@ -86,10 +87,10 @@ func TestPagesSayWhatTheGuardsAreDoing(t *testing.T) {
 	t.Parallel()
 	f := newShop(t)
 	mux := f.start(http.NewServeMux())
-	f.guard(0, "catalog", policy.Guard{State: "calm", Reason: "headroom", Cap: 40, Baseline: policy.Duration(20 * time.Millisecond)})
+	f.guard(0, "catalog", wire.Guard{State: "calm", Reason: "headroom", Cap: 40, Baseline: policy.Duration(20 * time.Millisecond)})
 	await(t, mux, "/?state=healthy", ">1 calm · cap 40 · baseline 20ms")
-	f.guard(1, "catalog", policy.Guard{State: "calm", Reason: policy.GuardOutOfReach, Cap: 30, Baseline: policy.Duration(time.Second)})
-	f.guard(2, "catalog", policy.Guard{State: "overloaded", Reason: policy.GuardNeighbour, Cap: 3})
+	f.guard(1, "catalog", wire.Guard{State: "calm", Reason: wire.GuardOutOfReach, Cap: 30, Baseline: policy.Duration(time.Second)})
+	f.guard(2, "catalog", wire.Guard{State: "overloaded", Reason: wire.GuardNeighbour, Cap: 3})
 	await(t, mux, "/?state=over&q=catalog", "Held for a neighbour", "Out of reach", "1 overloaded, 2 calm · cap 3 to 40 · baseline 20ms to 1s")
 	await(t, mux, "/?policy=catalog", "<code>neighbour</code>", "<code>out_of_reach</code>", "Out of reach</span> cap 30, baseline 1s", "Calm</span> cap 40")
 }
@@ -114,7 +115,7 @@ func TestLimitsAndForecastsReadAsPeopleStateThem(t *testing.T) {
 	await(t, mux, "/?policy=per-user", "<b>100/m</b>", "per key, per agent")
 	f.console.Close()
 	f.console.record(controller.Status{Policies: []controller.PolicyStatus{
-		{Name: "api", Rate: 1e6, Agents: 1, Load: policy.Load{Offered: 40, Admitted: 40}, Forecast: new(1250.0)},
+		{Name: "api", Rate: 1e6, Agents: 1, Load: wire.Load{Offered: 40, Admitted: 40}, Forecast: new(1250.0)},
 	}}, time.Now())
 	await(t, mux, "/?policy=api", "1.25k/s forecast", "at the top edge", ">80</text>", "No controller leads")
 }
@@ -122,8 +123,8 @@ func TestLimitsAndForecastsReadAsPeopleStateThem(t *testing.T) {
 func TestNoRateIsNeverShownAsAFigure(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, "policies: [{name: api, scope: instance, adapt: {p99: 200ms}}]")
-	f.report(1, func(int) policy.Report {
-		return policy.Report{Loads: map[string]policy.Load{"api": {Offered: 45, Admitted: 45}}}
+	f.report(1, func(int) wire.Report {
+		return wire.Report{Loads: map[string]wire.Load{"api": {Offered: 45, Admitted: 45}}}
 	})
 	mux := f.start(http.NewServeMux())
 	for _, target := range []string{"/", "/?policy=api"} {
@@ -141,7 +142,7 @@ func TestHeadlineNamesWhatRefuses(t *testing.T) {
 		Agents: 1, Decision: controller.Decision{Text: "rate"}, Signals: []controller.SignalStatus{{Name: "p99"}},
 		Guard: &controller.GuardStatus{Groups: []controller.GuardGroup{{State: "overloaded", Text: "guard"}}},
 	}}
-	for load, want := range map[policy.Load]string{
+	for load, want := range map[wire.Load]string{
 		{Offered: 100, Admitted: 50, Throttled: 10}: "guard rate",
 		{Offered: 100, Admitted: 50, Throttled: 40}: "rate guard",
 	} {
@@ -150,7 +151,7 @@ func TestHeadlineNamesWhatRefuses(t *testing.T) {
 			t.Errorf("%+v: got %s, want %s", load, got, want)
 		}
 	}
-	if s.Load = (policy.Load{}); s.State() != healthy {
+	if s.Load = (wire.Load{}); s.State() != healthy {
 		t.Errorf("with no traffic, and so no p99, the state is %v", s.State())
 	}
 }
@@ -162,12 +163,12 @@ func TestLargeFleetIsPaged(t *testing.T) {
 		text += fmt.Sprintf("  - {name: p%03d, rate: 5000/s, adapt: {p99: 200ms}}\n", i)
 	}
 	f := newFixture(t, text)
-	f.report(agents, func(agent int) policy.Report {
-		loads := map[string]policy.Load{"p000": {Offered: 2, Admitted: 2}}
+	f.report(agents, func(agent int) wire.Report {
+		loads := map[string]wire.Load{"p000": {Offered: 2, Admitted: 2}}
 		for i := range 10 {
-			loads[fmt.Sprintf("p%03d", (agent+50*i)%policies)] = policy.Load{Offered: 2, Admitted: 2}
+			loads[fmt.Sprintf("p%03d", (agent+50*i)%policies)] = wire.Load{Offered: 2, Admitted: 2}
 		}
-		return policy.Report{Loads: loads}
+		return wire.Report{Loads: loads}
 	})
 	mux := f.start(http.NewServeMux())
 	await(t, mux, "/", "Agents: 1000")

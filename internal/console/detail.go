@@ -6,8 +6,7 @@ import (
 
 	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/controller"
-	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 const shownChanges = 8
@@ -33,7 +32,7 @@ type detail struct {
 // member is an agent with its load and its guard on one policy. Guard is the zero value if it tells of none.
 type member struct {
 	controller.AgentStatus
-	Guard policy.Guard
+	Guard wire.Guard
 }
 
 type signalChart struct {
@@ -54,7 +53,7 @@ func (c *Console) detail(name string, l location) *detail {
 	d.Members, d.Behind = members(c.status.Agents, name)
 	d.Members, d.Pager = paginate(d.Members, l)
 	for _, event := range slices.Backward(c.controller.History(name, 0)) {
-		if event.Kind != etcdstore.DecisionEvent && len(d.Changes) < shownChanges {
+		if event.Kind != wire.DecisionEvent && len(d.Changes) < shownChanges {
 			d.Changes = append(d.Changes, event)
 		}
 	}

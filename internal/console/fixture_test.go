@@ -23,6 +23,7 @@ import (
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -75,8 +76,8 @@ func newFixture(t *testing.T, policies string) *fixture {
 // newShop has a policy in most states.
 func newShop(t *testing.T) *fixture {
 	f := newFixture(t, shop)
-	f.report(3, func(int) policy.Report {
-		return policy.Report{Loads: map[string]policy.Load{
+	f.report(3, func(int) wire.Report {
+		return wire.Report{Loads: map[string]wire.Load{
 			"catalog": {Offered: 120, Admitted: 120}, "checkout": {Offered: 100, Admitted: 30, Throttled: 70},
 			"per-user": {Offered: 10, Admitted: 9, Throttled: 1}, "search": {Offered: 5, Admitted: 5},
 		}}
@@ -85,10 +86,10 @@ func newShop(t *testing.T) *fixture {
 }
 
 // report stores the reports of n agents.
-func (f *fixture) report(n int, each func(int) policy.Report) {
+func (f *fixture) report(n int, each func(int) wire.Report) {
 	var puts []clientv3.Op
 	for i := range n {
-		value, err := policy.Encode(each(i))
+		value, err := wire.Encode(each(i))
 		testkit.Must(f.t, err)
 		puts = append(puts, clientv3.OpPut(fmt.Sprintf("%s%sweb-%04d", etcdstore.DefaultPrefix, etcdstore.AgentsDir, i), string(value)))
 	}
@@ -99,8 +100,8 @@ func (f *fixture) report(n int, each func(int) policy.Report) {
 }
 
 // guard stores the one guard of an agent that report has made.
-func (f *fixture) guard(agent int, name string, guard policy.Guard) {
-	value, err := policy.Encode(policy.Guards{ByPolicy: map[string]policy.Guard{name: guard}})
+func (f *fixture) guard(agent int, name string, guard wire.Guard) {
+	value, err := wire.Encode(wire.Guards{ByPolicy: map[string]wire.Guard{name: guard}})
 	testkit.Must(f.t, err)
 	f.etcd.Ctl("put", fmt.Sprintf("%s%sweb-%04d/guards", etcdstore.DefaultPrefix, etcdstore.AgentsDir, agent), string(value))
 }
@@ -125,7 +126,7 @@ func (f *fixture) refuse(name string, keys ...string) {
 func (f *fixture) pin(name string) {
 	rate, err := policy.ParseRate("700/s")
 	testkit.Must(f.t, err)
-	testkit.Must(f.t, f.store.PutOverride(f.t.Context(), name, policy.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}))
+	testkit.Must(f.t, f.store.PutOverride(f.t.Context(), name, wire.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}))
 }
 
 // start runs a controller, and gives it a console in mux.

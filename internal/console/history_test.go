@@ -8,6 +8,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -40,7 +41,7 @@ func TestHistoryIsBounded(t *testing.T) {
 	for i := range 7 * 3600 {
 		now = now.Add(time.Second)
 		h.add(&controller.PolicyStatus{
-			Rate: 10, Scope: policy.Instance, Agents: 3, Load: policy.Load{Offered: 8},
+			Rate: 10, Scope: policy.Instance, Agents: 3, Load: wire.Load{Offered: 8},
 			Signals:  []controller.SignalStatus{{Name: fmt.Sprint("renamed", i/3600)}},
 			Decision: controller.Decision{Reason: adaptive.Cut, Since: now},
 		}, i >= 7*3600-1, now)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -43,7 +44,7 @@ func over(s controller.SignalStatus) bool { return s.Reading != nil && *s.Readin
 func (s summary) State() state {
 	const noticeable = 0.005
 	switch {
-	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(policy.GuardOutOfReach):
+	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(wire.GuardOutOfReach):
 		return overloaded
 	case s.Load.Offered > 0 && slices.ContainsFunc(s.Signals, func(s controller.SignalStatus) bool { return s.Reading == nil }):
 		return blind
@@ -76,7 +77,7 @@ func (s summary) RefusedBy() string {
 		return "nothing is held back"
 	case s.mostlyThrottled():
 		return "mostly by the rate"
-	case s.Guard.Has(policy.GuardNeighbour):
+	case s.Guard.Has(wire.GuardNeighbour):
 		return "by the guard, for a neighbour"
 	case s.Budget > 0:
 		return "mostly by the guard"
@@ -101,9 +102,9 @@ func (s summary) GuardBadges() (badges []badge) {
 // guardBadge gives the reason where that says more than the state does.
 func guardBadge(guardState, reason string) badge {
 	switch reason {
-	case policy.GuardNeighbour:
+	case wire.GuardNeighbour:
 		return badge{"Held for a neighbour", refusing}
-	case policy.GuardOutOfReach:
+	case wire.GuardOutOfReach:
 		return badge{"Out of reach", overloaded}
 	}
 	word := strings.ToUpper(guardState[:1]) + guardState[1:] // a stored label is never empty

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
 )
@@ -24,11 +24,11 @@ type AgentStatus struct {
 	// RedisDown means that its Redis is not answering it.
 	RedisDown bool `json:"redis_down,omitzero"`
 	// Policies counts those that its service uses, and Load is the sum over them.
-	Policies int         `json:"policies"`
-	Load     policy.Load `json:"load"`
+	Policies int       `json:"policies"`
+	Load     wire.Load `json:"load"`
 	// Loads and Guards are by policy name, and may not be changed.
-	Loads  map[string]policy.Load  `json:"-"`
-	Guards map[string]policy.Guard `json:"-"`
+	Loads  map[string]wire.Load  `json:"-"`
+	Guards map[string]wire.Guard `json:"-"`
 }
 
 func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snapshot) []AgentStatus {
@@ -37,7 +37,7 @@ func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snaps
 		receipt := agent.Receipt
 		all[i] = AgentStatus{
 			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
-			Policies: len(agent.Report.Loads), Loads: make(map[string]policy.Load, len(agent.Report.Loads)), Guards: agent.Guards.ByPolicy,
+			Policies: len(agent.Report.Loads), Loads: make(map[string]wire.Load, len(agent.Report.Loads)), Guards: agent.Guards.ByPolicy,
 			RedisDown: receipt.RedisDown,
 		}
 		for name, reported := range agent.Report.Loads {
@@ -107,7 +107,7 @@ func named(agents []AgentStatus, wanted func(*AgentStatus) bool) (ids []string) 
 }
 
 // mostRefused merges the agents' lists, by policy name. Keys that look alike when masked count as one.
-func mostRefused(agents []etcdstore.Agent) map[string][]policy.RefusedKey {
+func mostRefused(agents []etcdstore.Agent) map[string][]wire.RefusedKey {
 	rates := map[string]map[string]float64{}
 	for _, agent := range agents {
 		for name, keys := range agent.Receipt.Refused {
@@ -119,13 +119,13 @@ func mostRefused(agents []etcdstore.Agent) map[string][]policy.RefusedKey {
 			}
 		}
 	}
-	top := make(map[string][]policy.RefusedKey, len(rates))
+	top := make(map[string][]wire.RefusedKey, len(rates))
 	for name, byKey := range rates {
 		keys := slices.SortedFunc(maps.Keys(byKey), func(a, b string) int {
 			return cmp.Or(cmp.Compare(byKey[b], byKey[a]), cmp.Compare(a, b))
 		})
-		for _, key := range keys[:min(len(keys), policy.MaxRefusedKeys)] {
-			top[name] = append(top[name], policy.RefusedKey{Key: key, Rate: byKey[key]})
+		for _, key := range keys[:min(len(keys), wire.MaxRefusedKeys)] {
+			top[name] = append(top[name], wire.RefusedKey{Key: key, Rate: byKey[key]})
 		}
 	}
 	return top

@@ -15,6 +15,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -41,18 +42,18 @@ func (f *fixture) apply(change etcdstore.Change) {
 }
 
 func shadow(name string, lasts time.Duration) etcdstore.Change {
-	return etcdstore.Change{Policy: name, Override: policy.Override{Shadow: true, Expires: time.Now().Add(lasts)}}
+	return etcdstore.Change{Policy: name, Override: wire.Override{Shadow: true, Expires: time.Now().Add(lasts)}}
 }
 
 func TestAgentAnswersAnEditButNeverANewLimit(t *testing.T) {
 	f := newFixture(t, "")
 	term := get(f.store.Campaign(t.Context(), "test"))(t)
 	defer term.Resign()
-	setting := get(policy.Parse("", []byte(backlogPolicy)))(t)[0].Start()
+	setting := wire.Start(get(policy.Parse("", []byte(backlogPolicy)))(t)[0])
 	l := f.startAgent().Limiter("orders")
 	publish := func(rate float64) {
 		setting.SetRate(rate)
-		get(term.Publish(t.Context(), []policy.Setting{setting}))(t)
+		get(term.Publish(t.Context(), []wire.Setting{setting}))(t)
 		testserver.Eventually(t, "the limit", func() bool { return l.Params().Rule.Rate == rate })
 	}
 	writes := func() (report, receipt int64) {
@@ -83,7 +84,7 @@ func TestAgentAnswersAnEditButNeverANewLimit(t *testing.T) {
 func TestKillSwitchWithNoControllerCoversLaterPoliciesAndExpires(t *testing.T) {
 	f := newFixture(t, "policies: [{name: late, rate: 0/s}]")
 	l := f.startAgent().Limiter("late")
-	f.apply(shadow(policy.All, time.Hour))
+	f.apply(shadow(wire.All, time.Hour))
 	f.awaitCurrent(1)
 
 	c := f.start(nil)
@@ -92,7 +93,7 @@ func TestKillSwitchWithNoControllerCoversLaterPoliciesAndExpires(t *testing.T) {
 	if !l.Allow() {
 		t.Error("a policy added under the kill switch refused")
 	}
-	f.apply(shadow(policy.All, 2*time.Second))
+	f.apply(shadow(wire.All, 2*time.Second))
 	testserver.Eventually(t, "the expired shadow to leave etcd", func() bool {
 		return len(get(f.store.List(t.Context(), etcdstore.OverridesDir))(t).Entries) == 0
 	})
@@ -103,11 +104,11 @@ func TestKillSwitchWithNoControllerCoversLaterPoliciesAndExpires(t *testing.T) {
 
 func TestAgentThatDropsOutIsNotCountedAsHavingApplied(t *testing.T) {
 	f := newFixture(t, "")
-	stuck := f.store.Register("stuck", func(policy.Report, int64) {})
-	stuck.Receipt(policy.Receipt{Revision: 1})
+	stuck := f.store.Register("stuck", func(wire.Report, int64) {})
+	stuck.Receipt(wire.Receipt{Revision: 1})
 	f.startAgent()
 	f.awaitCurrent(2)
-	f.apply(shadow(policy.All, time.Hour))
+	f.apply(shadow(wire.All, time.Hour))
 	defer time.AfterFunc(3*time.Second, stuck.Close).Stop()
 	agents := get(AwaitAgents(t.Context(), f.store, 6*time.Second))(t)
 	if len(agents) != 2 || !slices.Equal(Behind(agents), []string{"stuck"}) {
@@ -127,7 +128,7 @@ func TestMostRefusedKeysReachTheAPIMasked(t *testing.T) {
 			_, _ = l.Acquire(t.Context(), agent.Request{Key: "192.0.2.77"})
 		}
 	}
-	want := []policy.RefusedKey{{Key: "key_***89ab", Rate: 39.8}, {Key: "192.0.2.*", Rate: 19.8}}
+	want := []wire.RefusedKey{{Key: "key_***89ab", Rate: 39.8}, {Key: "192.0.2.*", Rate: 19.8}}
 	testserver.Eventually(t, "both agents' keys", func() bool { return slices.Equal(c.Status().Policies[0].RefusedKeys, want) })
 	if all := api(c) + f.etcd.Ctl("get", "--prefix", "/"); strings.Contains(all, secret) || strings.Contains(all, "192.0.2.77") {
 		t.Error(all)
@@ -136,8 +137,8 @@ func TestMostRefusedKeysReachTheAPIMasked(t *testing.T) {
 
 func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
-	f.apply(shadow(policy.All, time.Hour))
-	f.report(policy.Load{Offered: 200, Admitted: 100, Throttled: 100})
+	f.apply(shadow(wire.All, time.Hour))
+	f.report(wire.Load{Offered: 200, Admitted: 100, Throttled: 100})
 	c := f.start(&f.dial)
 	f.await("the law to wait", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Overridden })
 	f.dial.value.Store(new(50.0))
@@ -148,7 +149,7 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	}
 	// A tick writes the history after the settings.
 	testserver.Eventually(t, "the edit in the history", func() bool { return len(c.History("orders", 0)) >= 3 })
-	f.apply(etcdstore.Change{Policy: policy.All, Override: policy.Override{Shadow: true}, End: true})
+	f.apply(etcdstore.Change{Policy: wire.All, Override: wire.Override{Shadow: true}, End: true})
 	testserver.Eventually(t, "a cut in the history", func() bool { return len(c.History("orders", 0)) >= 5 })
 
 	var story []string
@@ -163,7 +164,7 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	testserver.Eventually(t, "a new term's tick", func() bool { return successor.decided.Load() != nil })
 	successor.Close()
 	events := get(ReadHistory(t.Context(), f.store, "orders", 0))(t)
-	if events = slices.DeleteFunc(events, func(e Event) bool { return e.Kind != etcdstore.PolicyEvent }); len(events) != 2 ||
+	if events = slices.DeleteFunc(events, func(e Event) bool { return e.Kind != wire.PolicyEvent }); len(events) != 2 ||
 		events[1].Text != "adapt.min_rate: 90/s -> 95/s" {
 		t.Errorf("after a restart the changes are %+v", events)
 	}
@@ -176,7 +177,7 @@ func TestHuntingLoopIsOneEpisode(t *testing.T) {
 	step := func(times int, reason adaptive.Reason, rate float64) {
 		for range times {
 			now = now.Add(adaptive.Tick)
-			if e.notable(adaptive.Decision{Reason: reason, Previous: 100, Setting: policy.Setting{Rate: rate}}, now) {
+			if e.notable(adaptive.Decision{Reason: reason, Previous: 100, Setting: wire.Setting{Rate: rate}}, now) {
 				recorded = append(recorded, reason)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -21,7 +22,7 @@ type Change struct {
 }
 
 // Changes compares the policies of two sets of settings, in order of name.
-func Changes(before, after map[string]*policy.Setting) (changes []Change) {
+func Changes(before, after map[string]*wire.Setting) (changes []Change) {
 	for _, name := range keysOfBoth(before, after) {
 		switch was, is := before[name], after[name]; {
 		case was == is:
@@ -67,7 +68,7 @@ func fields(p policy.Policy) map[string]field {
 	for _, e := range p.Exceptions {
 		key := e.Key
 		e.Key = ""
-		for _, f := range flatten("exceptions["+policy.MaskKey(key)+"]", generic(e)) {
+		for _, f := range flatten("exceptions["+wire.MaskKey(key)+"]", generic(e)) {
 			all[f.path+"\x00"+key] = f
 		}
 	}

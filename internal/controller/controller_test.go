@@ -19,6 +19,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -91,17 +92,17 @@ func (f *fixture) start(signals Reader) *Controller {
 
 // startThrottled returns once the policy's limit has been cut to its min_rate.
 func (f *fixture) startThrottled() *Controller {
-	f.report(policy.Load{Offered: 200, Admitted: 100, Throttled: 100})
+	f.report(wire.Load{Offered: 200, Admitted: 100, Throttled: 100})
 	f.dial.value.Store(new(50.0))
 	c := f.start(&f.dial)
 	f.await("a cut", func(p PolicyStatus) bool { return p.Rate == 90 })
 	return c
 }
 
-func (f *fixture) report(load policy.Load) {
-	registration := f.store.Register("agent", func(policy.Report, int64) {})
+func (f *fixture) report(load wire.Load) {
+	registration := f.store.Register("agent", func(wire.Report, int64) {})
 	f.t.Cleanup(registration.Close)
-	registration.Report(policy.Report{Loads: map[string]policy.Load{"orders": load}})
+	registration.Report(wire.Report{Loads: map[string]wire.Load{"orders": load}})
 }
 
 // await waits for etcd to show the first policy in some state.
@@ -188,7 +189,7 @@ func TestHungReaderAgesItsReadingsAndNeverStopsTheCensus(t *testing.T) {
 		signal := c.Status().Policies[0].Signals[0]
 		return signal.Age > 2 || strings.Contains(signal.Missing, "stale")
 	})
-	f.report(policy.Load{Offered: 7, Admitted: 7})
+	f.report(wire.Load{Offered: 7, Admitted: 7})
 	testserver.Eventually(t, "the census", func() bool { return get(f.store.Settings(t.Context()))(t)["orders"].Census.Demand == 7 })
 }
 
@@ -197,7 +198,7 @@ func TestEditedQueryDoesNotInheritAReading(t *testing.T) {
 	source := new(dial)
 	source.value.Store(new(3.0))
 	s := &sampler{reader: source}
-	s.read(t.Context(), map[string]*policy.Setting{p.Name: new(p.Start())})
+	s.read(t.Context(), map[string]*wire.Setting{p.Name: new(wire.Start(p))})
 	if r := s.latest().readings(&p, time.Now().Add(time.Minute))["backlog"]; r.Value != 3 || r.Age < time.Minute {
 		t.Errorf("a minute later the reading is %+v", r)
 	}
@@ -246,7 +247,7 @@ func TestStandbyReportsTheLeadersDecisionAndNoPolicyMetrics(t *testing.T) {
 func TestPinIsTheRateInForceAndPausesTheLaw(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	c := f.start(&f.dial)
-	pin := policy.Override{Pin: policy.Rate{Count: 120, Period: time.Minute}, Expires: time.Now().Add(time.Hour), Why: "drill"}
+	pin := wire.Override{Pin: policy.Rate{Count: 120, Period: time.Minute}, Expires: time.Now().Add(time.Hour), Why: "drill"}
 	if err := f.store.PutOverride(t.Context(), "orders", pin); err != nil {
 		t.Fatal(err)
 	}
@@ -287,7 +288,7 @@ func TestGarbledAndOrphanedDecisionsAreRepaired(t *testing.T) {
 
 func TestTheFirstDecisionKnowsOfAShadow(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
-	f.apply(shadow(policy.All, time.Hour))
+	f.apply(shadow(wire.All, time.Hour))
 	f.etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.SettingsDir+"bad", "garbage")
 	var first atomic.Value
 	f.log = slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {

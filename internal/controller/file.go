@@ -4,7 +4,7 @@ import (
 	"log/slog"
 	"sync/atomic"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -13,7 +13,7 @@ type policyFile struct {
 	*watch.FileWatcher
 	latest atomic.Pointer[watch.Snapshot]
 	// standIn has the published settings while this controller leads but may not publish its own.
-	standIn atomic.Pointer[map[string]*policy.Setting]
+	standIn atomic.Pointer[map[string]*wire.Setting]
 }
 
 func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, err error) {
@@ -31,7 +31,7 @@ func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, 
 }
 
 // starts gives the policies to control, by name. Nothing in it may be changed.
-func (f *policyFile) starts() map[string]*policy.Setting {
+func (f *policyFile) starts() map[string]*wire.Setting {
 	if published := f.standIn.Load(); published != nil {
 		return *published
 	}

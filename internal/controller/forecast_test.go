@@ -16,7 +16,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/signals"
 )
 
@@ -121,7 +121,7 @@ func TestHistoryQueries(t *testing.T) {
 
 func TestRecommendationOutlastsOutages(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
-	f.report(policy.Load{Offered: 800, Admitted: 100}) // the one agent sheds the rest
+	f.report(wire.Load{Offered: 800, Admitted: 100}) // the one agent sheds the rest
 	c := f.start(&f.dial)
 	testserver.Eventually(t, "a recommendation", func() bool { return c.Status().Policies[0].RecommendedReplicas == 10 })
 	f.etcd.Stop()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -38,8 +39,8 @@ type GuardGroup struct {
 	Agents int    `json:"agents"`
 }
 
-func guardsByPolicy(agents []etcdstore.Agent) map[string][]policy.Guard {
-	all := map[string][]policy.Guard{}
+func guardsByPolicy(agents []etcdstore.Agent) map[string][]wire.Guard {
+	all := map[string][]wire.Guard{}
 	for _, agent := range agents {
 		for name, g := range agent.Guards.ByPolicy {
 			all[name] = append(all[name], g)
@@ -49,17 +50,17 @@ func guardsByPolicy(agents []etcdstore.Agent) map[string][]policy.Guard {
 }
 
 // sumGuards needs at least one guard.
-func sumGuards(guards []policy.Guard) *GuardStatus {
+func sumGuards(guards []wire.Guard) *GuardStatus {
 	sum := &GuardStatus{States: map[string]int{}, MinCap: guards[0].Cap}
-	sizes := map[policy.Guard]int{}
+	sizes := map[wire.Guard]int{}
 	for _, g := range guards {
-		sizes[policy.Guard{State: g.State, Reason: g.Reason}]++
+		sizes[wire.Guard{State: g.State, Reason: g.Reason}]++
 		sum.MinCap, sum.MaxCap = min(sum.MinCap, g.Cap), max(sum.MaxCap, g.Cap)
 		if baseline := time.Duration(g.Baseline).Seconds(); baseline > 0 {
 			sum.MinBaseline, sum.MaxBaseline = min(cmp.Or(sum.MinBaseline, baseline), baseline), max(sum.MaxBaseline, baseline)
 		}
 	}
-	kinds := slices.SortedFunc(maps.Keys(sizes), func(a, b policy.Guard) int {
+	kinds := slices.SortedFunc(maps.Keys(sizes), func(a, b wire.Guard) int {
 		return cmp.Or(b.Compare(a), cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.State, b.State))
 	})
 	for _, kind := range kinds[:min(len(kinds), mostGuardGroups)] {
@@ -90,7 +91,7 @@ func (g *GuardStatus) Notable() (groups []GuardGroup) {
 		return nil
 	}
 	for i, group := range g.Groups {
-		routine := group.Reason != policy.GuardNeighbour && group.Reason != policy.GuardOutOfReach
+		routine := group.Reason != wire.GuardNeighbour && group.Reason != wire.GuardOutOfReach
 		told := slices.ContainsFunc(groups, func(other GuardGroup) bool { return other.Reason == group.Reason })
 		troubled := group.State == limiter.GuardOverloaded.String() || group.State == limiter.GuardProbing.String()
 		if !routine && !told || i == 0 && troubled {

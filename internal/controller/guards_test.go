@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 func TestGuardsSumOverAFleet(t *testing.T) {
 	const ms = policy.Duration(time.Millisecond)
-	sum := sumGuards([]policy.Guard{
+	sum := sumGuards([]wire.Guard{
 		{State: "calm", Reason: "headroom", Cap: 40},
 		{State: "calm", Reason: "headroom", Cap: 40, Baseline: 41 * ms},
 		{State: "calm", Reason: "out_of_reach", Cap: 30, Baseline: 300 * ms},
@@ -34,7 +35,7 @@ func TestGuardsSumOverAFleet(t *testing.T) {
 		{sum.DescribeStates(), "3 overloaded, 3 calm"},
 		{sum.DescribeCaps(), "3 to 40"},
 		{sum.DescribeBaselines(), "38ms to 300ms"},
-		{len(sumGuards([]policy.Guard{{State: "calm", Reason: "headroom"}}).Notable()), 0},
+		{len(sumGuards([]wire.Guard{{State: "calm", Reason: "headroom"}}).Notable()), 0},
 	} {
 		if !reflect.DeepEqual(c.got, c.want) {
 			t.Errorf("got %v, want %v", c.got, c.want)
@@ -44,9 +45,9 @@ func TestGuardsSumOverAFleet(t *testing.T) {
 
 func TestGuardsReachTheAPIAndChangeNothingThatAgentsWatch(t *testing.T) {
 	f := newFixture(t, "policies: [{name: orders, rate: 100/s, adapt: {p99: 1s}}]")
-	member := f.store.Register("agent", func(policy.Report, int64) {})
+	member := f.store.Register("agent", func(wire.Report, int64) {})
 	defer member.Close()
-	member.Report(policy.Report{Loads: map[string]policy.Load{"orders": {Offered: 5, Admitted: 5}}})
+	member.Report(wire.Report{Loads: map[string]wire.Load{"orders": {Offered: 5, Admitted: 5}}})
 	c := f.start(nil)
 	testserver.Eventually(t, "the census", func() bool {
 		setting := c.control.Load().Settings["orders"]
@@ -55,8 +56,8 @@ func TestGuardsReachTheAPIAndChangeNothingThatAgentsWatch(t *testing.T) {
 	watched := func() []etcdstore.Entry { return get(f.store.List(t.Context(), etcdstore.ControlDir))(t).Entries }
 	before := watched()
 
-	member.Guards(policy.Guards{ByPolicy: map[string]policy.Guard{"orders": {State: "calm", Reason: "out_of_reach", Cap: 9}}})
-	f.await("the guard", func(p PolicyStatus) bool { return p.Guard.Has(policy.GuardOutOfReach) })
+	member.Guards(wire.Guards{ByPolicy: map[string]wire.Guard{"orders": {State: "calm", Reason: "out_of_reach", Cap: 9}}})
+	f.await("the guard", func(p PolicyStatus) bool { return p.Guard.Has(wire.GuardOutOfReach) })
 	testserver.Eventually(t, "the API", func() bool { return strings.Contains(api(c), `"reason": "out_of_reach"`) })
 	for range 2 { // the second tick begins after the first has published
 		last := c.decided.Load()

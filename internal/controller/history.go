@@ -5,12 +5,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 // Event is one entry in the history.
-type Event = etcdstore.Event
+type Event = wire.Event
 
 // History returns the latest events of a policy, or of all if name is empty, oldest first.
 // It never waits for etcd.
@@ -20,7 +20,7 @@ func (c *Controller) History(name string, limit int) []Event {
 
 // latest picks from events, which it changes, as Controller.History does. A limit of 0 means all.
 func latest(events []Event, name string, limit int) []Event {
-	events = slices.DeleteFunc(events, func(e Event) bool { return name != "" && e.Policy != name && e.Policy != policy.All })
+	events = slices.DeleteFunc(events, func(e Event) bool { return name != "" && e.Policy != name && e.Policy != wire.All })
 	if limit > 0 {
 		events = events[max(0, len(events)-limit):]
 	}
@@ -51,6 +51,6 @@ func (s *storedEvents) all() []Event {
 	s.mu.Lock()
 	events := slices.Collect(maps.Values(s.byKey))
 	s.mu.Unlock()
-	etcdstore.SortEvents(events)
+	wire.SortEvents(events)
 	return events
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -30,10 +30,10 @@ func (j *journal) add(event Event) {
 	}
 }
 
-func (j *journal) addChanges(before, after map[string]*policy.Setting, by string) {
+func (j *journal) addChanges(before, after map[string]*wire.Setting, by string) {
 	for _, change := range Changes(before, after) {
 		j.add(Event{
-			Time: time.Now(), Kind: etcdstore.PolicyEvent, Policy: change.Policy, Action: change.Action,
+			Time: time.Now(), Kind: wire.PolicyEvent, Policy: change.Policy, Action: change.Action,
 			Text: change.summary(), By: by,
 		})
 	}

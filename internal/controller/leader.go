@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -25,7 +25,7 @@ type leader struct {
 	origin time.Time
 	// loops is nil until the published settings have been read.
 	loops  map[string]*loop
-	starts map[string]*policy.Setting // what loops was made from
+	starts map[string]*wire.Setting // what loops was made from
 	// digest is that of the file at the last tick.
 	digest  uint64
 	journal journal
@@ -37,9 +37,9 @@ type leader struct {
 // loop controls one policy.
 type loop struct {
 	law      *adaptive.Law
-	start    *policy.Setting // from the file
+	start    *wire.Setting // from the file
 	books    *adaptive.Books
-	census   policy.Census
+	census   wire.Census
 	decision Decision
 	episode  episode
 }
@@ -105,15 +105,15 @@ func (l *leader) reportFile(ctx context.Context) error {
 
 // followFile gives each policy in the file a loop, and keeps the state of those that had one.
 func (l *leader) followFile(ctx context.Context) error {
-	var published map[string]*policy.Setting
+	var published map[string]*wire.Setting
 	if l.loops == nil {
 		var err error
 		if published, err = l.published(ctx); err != nil {
 			return err
 		}
-		l.starts = make(map[string]*policy.Setting, len(published))
+		l.starts = make(map[string]*wire.Setting, len(published))
 		for name, setting := range published {
-			l.starts[name] = new(setting.Policy.Start())
+			l.starts[name] = new(wire.Start(setting.Policy))
 		}
 	}
 	starts, err := l.choosePolicies(ctx)
@@ -141,7 +141,7 @@ func (l *leader) followFile(ctx context.Context) error {
 }
 
 // choosePolicies gives the file's policies or, if the mandate does not allow that, those already in force.
-func (l *leader) choosePolicies(ctx context.Context) (map[string]*policy.Setting, error) {
+func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, error) {
 	file, stored := l.file.latest.Load(), l.control.Load().File
 	var err error
 	if l.loops == nil {
@@ -179,7 +179,7 @@ func (l *leader) choosePolicies(ctx context.Context) (map[string]*policy.Setting
 }
 
 // published is what agents enforce: etcd's value or, where that is lost or garbled, the last good one.
-func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, error) {
+func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error) {
 	stored, err := l.config.Store.Settings(ctx)
 	if err != nil {
 		return nil, err
@@ -191,10 +191,10 @@ func (l *leader) published(ctx context.Context) (map[string]*policy.Setting, err
 	return published, nil
 }
 
-func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]policy.Setting, map[string]Decision) {
+func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]Decision) {
 	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
 	roll := adaptive.Roll{Live: len(agents), Lost: l.fleet.Lost()}
-	settings := make([]policy.Setting, 0, len(l.loops))
+	settings := make([]wire.Setting, 0, len(l.loops))
 	decisions := make(map[string]Decision, len(l.loops))
 	for name, p := range l.loops {
 		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
@@ -212,7 +212,7 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 			l.logDecision(name, next, decided.Setting.HasRate())
 		}
 		if p.episode.notable(decided, now) {
-			l.journal.add(Event{Time: now, Kind: etcdstore.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
+			l.journal.add(Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
 		}
 		p.census, p.decision = in.Fleet.Census, next
 		settings, decisions[name] = append(settings, decided.Setting), next

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // mandate decides whether this controller's policy file may replace the published one. It may if it
@@ -18,7 +18,7 @@ type mandate struct {
 
 	mu sync.Mutex
 	// published is the latest edition seen. It outlives a restore or a loss of etcd's data.
-	published etcdstore.File
+	published wire.File
 	// upTo is the latest edition that this controller's file may replace.
 	upTo int64
 }
@@ -30,7 +30,7 @@ func newMandate(config *Config) *mandate {
 }
 
 // observe takes what etcd holds, and the digest of this controller's file.
-func (m *mandate) observe(stored etcdstore.File, own uint64) {
+func (m *mandate) observe(stored wire.File, own uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if stored.Edition >= m.published.Edition {
@@ -49,15 +49,15 @@ func (m *mandate) grant() {
 }
 
 // stance also gives the record that etcd should hold while this controller leads.
-func (m *mandate) stance(own uint64) (etcdstore.Stance, etcdstore.File) {
+func (m *mandate) stance(own uint64) (wire.Stance, wire.File) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	file := m.published
 	same := file.Edition > 0 && file.Digest == own
-	stance := etcdstore.Stance{Differs: file.Edition > 0 && !same, MayPublish: same || m.always || m.upTo == file.Edition}
+	stance := wire.Stance{Differs: file.Edition > 0 && !same, MayPublish: same || m.always || m.upTo == file.Edition}
 	if stance.MayPublish && !same {
 		// By the clock, so that it is later than any edition which etcd has lost.
-		file = etcdstore.File{Edition: max(file.Edition+1, time.Now().UnixMilli()), Digest: own, Origin: m.origin}
+		file = wire.File{Edition: max(file.Edition+1, time.Now().UnixMilli()), Digest: own, Origin: m.origin}
 	}
 	return stance, file
 }

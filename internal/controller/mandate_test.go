@@ -13,14 +13,14 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 func TestMandate(t *testing.T) {
-	first := etcdstore.File{Edition: 1, Digest: 1, Origin: "a"}
-	second := etcdstore.File{Edition: 2, Digest: 2, Origin: "a"}
+	first := wire.File{Edition: 1, Digest: 1, Origin: "a"}
+	second := wire.File{Edition: 2, Digest: 2, Origin: "a"}
 	type sight struct {
-		stored etcdstore.File
+		stored wire.File
 		own    uint64
 	}
 	for what, c := range map[string]struct {
@@ -39,7 +39,7 @@ func TestMandate(t *testing.T) {
 		"edited across a crash":           {"a", []sight{{first, 2}}, true},
 	} {
 		m := &mandate{origin: c.origin}
-		var stance etcdstore.Stance
+		var stance wire.Stance
 		for _, s := range c.sights {
 			m.observe(s.stored, s.own)
 			stance, _ = m.stance(s.own)

@@ -10,13 +10,14 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 	f := newFixture(t, "policies: [{name: orders, adapt: {signals: [{name: backlog, query: jobs, target: 10}]}}]")
-	f.report(policy.Load{Offered: 205, Admitted: 205})
+	f.report(wire.Load{Offered: 205, Admitted: 205})
 	c := f.start(&f.dial)
 	await := func(what string, done func(PolicyStatus) bool) (p PolicyStatus, rateSeries int) {
 		testserver.Eventually(t, what, func() bool { p = c.Status().Policies[0]; return done(p) })
@@ -28,7 +29,7 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 		t.Errorf("with no rate there are %d series, and the API says %s", series, api(c))
 	}
 
-	pin := etcdstore.Change{Policy: "orders", Override: policy.Override{Pin: policy.Rate{Period: time.Minute}, Expires: time.Now().Add(time.Hour)}}
+	pin := etcdstore.Change{Policy: "orders", Override: wire.Override{Pin: policy.Rate{Period: time.Minute}, Expires: time.Now().Add(time.Hour)}}
 	f.apply(pin)
 	if p, series = await("the pin", func(p PolicyStatus) bool { return len(p.Overrides) > 0 }); p.Unlimited || p.Limit.String() != "0/m" || series != 1 {
 		t.Errorf("pinned shut, there are %d series and %+v", series, p)
@@ -61,7 +62,7 @@ func TestEachMoveToOrFromNoRateIsHistory(t *testing.T) {
 		{adaptive.Cut, 90, true},
 		{adaptive.Lift, 0, true},
 	} {
-		if got := e.notable(adaptive.Decision{Reason: step.reason, Setting: policy.Setting{Rate: step.rate}}, time.Now()); got != step.want {
+		if got := e.notable(adaptive.Decision{Reason: step.reason, Setting: wire.Setting{Rate: step.rate}}, time.Now()); got != step.want {
 			t.Errorf("step %d, %s at %g: recorded is %v", i, step.reason, step.rate, got)
 		}
 	}

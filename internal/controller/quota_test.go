@@ -10,7 +10,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 func (f *fixture) joinFleet() *agent.Agent {
@@ -67,14 +67,14 @@ func TestRestoringEtcdGivesNoQuotaBack(t *testing.T) {
 	f := newFixture(t, "policies: [{name: orders, rate: 100/d, burst: 100}]")
 	f.start(&f.dial)
 	agents := []*agent.Agent{f.joinFleet(), f.joinFleet()}
-	awaitCensus := func(what string, done func(policy.Census) bool) {
+	awaitCensus := func(what string, done func(wire.Census) bool) {
 		testserver.Eventually(t, what, func() bool {
 			settings, _ := f.store.Settings(t.Context()) // none while etcd starts
 			return done(settings["orders"].Census)
 		})
 	}
-	spent := func(c policy.Census) bool { return c.Spent.Used >= 90 }
-	awaitCensus("a census of the idle agents", func(c policy.Census) bool { return c.Idle == len(agents) })
+	spent := func(c wire.Census) bool { return c.Spent.Used >= 90 }
+	awaitCensus("a census of the idle agents", func(c wire.Census) bool { return c.Idle == len(agents) })
 	backup := f.etcd.Snapshot()
 	admitted := flood(agents, 4*time.Second)
 	awaitCensus("the quota to be spent", spent)

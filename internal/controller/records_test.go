@@ -1,11 +1,12 @@
 package controller
 
 import (
+	"encoding/json"
 	"os"
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -18,7 +19,7 @@ func TestVersion1Records(t *testing.T) {
 	}
 	event := get(etcdstore.DecodeEvent(etcdstore.Entry{Value: get(os.ReadFile("testdata/v1/event.json"))(t)}))(t)
 	if event != (Event{
-		Time: at, Kind: etcdstore.OverrideEvent, Policy: "checkout", Action: "pin", Text: "Pinned at 5/s.", By: "ops", Why: "failover", Expires: at.Add(time.Hour),
+		Time: at, Kind: wire.OverrideEvent, Policy: "checkout", Action: "pin", Text: "Pinned at 5/s.", By: "ops", Why: "failover", Expires: at.Add(time.Hour),
 	}) {
 		t.Errorf("got %+v", event)
 	}
@@ -29,7 +30,7 @@ func FuzzStoredRecords(f *testing.F) {
 	f.Add([]byte(`{"version":1,"time":"2030-01-01T00:00:00Z","kind":"override","policy":"p","action":"pin","text":"5/s"}`))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		decision := decodeDecision(value)
-		if stored, err := policy.Encode(decision); err == nil && !decodeDecision(stored).sameAs(decision) {
+		if stored, err := json.Marshal(decisionRecord{1, decision}); err == nil && !decodeDecision(stored).sameAs(decision) {
 			t.Errorf("%s does not read back", stored)
 		}
 		event, err := etcdstore.DecodeEvent(etcdstore.Entry{Value: value, Revision: 7})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -48,7 +49,7 @@ func (s *sampler) run(ctx context.Context, file *policyFile) {
 	}
 }
 
-func (s *sampler) read(ctx context.Context, starts map[string]*policy.Setting) {
+func (s *sampler) read(ctx context.Context, starts map[string]*wire.Setting) {
 	var policies []policy.Policy
 	for _, start := range starts {
 		if start.Policy.Adapt != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -17,14 +18,14 @@ const differsAfter = 3 * adaptive.Tick
 // stances mirrors what controllers announce of their files, by controller ID.
 type stances struct {
 	mu   sync.Mutex
-	byID map[string]etcdstore.Stance
+	byID map[string]wire.Stance
 }
 
 func (s *stances) apply(batch etcdstore.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if batch.Whole {
-		s.byID = map[string]etcdstore.Stance{}
+		s.byID = map[string]wire.Stance{}
 	}
 	for _, entry := range batch.Entries {
 		id, stance, err := etcdstore.DecodeStance(entry)
@@ -35,14 +36,14 @@ func (s *stances) apply(batch etcdstore.Batch) {
 	}
 }
 
-func (s *stances) all() map[string]etcdstore.Stance {
+func (s *stances) all() map[string]wire.Stance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return maps.Clone(s.byID)
 }
 
 // differing names, in order, the controllers whose file is not the published one.
-func differing(all map[string]etcdstore.Stance) (ids []string) {
+func differing(all map[string]wire.Stance) (ids []string) {
 	for id, stance := range all {
 		if stance.Differs {
 			ids = append(ids, id)
@@ -53,7 +54,7 @@ func differing(all map[string]etcdstore.Stance) (ids []string) {
 }
 
 // stance compares this controller's file with the published one.
-func (c *Controller) stance() (etcdstore.Stance, etcdstore.File) {
+func (c *Controller) stance() (wire.Stance, wire.File) {
 	own := c.file.latest.Load().Digest
 	c.mandate.observe(c.control.Load().File, own)
 	return c.mandate.stance(own)
@@ -64,7 +65,7 @@ func (c *Controller) stance() (etcdstore.Stance, etcdstore.File) {
 func (c *Controller) compareFiles(ctx context.Context) {
 	ticker := time.NewTicker(adaptive.Tick)
 	defer ticker.Stop()
-	var announced etcdstore.Stance // the zero value is none
+	var announced wire.Stance // the zero value is none
 	withdraw := func() {}
 	defer func() { withdraw() }()
 	for agreedAt := time.Now(); ; {
@@ -80,7 +81,7 @@ func (c *Controller) compareFiles(ctx context.Context) {
 		stance.Differs = time.Since(agreedAt) >= differsAfter
 		c.noteMismatch(stance.Differs)
 		if !stance.Differs && len(differing(c.stances.all())) == 0 {
-			stance = etcdstore.Stance{}
+			stance = wire.Stance{}
 		}
 		if stance != announced {
 			withdraw()
@@ -89,10 +90,10 @@ func (c *Controller) compareFiles(ctx context.Context) {
 	}
 }
 
-func (c *Controller) announce(ctx context.Context, stance etcdstore.Stance) (withdraw func()) {
+func (c *Controller) announce(ctx context.Context, stance wire.Stance) (withdraw func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	if stance != (etcdstore.Stance{}) {
+	if stance != (wire.Stance{}) {
 		running.Go(func() { c.config.Store.Announce(ctx, c.config.ID, stance) })
 	}
 	return func() {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -33,13 +34,13 @@ type Status struct {
 	FileDiffers []string       `json:"file_differs,omitzero"`
 	Policies    []PolicyStatus `json:"policies"`
 	// ShadowAll is the kill switch, while it is on. Each policy lists it too.
-	ShadowAll *policy.Override `json:"shadow_all,omitzero"`
-	Agents    []AgentStatus    `json:"agents"`
+	ShadowAll *wire.Override `json:"shadow_all,omitzero"`
+	Agents    []AgentStatus  `json:"agents"`
 }
 
 // Override is a pin or a shadow in force.
 type Override struct {
-	policy.Override
+	wire.Override
 	// All marks the shadow that covers every policy.
 	All bool `json:"all,omitzero"`
 }
@@ -67,20 +68,20 @@ type PolicyStatus struct {
 	Shadow bool `json:"shadow,omitzero"`
 
 	Agents    int            `json:"agents"`
-	Load      policy.Load    `json:"load"`
+	Load      wire.Load      `json:"load"`
 	Decision  Decision       `json:"decision,omitzero"`
 	Signals   []SignalStatus `json:"signals,omitzero"`
 	Overrides []Override     `json:"overrides,omitzero"`
 	// Guard is nil without a p99 objective, and until an agent's guard has had traffic.
 	Guard *GuardStatus `json:"guard,omitzero"`
 	// RefusedKeys are the most refused, masked.
-	RefusedKeys []policy.RefusedKey `json:"refused_keys,omitzero"`
+	RefusedKeys []wire.RefusedKey `json:"refused_keys,omitzero"`
 
 	// Forecast is the requests a second expected in 30 minutes. Only a controller knows these two.
 	Forecast            *float64 `json:"forecast,omitzero"`
 	RecommendedReplicas int      `json:"recommended_replicas,omitzero"`
 
-	demand policy.Load // Load as the law sees it, without requests that no number of replicas would serve
+	demand wire.Load // Load as the law sees it, without requests that no number of replicas would serve
 }
 
 // SignalStatus has a Reading and its Age, or says why they are Missing. Read from etcd it has neither.
@@ -94,7 +95,7 @@ type SignalStatus struct {
 
 // state is everything that a Status is made from.
 type state struct {
-	settings  map[string]*policy.Setting
+	settings  map[string]*wire.Setting
 	control   *watch.Snapshot
 	agents    []etcdstore.Agent
 	lost      []string
@@ -103,8 +104,8 @@ type state struct {
 
 	// These are worked out from agents.
 	tallies map[string]adaptive.Tally
-	refused map[string][]policy.RefusedKey
-	guards  map[string][]policy.Guard
+	refused map[string][]wire.RefusedKey
+	guards  map[string][]wire.Guard
 }
 
 // Status never waits for etcd or Prometheus.
@@ -164,7 +165,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 func (s *state) describe(status *Status, now time.Time) {
 	s.tallies, s.refused, s.guards = tally(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
 	status.Agents = agentStatuses(s.agents, s.lost, s.control)
-	status.ShadowAll = s.control.Overrides.Active(policy.ShadowSlot(policy.All), now)
+	status.ShadowAll = s.control.Overrides.Active(wire.ShadowSlot(wire.All), now)
 	status.Policies = make([]PolicyStatus, 0, len(s.settings))
 	for _, name := range slices.Sorted(maps.Keys(s.settings)) {
 		status.Policies = append(status.Policies, s.policy(name, now))
@@ -186,9 +187,9 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 	if p.Scope != "" {
 		status.Scope = p.Scope
 	}
-	for _, slot := range []string{policy.PinSlot(name), policy.ShadowSlot(name), policy.ShadowSlot(policy.All)} {
+	for _, slot := range []string{wire.PinSlot(name), wire.ShadowSlot(name), wire.ShadowSlot(wire.All)} {
 		if o := s.control.Overrides.Active(slot, now); o != nil {
-			status.Overrides = append(status.Overrides, Override{*o, slot == policy.ShadowSlot(policy.All)})
+			status.Overrides = append(status.Overrides, Override{*o, slot == wire.ShadowSlot(wire.All)})
 		}
 	}
 	effect := s.control.Overrides.Effect(name, now)

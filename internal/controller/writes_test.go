@@ -8,7 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -20,14 +20,14 @@ func TestOneBusyPolicyOfAThousandIsAllThatIsWritten(t *testing.T) {
 	}
 	f := newFixture(t, string(file))
 	c, client := f.start(nil), f.etcd.Client()
-	member := f.store.Register("agent", func(policy.Report, int64) {})
+	member := f.store.Register("agent", func(wire.Report, int64) {})
 	t.Cleanup(member.Close)
 	offer := func(busy float64) {
-		loads := map[string]policy.Load{"p0": {Offered: busy, Admitted: busy}}
+		loads := map[string]wire.Load{"p0": {Offered: busy, Admitted: busy}}
 		for i := 1; i < policies; i++ {
-			loads[fmt.Sprint("p", i)] = policy.Load{Offered: 1, Admitted: 1}
+			loads[fmt.Sprint("p", i)] = wire.Load{Offered: 1, Admitted: 1}
 		}
-		member.Report(policy.Report{Loads: loads})
+		member.Report(wire.Report{Loads: loads})
 		testserver.Eventually(t, "the census", func() bool {
 			s := c.control.Load().Settings["p0"]
 			return s != nil && s.Census.Demand == busy
@@ -58,7 +58,7 @@ func TestAnAgentOfVersion1GetsEachLimitInAWholeSetting(t *testing.T) {
 	f.dial.value.Store(new(50.0))
 	testserver.Eventually(t, "a cut and a census in the setting's own key", func() bool {
 		value := strings.TrimSpace(f.etcd.Ctl("get", "--print-value-only", "/flyball/control/settings/orders"))
-		s, err := policy.DecodeSetting([]byte(value))
+		s, err := wire.Decode[wire.Setting]([]byte(value))
 		return err == nil && strings.HasPrefix(value, `{"version":1,`) && s.Rate == 90 && s.Census.Agents == 1
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -25,7 +26,7 @@ type diffFlags struct {
 // baseline is the policies that a file would replace.
 type baseline struct {
 	name     string
-	settings map[string]*policy.Setting
+	settings map[string]*wire.Setting
 }
 
 func addDiffFlags(cmd cli.Flagger) *diffFlags {
@@ -66,10 +67,10 @@ func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, erro
 }
 
 // inForce applies the schedules, as the controller would.
-func inForce(policies []policy.Policy) map[string]*policy.Setting {
-	settings, now := make(map[string]*policy.Setting, len(policies)), time.Now()
+func inForce(policies []policy.Policy) map[string]*wire.Setting {
+	settings, now := make(map[string]*wire.Setting, len(policies)), time.Now()
 	for i := range policies {
-		settings[policies[i].Name] = &policy.Setting{Policy: policies[i].At(now)}
+		settings[policies[i].Name] = &wire.Setting{Policy: policies[i].At(now)}
 	}
 	return settings
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -41,7 +42,7 @@ func printHistory(out io.Writer, events []controller.Event) error {
 		if !e.Expires.IsZero() {
 			detail += " Until " + clock(e.Expires) + "."
 		}
-		if e.Kind == etcdstore.OverrideEvent && e.By != "" {
+		if e.Kind == wire.OverrideEvent && e.By != "" {
 			detail += " By " + e.By + "."
 		}
 		if e.Why != "" {

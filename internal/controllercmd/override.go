@@ -16,6 +16,7 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -40,7 +41,7 @@ func addOverrides(app *cli.App) {
 		{"pin", "Hold a policy at a rate for a time.", false, false},
 		{"unpin", "End a policy's pin.", false, true},
 	} {
-		o := &overrideCommand{change: etcdstore.Change{Override: policy.Override{Shadow: c.shadow}, End: c.end}}
+		o := &overrideCommand{change: etcdstore.Change{Override: wire.Override{Shadow: c.shadow}, End: c.end}}
 		cmd := app.Command(c.name, c.help+" Needs only etcd.")
 		o.addFlags(cmd)
 		app.Handle(cmd, o.run)
@@ -70,10 +71,10 @@ func (o *overrideCommand) addFlags(cmd *kingpin.CmdClause) {
 // complete fills in the change from the flags.
 func (o *overrideCommand) complete() (err error) {
 	override := &o.change.Override
-	if o.all == (o.change.Policy != "") || o.change.Policy == policy.All {
+	if o.all == (o.change.Policy != "") || o.change.Policy == wire.All {
 		return cli.Usagef("name one policy or, for a shadow, give --all")
 	}
-	o.change.Policy, override.By = cmp.Or(o.change.Policy, policy.All), cmp.Or(override.By, operator())
+	o.change.Policy, override.By = cmp.Or(o.change.Policy, wire.All), cmp.Or(override.By, operator())
 	if o.change.End {
 		return nil
 	}
@@ -182,12 +183,12 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 		fmt.Fprintln(env.Stderr, "The policy's own mode is shadow, so it still refuses nothing.")
 	}
 	overrides, _ := store.Overrides(ctx) // this is only advice
-	if _, ok := overrides[policy.ShadowSlot(policy.All)]; ok {
+	if _, ok := overrides[wire.ShadowSlot(wire.All)]; ok {
 		fmt.Fprintln(env.Stderr, "Every policy is still in shadow, and refuses nothing. To end that: controller unshadow --all")
 	}
 	for _, slot := range slices.Sorted(maps.Keys(overrides)) {
-		name, isShadow := strings.CutSuffix(slot, policy.ShadowSlot(""))
-		if isShadow && name != policy.All && (o.all || name == o.change.Policy) {
+		name, isShadow := strings.CutSuffix(slot, wire.ShadowSlot(""))
+		if isShadow && name != wire.All && (o.all || name == o.change.Policy) {
 			fmt.Fprintf(env.Stderr, "%s is still in shadow, and refuses nothing. To end that: controller unshadow %[1]s\n", cli.Plain(name))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -165,7 +166,7 @@ func list(ids []string) string {
 	return text
 }
 
-func describeOverride(o policy.Override, now time.Time) string {
+func describeOverride(o wire.Override, now time.Time) string {
 	text := "In shadow"
 	if !o.Pin.IsZero() {
 		text = "Pinned at " + o.Pin.String()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -56,7 +57,7 @@ func (s *server) pin(ctx context.Context, in pinInput) (any, error) {
 		return nil, fmt.Errorf("%s is outside the bounds of %s, %s; an operator can pin beyond them", rate, p.Name, p.DescribeBounds())
 	}
 	expires := time.Now().Add(lasts).UTC().Truncate(time.Millisecond)
-	return s.apply(ctx, etcdstore.Change{Policy: p.Name, Override: policy.Override{Pin: rate, Expires: expires, Why: in.Why}})
+	return s.apply(ctx, etcdstore.Change{Policy: p.Name, Override: wire.Override{Pin: rate, Expires: expires, Why: in.Why}})
 }
 
 func (s *server) unpin(ctx context.Context, in unpinInput) (any, error) {
@@ -64,7 +65,7 @@ func (s *server) unpin(ctx context.Context, in unpinInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.apply(ctx, etcdstore.Change{Policy: p.Name, Override: policy.Override{Why: in.Why}, End: true})
+	return s.apply(ctx, etcdstore.Change{Policy: p.Name, Override: wire.Override{Why: in.Why}, End: true})
 }
 
 // apply never replaces or ends a pin that someone else made.
@@ -73,7 +74,7 @@ func (s *server) apply(ctx context.Context, change etcdstore.Change) (any, error
 		return nil, errors.New("why must give a reason")
 	}
 	change.Override.By = "mcp:" + s.Operator
-	change.Allow = func(current policy.Override) error {
+	change.Allow = func(current wire.Override) error {
 		if current.By != change.Override.By {
 			return fmt.Errorf("%s is pinned by %s, and only an operator can change that", change.Policy, strictyaml.Quote(current.By))
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/flyball/flyball/internal/controller"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // An answer has to fit in an assistant's context.
@@ -100,11 +100,11 @@ func (s *server) history(ctx context.Context, in historyInput) (any, error) {
 }
 
 type outlook struct {
-	Load     policy.Load `json:"load_now"`
-	Agents   int         `json:"agents_now"`
-	Forecast *float64    `json:"offered_in_30_minutes,omitzero"`
-	Replicas int         `json:"recommended_replicas,omitzero"`
-	Note     string      `json:"note,omitzero"`
+	Load     wire.Load `json:"load_now"`
+	Agents   int       `json:"agents_now"`
+	Forecast *float64  `json:"offered_in_30_minutes,omitzero"`
+	Replicas int       `json:"recommended_replicas,omitzero"`
+	Note     string    `json:"note,omitzero"`
 }
 
 func (s *server) forecast(ctx context.Context, in named) (any, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -65,9 +66,9 @@ func TestEnvoyFollowsTheControllersSetting(t *testing.T) {
 	parsed, err := policy.Parse("f", []byte("policies: [{name: checkout, scope: instance, adapt: {p99: 200ms}}]"))
 	testkit.Must(t, err)
 	for _, rate := range []uint32{500, 0, 120} { // zero is no rate
-		setting := parsed[0].Start()
+		setting := wire.Start(parsed[0])
 		setting.SetRate(float64(rate))
-		record, err := policy.Encode(&setting)
+		record, err := wire.Encode(&setting)
 		testkit.Must(t, err)
 		_, err = etcd.Client().Put(t.Context(), "/flyball/control/settings/checkout", string(record))
 		testkit.Must(t, err)

@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -71,7 +72,7 @@ func TestFollowsALiveEtcd(t *testing.T) {
 	visit{url: r.url + "/v1/check?policy=p"}.expect(t, 404)
 
 	closed := policy.Policy{Name: "p", Rate: policy.Rate{Period: time.Second}}
-	setting, err := policy.Encode(closed.Start())
+	setting, err := wire.Encode(wire.Start(closed))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +83,7 @@ func TestFollowsALiveEtcd(t *testing.T) {
 	etcd.Stop()
 	allGive("the policy outlasts etcd", 429)
 	etcd.Restart()
-	pin := policy.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
+	pin := wire.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
 	testserver.Eventually(t, "etcd takes a pin", func() bool { return store.PutOverride(t.Context(), "p", pin) == nil })
 	allGive("the pin admits", 200)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -17,9 +18,9 @@ func TestEveryWayInFollowsARateThatComesAndGoes(t *testing.T) {
 	parsed, err := policy.Parse("test", []byte("policies: [{name: p, scope: instance, adapt: {p99: 30s}}]"))
 	testkit.Must(t, err)
 	publish := func(perSecond float64) {
-		setting := parsed[0].Start()
+		setting := wire.Start(parsed[0])
 		setting.SetRate(perSecond)
-		record, err := policy.Encode(setting)
+		record, err := wire.Encode(setting)
 		testkit.Must(t, err)
 		etcd.Ctl("put", "/flyball/control/settings/p", string(record))
 	}

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 const (
@@ -62,7 +62,7 @@ func (s *Sketch) Add(key string) {
 	c, weight := s.counter(key), float64(skip+1)
 	c.total, c.own = c.total+weight, c.own+weight
 	if c.mask == "" && c.own >= fewest {
-		c.mask = policy.MaskKey(key)
+		c.mask = wire.MaskKey(key)
 	}
 	if s.samples++; s.samples%stage == 0 {
 		s.skip.Store(min(maxSkip, s.skip.Load()<<1|1))
@@ -93,7 +93,7 @@ func (s *Sketch) Turn() (changed bool) {
 	counts, weight := s.counts, float64(s.skip.Swap(0)+1)
 	s.counts, s.samples = nil, 0
 	slices.SortFunc(counts, func(a, b count) int { return cmp.Compare(b.own, a.own) })
-	top := counts[:min(len(counts), policy.MaxRefusedKeys)]
+	top := counts[:min(len(counts), wire.MaxRefusedKeys)]
 	// A key that was sampled once or twice says nothing, whatever its weight.
 	for len(top) > 0 && top[len(top)-1].own < fewest*weight {
 		top = top[:len(top)-1]
@@ -118,7 +118,7 @@ func (s *Sketch) outdated(counts, top []count, weight float64) bool {
 		}
 	}
 	unlisted := 0.0 // the most that a key missing from the list was known to have
-	if len(s.listed) == policy.MaxRefusedKeys {
+	if len(s.listed) == wire.MaxRefusedKeys {
 		unlisted = s.listed[len(s.listed)-1].own
 	}
 	return slices.ContainsFunc(top, func(c count) bool { return find(s.listed, c.hash).own == 0 && exceeds(c.own, unlisted) })
@@ -132,11 +132,11 @@ func find(counts []count, hash uint64) count {
 }
 
 // Top lists the most refused keys, masked.
-func (s *Sketch) Top() (top []policy.RefusedKey) {
+func (s *Sketch) Top() (top []wire.RefusedKey) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range s.listed {
-		top = append(top, policy.RefusedKey{Key: c.mask, Rate: c.own / Window.Seconds()})
+		top = append(top, wire.RefusedKey{Key: c.mask, Rate: c.own / Window.Seconds()})
 	}
 	return top
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -130,7 +131,7 @@ func TestPromiseATargetOutOfReachCostsNothing(t *testing.T) {
 				r := run(s)
 				shareAtMost(t, "refused", r.Share(r.Refused), 0.0002)
 				reason := r.Timeline[len(r.Timeline)-1].GuardReason
-				report(t, reason == policy.GuardOutOfReach, "the guard's reason: %s", reason)
+				report(t, reason == wire.GuardOutOfReach, "the guard's reason: %s", reason)
 			})
 		})
 	}

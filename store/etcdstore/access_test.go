@@ -15,7 +15,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -133,7 +133,7 @@ func TestDocumentedRoles(t *testing.T) {
 	etcd.Ctl("--user", "root:secret", "del", "/flyball/agents/one")
 	testserver.Eventually(t, "the agent to see that its key has gone", func() bool { return m.writes.Load() > 2 })
 
-	m.Receipt(policy.Receipt{Revision: 7})
+	m.Receipt(wire.Receipt{Revision: 7})
 	testserver.Eventually(t, "the operator to see the receipt", func() bool {
 		agents, _ := operator.Agents(t.Context())
 		return len(agents) == 1 && agents[0].Receipt.Revision == 7
@@ -149,7 +149,7 @@ func TestDocumentedRoles(t *testing.T) {
 		}
 	}
 	denied("agent pins", agent.PutOverride(t.Context(), "api", pin(9, time.Hour)))
-	denied("agent shadows", agent.PutOverride(t.Context(), policy.All, policy.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	denied("agent shadows", agent.PutOverride(t.Context(), wire.All, wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
 	_, err := agent.Apply(t.Context(), etcdstore.Change{Policy: "api", End: true})
 	denied("agent unpins", err)
 	for _, user := range []string{"flyball-agent", "flyball-operator"} {

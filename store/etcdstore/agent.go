@@ -7,17 +7,18 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
 // Agent is a live agent and its latest records, which must not be changed.
 type Agent struct {
 	ID     string
-	Report policy.Report
+	Report wire.Report
 	// Revision is that of the last whole Report. A census needs RevisionOf.
 	Revision int64
-	Receipt  policy.Receipt
-	Guards   policy.Guards
+	Receipt  wire.Receipt
+	Guards   wire.Guards
 
 	// loadRevisions has the loads that were written since Revision.
 	loadRevisions map[string]int64
@@ -31,12 +32,12 @@ func (a *Agent) take(entry Entry, suffix string) (err error) {
 	next := *a
 	switch suffix {
 	case "":
-		next.Report, err = policy.DecodeReport(entry.Value)
+		next.Report, err = wire.Decode[wire.Report](entry.Value)
 		next.Revision, next.loadRevisions = entry.Revision, nil
 	case receiptSuffix:
-		next.Receipt, err = policy.DecodeReceipt(entry.Value)
+		next.Receipt, err = wire.Decode[wire.Receipt](entry.Value)
 	case guardsSuffix:
-		next.Guards, err = policy.DecodeGuards(entry.Value)
+		next.Guards, err = wire.Decode[wire.Guards](entry.Value)
 	default:
 		err = errors.New("an agent has no such key")
 	}
@@ -49,13 +50,13 @@ func (a *Agent) take(entry Entry, suffix string) (err error) {
 // takePart applies one policy's load or guard. It changes the maps, so it needs a clone.
 func (a *Agent) takePart(entry Entry, suffix string) error {
 	if strings.HasPrefix(suffix, guardsInfix) {
-		part, err := policy.DecodeGuards(entry.Value)
+		part, err := wire.Decode[wire.Guards](entry.Value)
 		if err != nil {
 			return err
 		}
-		return merge(a.Guards.ByPolicy, part.ByPolicy, policy.MaxGuards)
+		return merge(a.Guards.ByPolicy, part.ByPolicy, wire.MaxGuards)
 	}
-	part, err := policy.DecodeReport(entry.Value)
+	part, err := wire.Decode[wire.Report](entry.Value)
 	if err != nil {
 		return err
 	}

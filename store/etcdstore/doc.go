@@ -1,14 +1,14 @@
 // Package etcdstore keeps flyball's shared state in etcd. Under one prefix it holds:
 //
-//	control/settings/NAME   a policy.Setting, written by the leading controller when the policy changes
-//	control/limits/NAME     a policy.Limit, which replaces the setting's own unless it is older
-//	control/overrides/SLOT  a policy.Override, written by an operator, under a lease that ends with it
+//	control/settings/NAME   a wire.Setting, written by the leading controller when the policy changes
+//	control/limits/NAME     a wire.Limit, which replaces the setting's own unless it is older
+//	control/overrides/SLOT  a wire.Override, written by an operator, under a lease that ends with it
 //	control/leader/current  the leading controller, under a lease
 //	control/file            the File that the settings came from
 //	control/published       present once a leader has written every setting
-//	agents/ID               a policy.Report, under the agent's lease
-//	agents/ID/receipt       a policy.Receipt, under the same lease
-//	agents/ID/guards        a policy.Guards, under the same lease, once a guard has had traffic
+//	agents/ID               a wire.Report, under the agent's lease
+//	agents/ID/receipt       a wire.Receipt, under the same lease
+//	agents/ID/guards        a wire.Guards, under the same lease, once a guard has had traffic
 //	agents/ID/loads/NAME    one entry of the report that has changed since, under the same lease
 //	agents/ID/guards/NAME   likewise, of the guards
 //	agents/ID/seen          present until some minutes after the agent is lost, under a lease of its own

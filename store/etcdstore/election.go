@@ -2,14 +2,13 @@ package etcdstore
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 const (
@@ -21,11 +20,6 @@ const (
 
 // ErrNotLeader is returned by a Term that has ended. Campaign again.
 var ErrNotLeader = errors.New("this controller no longer leads")
-
-type leaderRecord struct {
-	Version int    `json:"version"`
-	ID      string `json:"id"`
-}
 
 // Term is one controller's time as the leader, and the only way to write settings.
 type Term struct {
@@ -75,7 +69,7 @@ func (s *Store) vacant(ctx context.Context, timeout time.Duration) (vacant bool,
 
 // claim returns no Term if another controller was quicker.
 func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
-	value, err := json.Marshal(leaderRecord{policy.Version, id})
+	value, err := wire.Encode(wire.Leader{ID: id})
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +95,8 @@ func (s *Store) Leader(ctx context.Context) (string, error) {
 	if err != nil || len(response.Get().Kvs) == 0 {
 		return "", err
 	}
-	var leader leaderRecord
-	if err := json.Unmarshal(response.Get().Kvs[0].Value, &leader); err != nil {
+	leader, err := wire.Decode[wire.Leader](response.Get().Kvs[0].Value)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", s.prefix+LeaderKey, err)
 	}
 	return leader.ID, nil

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -75,7 +75,7 @@ func TestDeposedLeaderCannotWrite(t *testing.T) {
 	etcd.Ctl("del", etcdstore.DefaultPrefix+etcdstore.LeaderKey)
 	publish(t, lead(t, open(t, etcd.Addr)), 1, setting("api", 1))
 
-	if _, err := old.Publish(t.Context(), []policy.Setting{setting("api", 999)}); !errors.Is(err, etcdstore.ErrNotLeader) {
+	if _, err := old.Publish(t.Context(), []wire.Setting{setting("api", 999)}); !errors.Is(err, etcdstore.ErrNotLeader) {
 		t.Errorf("Publish: %v", err)
 	}
 	receive(t, old.Done())

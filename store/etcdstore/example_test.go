@@ -6,6 +6,7 @@ import (
 	"log"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -17,7 +18,7 @@ func ExampleStore_PutOverride() {
 		log.Fatal(err)
 	}
 	defer store.Close()
-	pin := policy.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
+	pin := wire.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
 	if err := store.PutOverride(context.Background(), "checkout", pin); err != nil {
 		log.Print(err)
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -17,7 +17,7 @@ type member struct {
 
 func join(t *testing.T, store *etcdstore.Store, id string) *member {
 	m := &member{}
-	m.Registration = store.Register(id, func(_ policy.Report, revision int64) {
+	m.Registration = store.Register(id, func(_ wire.Report, revision int64) {
 		m.revision.Store(revision)
 		m.writes.Add(1)
 	})
@@ -45,7 +45,7 @@ func TestRegistrationComesBack(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	proxy := testserver.StartProxy(t, etcd.Addr)
 	fleet, m := followFleet(t, open(t, etcd.Addr)), join(t, open(t, proxy.Addr), "one")
-	m.Receipt(policy.Receipt{Revision: 1})
+	m.Receipt(wire.Receipt{Revision: 1})
 	m.Guards(guards("overloaded"))
 	m.Report(report(1))
 	agree(t, fleet, m, 1)
@@ -81,8 +81,8 @@ func TestRegistrationComesBack(t *testing.T) {
 	}
 }
 
-func guards(state string) policy.Guards {
-	return policy.Guards{ByPolicy: map[string]policy.Guard{"api": {State: state, Reason: "headroom", Cap: 10}}}
+func guards(state string) wire.Guards {
+	return wire.Guards{ByPolicy: map[string]wire.Guard{"api": {State: state, Reason: "headroom", Cap: 10}}}
 }
 
 func TestGuardsAreWrittenOnlyOnChangeAndLeaveTheReportAlone(t *testing.T) {

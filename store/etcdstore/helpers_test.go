@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -56,32 +57,32 @@ func receive[T any](t *testing.T, c <-chan T) (value T) {
 	return value
 }
 
-func setting(name string, rate float64) policy.Setting {
+func setting(name string, rate float64) wire.Setting {
 	p := policy.Policy{Name: name, Rate: policy.Rate{Count: rate, Period: time.Second}}
-	return p.Start()
+	return wire.Start(p)
 }
 
-func manySettings(n int) []policy.Setting {
-	settings := make([]policy.Setting, n)
+func manySettings(n int) []wire.Setting {
+	settings := make([]wire.Setting, n)
 	for i := range settings {
 		settings[i] = setting(fmt.Sprint("p", i), 10)
 	}
 	return settings
 }
 
-func publish(t *testing.T, term *etcdstore.Term, wantChanged int, settings ...policy.Setting) {
+func publish(t *testing.T, term *etcdstore.Term, wantChanged int, settings ...wire.Setting) {
 	t.Helper()
 	if changed, err := term.Publish(t.Context(), settings); err != nil || changed != wantChanged {
 		t.Fatalf("Publish = %d, %v; want %d changes", changed, err, wantChanged)
 	}
 }
 
-func report(offered float64) policy.Report {
-	return policy.Report{Loads: map[string]policy.Load{"api": {Offered: offered}}}
+func report(offered float64) wire.Report {
+	return wire.Report{Loads: map[string]wire.Load{"api": {Offered: offered}}}
 }
 
-func pin(rate float64, lasts time.Duration) policy.Override {
-	return policy.Override{Pin: policy.Rate{Count: rate, Period: time.Second}, Expires: time.Now().Add(lasts)}
+func pin(rate float64, lasts time.Duration) wire.Override {
+	return wire.Override{Pin: policy.Rate{Count: rate, Period: time.Second}, Expires: time.Now().Add(lasts)}
 }
 
 func get(t *testing.T, client *clientv3.Client, prefix string) *clientv3.GetResponse {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -22,9 +22,9 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 	testkit.Must(t, store.PutOverride(t.Context(), "api", override))
 
 	const extra = 50
-	events := make([]etcdstore.Event, etcdstore.MaxEvents+extra)
+	events := make([]wire.Event, etcdstore.MaxEvents+extra)
 	for i := range events {
-		events[i] = etcdstore.Event{Time: time.Unix(int64(i), 0), Kind: etcdstore.DecisionEvent, Policy: "api", Text: strconv.Itoa(i)}
+		events[i] = wire.Event{Time: time.Unix(int64(i), 0), Kind: wire.DecisionEvent, Policy: "api", Text: strconv.Itoa(i)}
 	}
 	_, err := lead(t, store).Record(t.Context(), events)
 	testkit.Must(t, err)
@@ -50,7 +50,7 @@ func TestRefusedChangeLeavesNoTrace(t *testing.T) {
 	t.Parallel()
 	store := open(t, testserver.StartEtcd(t).Addr)
 	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(1, time.Hour)))
-	overtaken := etcdstore.Change{Policy: "api", End: true, Allow: func(policy.Override) error {
+	overtaken := etcdstore.Change{Policy: "api", End: true, Allow: func(wire.Override) error {
 		return store.PutOverride(t.Context(), "api", pin(2, time.Hour))
 	}}
 	if _, err := store.Apply(t.Context(), overtaken); !errors.Is(err, etcdstore.ErrChanged) {
@@ -58,7 +58,7 @@ func TestRefusedChangeLeavesNoTrace(t *testing.T) {
 	}
 	wordy := pin(3, time.Hour)
 	wordy.Why = strings.Repeat("x", 1001)
-	if store.PutOverride(t.Context(), "api", wordy) == nil || store.PutOverride(t.Context(), policy.All, pin(4, time.Hour)) == nil {
+	if store.PutOverride(t.Context(), "api", wordy) == nil || store.PutOverride(t.Context(), wire.All, pin(4, time.Hour)) == nil {
 		t.Error("a bad override was stored")
 	}
 	overrides, _ := store.Overrides(t.Context())

@@ -10,7 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // maxRemark caps who and why, in bytes. Every agent holds them.
@@ -21,23 +21,23 @@ var ErrChanged = errors.New("someone else has just changed the override; look ag
 
 // Change is an operator's command. It and its entry in the history are stored together or not at all.
 type Change struct {
-	// Policy is a name or, for a shadow, policy.All.
+	// Policy is a name or, for a shadow, wire.All.
 	Policy string
 	// Override is what to put in force. With End, only its By and Why, and whether it is a Shadow, matter.
-	Override policy.Override
+	Override wire.Override
 	End      bool
 	// Allow, if set, can veto replacing or ending the override that is in force.
-	Allow func(current policy.Override) error
+	Allow func(current wire.Override) error
 }
 
 // PutOverride replaces a policy's pin, or its shadow. Agents obey it until it expires, and etcd then deletes it.
-func (s *Store) PutOverride(ctx context.Context, name string, override policy.Override) error {
+func (s *Store) PutOverride(ctx context.Context, name string, override wire.Override) error {
 	_, err := s.Apply(ctx, Change{Policy: name, Override: override})
 	return err
 }
 
 // Apply makes a change, and returns the override that it replaced or ended, if one was in force.
-func (s *Store) Apply(ctx context.Context, change Change) (previous *policy.Override, err error) {
+func (s *Store) Apply(ctx context.Context, change Change) (previous *wire.Override, err error) {
 	value, err := change.value()
 	if err != nil {
 		return nil, fmt.Errorf("override of %q: %w", change.Policy, err)
@@ -50,7 +50,7 @@ func (s *Store) Apply(ctx context.Context, change Change) (previous *policy.Over
 	var revision int64
 	for _, kv := range current.Get().Kvs {
 		revision = kv.ModRevision
-		if o, err := policy.DecodeOverride(kv.Value); err == nil && o.Active(time.Now()) {
+		if o, err := wire.Decode[wire.Override](kv.Value); err == nil && o.Active(time.Now()) {
 			previous = &o
 		}
 	}
@@ -88,14 +88,14 @@ func (s *Store) commit(ctx context.Context, change Change, key string, value []b
 		return err
 	})
 	if err == nil {
-		s.trim(ctx, OverrideEvent)
+		s.trim(ctx, wire.OverrideEvent)
 	}
 	return err
 }
 
 func (c *Change) slot() string {
 	if c.End && !c.Override.Shadow {
-		return policy.PinSlot(c.Policy)
+		return wire.PinSlot(c.Policy)
 	}
 	return c.Override.Slot(c.Policy)
 }
@@ -110,19 +110,19 @@ func (c *Change) value() ([]byte, error) {
 		return nil, nil
 	case !o.Active(time.Now()):
 		return nil, errors.New("it has already expired")
-	case c.Policy == policy.All && !o.Pin.IsZero():
+	case c.Policy == wire.All && !o.Pin.IsZero():
 		return nil, errors.New("only a shadow can cover every policy")
 	}
-	value, err := policy.Encode(c.Override)
+	value, err := wire.Encode(c.Override)
 	if err != nil {
 		return nil, err
 	}
-	return value, storable(value, policy.DecodeOverride)
+	return value, storable(value, wire.Decode[wire.Override])
 }
 
-func (c *Change) event() Event {
+func (c *Change) event() wire.Event {
 	o := c.Override
-	event := Event{Time: time.Now(), Kind: OverrideEvent, Policy: c.Policy, By: o.By, Why: o.Why, Expires: o.Expires}
+	event := wire.Event{Time: time.Now(), Kind: wire.OverrideEvent, Policy: c.Policy, By: o.By, Why: o.Why, Expires: o.Expires}
 	switch {
 	case c.End && o.Shadow:
 		event.Action, event.Text = "unshadow", "Taken out of shadow."
@@ -137,9 +137,9 @@ func (c *Change) event() Event {
 }
 
 // Overrides returns the overrides in force, by slot. A value that does not decode is logged and left out.
-func (s *Store) Overrides(ctx context.Context) (map[string]policy.Override, error) {
-	overrides, err := readAll(ctx, s, OverridesDir, func(e Entry) (policy.Override, error) { return policy.DecodeOverride(e.Value) })
+func (s *Store) Overrides(ctx context.Context) (map[string]wire.Override, error) {
+	overrides, err := readAll(ctx, s, OverridesDir, func(e Entry) (wire.Override, error) { return wire.Decode[wire.Override](e.Value) })
 	now := time.Now()
-	maps.DeleteFunc(overrides, func(_ string, o policy.Override) bool { return !o.Active(now) })
+	maps.DeleteFunc(overrides, func(_ string, o wire.Override) bool { return !o.Active(now) })
 	return overrides, err
 }

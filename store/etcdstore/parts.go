@@ -9,13 +9,13 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // parted writes a record of type R that has an entry of type E for each policy. The first version
 // goes whole to one key. After that an entry that changes goes to a key of its own, in a record
 // that has no other, so one busy policy costs the same however many are quiet.
-type parted[R, E any] struct {
+type parted[R wire.Record, E any] struct {
 	// key and dir are relative to the store's prefix.
 	key, dir string
 	// entries finds the record's map.
@@ -32,7 +32,7 @@ func (p *parted[R, E]) write(ctx context.Context, to *holding, record *R) error 
 	}
 	changed, enough := p.changes(record)
 	if !enough {
-		revision, err := to.replace(ctx, p.key, p.dir, record)
+		revision, err := to.replace(ctx, p.key, p.dir, *record)
 		if err == nil {
 			p.last = record
 			p.stored(*record, revision)
@@ -40,7 +40,7 @@ func (p *parted[R, E]) write(ctx context.Context, to *holding, record *R) error 
 		return err
 	}
 	for names := range slices.Chunk(changed, maxTxnOps) {
-		parts := make(map[string]any, len(names))
+		parts := make(map[string]wire.Record, len(names))
 		for _, name := range names {
 			parts[p.dir+name] = p.only(record, name)
 		}
@@ -95,10 +95,10 @@ func newHolding(l *lease) *holding {
 }
 
 // put stores records by key, as one transaction with any other operations.
-func (h *holding) put(ctx context.Context, records map[string]any, ops ...clientv3.Op) (revision int64, err error) {
+func (h *holding) put(ctx context.Context, records map[string]wire.Record, ops ...clientv3.Op) (revision int64, err error) {
 	s := h.lease.store
 	for key, record := range records {
-		value, err := policy.Encode(record)
+		value, err := wire.Encode(record)
 		if err != nil {
 			return 0, err
 		}
@@ -116,8 +116,8 @@ func (h *holding) put(ctx context.Context, records map[string]any, ops ...client
 }
 
 // replace stores a whole record, and deletes the parts in dir.
-func (h *holding) replace(ctx context.Context, key, dir string, record any) (revision int64, err error) {
-	revision, err = h.put(ctx, map[string]any{key: record}, clientv3.OpDelete(h.lease.store.prefix+dir, clientv3.WithPrefix()))
+func (h *holding) replace(ctx context.Context, key, dir string, record wire.Record) (revision int64, err error) {
+	revision, err = h.put(ctx, map[string]wire.Record{key: record}, clientv3.OpDelete(h.lease.store.prefix+dir, clientv3.WithPrefix()))
 	if err == nil {
 		h.cleared[dir] = revision
 		maps.DeleteFunc(h.written, func(key string, _ int64) bool { return h.clearedAt(key) == revision })

@@ -12,6 +12,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -22,13 +23,13 @@ import (
 //
 // A setting that cannot be stored keeps its old value and is named in the error; the rest are
 // still published. A policy and its limit always reach agents as one, as do up to 60 changes.
-func (t *Term) Publish(ctx context.Context, settings []policy.Setting) (changed int, err error) {
+func (t *Term) Publish(ctx context.Context, settings []wire.Setting) (changed int, err error) {
 	return t.PublishWhole(ctx, settings, nil)
 }
 
 // PublishWhole is Publish, but writes the policies named in whole again with each new limit, for
 // agents that read only version 1 and so know nothing of LimitsDir.
-func (t *Term) PublishWhole(ctx context.Context, settings []policy.Setting, whole map[string]bool) (changed int, err error) {
+func (t *Term) PublishWhole(ctx context.Context, settings []wire.Setting, whole map[string]bool) (changed int, err error) {
 	s := t.store
 	current, err := t.fenced(ctx, clientv3.OpGet(s.prefix+ControlDir, clientv3.WithPrefix()))
 	if err != nil {
@@ -56,7 +57,7 @@ func (t *Term) PublishWhole(ctx context.Context, settings []policy.Setting, whol
 }
 
 // difference gives the operations that turn stored into settings, in one group for each policy.
-func (s *Store) difference(stored map[string]Entry, settings []policy.Setting, whole map[string]bool) (changes [][]clientv3.Op, refused error) {
+func (s *Store) difference(stored map[string]Entry, settings []wire.Setting, whole map[string]bool) (changes [][]clientv3.Op, refused error) {
 	unwanted := map[string]bool{}
 	for key := range stored {
 		for _, dir := range []string{SettingsDir, LimitsDir} {
@@ -82,23 +83,23 @@ func (s *Store) difference(stored map[string]Entry, settings []policy.Setting, w
 }
 
 // update gives the writes that one policy needs, given its two entries.
-func (s *Store) update(want *policy.Setting, setting, limit Entry, whole bool) (ops []clientv3.Op, err error) {
-	if _, err := want.Policy.WithLimit(want.Limit()); err != nil {
+func (s *Store) update(want *wire.Setting, setting, limit Entry, whole bool) (ops []clientv3.Op, err error) {
+	if _, err := wire.Join(&want.Policy, want.Limit()); err != nil {
 		return nil, err
 	}
 	if whole || !holdsPolicy(setting.Value, &want.Policy) {
-		value, err := policy.Encode(withFirstCensus(*want))
+		value, err := wire.Encode(withFirstCensus(*want))
 		if err != nil {
 			return nil, err
 		}
 		if !bytes.Equal(value, setting.Value) {
-			if err := storable(value, policy.DecodeSetting); err != nil {
+			if err := storable(value, wire.Decode[wire.Setting]); err != nil {
 				return nil, err
 			}
 			ops = append(ops, clientv3.OpPut(s.prefix+SettingsDir+want.Policy.Name, string(value)))
 		}
 	}
-	value, err := policy.Encode(want.Limit())
+	value, err := wire.Encode(want.Limit())
 	if err != nil {
 		return nil, err
 	}
@@ -111,21 +112,21 @@ func (s *Store) update(want *policy.Setting, setting, limit Entry, whole bool) (
 // holdsPolicy reports whether value is a good setting of p, with whatever limit. That is much
 // quicker to tell than the value is to decode and validate.
 func holdsPolicy(value []byte, p *policy.Policy) bool {
-	var limit policy.Limit
+	var limit wire.Limit
 	if json.Unmarshal(value, &limit) != nil {
 		return false
 	}
-	setting, err := p.WithLimit(limit)
+	setting, err := wire.Join(p, limit)
 	if err != nil {
 		return false
 	}
-	expected, err := policy.Encode(setting)
+	expected, err := wire.Encode(setting)
 	return err == nil && bytes.Equal(expected, value)
 }
 
 // withFirstCensus keeps only the census of version 1, whose readers refuse any other field.
 // The limit that is written beside the setting has it all.
-func withFirstCensus(s policy.Setting) policy.Setting {
-	s.Census = policy.Census{Agents: s.Census.Agents, Demand: s.Census.Demand, Revision: s.Census.Revision}
+func withFirstCensus(s wire.Setting) wire.Setting {
+	s.Census = wire.Census{Agents: s.Census.Agents, Demand: s.Census.Demand, Revision: s.Census.Revision}
 	return s
 }

@@ -11,26 +11,22 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // lostFor is the longest that an agent shows as lost: time to be noticed by someone who has just
 // edited a policy, but not so long that every crash of the day is listed.
 const lostFor = 5 * time.Minute
 
-type seenRecord struct {
-	Connected time.Time `json:"connected"`
-}
-
 // Registration keeps one agent's latest report, receipt and guards in etcd for as long as the agent lives.
 type Registration struct {
 	store  *Store
 	key    string // relative to the store's prefix
-	stored func(policy.Report, int64)
+	stored func(wire.Report, int64)
 
-	latest  atomic.Pointer[policy.Report]
-	receipt atomic.Pointer[policy.Receipt]
-	guards  atomic.Pointer[policy.Guards]
+	latest  atomic.Pointer[wire.Report]
+	receipt atomic.Pointer[wire.Receipt]
+	guards  atomic.Pointer[wire.Guards]
 	wake    chan struct{}
 	changes chan Batch // to the agent's own keys
 	cancel  context.CancelFunc
@@ -42,7 +38,7 @@ type Registration struct {
 // that have changed are written, and stored is called with those and their revision, from one goroutine.
 // That happens again for the whole report after a lapsed lease, a broken connection, a restore or
 // another client's change to the agent's keys, each of which is first announced by a revision of zero.
-func (s *Store) Register(id string, stored func(report policy.Report, revision int64)) *Registration {
+func (s *Store) Register(id string, stored func(report wire.Report, revision int64)) *Registration {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
 		store: s, key: AgentsDir + id, stored: stored,
@@ -61,20 +57,20 @@ func (s *Store) Register(id string, stored func(report policy.Report, revision i
 
 // Report replaces the agent's report, without waiting for etcd. One that has not been written
 // yet is dropped. The caller must not change report afterwards.
-func (r *Registration) Report(report policy.Report) {
+func (r *Registration) Report(report wire.Report) {
 	r.latest.Store(&report)
 	r.stir()
 }
 
 // Receipt replaces the agent's receipt, as Report does its report.
-func (r *Registration) Receipt(receipt policy.Receipt) {
+func (r *Registration) Receipt(receipt wire.Receipt) {
 	r.receipt.Store(&receipt)
 	r.stir()
 }
 
 // Guards replaces the agent's guards, as Report does its report. It writes nothing if they are the
 // same. It is not safe for concurrent use.
-func (r *Registration) Guards(guards policy.Guards) {
+func (r *Registration) Guards(guards wire.Guards) {
 	if last := r.guards.Load(); last == nil || !maps.Equal(last.ByPolicy, guards.ByPolicy) {
 		r.guards.Store(&guards)
 		r.stir()
@@ -119,13 +115,13 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 	}
 	r.alive = alive
 	keys := newHolding(alive)
-	reports := parted[policy.Report, policy.Load]{
+	reports := parted[wire.Report, wire.Load]{
 		key: r.key, dir: r.key + loadsInfix, stored: r.stored,
-		entries: func(r *policy.Report) *map[string]policy.Load { return &r.Loads },
+		entries: func(r *wire.Report) *map[string]wire.Load { return &r.Loads },
 	}
-	guards := parted[policy.Guards, policy.Guard]{
-		key: r.key + guardsSuffix, dir: r.key + guardsInfix, stored: func(policy.Guards, int64) {},
-		entries: func(g *policy.Guards) *map[string]policy.Guard { return &g.ByPolicy },
+	guards := parted[wire.Guards, wire.Guard]{
+		key: r.key + guardsSuffix, dir: r.key + guardsInfix, stored: func(wire.Guards, int64) {},
+		entries: func(g *wire.Guards) *map[string]wire.Guard { return &g.ByPolicy },
 	}
 	defer func() {
 		// After a mere failure the keys stay, so that the next leases can take them over unnoticed.
@@ -139,14 +135,14 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 	writing, abandon := context.WithCancel(ctx)
 	defer abandon()
 	context.AfterFunc(alive.ctx, abandon)
-	var receipt *policy.Receipt
+	var receipt *wire.Receipt
 	var seen *holding
 	for {
 		if err := reports.write(writing, keys, r.latest.Load()); err != nil {
 			return err
 		}
 		if latest := r.receipt.Load(); latest != receipt {
-			if _, err := keys.put(writing, map[string]any{r.key + receiptSuffix: latest}); err != nil {
+			if _, err := keys.put(writing, map[string]wire.Record{r.key + receiptSuffix: latest}); err != nil {
 				return err
 			}
 			receipt = latest
@@ -185,7 +181,7 @@ func (r *Registration) markSeen(ctx context.Context) (*holding, error) {
 		return nil, err
 	}
 	seen := newHolding(lease)
-	_, err = seen.put(ctx, map[string]any{r.key + seenSuffix: seenRecord{time.Now().UTC().Truncate(time.Second)}})
+	_, err = seen.put(ctx, map[string]wire.Record{r.key + seenSuffix: wire.Seen{Connected: time.Now().UTC().Truncate(time.Second)}})
 	if err != nil {
 		lease.end(nil)
 	}

@@ -4,19 +4,20 @@ import (
 	"context"
 	"strings"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
 // Settings returns the published settings by policy name, each with its latest limit, for a
 // successor to resume from. A value that does not decode is logged and left out.
-func (s *Store) Settings(ctx context.Context) (map[string]policy.Setting, error) {
+func (s *Store) Settings(ctx context.Context) (map[string]wire.Setting, error) {
 	listing, err := s.List(ctx, ControlDir)
 	if err != nil {
 		return nil, err
 	}
 	limits := Limits(listing)
-	return decodeAll(s, listing, SettingsDir, func(e Entry) (policy.Setting, error) {
-		setting, err := policy.DecodeSetting(e.Value)
+	return decodeAll(s, listing, SettingsDir, func(e Entry) (wire.Setting, error) {
+		setting, err := wire.Decode[wire.Setting](e.Value)
 		limit := limits[setting.Policy.Name]
 		if err != nil || limit.Revision < e.Revision {
 			return setting, err
@@ -43,12 +44,12 @@ func Limits(batch Batch) map[string]Entry {
 }
 
 // Join gives the setting that an entry of LimitsDir makes of a policy.
-func Join(p *policy.Policy, entry Entry) (policy.Setting, error) {
-	limit, err := policy.DecodeLimit(entry.Value)
+func Join(p *policy.Policy, entry Entry) (wire.Setting, error) {
+	limit, err := wire.Decode[wire.Limit](entry.Value)
 	if err != nil {
-		return policy.Setting{}, err
+		return wire.Setting{}, err
 	}
-	return p.WithLimit(limit)
+	return wire.Join(p, limit)
 }
 
 func readAll[T any](ctx context.Context, s *Store, dir string, decode func(Entry) (T, error)) (map[string]T, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -59,7 +60,7 @@ func TestBadSettingKeepsItsOldValueAndStopsNoOther(t *testing.T) {
 	term := lead(t, store)
 	publish(t, term, 1, setting("bad", 1))
 	for i, rate := range []float64{math.NaN(), -1} {
-		changed, err := term.Publish(t.Context(), []policy.Setting{setting("bad", rate), setting("good", float64(i+1))})
+		changed, err := term.Publish(t.Context(), []wire.Setting{setting("bad", rate), setting("good", float64(i+1))})
 		if changed != 1 || err == nil || !strings.Contains(err.Error(), `"bad"`) {
 			t.Errorf("Publish of rate %v = %d, %v", rate, changed, err)
 		}
@@ -86,7 +87,7 @@ func TestOverrides(t *testing.T) {
 	t.Parallel()
 	etcd := testserver.StartEtcd(t)
 	client, store := etcd.Client(), open(t, etcd.Addr)
-	for _, bad := range []policy.Override{pin(1, -time.Second), {Expires: time.Now().Add(time.Hour)}} {
+	for _, bad := range []wire.Override{pin(1, -time.Second), {Expires: time.Now().Add(time.Hour)}} {
 		if store.PutOverride(t.Context(), "api", bad) == nil {
 			t.Errorf("stored %+v", bad)
 		}

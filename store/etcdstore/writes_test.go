@@ -13,6 +13,7 @@ import (
 
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -47,7 +48,7 @@ func TestANewLimitDoesNotRewriteTenThousandExceptions(t *testing.T) {
 	}
 	term := lead(t, store)
 	publish(t, term, 1, s)
-	s.Census = policy.Census{Agents: 3, Demand: 7, Revision: 5}
+	s.Census = wire.Census{Agents: 3, Demand: 7, Revision: 5}
 	wantWrites(t, etcd.Client(), func() { publish(t, term, 1, s) }, "control/limits/api")
 	if stored, err := store.Settings(t.Context()); !reflect.DeepEqual(new(stored["api"]).Limit(), s.Limit()) {
 		t.Errorf("read the limit %+v, %v", new(stored["api"]).Limit(), err)
@@ -77,7 +78,7 @@ func TestWhatVersion1StoredOpensWholeAndIsNotRewritten(t *testing.T) {
 	t.Parallel()
 	etcd := testserver.StartEtcd(t)
 	fixture := func(name string) string {
-		data, err := os.ReadFile("../../policy/testdata/v1/" + name + ".json")
+		data, err := os.ReadFile("../../internal/wire/testdata/v1/" + name + ".json")
 		testkit.Must(t, err)
 		return strings.TrimSpace(string(data))
 	}
@@ -92,7 +93,7 @@ func TestWhatVersion1StoredOpensWholeAndIsNotRewritten(t *testing.T) {
 	if len(agents) != 1 || len(lost) != 0 || agents[0].Report.Loads["checkout"].Offered != 300 || agents[0].Receipt.Revision != 42 {
 		t.Errorf("read %+v, %v, %v", agents, lost, err)
 	}
-	want, err := policy.DecodeSetting([]byte(fixture("adaptive-setting")))
+	want, err := wire.Decode[wire.Setting]([]byte(fixture("adaptive-setting")))
 	testkit.Must(t, err)
 	if stored, err := store.Settings(t.Context()); !reflect.DeepEqual(stored["checkout"], want) {
 		t.Fatalf("read %+v, %v", stored, err)
@@ -106,17 +107,17 @@ func TestOneBusyPolicyRewritesNoOthersLoadOrGuard(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	client, store := etcd.Client(), open(t, etcd.Addr)
 	fleet, m := followFleet(t, store), join(t, store, "one")
-	loads, states := map[string]policy.Load{}, map[string]policy.Guard{}
+	loads, states := map[string]wire.Load{}, map[string]wire.Guard{}
 	for i := range 1000 {
-		loads[fmt.Sprint("p", i)] = policy.Load{Offered: 1}
+		loads[fmt.Sprint("p", i)] = wire.Load{Offered: 1}
 	}
-	for i := range policy.MaxGuards {
-		states[fmt.Sprint("p", i)] = policy.Guard{State: "calm", Reason: "headroom"}
+	for i := range wire.MaxGuards {
+		states[fmt.Sprint("p", i)] = wire.Guard{State: "calm", Reason: "headroom"}
 	}
 	var followed etcdstore.Agent
 	send := func() {
-		m.Report(policy.Report{Loads: maps.Clone(loads)})
-		m.Guards(policy.Guards{ByPolicy: maps.Clone(states)})
+		m.Report(wire.Report{Loads: maps.Clone(loads)})
+		m.Guards(wire.Guards{ByPolicy: maps.Clone(states)})
 		has := func(agents []etcdstore.Agent) bool {
 			return len(agents) == 1 && reflect.DeepEqual(agents[0].Report.Loads, loads) && maps.Equal(agents[0].Guards.ByPolicy, states)
 		}
@@ -133,14 +134,14 @@ func TestOneBusyPolicyRewritesNoOthersLoadOrGuard(t *testing.T) {
 	send()
 	first := followed
 
-	loads["p7"], states["p7"] = policy.Load{Offered: 50}, policy.Guard{State: "overloaded", Reason: "headroom"}
+	loads["p7"], states["p7"] = wire.Load{Offered: 50}, wire.Guard{State: "overloaded", Reason: "headroom"}
 	wantWrites(t, client, send, "agents/one/guards/p7", "agents/one/loads/p7")
 	if followed.RevisionOf("p8") != first.RevisionOf("p8") || followed.RevisionOf("p7") != m.revision.Load() || first.Report.Loads["p7"].Offered != 1 {
 		t.Errorf("p7 is at revision %d and p8 at %d, or the first report was changed", followed.RevisionOf("p7"), followed.RevisionOf("p8"))
 	}
 
 	for i := range 300 { // more than one transaction holds
-		loads[fmt.Sprint("p", i)] = policy.Load{Offered: 2}
+		loads[fmt.Sprint("p", i)] = wire.Load{Offered: 2}
 	}
 	send()
 	etcd.Ctl("put", "/flyball/agents/one/loads/p999", `{"version":1,"loads":{"p999":{"offered":9}}}`)
@@ -154,7 +155,7 @@ func TestOneBusyPolicyRewritesNoOthersLoadOrGuard(t *testing.T) {
 
 func TestRecordsOfThePolicyFileOpen(t *testing.T) {
 	file := etcdstore.DecodeFile([]byte(`{"version":1,"edition":7,"digest":"18446744073709551615","origin":"a:/flyball.yaml"}`))
-	if file != (etcdstore.File{Edition: 7, Digest: 1<<64 - 1, Origin: "a:/flyball.yaml"}) {
+	if file != (wire.File{Edition: 7, Digest: 1<<64 - 1, Origin: "a:/flyball.yaml"}) {
 		t.Errorf("got %+v", file)
 	}
 	id, stance, err := etcdstore.DecodeStance(etcdstore.Entry{Key: "controllers/b", Value: []byte(`{"version":1,"differs":true,"may_publish":true}`)})

@@ -1,8 +1,10 @@
-package policy_test
+package wire_test
 
 import (
+	"net/netip"
 	"testing"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -30,7 +32,7 @@ func TestAKeysQuotaCanBeSpentAtOnce(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		setting := policies[0].Start()
+		setting := wire.Start(policies[0])
 		if c.pin > 0 {
 			setting.SetRate(c.pin)
 		}
@@ -46,6 +48,35 @@ func TestAKeysQuotaCanBeSpentAtOnce(t *testing.T) {
 		}
 		if admitted != c.want {
 			t.Errorf("%s, pinned at %v: admitted %d at once, want %d", c.fields, c.pin, admitted, c.want)
+		}
+	}
+}
+
+func TestScopeRedisKeepsTheWholeRate(t *testing.T) {
+	policies, err := policy.Parse("f.yaml", []byte("policies: [{name: p, rate: 100/s, concurrency: 8, scope: Redis, fallback: Admit, shards: 4}]"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	setting := wire.Start(policies[0])
+	if share := setting.Params(1).Shared.Share; share != 0 {
+		t.Errorf("with no census the share is %v, and not left to Redis's count", share)
+	}
+	setting.Census.Agents = 4
+	got, want := setting.Params(0.25), limiter.Sharing{Fallback: limiter.FallbackAdmit, Share: 0.25, Shards: 4}
+	if got.Rule.Rate != 100 || got.Rule.Burst != 100 || got.Concurrency != 2 || *got.Shared != want {
+		t.Errorf("got %+v, %+v", got, got.Shared)
+	}
+}
+
+func TestIPExceptionsMatchHowRequestsAreKeyed(t *testing.T) {
+	setting := wire.Start(everyField(t)[1])
+	rules := setting.Params(1).Exceptions
+	for client, key := range map[string]string{
+		"192.0.2.7": "192.0.2.7", "::ffff:198.51.100.4": "198.51.100.4", "2001:db8:0:1:ffff::1%eth0": "2001:db8:0:1::/64",
+	} {
+		got := policy.IPKey(netip.MustParseAddr(client))
+		if _, found := rules[got]; got != key || !found {
+			t.Errorf("%s has the key %s, want %s, one of %v", client, got, key, rules)
 		}
 	}
 }

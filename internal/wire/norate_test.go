@@ -1,9 +1,10 @@
-package policy_test
+package wire_test
 
 import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -28,7 +29,7 @@ func TestAPolicyWithNoRateStartsWithNoneUnlessItHasAMaxRate(t *testing.T) {
 		"adapt: {p99: 200ms, max_rate: 600/m}":               {10, "1/m to 600/m"},
 	} {
 		p := onePolicy(t, fields)
-		stored, err := policy.DecodeSetting(encode(t, p.Start()))
+		stored, err := wire.Decode[wire.Setting](encode(t, wire.Start(p)))
 		if err != nil {
 			t.Fatalf("%s: %v", fields, err)
 		}
@@ -44,7 +45,7 @@ func TestAPolicyWithNoRateStartsWithNoneUnlessItHasAMaxRate(t *testing.T) {
 
 func TestARateThatASignalCalledForIsSharedAndFindsNoCostTooLarge(t *testing.T) {
 	p := onePolicy(t, "adapt: {cpu: 80%}")
-	setting := p.Start()
+	setting := wire.Start(p)
 	setting.SetRate(100)
 	if rule := setting.Params(0.25).Rule; rule.Unlimited || rule.Rate != 25 || rule.Burst != 25 || rule.MaxCost < 1e9 {
 		t.Errorf("a quarter of 100/s is %+v", rule)
@@ -53,9 +54,9 @@ func TestARateThatASignalCalledForIsSharedAndFindsNoCostTooLarge(t *testing.T) {
 
 func TestAStoredSettingCannotDropAMaxRate(t *testing.T) {
 	p := onePolicy(t, "adapt: {cpu: 80%, max_rate: 10/s}")
-	setting := p.Start()
+	setting := wire.Start(p)
 	setting.SetRate(0)
-	if _, err := policy.DecodeSetting(encode(t, setting)); err == nil {
+	if _, err := wire.Decode[wire.Setting](encode(t, setting)); err == nil {
 		t.Error("a setting with no rate was accepted")
 	}
 }
@@ -65,10 +66,10 @@ func TestAnEventGivesARateOnlyIfItStatesOneOrACeiling(t *testing.T) {
 		p := onePolicy(t, "adapt: {p99: 1s}, schedule: [{name: e, zone: UTC, days: [mon], "+event+"}]")
 		monday := time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
 		during, after := p.At(monday), p.At(monday.AddDate(0, 0, 1))
-		if got := during.Start(); got.Rate != want || got.HasRate() != (want > 0) {
+		if got := wire.Start(during); got.Rate != want || got.HasRate() != (want > 0) {
 			t.Errorf("with %s the rate is %v/s, want %v/s", event, got.Rate, want)
 		}
-		if got := after.Start(); got.HasRate() {
+		if got := wire.Start(after); got.HasRate() {
 			t.Errorf("after %s the rate is %v/s", event, got.Rate)
 		}
 	}

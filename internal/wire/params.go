@@ -1,4 +1,4 @@
-package policy
+package wire
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 // Params is what an agent enforces when it holds this share, from 0 to 1, of the setting.
@@ -19,9 +20,9 @@ func (s *Setting) Params(share float64) limiter.Params {
 		QueueSize:      p.Queue.Size,
 		QueueTimeout:   time.Duration(p.Queue.Timeout),
 		RateGatesQueue: p.Adapt != nil && p.Adapt.Queue > 0,
-		Shadow:         p.Mode == Shadow,
+		Shadow:         p.Mode == policy.Shadow,
 	}
-	if p.Scope == Redis {
+	if p.Scope == policy.Redis {
 		params.Rule, params.Shared = s.rule(1), &limiter.Sharing{Fallback: p.Fallback, Shards: p.Shards}
 		if s.Census.Agents > 0 {
 			params.Shared.Share = share
@@ -31,8 +32,8 @@ func (s *Setting) Params(share float64) limiter.Params {
 		params.Concurrency = max(1, int(float64(p.Concurrency)*share+1e-9))
 	}
 	if !p.Key.IsZero() {
-		params.MaxKeys = cmp.Or(p.MaxKeys, DefaultMaxKeys)
-		params.Exceptions = p.exceptions()
+		params.MaxKeys = cmp.Or(p.MaxKeys, policy.DefaultMaxKeys)
+		params.Exceptions = exceptions(p)
 	}
 	return params
 }
@@ -43,24 +44,24 @@ func (s *Setting) rule(share float64) limiter.Rule {
 		return limiter.Rule{Unlimited: true}
 	}
 	p := &s.Policy
-	rule := p.rule(s.Rate*share, max(1, s.Burst*share), p.Rate.Period)
+	rule := newRule(p, s.Rate*share, max(1, s.Burst*share), p.Rate.Period)
 	// A request that the policy as written could admit is never too large for a share, or after a cut.
-	whole := p.rule(s.Rate, s.Burst, p.Rate.Period)
-	rule.MaxCost = max(p.largestCost(), whole.Capacity())
+	whole := newRule(p, s.Rate, s.Burst, p.Rate.Period)
+	rule.MaxCost = max(largestCost(p), whole.Capacity())
 	return rule
 }
 
 // largestCost is the most that one request may cost before any signal has moved the rate.
-func (p *Policy) largestCost() float64 {
+func largestCost(p *policy.Policy) float64 {
 	start := p.StartRate()
 	if start.IsZero() {
 		return limiter.MaxAmount
 	}
-	rule := p.rule(start.PerSecond(), p.burst(p.Burst, start, start.PerSecond()), start.Period)
+	rule := newRule(p, start.PerSecond(), bucketSize(p, p.Burst, start, start.PerSecond()), start.Period)
 	return rule.Capacity()
 }
 
-func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Rule {
+func newRule(p *policy.Policy, perSecond, burst float64, period time.Duration) limiter.Rule {
 	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
 	if p.Algorithm.Windowed() {
 		// A window admits whole requests, and a share of less than one must not mean none.
@@ -72,19 +73,32 @@ func (p *Policy) rule(perSecond, burst float64, period time.Duration) limiter.Ru
 	return rule
 }
 
-func (p *Policy) exceptions() map[string]limiter.Rule {
+func exceptions(p *policy.Policy) map[string]limiter.Rule {
 	rules := make(map[string]limiter.Rule, len(p.Exceptions))
 	for _, e := range p.Exceptions {
-		key, _ := p.exceptionKey(e.Key)
-		key = p.Key.Spell(key)
+		key := p.KeyOf(e)
 		switch rate := e.Rate.PerSecond(); {
 		case e.Block:
 			rules[key] = limiter.Rule{}
 		case e.Exempt:
 			rules[key] = limiter.Rule{Unlimited: true}
 		default:
-			rules[key] = p.rule(rate, p.burst(e.Burst, e.Rate, rate), e.Rate.Period)
+			rules[key] = newRule(p, rate, bucketSize(p, e.Burst, e.Rate, rate), e.Rate.Period)
 		}
 	}
 	return rules
+}
+
+// bucketSize is the size of a bucket whose rate was written one way and is now perSecond.
+func bucketSize(p *policy.Policy, stated float64, written policy.Rate, perSecond float64) float64 {
+	if stated > 0 {
+		return stated
+	}
+	// A fixed rate for each key is a client's quota, and 100/m promises that client 100 requests
+	// however it spaces them. A pin under the written rate shrinks the quota in proportion.
+	quota := p.Adapt == nil && !p.Key.IsZero() && (p.Algorithm == "" || p.Algorithm == limiter.TokenBucket)
+	if quota && written.PerSecond() > 0 {
+		return max(1, perSecond, written.Count*min(1, perSecond/written.PerSecond()))
+	}
+	return max(1, perSecond)
 }

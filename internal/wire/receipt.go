@@ -1,9 +1,10 @@
-package policy
+package wire
 
 import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/flyball/flyball/internal/strictyaml"
@@ -32,27 +33,17 @@ type Receipt struct {
 	RedisDown bool `json:"redis_down,omitzero"`
 }
 
-func (r Receipt) needsVersion2() bool { return r.ReadsLimits || r.RedisDown }
-
 // RefusedKey is a key as MaskKey shows it, and an estimate of its refusals a second.
 type RefusedKey struct {
 	Key  string  `json:"key"`
 	Rate float64 `json:"rate"`
 }
 
-// DecodeReceipt reads a stored Receipt. If anything in it is wrong, it is refused whole.
-func DecodeReceipt(data []byte) (Receipt, error) {
-	var stored struct {
-		header
-		Receipt
-	}
-	if err := decode(data, &stored, &stored.Version); err != nil {
-		return Receipt{}, fmt.Errorf("invalid receipt: %w", err)
-	}
-	return stored.Receipt, nil
+func (r Receipt) format() format {
+	return format{name: "receipt", newest: 2, needs2: r.ReadsLimits || r.RedisDown}
 }
 
-func (r *Receipt) validate() error {
+func (r Receipt) validate() error {
 	if len(r.Refused) > MaxRefusedPolicies {
 		return fmt.Errorf("refused: has %d entries; the most is %d", len(r.Refused), MaxRefusedPolicies)
 	}
@@ -88,3 +79,10 @@ func MaskKey(key string) string {
 		return '?'
 	}, masked)
 }
+
+// Seen outlasts an agent's other records unless the agent is closed, and so shows that it was lost.
+type Seen struct {
+	Connected time.Time `json:"connected"`
+}
+
+func (Seen) format() format { return format{name: "mark", newest: 1, lenient: true} }

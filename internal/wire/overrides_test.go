@@ -1,4 +1,4 @@
-package policy_test
+package wire_test
 
 import (
 	"net/netip"
@@ -7,25 +7,26 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
 func TestOverridesCombineAndExpireApart(t *testing.T) {
 	at := func(minute int64) time.Time { return time.Unix(60*minute, 0) }
 	rate := policy.Rate{Count: 5, Period: time.Second}
-	all := policy.Overrides{
-		policy.ShadowSlot(policy.All): {Shadow: true, Expires: at(1)},
-		policy.ShadowSlot("a"):        {Shadow: true, Expires: at(2)},
-		policy.PinSlot("a"):           {Pin: rate, Expires: at(3)},
+	all := wire.Overrides{
+		wire.ShadowSlot(wire.All): {Shadow: true, Expires: at(1)},
+		wire.ShadowSlot("a"):      {Shadow: true, Expires: at(2)},
+		wire.PinSlot("a"):         {Pin: rate, Expires: at(3)},
 	}
-	for minute, want := range [][2]policy.Override{
+	for minute, want := range [][2]wire.Override{
 		{{Pin: rate, Shadow: true}, {Shadow: true}},
 		{{Pin: rate, Shadow: true}, {}},
 		{{Pin: rate}, {}},
 		{{}, {}},
 	} {
 		now := at(int64(minute))
-		if got := [2]policy.Override{all.Effect("a", now), all.Effect("other", now)}; got != want {
+		if got := [2]wire.Override{all.Effect("a", now), all.Effect("other", now)}; got != want {
 			t.Errorf("minute %d: got %+v, want %+v", minute, got, want)
 		}
 	}
@@ -42,7 +43,7 @@ func TestMaskKey(t *testing.T) {
 		"::ffff:192.0.2.77":                "192.0.2.*",
 		policy.IPKey(netip.MustParseAddr("2001:db8:1:2::3")): "2001:db8:*",
 	} {
-		if got := policy.MaskKey(key); got != want {
+		if got := wire.MaskKey(key); got != want {
 			t.Errorf("%q: got %q, want %q", key, got, want)
 		}
 	}
@@ -53,9 +54,9 @@ func FuzzMaskedKeyFitsAReceipt(f *testing.F) {
 	f.Add("2001:db8::1%zone")
 	f.Add("***0") // a key that looks masked may be its own mask
 	f.Fuzz(func(t *testing.T, key string) {
-		masked := policy.MaskKey(key)
-		data, _ := policy.Encode(policy.Receipt{Refused: map[string][]policy.RefusedKey{"a": {{Key: masked}}}})
-		if _, err := policy.DecodeReceipt(data); err != nil || !utf8.ValidString(masked) || masked == key && !strings.Contains(key, "*") {
+		masked := wire.MaskKey(key)
+		data, _ := wire.Encode(wire.Receipt{Refused: map[string][]wire.RefusedKey{"a": {{Key: masked}}}})
+		if _, err := wire.Decode[wire.Receipt](data); err != nil || !utf8.ValidString(masked) || masked == key && !strings.Contains(key, "*") {
 			t.Errorf("%q is masked as %q: %v", key, masked, err)
 		}
 	})
@@ -65,9 +66,9 @@ func FuzzDecodeReceipt(f *testing.F) {
 	f.Add(`{"version":1,"revision":3,"digest":"7","refused":{"a":[{"key":"***","rate":2}]}}`)
 	f.Add(`{"version":1,"refused":{"a":[{},{},{},{},{},{}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		receipt, _ := policy.DecodeReceipt([]byte(text))
+		receipt, _ := wire.Decode[wire.Receipt]([]byte(text))
 		for _, keys := range receipt.Refused {
-			if len(keys) > policy.MaxRefusedKeys {
+			if len(keys) > wire.MaxRefusedKeys {
 				t.Errorf("accepted %d keys", len(keys))
 			}
 		}

@@ -1,19 +1,20 @@
-package policy
+package wire
 
 import (
-	"fmt"
+	"time"
 
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 // Limit is the part of a Setting that changes with load. It is stored apart, since a policy can
 // be thousands of times its size.
 type Limit struct {
-	Rate   float64  `json:"rate"`
-	Burst  float64  `json:"burst"`
-	Budget Duration `json:"budget,omitzero"`
-	Census Census   `json:"census,omitzero"`
+	Rate   float64         `json:"rate"`
+	Burst  float64         `json:"burst"`
+	Budget policy.Duration `json:"budget,omitzero"`
+	Census Census          `json:"census,omitzero"`
 }
 
 // Limit gives all of the setting but its policy.
@@ -21,36 +22,28 @@ func (s *Setting) Limit() Limit {
 	return Limit{Rate: s.Rate, Burst: s.Burst, Budget: s.Budget, Census: s.Census}
 }
 
-// WithLimit joins a valid policy to a limit, and fails if the policy does not allow that limit.
-func (p *Policy) WithLimit(l Limit) (Setting, error) {
+// Join joins a valid policy to a limit, and fails if the policy does not allow that limit.
+func Join(p *policy.Policy, l Limit) (Setting, error) {
 	var problems strictyaml.Problems
-	lowest, highest := p.Bounds()
 	needsRate := l.Rate != 0 || !p.StartRate().IsZero()
-	if needsRate && (!limiter.ValidAmount(l.Rate) || below(l.Rate, lowest) || below(highest, l.Rate)) {
+	if needsRate && (!limiter.ValidAmount(l.Rate) || !p.Allows(policy.Rate{Count: l.Rate, Period: time.Second})) {
+		lowest, highest := p.Bounds()
 		problems.Add("rate", "%g/s is outside the policy's bounds, %g/s to %g/s", l.Rate, lowest, highest)
 	}
 	problems.Nest("", l.validate())
 	return Setting{Policy: *p, Rate: l.Rate, Burst: l.Burst, Budget: l.Budget, Census: l.Census}, problems.Err()
 }
 
-// DecodeLimit reads a stored Limit. If anything in it is wrong, it is refused whole.
-func DecodeLimit(data []byte) (Limit, error) {
-	var stored struct {
-		header
-		Limit
-	}
-	if err := decode(data, &stored, &stored.Version); err != nil {
-		return Limit{}, fmt.Errorf("invalid limit: %w", err)
-	}
-	return stored.Limit, nil
+func (Limit) format() format {
+	return format{name: "limit", newest: 2, needs2: true}
 }
 
-func (Limit) needsVersion2() bool { return true }
-
-// validate leaves the rate to WithLimit, which knows the bounds.
-func (l *Limit) validate() error {
+// validate leaves the rate to Join, which knows the bounds.
+func (l Limit) validate() error {
 	var problems strictyaml.Problems
-	problems.Nest("burst", checkBurst(l.Burst))
+	if l.Burst < 1 || !limiter.ValidAmount(l.Burst) {
+		problems.Add("burst", "must be from 1 to %g", limiter.MaxAmount)
+	}
 	if l.Budget < 0 {
 		problems.Add("budget", "cannot be negative")
 	}

@@ -1,4 +1,4 @@
-package policy
+package wire
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -35,7 +36,7 @@ type Guard struct {
 	Reason string  `json:"reason"`
 	Cap    float64 `json:"cap"`
 	// Baseline is zero until the guard has measured it.
-	Baseline Duration `json:"baseline,omitzero"`
+	Baseline policy.Duration `json:"baseline,omitzero"`
 }
 
 // Compare is positive if g matters more to an operator than other does, and zero if they differ only
@@ -49,19 +50,11 @@ func (g Guard) Compare(other Guard) int {
 	)
 }
 
-// DecodeGuards reads stored Guards. If anything in them is wrong, they are refused whole.
-func DecodeGuards(data []byte) (Guards, error) {
-	var stored struct {
-		header
-		Guards
-	}
-	if err := decode(data, &stored, &stored.Version); err != nil {
-		return Guards{}, fmt.Errorf("invalid guards: %w", err)
-	}
-	return stored.Guards, nil
+func (Guards) format() format {
+	return format{name: "guards", newest: 2}
 }
 
-func (all *Guards) validate() error {
+func (all Guards) validate() error {
 	if len(all.ByPolicy) > MaxGuards {
 		return fmt.Errorf("guards: has %d entries; the most is %d", len(all.ByPolicy), MaxGuards)
 	}

@@ -1,6 +1,38 @@
-package policy
+package wire
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/policy"
+)
+
+// Override is an operator's command for one policy. It beats the setting until it expires.
+type Override struct {
+	// Pin, when set, replaces the rate.
+	Pin policy.Rate `json:"pin,omitzero"`
+	// Shadow stops all refusals.
+	Shadow  bool      `json:"shadow,omitzero"`
+	Expires time.Time `json:"expires"`
+	By      string    `json:"by,omitzero"`
+	Why     string    `json:"why,omitzero"`
+}
+
+// Active reports whether the override is in force. The zero Override never is.
+func (o Override) Active(now time.Time) bool { return now.Before(o.Expires) }
+
+func (Override) format() format { return format{name: "override", newest: 2} }
+
+func (o Override) validate() error {
+	var problems strictyaml.Problems
+	if o.Pin.IsZero() && !o.Shadow {
+		problems.Add("", "needs pin or shadow")
+	}
+	if o.Expires.IsZero() {
+		problems.Add("expires", "is required")
+	}
+	return problems.Err()
+}
 
 // All stands for a policy's name in a shadow that covers every policy, present and future.
 const All = "*"
