@@ -22,12 +22,6 @@ type Reading struct {
 	Missing string
 }
 
-// RateWindow is the span over which the built-in p99 and cpu signals are taken. It always holds
-// two samples, and is no longer because all of it is lag that the loop must wait out.
-func RateWindow(scrapeInterval time.Duration) time.Duration {
-	return max(scrapeInterval*5/2, 3*time.Second)
-}
-
 // Fault says why the reading cannot be acted on, or is empty.
 func (r Reading) Fault() string {
 	switch {
@@ -146,12 +140,12 @@ func (d Decision) String() string {
 
 // Format writes a signal's value in its own unit.
 func Format(signal string, value float64) string {
-	switch {
-	case signal == policy.SignalP99 && value < 1:
+	switch builtin, _ := policy.FindBuiltin(signal); {
+	case builtin.Unit == "s" && value < 1:
 		return number(value*1000) + "ms"
-	case signal == policy.SignalP99:
+	case builtin.Unit == "s":
 		return number(value) + "s"
-	case signal == policy.SignalCPU:
+	case builtin.Unit == "%":
 		return number(value*100) + "%"
 	}
 	return number(value)

@@ -101,39 +101,6 @@ type Adapt struct {
 	MaxRate Rate     `json:"max_rate,omitzero"`
 }
 
-// Signal is a number to be kept at or under its target.
-type Signal struct {
-	Name string `json:"name"`
-	// Query is PromQL. It is empty for the built-in signals.
-	Query  string  `json:"query,omitzero"`
-	Target float64 `json:"target"`
-}
-
-// The names of the built-in signals, which read the agents' own metrics.
-const (
-	SignalP99   = "p99" // seconds
-	SignalCPU   = "cpu" // a fraction
-	SignalQueue = "queue"
-)
-
-// Signals lists every signal that the policy watches, the built-in ones first.
-func (p *Policy) Signals() []Signal {
-	if p.Adapt == nil {
-		return nil
-	}
-	var all []Signal
-	for _, s := range []Signal{
-		{Name: SignalP99, Target: p.Target().Seconds()},
-		{Name: SignalCPU, Target: p.Adapt.CPU},
-		{Name: SignalQueue, Target: p.Adapt.Queue},
-	} {
-		if s.Target > 0 {
-			all = append(all, s)
-		}
-	}
-	return append(all, p.Adapt.Signals...)
-}
-
 // Target is the p99 objective, or zero if there is none.
 func (p *Policy) Target() time.Duration {
 	if p.Adapt == nil {

@@ -221,7 +221,7 @@ func (c *checker) queue() {
 
 func (c *checker) objectives() {
 	a := c.Adapt
-	if a.P99 == 0 && a.CPU == 0 && a.Queue == 0 && len(a.Signals) == 0 {
+	if len(a.Signals) == 0 && !slices.ContainsFunc(Builtins(), func(b Builtin) bool { return b.target(a) != 0 }) {
 		c.Add("adapt", "needs at least one of p99, cpu, queue and signals")
 	}
 	// A quantile never reads above the top bucket, so a target there could never be breached.
@@ -287,8 +287,9 @@ func (c *checker) signals() {
 	names := firstUses{}
 	for i, s := range c.Adapt.Signals {
 		item := strictyaml.Index("adapt.signals", i)
+		_, builtin := FindBuiltin(s.Name)
 		switch first, repeated := names.note(s.Name, i); {
-		case s.Name == SignalP99 || s.Name == SignalCPU || s.Name == SignalQueue:
+		case builtin:
 			c.Add(item+".name", "%s is the name of a built-in signal; choose another", s.Name)
 		case repeated:
 			c.Add(item+".name", "%s is already the name of signals[%d]", strictyaml.Quote(s.Name), first)

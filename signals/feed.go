@@ -30,7 +30,8 @@ type feedKey struct {
 // feed is one query and what is known of the series behind it.
 type feed struct {
 	feedKey
-	window time.Duration // of a PromQL signal
+	signal policy.Builtin // of a built-in signal
+	window time.Duration  // of a PromQL signal
 	// origins belong to the refresh in progress.
 	origins []*origin
 
@@ -54,9 +55,10 @@ type answer struct {
 func newFeed(key feedKey) *feed {
 	f := &feed{feedKey: key}
 	if key.builtin != "" {
-		f.origins = []*origin{{selector: selector{name: metricOf(key.builtin), matchers: key.text}, byPolicy: true}}
-		if key.builtin == policy.SignalP99 {
-			f.origins[0].native = &selector{name: latencyMetric, matchers: key.text}
+		f.signal, _ = policy.FindBuiltin(key.builtin)
+		f.origins = []*origin{{selector: selector{name: metricOf(f.signal), matchers: key.text}, byPolicy: true}}
+		if f.signal.Quantile > 0 {
+			f.origins[0].native = &selector{name: f.signal.Metric, matchers: key.text}
 		}
 		return f
 	}
@@ -69,24 +71,21 @@ func newFeed(key feedKey) *feed {
 }
 
 // metricOf names a metric with one series for each agent that reports a built-in signal.
-func metricOf(builtin string) string {
-	switch builtin {
-	case policy.SignalP99:
-		return latencyMetric + "_count"
-	case policy.SignalCPU:
-		return cpuMetric
+func metricOf(b policy.Builtin) string {
+	if b.Quantile > 0 {
+		return b.Metric + "_count"
 	}
-	return queueMetric
+	return b.Metric
 }
 
 func (f *feed) builtinQuery(interval time.Duration) string {
-	window, series := model.Duration(adaptive.RateWindow(interval)), f.origins[0].selector
+	window, series := model.Duration(policy.RateWindow(interval)), f.origins[0].selector
 	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
-	switch f.builtin {
-	case policy.SignalP99:
-		return fmt.Sprintf("histogram_quantile(0.99, sum by (policy, le) (rate(%s_bucket{%s}[%v])))"+
-			" or histogram_quantile(0.99, sum by (policy) (rate(%[1]s{%[2]s}[%[3]v])))", latencyMetric, f.text, window)
-	case policy.SignalCPU:
+	switch {
+	case f.signal.Quantile > 0:
+		return fmt.Sprintf("histogram_quantile(%[4]v, sum by (policy, le) (rate(%[1]s_bucket{%[2]s}[%[3]v])))"+
+			" or histogram_quantile(%[4]v, sum by (policy) (rate(%[1]s{%[2]s}[%[3]v])))", f.signal.Metric, f.text, window, f.signal.Quantile)
+	case !f.signal.Gauge:
 		return fmt.Sprintf("avg by (policy) (rate(%v[%v]) and %[1]v)", series, window)
 	}
 	if interval == 0 {
@@ -190,19 +189,17 @@ func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, Outc
 		r.Value, outcome, r.Missing = single(a.series)
 		return r, outcome
 	}
-	if f.builtin != policy.SignalQueue {
-		r.Window = adaptive.RateWindow(a.interval)
-	}
+	r.Window = f.signal.Window(a.interval)
 	age, reported := a.ages[policyName]
 	r.Age += age
 	switch value, found := a.values[policyName]; {
 	case !reported:
-		r.Missing, outcome = fmt.Sprintf(noSeries, metricOf(f.builtin)), Empty
+		r.Missing, outcome = fmt.Sprintf(noSeries, metricOf(f.signal)), Empty
 	case !found && a.interval > 0 && age > 2*a.interval:
 		r.Missing, outcome = fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), Empty
 	case !found:
 		r.Missing, outcome = oneOnly, Empty
-	case math.IsNaN(value) && f.builtin == policy.SignalP99:
+	case math.IsNaN(value) && f.signal.Quantile > 0:
 		r.Missing, outcome = fmt.Sprintf(idle, r.Window), NaN
 	default:
 		r.Value, outcome, r.Missing = finite(value)

@@ -153,7 +153,8 @@ func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (ma
 		}
 	}
 	builtins := map[string]feedKey{}
-	for _, name := range []string{policy.SignalP99, policy.SignalCPU, policy.SignalQueue} {
+	for _, b := range policy.Builtins() {
+		name := b.Name
 		slices.Sort(users[name]) // or the same policies in another order would start a new feed
 		builtins[name] = feedKey{builtin: name, text: fmt.Sprintf("%s=~%q%s", policyLabel, strings.Join(users[name], "|"), p.matcher)}
 	}

@@ -21,10 +21,7 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-const (
-	bucketMetric = latencyMetric + "_bucket"
-	maxLineBytes = 1 << 20
-)
+const maxLineBytes = 1 << 20
 
 // scrape is one agent's metrics at one time, by policy.
 type scrape struct {
@@ -32,21 +29,28 @@ type scrape struct {
 	policies map[string]sample
 }
 
-type sample struct {
-	// buckets are cumulative counts by upper bound.
+// sample is one policy's metrics, by the name of their series.
+type sample map[string]metric
+
+type metric struct {
+	// buckets are a histogram's cumulative counts, by upper bound.
 	buckets map[float64]float64
-	// cpu and queue have a value for each agent in the process, which is nearly always one.
-	cpu, queue []float64
+	// values has a counter or a gauge for each agent in the process, which is nearly always one.
+	values []float64
 }
 
 // parseMetrics reads the text format, keeping only the built-in signals' metrics of wanted policies.
 func parseMetrics(body io.Reader, wanted map[string]bool) (map[string]sample, error) {
+	signalOf := map[string]policy.Builtin{} // by the name of its series
+	for _, b := range policy.Builtins() {
+		signalOf[seriesOf(b)] = b
+	}
 	var kept bytes.Buffer
 	lines := bufio.NewScanner(body)
 	lines.Buffer(nil, maxLineBytes)
 	for lines.Scan() {
 		name, _, _ := bytes.Cut(lines.Bytes(), []byte("{"))
-		if name := string(name); name == bucketMetric || name == cpuMetric || name == queueMetric {
+		if _, ok := signalOf[string(name)]; ok {
 			kept.Write(lines.Bytes())
 			kept.WriteByte('\n')
 		}
@@ -65,35 +69,47 @@ func parseMetrics(body io.Reader, wanted map[string]bool) (map[string]sample, er
 	}
 	samples := map[string]sample{}
 	for _, s := range series {
-		if name := string(s.Metric[policyLabel]); wanted[name] {
-			if samples[name], err = samples[name].with(s); err != nil {
-				return nil, fmt.Errorf("%v: %w", s.Metric, err)
-			}
+		name, series := string(s.Metric[policyLabel]), string(s.Metric[model.MetricNameLabel])
+		if !wanted[name] {
+			continue
+		}
+		if samples[name] == nil {
+			samples[name] = sample{}
+		}
+		samples[name][series], err = samples[name][series].with(s, signalOf[series])
+		if err != nil {
+			return nil, fmt.Errorf("%v: %w", s.Metric, err)
 		}
 	}
 	return samples, nil
 }
 
-func (s sample) with(series *model.Sample) (sample, error) {
+// seriesOf names the series that a built-in signal is worked out from.
+func seriesOf(b policy.Builtin) string {
+	if b.Quantile > 0 {
+		return b.Metric + "_bucket"
+	}
+	return b.Metric
+}
+
+func (m metric) with(series *model.Sample, signal policy.Builtin) (metric, error) {
 	value := float64(series.Value)
 	if !(value >= 0 && value <= math.MaxUint64) {
-		return s, fmt.Errorf("%v is not a count", value)
+		return m, fmt.Errorf("%v is not a count", value)
 	}
-	switch series.Metric[model.MetricNameLabel] {
-	case cpuMetric:
-		s.cpu = append(s.cpu, value)
-	case queueMetric:
-		s.queue = append(s.queue, value)
-	default:
-		bound, err := strconv.ParseFloat(string(series.Metric[model.BucketLabel]), 64)
-		if s.buckets == nil {
-			s.buckets = map[float64]float64{}
-		}
-		if s.buckets[bound] += value; err != nil || !(bound >= 0) || len(s.buckets) > limiter.Buckets+1 {
-			return s, fmt.Errorf("not one of an agent's %d buckets", limiter.Buckets+1)
-		}
+	if signal.Quantile == 0 {
+		m.values = append(m.values, value)
+		return m, nil
 	}
-	return s, nil
+	bound, err := strconv.ParseFloat(string(series.Metric[model.BucketLabel]), 64)
+	if m.buckets == nil {
+		m.buckets = map[float64]float64{}
+	}
+	m.buckets[bound] += value
+	if err != nil || !(bound >= 0) || len(m.buckets) > limiter.Buckets+1 {
+		return m, fmt.Errorf("not one of an agent's %d buckets", limiter.Buckets+1)
+	}
+	return m, nil
 }
 
 // fleet is the recent scrapes of each live agent.
@@ -114,41 +130,36 @@ func (f *fleet) reading(policyName string, signal policy.Signal) adaptive.Readin
 		r.Missing = cmp.Or(f.failure, notYet)
 		return r
 	}
-	if signal.Name != policy.SignalQueue {
-		r.Window = adaptive.RateWindow(f.interval)
-	}
+	builtin, _ := policy.FindBuiltin(signal.Name)
+	r.Window = builtin.Window(f.interval)
 	var total tally
-	r.Missing = cmp.Or(f.failure, fmt.Sprintf(noSeries, metricOf(signal.Name)))
+	r.Missing = cmp.Or(f.failure, fmt.Sprintf(noSeries, metricOf(builtin)))
 	for _, history := range f.agents {
 		last := history[len(history)-1]
-		if !last.policies[policyName].has(signal.Name) {
+		if !last.policies[policyName].has(builtin) {
 			continue
 		}
 		if age := f.now.Sub(last.at); r.Missing != oneOnly || age < r.Age {
 			r.Age, r.Missing = age, oneOnly
 		}
-		r.Window = max(r.Window, total.add(history, policyName, signal.Name))
+		r.Window = max(r.Window, total.add(history, policyName, builtin))
 	}
 	if total.agents == 0 {
 		return r
 	}
 	r.Value, r.Missing = total.sum/total.agents, ""
-	if signal.Name == policy.SignalP99 {
-		if r.Value = total.p99(); math.IsNaN(r.Value) {
+	if builtin.Quantile > 0 {
+		r.Value = total.quantile(builtin.Quantile)
+		if math.IsNaN(r.Value) {
 			r.Value, r.Missing = 0, fmt.Sprintf(idle, r.Window.Round(time.Second))
 		}
 	}
 	return r
 }
 
-func (s sample) has(signal string) bool {
-	switch signal {
-	case policy.SignalP99:
-		return len(s.buckets) > 0
-	case policy.SignalCPU:
-		return len(s.cpu) > 0
-	}
-	return len(s.queue) > 0
+func (s sample) has(signal policy.Builtin) bool {
+	_, found := s[seriesOf(signal)]
+	return found
 }
 
 // tally adds up one signal of one policy over agents.
@@ -158,20 +169,21 @@ type tally struct {
 }
 
 // add counts an agent whose last scrape has the signal, and returns the span that it covered.
-func (t *tally) add(history []scrape, policyName, signal string) (span time.Duration) {
-	if signal == policy.SignalQueue {
-		t.agents, t.sum = t.agents+1, t.sum+mean(history[len(history)-1].policies[policyName].queue)
+func (t *tally) add(history []scrape, policyName string, signal policy.Builtin) (span time.Duration) {
+	if signal.Gauge {
+		t.agents, t.sum = t.agents+1, t.sum+mean(history[len(history)-1].policies[policyName][seriesOf(signal)].values)
 		return 0
 	}
 	var busy float64
+	series := seriesOf(signal)
 	for i := 1; i < len(history); i++ {
 		before, after := history[i-1].policies[policyName], history[i].policies[policyName]
 		if !before.has(signal) || !after.has(signal) {
 			continue
 		}
-		if signal == policy.SignalP99 {
-			t.addBuckets(before.buckets, after.buckets)
-		} else if used := mean(after.cpu) - mean(before.cpu); used >= 0 {
+		if signal.Quantile > 0 {
+			t.addBuckets(before[series].buckets, after[series].buckets)
+		} else if used := mean(after[series].values) - mean(before[series].values); used >= 0 {
 			busy += used
 		} else {
 			continue // a restart, at an unknown time between the two
@@ -198,12 +210,12 @@ func (t *tally) addBuckets(before, after map[float64]float64) {
 	}
 }
 
-func (t *tally) p99() float64 {
+func (t *tally) quantile(q float64) float64 {
 	var buckets []quantile.Bucket
 	for _, bound := range slices.Sorted(maps.Keys(t.buckets)) {
 		buckets = append(buckets, quantile.Bucket{Bound: bound, Count: t.buckets[bound]})
 	}
-	return quantile.Of(0.99, buckets)
+	return quantile.Of(q, buckets)
 }
 
 func mean(values []float64) (m float64) {

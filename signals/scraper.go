@@ -137,7 +137,7 @@ func (s *Scraper) fleet() fleet {
 			newest = t.history[n-1].at
 		}
 	}
-	window := adaptive.RateWindow(s.interval)
+	window := policy.RateWindow(s.interval)
 	for _, t := range s.targets {
 		horizon := newest
 		if t.err != nil {
@@ -165,7 +165,7 @@ func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool
 		return
 	}
 	// Keep the window, and the sample before this one even if a slow scrape has put it outside.
-	window := adaptive.RateWindow(s.interval)
+	window := policy.RateWindow(s.interval)
 	t.history = append(t.history, latest)
 	for latest.at.Sub(t.history[0].at) > window+s.timeout || len(t.history) > 2 && latest.at.Sub(t.history[0].at) > window {
 		t.history = t.history[1:]

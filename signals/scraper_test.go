@@ -154,7 +154,10 @@ flyball_request_duration_seconds_bucket{policy="p",le="+Inf"} 4
 `)
 	f.Fuzz(func(t *testing.T, text string) {
 		samples, _ := parseMetrics(strings.NewReader(text), map[string]bool{"p": true})
-		zero := map[string]sample{"p": {buckets: map[float64]float64{1: 0}, cpu: []float64{0}}}
+		zero := map[string]sample{"p": {
+			"flyball_request_duration_seconds_bucket": {buckets: map[float64]float64{1: 0}},
+			"flyball_cpu_busy_seconds_total":          {values: []float64{0}},
+		}}
 		agents := fleet{agents: [][]scrape{{{time.Unix(0, 0), zero}, {time.Unix(1, 0), samples}}}}
 		for _, signal := range builtins("p")[0].Signals() {
 			if r := agents.reading("p", signal); math.IsNaN(r.Value) || math.IsInf(r.Value, 0) {

@@ -25,13 +25,8 @@ import (
 // Readings are by policy name, then by signal name.
 type Readings = map[string]map[string]adaptive.Reading
 
-// The agents' metrics that the built-in signals read.
-const (
-	latencyMetric = "flyball_request_duration_seconds"
-	cpuMetric     = "flyball_cpu_busy_seconds_total"
-	queueMetric   = "flyball_queue_length"
-	policyLabel   = "policy"
-)
+// policyLabel names the policy on each of the agents' metrics.
+const policyLabel = "policy"
 
 const (
 	defaultTimeout = 10 * time.Second

@@ -96,7 +96,7 @@ func (w *World) scrape(index int) {
 }
 
 func (p *prometheus) inWindow(samples []sample, now time.Duration) []sample {
-	for len(samples) > 0 && samples[0].at <= now-adaptive.RateWindow(p.interval) {
+	for len(samples) > 0 && samples[0].at <= now-policy.RateWindow(p.interval) {
 		samples = samples[1:]
 	}
 	return samples
@@ -128,13 +128,13 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 		return adaptive.Reading{Missing: "Prometheus is down"}
 	case measure == SignalBacklog && w.now-p.jobs.at < lookback:
 		return adaptive.Reading{Value: p.jobs.gauge, Age: w.now - p.jobs.at, Interval: p.interval}
-	case measure == SignalBacklog, w.now-x.newest >= adaptive.RateWindow(p.interval):
+	case measure == SignalBacklog, w.now-x.newest >= policy.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	reading := adaptive.Reading{Age: never, Interval: p.interval}
 	needed := 1
 	if measure != policy.SignalQueue {
-		reading.Window, needed = adaptive.RateWindow(p.interval), 2
+		reading.Window, needed = policy.RateWindow(p.interval), 2
 	}
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
