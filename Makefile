@@ -50,7 +50,7 @@ lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	flake8 --max-line-length 120 $(PYTHON)
 	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null $(PYTHON)
 	npm --prefix deploy/edge run --silent lint
-	cd internal/console/web && $(LINT_JS)
+	cd cmd/controller/internal/console/web && $(LINT_JS)
 	cd bench/arena/upstreams && $(LINT_JS)
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
@@ -73,11 +73,13 @@ LENGTH ?= 30m
 soak: programs
 	go test -v -count 1 -timeout 0 ./e2e/soak -length $(LENGTH)
 
-# go tool -n builds a tool, here etcd as go.mod has it, so that no test spends its time on that.
+# go tool -n builds one of go.mod's tools into Go's cache, so that no test spends its time on that.
 programs:
 	@scripts/programs.sh test
 	@go tool -n go.etcd.io/etcd/server/v3 >/dev/null
 	@go tool -n go.etcd.io/etcd/etcdutl/v3 >/dev/null
+	@go tool -n agent >/dev/null
+	@go tool -n controller >/dev/null
 
 # workerd, and the Worker's linter and type checker.
 $(EDGE): deploy/edge/package-lock.json

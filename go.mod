@@ -125,6 +125,8 @@ require (
 )
 
 tool (
+	github.com/flyball/flyball/cmd/agent
+	github.com/flyball/flyball/cmd/controller
 	go.etcd.io/etcd/etcdutl/v3
 	go.etcd.io/etcd/server/v3
 )

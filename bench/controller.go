@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"log/slog"
+	"encoding/json"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -15,10 +15,8 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
-	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/signals"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -32,35 +30,32 @@ func controllerRows() []row {
 	return []row{{
 		name: "Controller tick: 1,000 adaptive policies, every setting rewritten", unit: "ms", bound: 1000,
 		setup: func(t *scope.T) []contender {
-			registry := startBusyController(t)
-			return []contender{{"flyball", func(t *scope.T) float64 { return meanTick(t, registry) }}}
+			addr := startBusyController(t)
+			return []contender{{"flyball", func(t *scope.T) float64 { return meanTick(t, addr) }}}
 		},
 	}}
 }
 
-// startBusyController returns once Prometheus gives a reading for every policy.
-func startBusyController(t *scope.T) *prometheus.Registry {
+// startBusyController returns its address once Prometheus gives a reading for every policy.
+func startBusyController(t *scope.T) string {
 	file := t.File("flyball.yaml", policyFile(tickPolicies, threeSignals))
 	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, file)}, 5*time.Second)
-	source, err := signals.NewPrometheus(signals.PrometheusConfig{URL: server.URL})
-	t.Must(err)
-	t.Cleanup(source.Close)
-	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{testserver.StartEtcd(t).Addr}})
+	etcd := testserver.StartEtcd(t)
+	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
 	t.Must(err)
 	t.Cleanup(store.Close)
-	registry := prometheus.NewRegistry()
-	c, err := controller.Start(controller.Config{
-		File: file, Store: store, Signals: source, ID: "bench", Registerer: registry, Log: slog.New(slog.DiscardHandler),
-	})
-	t.Must(err)
-	t.Cleanup(c.Close)
+	addr := startProgram(t, "controller", "run", "--config.file="+file, "--etcd.endpoints="+etcd.Addr, "--prometheus.url="+server.URL, "--log.level=error")
 	testserver.Eventually(t, "a p99 for every policy", func() bool {
 		time.Sleep(time.Second)
-		policies := c.Status().Policies
+		var status struct {
+			Policies []struct{ Signals []struct{ Reading *float64 } }
+		}
+		t.Must(json.Unmarshal(get(t, addr, "/api/v1/policies"), &status))
+		policies := status.Policies
 		return len(policies) == tickPolicies && policies[0].Signals[0].Reading != nil && policies[tickPolicies-1].Signals[0].Reading != nil
 	})
 	reportRestlessly(t, store)
-	return registry
+	return addr
 }
 
 // serveEveryPolicy is the address of a real agent that serves one request on each policy before each scrape.
@@ -104,19 +99,11 @@ func reportRestlessly(t *scope.T, store *etcdstore.Store) {
 }
 
 // meanTick is by the controller's own metric, over the next two ticks.
-func meanTick(t *scope.T, registry *prometheus.Registry) float64 {
+func meanTick(t *scope.T, addr string) float64 {
 	read := func() (seconds, ticks, writes float64) {
-		families, err := registry.Gather()
-		t.Must(err)
-		for _, family := range families {
-			switch metric := family.GetMetric()[0]; family.GetName() {
-			case "flyball_controller_tick_duration_seconds":
-				seconds, ticks = metric.GetHistogram().GetSampleSum(), float64(metric.GetHistogram().GetSampleCount())
-			case "flyball_controller_setting_writes_total":
-				writes = metric.GetCounter().GetValue()
-			}
-		}
-		return seconds, ticks, writes
+		samples := metricsOf(t, addr)
+		return total(samples, "flyball_controller_tick_duration_seconds_sum"), total(samples, "flyball_controller_tick_duration_seconds_count"),
+			total(samples, "flyball_controller_setting_writes_total")
 	}
 	seconds0, ticks0, writes0 := read()
 	var seconds, ticks, writes float64

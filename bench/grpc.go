@@ -50,7 +50,7 @@ func streamCall(conn *grpc.ClientConn) bool {
 	return err == nil && stream.CloseSend() == nil && errors.Is(stream.RecvMsg(new(emptypb.Empty)), io.EOF)
 }
 
-func serveEmpty(t *scope.T, options ...grpc.ServerOption) net.Addr {
+func serveEmpty(t *scope.T, options ...grpc.ServerOption) string {
 	info, echo := &grpc.UnaryServerInfo{FullMethod: "/bench/Unary"}, func(_ context.Context, req any) (any, error) { return req, nil }
 	unary := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 		req := new(emptypb.Empty)
@@ -67,7 +67,7 @@ func serveEmpty(t *scope.T, options ...grpc.ServerOption) net.Addr {
 	}, nil)
 	go func() { _ = server.Serve(port) }()
 	t.Cleanup(server.Stop)
-	return port.Addr()
+	return port.Addr().String()
 }
 
 func loopback(t *scope.T) net.Listener {
@@ -76,8 +76,8 @@ func loopback(t *scope.T) net.Listener {
 	return port
 }
 
-func dial(t *scope.T, addr net.Addr, options ...grpc.DialOption) *grpc.ClientConn {
-	conn, err := grpc.NewClient(addr.String(), append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+func dial(t *scope.T, addr string, options ...grpc.DialOption) *grpc.ClientConn {
+	conn, err := grpc.NewClient(addr, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 	t.Must(err)
 	t.Cleanup(func() { conn.Close() })
 	return conn

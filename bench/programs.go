@@ -1,11 +1,19 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"maps"
+	"net/http"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/bench/internal/scope"
 	"github.com/flyball/flyball/internal/testserver"
@@ -48,6 +56,51 @@ func programRows() (rows []row) {
 	}
 	add("sim run, the default scenario", func(*scope.T) []contender { return besideVersion("sim", "run") })
 	return rows
+}
+
+// startProgram runs one of flyball's servers, and returns its web address once it is ready.
+func startProgram(t *scope.T, program string, args ...string) string {
+	addr := testserver.FreeAddr(t)
+	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), binDir+program, append(args, "--web.listen-address="+addr)...)
+	return addr
+}
+
+// startBareServer runs ./bare/server, and returns its address.
+func startBareServer(t *scope.T, flags ...string) string {
+	addr, server := testserver.FreeAddr(t), filepath.Join(t.TempDir(), "server")
+	t.Must(run("go", "build", "-o", server, "./bare/server"))
+	testserver.Start(t, testserver.Listens(addr), server, append(flags, "-listen="+addr)...)
+	return addr
+}
+
+// get returns the body of a page.
+func get(t *scope.T, addr, path string) []byte {
+	response, err := (&http.Client{Timeout: patience}).Get("http://" + addr + path)
+	t.Must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	t.Must(err)
+	return body
+}
+
+// metricsOf returns a program's metrics. A histogram gives its _sum and _count.
+func metricsOf(t *scope.T, addr string) model.Vector {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(get(t, addr, "/metrics")))
+	t.Must(err)
+	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	t.Must(err)
+	return samples
+}
+
+// total sums the series of a metric.
+func total(samples model.Vector, name model.LabelValue) (sum float64) {
+	for _, s := range samples {
+		if s.Metric[model.MetricNameLabel] == name {
+			sum += float64(s.Value)
+		}
+	}
+	return sum
 }
 
 func process(program string, args ...string) func(*scope.T) float64 {

@@ -2,30 +2,21 @@ package main
 
 import (
 	"context"
-	"log/slog"
-	"time"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/bench/internal/scope"
-	"github.com/flyball/flyball/internal/rls"
-	"github.com/flyball/flyball/internal/rls/envoyconfig"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 const rlsRules = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: minute, requests_per_unit: 1000000}}]}"
 
-// rlsRows call both servers through one loopback connection from the same process.
+// rlsRows call each server, in a process of its own, through one loopback connection.
 func rlsRows() []row {
 	contenders := func(redis bool) func(*scope.T) []contender {
 		return func(t *scope.T) []contender {
-			return []contender{{"flyball", rlsDecisions(t, rlsService(t, redis))}, {"do-nothing gRPC server", rlsDecisions(t, alwaysOK{})}}
+			return []contender{{"flyball", rlsDecisions(t, startRLS(t, redis))}, {"do-nothing gRPC server", rlsDecisions(t, startBareServer(t, "-rls"))}}
 		}
 	}
 	return []row{
@@ -34,42 +25,28 @@ func rlsRows() []row {
 	}
 }
 
-type alwaysOK struct{}
-
-func (alwaysOK) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
-	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
-}
-
-func rlsService(t *scope.T, redis bool) *rls.Service {
-	cfg, log := agent.Config{Policies: []policy.Policy{}}, slog.New(slog.DiscardHandler)
+// startRLS runs the agent program, and returns the address of its rate limit service.
+func startRLS(t *scope.T, redis bool) string {
+	addr := testserver.FreeAddr(t)
+	flags := []string{"--rls.listen-address=" + addr, "--envoy.config=" + t.File("rules.yaml", []byte(rlsRules))}
 	if redis {
-		client, err := redislimit.New(context.Background(), redislimit.Config{URL: testserver.StartRedis(t).URL, Timeout: time.Second, Logger: log})
-		t.Must(err)
-		t.Cleanup(func() { _ = client.Close() })
-		cfg.Redis = client
+		flags = append(flags, "--redis.url="+testserver.StartRedis(t).URL, "--redis.timeout=1s")
 	}
-	a, path := startAgent(t, cfg), t.File("rules.yaml", []byte(rlsRules))
-	service := rls.New(a, rls.Options{Redis: redis, Log: log})
-	files, err := service.Follow(&envoyconfig.Source{Path: path})
-	t.Must(err)
-	t.Cleanup(files.Close)
+	web := startProgram(t, "agent", flags...)
 	t.Cleanup(func() {
-		if stats := a.Limiter(a.Status().Policies[0]).Stats(); stats.Fallbacks > 0 || stats.Requests[limiter.Admitted] == 0 {
-			t.Errorf("the rule admitted %v, and the fallback made %d decisions", stats.Requests[limiter.Admitted], stats.Fallbacks)
+		samples := metricsOf(t, web)
+		requests, fallbacks := total(samples, "flyball_requests_admitted_total"), total(samples, "flyball_fallback_decisions_total")
+		if requests == 0 || fallbacks > 0 {
+			t.Errorf("the rule admitted %v requests, and the fallback made %v decisions", requests, fallbacks)
 		}
 	})
-	return service
+	return addr
 }
 
-func rlsDecisions(t *scope.T, service rlsv3.RateLimitServiceServer) func(*scope.T) float64 {
-	port := loopback(t)
-	ctx, stop := context.WithCancel(context.Background())
-	var serving errgroup.Group
-	serving.Go(func() error { return rls.Serve(ctx, port, service, nil) })
-	t.Cleanup(func() { stop(); _ = serving.Wait() })
-	client := rlsv3.NewRateLimitServiceClient(dial(t, port.Addr()))
+func rlsDecisions(t *scope.T, addr string) func(*scope.T) float64 {
+	client := rlsv3.NewRateLimitServiceClient(dial(t, addr))
 	allow := func(key string) bool {
-		resp, err := client.ShouldRateLimit(ctx, &rlsv3.RateLimitRequest{Domain: "bench", Descriptors: []*ratelimitv3.RateLimitDescriptor{
+		resp, err := client.ShouldRateLimit(context.Background(), &rlsv3.RateLimitRequest{Domain: "bench", Descriptors: []*ratelimitv3.RateLimitDescriptor{
 			{Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: "user", Value: key}}},
 		}})
 		return err == nil && resp.OverallCode == rlsv3.RateLimitResponse_OK

@@ -4,25 +4,18 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/flyball/flyball/bench/internal/buffers"
 	"github.com/flyball/flyball/bench/internal/scope"
-	"github.com/flyball/flyball/internal/sidecar"
-	"github.com/flyball/flyball/internal/sidecar/proxy"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
 const perAPIKey = perKey + ", key: 'header:X-Api-Key'"
 
-// sidecarRows load real loopback sockets from the same process.
+// sidecarRows load the agent program over loopback. Each peer has a process of its own too.
 func sidecarRows() []row {
 	const unit = "requests/s"
 	return []row{
@@ -42,8 +35,7 @@ func sidecarRows() []row {
 // checks puts them in the query if batch is zero.
 func checks(batch int) func(*scope.T) []contender {
 	return func(t *scope.T) []contender {
-		mux := http.NewServeMux()
-		sidecar.MountCheck(mux, agentWith(t, 1, perAPIKey), slog.Default())
+		addr := startSidecar(t, perAPIKey)
 		var requests [][]byte
 		var pending []string
 		for _, key := range userKeys(1000) {
@@ -55,16 +47,15 @@ func checks(batch int) func(*scope.T) []contender {
 			}
 		}
 		return []contender{
-			{"flyball", requestsPerSecond(listen(t, mux), requests...)},
-			{"do-nothing handler", requestsPerSecond(listen(t, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), requests...)},
+			{"flyball", requestsPerSecond(addr, requests...)},
+			{"do-nothing handler", requestsPerSecond(startBareServer(t), requests...)},
 		}
 	}
 }
 
-// forwardAuth runs the agent program, and sends the same headers to its health check.
+// forwardAuth sends the same headers to the agent's health check.
 func forwardAuth(t *scope.T) []contender {
-	addr, file := testserver.FreeAddr(t), t.File("flyball.yaml", policyFile(1, perAPIKey))
-	testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), binDir+"agent", "--config.file="+file, "--web.listen-address="+addr)
+	addr := startSidecar(t, perAPIKey)
 	asking := func(target string) func(*scope.T) float64 {
 		const forwarded = "X-Forwarded-For: 192.0.2.1\r\nX-Forwarded-Method: GET\r\nX-Forwarded-Host: shop\r\nX-Forwarded-Uri: /cart\r\n"
 		var requests [][]byte
@@ -84,27 +75,33 @@ type proxyCase struct {
 
 func (c proxyCase) contenders(t *scope.T) []contender {
 	page := bytes.Repeat([]byte("x"), c.page)
-	upstream := &url.URL{Scheme: "http", Host: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	upstream := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		w.Header().Set("Content-Length", strconv.Itoa(len(page)))
 		_, _ = w.Write(page)
-	}))}
-	config := proxy.Config{Upstream: upstream, Policies: []string{"p0"}, Timeout: time.Minute, MaxBodyBytes: 10 << 20, Log: slog.New(slog.DiscardHandler)}
-	path := "/"
-	for i := range c.routes {
-		path = fmt.Sprintf("/api/%04d", i)
-		config.Routes = append(config.Routes, proxy.Route{Path: path, Policies: config.Policies})
+	}))
+	ours, path := testserver.FreeAddr(t), "/"
+	flags := []string{"--proxy.listen-address=" + ours, "--proxy.upstream=http://" + upstream, "--proxy.policy=p0"}
+	if c.routes > 0 {
+		routes := []byte("version: 1\nroutes:\n")
+		for i := range c.routes {
+			path = fmt.Sprintf("/api/%04d", i)
+			routes = fmt.Appendf(routes, "- {path: %s, policies: [p0]}\n", path)
+		}
+		flags = append(flags, "--proxy.routes-file="+t.File("routes.yaml", routes))
 	}
-	bare := httputil.NewSingleHostReverseProxy(upstream)
-	if bare.Transport = proxy.NewTransport(config); c.pooled {
-		bare.BufferPool = new(buffers.Pool)
-	}
-	ours := proxy.New(agentWith(t, 1, "rate: 1000000/s, adapt: {p99: 10s}"), config)
+	startSidecar(t, "rate: 1000000/s, adapt: {p99: 10s}", flags...)
+	bare := startBareServer(t, "-upstream="+upstream, "-pooled="+strconv.FormatBool(c.pooled))
 	r := request(path, "", strings.Repeat("x", c.upload))
 	return []contender{
-		{"flyball", requestsPerSecond(listen(t, ours), r)},
-		{"httputil.ReverseProxy", requestsPerSecond(listen(t, bare), r)},
+		{"flyball", requestsPerSecond(ours, r)},
+		{"httputil.ReverseProxy", requestsPerSecond(bare, r)},
 	}
+}
+
+// startSidecar runs the agent with one policy, p0, that has the given fields.
+func startSidecar(t *scope.T, fields string, flags ...string) string {
+	return startProgram(t, "agent", append(flags, "--config.file="+t.File("flyball.yaml", policyFile(1, fields)))...)
 }
 
 func listen(t *scope.T, h http.Handler) string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,10 +15,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/internal/controllercmd"
-	"github.com/flyball/flyball/internal/sidecar"
 	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -31,12 +30,11 @@ func read(t *testing.T, name string) string {
 // checkCommand gives a command line to its program's own parser. Any policy that it names must be among these.
 func checkCommand(t *testing.T, command []string, policies []policy.Policy) {
 	t.Helper()
-	program := map[string]func() *cli.App{"controller": controllercmd.New, "agent": sidecar.New}[path.Base(command[0])]
-	if program == nil {
-		t.Fatalf("%v: no such program", command)
-	}
-	if _, err := program().Parse(command[1:]); err != nil {
-		t.Errorf("%v: %v", command, err)
+	// Flags are parsed in order, so the program reaches this bad one, and stops, only if all before it are good.
+	args := append(slices.Clone(command[1:]), "--log.level=last")
+	out, _ := exec.Command(testserver.Program(t, path.Base(command[0])), args...).CombinedOutput()
+	if !strings.Contains(string(out), "--log.level: ") {
+		t.Errorf("%v: %s", command, out)
 	}
 	for _, arg := range command {
 		if names, ok := strings.CutPrefix(arg, "--proxy.policy="); ok {

@@ -3,7 +3,6 @@ package deploy
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -27,7 +26,6 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
-	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -98,19 +96,13 @@ func TestEveryQueryReturnsData(t *testing.T) {
 `), 0o600))
 	redis := testserver.StartRedis(t)
 	server := startPrometheusWithHistory(t, web, startService(t, etcd.Addr, redis.URL), startService(t, etcd.Addr, redis.URL))
-	controller := func(args ...string) {
-		var log strings.Builder
-		if code := controllercmd.New().Run(t.Context(), append(args, "--etcd.endpoints", etcd.Addr), io.Discard, &log); code != 0 {
-			t.Errorf("controller %v: %s", args, &log)
-		}
-	}
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() {
-		controller("run", "--config.file", file, "--prometheus.url", server, "--web.listen-address", web)
-	})
+	controller := testserver.Program(t, "controller")
+	testserver.Start(t, testserver.Listens(web), controller,
+		"run", "--config.file", file, "--prometheus.url", server, "--web.listen-address", web, "--etcd.endpoints", etcd.Addr)
 	testserver.Eventually(t, "the policies", func() bool { return strings.Contains(etcd.Ctl("get", "/flyball/control/published"), "published") })
-	controller("pin", "per-user", "2/s", "--for=1h", "--timeout=30s")
+	if out, err := exec.Command(controller, "pin", "per-user", "2/s", "--for=1h", "--timeout=30s", "--etcd.endpoints", etcd.Addr).CombinedOutput(); err != nil {
+		t.Fatalf("controller pin: %v\n%s", err, out)
+	}
 
 	client, err := api.NewClient(api.Config{Address: server})
 	testkit.Must(t, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -77,12 +77,12 @@ policies:
 	instance.Registry.MustRegister(pressure)
 	c, server := s.startLoop(instance.Addr)
 	s.offer(150, instance.Addr)
-	c.await("a cut", func(p controller.PolicyStatus) bool { return p.Rate == 80 })
+	c.await("a cut", func(p rig.PolicyStatus) bool { return p.Rate == 80 })
 
 	holds := func(failure, cause string) {
 		t.Helper()
-		p := c.await("no data when "+failure, func(p controller.PolicyStatus) bool {
-			return p.Decision.Reason == adaptive.NoData && p.Signals[0].Reading == nil && strings.Contains(p.Decision.Text, cause)
+		p := c.await("no data when "+failure, func(p rig.PolicyStatus) bool {
+			return p.Decision.Reason == "no_data" && p.Signals[0].Reading == nil && strings.Contains(p.Decision.Text, cause)
 		})
 		time.Sleep(severalTicks)
 		if later := c.policy(); p.Rate != 80 || later.Rate != 80 {
@@ -106,7 +106,7 @@ policies:
 	pressure.Set(1)
 	instance.Registry.MustRegister(pressure)
 	server.Restart()
-	c.await("control to resume", func(p controller.PolicyStatus) bool { return p.Rate > 80 })
+	c.await("control to resume", func(p rig.PolicyStatus) bool { return p.Rate > 80 })
 }
 
 func TestNoControllerAgentsHoldAndOperatorsStillSteer(t *testing.T) {

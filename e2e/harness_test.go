@@ -15,8 +15,6 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/e2e/internal/rig"
-	"github.com/flyball/flyball/internal/controller"
-	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -29,11 +27,8 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
-	// This puts the test binary on PATH under each name.
-	testscript.Main(m, map[string]func(){
-		"controller":   func() { controllercmd.New().Main() },
-		"busy-service": busyService,
-	})
+	// This puts the test binary on PATH under that name.
+	testscript.Main(m, map[string]func(){"busy-service": busyService})
 }
 
 // site is an etcd and a policy file.
@@ -90,7 +85,7 @@ func (s *site) offer(perSecond float64, addrs ...string) *loadgen.Load {
 // operate runs one of the operator's commands.
 func (s *site) operate(args ...string) string {
 	s.t.Helper()
-	out, err := exec.Command("controller", append(args, "--timeout=30s", "--etcd.endpoints", s.etcd.Addr)...).CombinedOutput()
+	out, err := exec.Command(testserver.Program(s.t, "controller"), append(args, "--timeout=30s", "--etcd.endpoints", s.etcd.Addr)...).CombinedOutput()
 	if err != nil {
 		s.t.Fatalf("controller %v: %v\n%s", args, err, out)
 	}
@@ -115,24 +110,19 @@ func (s *site) startLoop(targets ...string) (*runningController, *testserver.Pro
 	return s.startController("--prometheus.url", prometheus.URL), prometheus
 }
 
-func (c *runningController) status() controller.Status {
+func (c *runningController) status() rig.Status {
 	c.t.Helper()
 	status, err := c.Status()
 	testkit.Must(c.t, err)
 	return status
 }
 
-func (c *runningController) policy() controller.PolicyStatus {
+func (c *runningController) policy() rig.PolicyStatus {
 	c.t.Helper()
-	for _, p := range c.status().Policies {
-		if p.Name == loadgen.Policy {
-			return p
-		}
-	}
-	return controller.PolicyStatus{}
+	return c.status().Policy(loadgen.Policy)
 }
 
-func (c *runningController) await(what string, done func(controller.PolicyStatus) bool) (p controller.PolicyStatus) {
+func (c *runningController) await(what string, done func(rig.PolicyStatus) bool) (p rig.PolicyStatus) {
 	c.t.Helper()
 	testserver.Eventually(c.t, what, func() bool {
 		p = c.policy()
@@ -143,7 +133,7 @@ func (c *runningController) await(what string, done func(controller.PolicyStatus
 
 func (c *runningController) awaitReading() {
 	c.t.Helper()
-	c.await("a reading", func(p controller.PolicyStatus) bool { return len(p.Signals) > 0 && p.Signals[0].Reading != nil })
+	c.await("a reading", func(p rig.PolicyStatus) bool { return len(p.Signals) > 0 && p.Signals[0].Reading != nil })
 }
 
 func enforced(i *loadgen.Instance) float64 { return i.Agent.Limiter(loadgen.Policy).Params().Rule.Rate }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent/redislimit"
-	"github.com/flyball/flyball/internal/controller"
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -46,10 +46,10 @@ policies:
 	c, _ := s.startLoop(exporter.Listener.Addr().String(), fleet[0].Addr, fleet[1].Addr)
 	load := s.offer(offered, fleet[0].Addr, fleet[0].Addr, fleet[0].Addr, fleet[1].Addr)
 
-	c.await("a cut", func(p controller.PolicyStatus) bool { return p.Rate < 0.8*start })
+	c.await("a cut", func(p rig.PolicyStatus) bool { return p.Rate < 0.8*start })
 	// At its target the signal moves the rate little, and the mean over the span allows for the rest.
 	backlog.Store(100)
-	c.await("a reading at the target", func(p controller.PolicyStatus) bool {
+	c.await("a reading at the target", func(p rig.PolicyStatus) bool {
 		reading := p.Signals[0].Reading
 		return reading != nil && *reading == 100
 	})

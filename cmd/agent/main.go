@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/flyball/flyball/internal/sidecar"
+	"github.com/flyball/flyball/cmd/agent/internal/sidecar"
 )
 
 func main() {

@@ -4,7 +4,7 @@ package main
 import (
 	_ "time/tzdata" // for schedules, in images that have no zone files
 
-	"github.com/flyball/flyball/internal/controllercmd"
+	"github.com/flyball/flyball/cmd/controller/internal/commands"
 )
 
-func main() { controllercmd.New().Main() }
+func main() { commands.New().Main() }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -12,28 +11,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/internal/rls/envoyconfig"
-	"github.com/flyball/flyball/internal/sidecar/proxy"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/trace"
 )
 
-type reader func(path string) error
-
 func readPolicies(path string) error {
 	_, err := policy.LoadFile(path)
-	return err
-}
-
-func readRoutes(path string) error {
-	_, err := proxy.LoadRoutes(path)
-	return err
-}
-
-func readEnvoy(path string) error {
-	_, err := (&envoyconfig.Source{Path: path}).Load()
 	return err
 }
 
@@ -51,7 +37,7 @@ func readTrace(path string) error {
 }
 
 // stateReader gives the agent's log as the error, since a bad state file does not stop it.
-func stateReader(t *testing.T) reader {
+func stateReader(t *testing.T) testkit.Reader {
 	return func(path string) error {
 		var log strings.Builder
 		a, err := agent.New(t.Context(), agent.Config{
@@ -64,20 +50,4 @@ func stateReader(t *testing.T) reader {
 		a.Close()
 		return errors.New(log.String())
 	}
-}
-
-// measure returns the bytes that work allocates. They bound its memory, and do not vary with the
-// machine's load as the time does, which is only logged.
-func measure(t *testing.T, work func() error) (uint64, error) {
-	t.Helper()
-	var before, after runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&before)
-	start := time.Now()
-	err := work()
-	took := time.Since(start)
-	runtime.ReadMemStats(&after)
-	allocated := after.TotalAlloc - before.TotalAlloc
-	t.Logf("%.1f MiB in %v", float64(allocated)/(1<<20), took.Round(10*time.Microsecond))
-	return allocated, err
 }

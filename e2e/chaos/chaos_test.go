@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
-	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -21,7 +19,7 @@ var (
 
 func TestMain(m *testing.M) {
 	logging.Disable()
-	testscript.Main(m, map[string]func(){"controller": func() { controllercmd.New().Main() }})
+	m.Run()
 }
 
 func TestLimitsHoldAndEverythingRecovers(t *testing.T) {

@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -72,9 +70,9 @@ func (s *site) controlAmiss() string {
 	leaders := 0
 	for i, c := range s.controllers {
 		status, err := c.Status()
-		if err != nil || status.Stale || statusOf(status, "whole").Rate != float64(s.edition) || statusOf(status, "shared").Agents != agents {
+		if err != nil || status.Stale || status.Policy("whole").Rate != float64(s.edition) || status.Policy("shared").Agents != agents {
 			return fmt.Sprintf("controller %d: error %v, stale %t, edition %g, %d agents",
-				i, err, status.Stale, statusOf(status, "whole").Rate, statusOf(status, "shared").Agents)
+				i, err, status.Stale, status.Policy("whole").Rate, status.Policy("shared").Agents)
 		}
 		if status.Role == "leader" {
 			leaders++
@@ -86,19 +84,12 @@ func (s *site) controlAmiss() string {
 	return ""
 }
 
-func statusOf(status controller.Status, name string) controller.PolicyStatus {
-	if i := slices.IndexFunc(status.Policies, func(p controller.PolicyStatus) bool { return p.Name == name }); i >= 0 {
-		return status.Policies[i]
-	}
-	return controller.PolicyStatus{}
-}
-
 func (s *site) prometheusHealthy() bool { return testserver.Answers(s.prometheus.URL + "/-/ready")() }
 
 func (s *site) signalsAmiss() string {
 	for i, c := range s.controllers {
 		status, _ := c.Status() // one that fails has no signals
-		if signals := statusOf(status, "moving").Signals; len(signals) == 0 || signals[0].Reading == nil {
+		if signals := status.Policy("moving").Signals; len(signals) == 0 || signals[0].Reading == nil {
 			return fmt.Sprintf("controller %d has the signals %+v", i, signals)
 		}
 	}

@@ -13,12 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rogpeppe/go-internal/testscript"
-
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/e2e/internal/rig"
-	"github.com/flyball/flyball/internal/controllercmd"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -34,10 +31,6 @@ const (
 	// In a shorter run the bounded stores, such as the history, are still filling, so only goroutines are judged.
 	longEnoughForMemory = 25 * time.Minute
 )
-
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"controller": func() { controllercmd.New().Main() }})
-}
 
 // policyFile has the fixed policies, and the churning ones from first on.
 func policyFile(first int) string {

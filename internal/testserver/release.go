@@ -47,6 +47,13 @@ func linkedRelease() etcdRelease {
 	}
 }
 
+// Program returns the path of this module's "agent" or "controller", built from the source as it is now.
+// Go's cache keeps it, so it is built once however many tests ask.
+func Program(t TB, name string) string {
+	t.Helper()
+	return goTool(t, "github.com/flyball/flyball/cmd/"+name)
+}
+
 // goTool returns the path of one of go.mod's tools in Go's cache, and builds it if it is not there.
 func goTool(t TB, name string) string {
 	t.Helper()

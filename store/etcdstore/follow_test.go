@@ -1,30 +1,21 @@
 package etcdstore_test
 
 import (
-	"log/slog"
 	"sync"
 	"testing"
 
-	"github.com/flyball/flyball/internal/embedetcd"
-	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 func TestQuietEtcdIsNoOutage(t *testing.T) {
 	t.Parallel()
-	for name, start := range map[string]func(*testing.T) string{
-		"installed": func(t *testing.T) string { return testserver.StartEtcd(t).Addr },
-		"embedded": func(t *testing.T) string {
-			server, err := embedetcd.Start(t.Context(), embedetcd.Config{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
-			testkit.Must(t, err)
-			t.Cleanup(server.Close)
-			return server.Endpoint()
-		},
+	for name, start := range map[string]func(testserver.TB, ...string) *testserver.Etcd{
+		"installed": testserver.StartEtcd, "linked": testserver.StartLinkedEtcd,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			store := open(t, start(t))
+			store := open(t, start(t).Addr)
 			term := lead(t, store) // the last write, and one that the listing has
 			defer term.Resign()
 			batches := make(chan etcdstore.Batch, 16)

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
-	"github.com/flyball/flyball/internal/controller"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -22,16 +21,16 @@ type Controller struct {
 	Addr string
 }
 
-// StartController needs TestMain to have put the test binary on PATH as "controller".
+// StartController runs the built program, and returns once it is ready.
 func StartController(t *testing.T, flags ...string) *Controller {
 	t.Helper()
 	addr := testserver.FreeAddr(t)
 	args := append([]string{"run", "--web.listen-address", addr}, flags...)
-	return &Controller{testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), "controller", args...), addr}
+	return &Controller{testserver.Start(t, testserver.Answers("http://"+addr+"/-/ready"), testserver.Program(t, "controller"), args...), addr}
 }
 
 // Status asks the controller's API.
-func (c *Controller) Status() (status controller.Status, err error) {
+func (c *Controller) Status() (status Status, err error) {
 	response, err := get(c.Addr, "/api/v1/policies")
 	if err != nil {
 		return status, err

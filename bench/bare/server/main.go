@@ -1,0 +1,57 @@
+// Command server is the peer of the agent program in the benchmarks: the same protocols with no
+// limiting, in a process of its own as the agent is.
+package main
+
+import (
+	"context"
+	"flag"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+	"google.golang.org/grpc"
+
+	"github.com/flyball/flyball/bench/internal/buffers"
+)
+
+// These match the agent's, so that the rows do not measure a difference in tuning.
+const (
+	streamWorkers   = 128
+	idleConnections = 1024
+)
+
+type alwaysOK struct{}
+
+func (alwaysOK) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv3.RateLimitResponse, error) {
+	return &rlsv3.RateLimitResponse{OverallCode: rlsv3.RateLimitResponse_OK}, nil
+}
+
+func main() {
+	addr := flag.String("listen", "", "the address to listen on")
+	rls := flag.Bool("rls", false, "be a rate limit service that admits everything")
+	upstream := flag.String("upstream", "", "be a reverse proxy for this host:port")
+	pooled := flag.Bool("pooled", false, "give the proxy a pool of buffers")
+	flag.Parse()
+	port, err := net.Listen("tcp", *addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	switch {
+	case *rls:
+		server := grpc.NewServer(grpc.NumStreamWorkers(streamWorkers))
+		rlsv3.RegisterRateLimitServiceServer(server, alwaysOK{})
+		log.Fatal(server.Serve(port))
+	case *upstream != "":
+		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: *upstream})
+		proxy.Transport = &http.Transport{MaxIdleConnsPerHost: idleConnections, DisableCompression: true}
+		if *pooled {
+			proxy.BufferPool = new(buffers.Pool)
+		}
+		log.Fatal(http.Serve(port, proxy))
+	default:
+		log.Fatal(http.Serve(port, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
+	}
+}

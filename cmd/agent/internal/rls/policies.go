@@ -1,0 +1,79 @@
+package rls
+
+import (
+	"math"
+	"net/url"
+	"strings"
+	"time"
+
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
+	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
+)
+
+// planPolicy reads a descriptor that names a policy. The entries with no meaning here make the key.
+func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
+	var name string
+	values := make([]string, 0, 4)
+	for _, e := range d.GetEntries() {
+		switch e.GetKey() {
+		case "policy":
+			name = e.Value
+		case "priority":
+			c.request.Priority, _ = limiter.ParsePriority(e.Value) // anything else is Normal
+		case "tenant":
+			c.request.Tenant = e.Value
+		case "settle":
+			c.settle = true
+		default:
+			values = append(values, e.GetValue())
+		}
+	}
+	l, ok := s.agent.Lookup(name)
+	if !ok {
+		return
+	}
+	if s.options.Named != nil {
+		s.options.Named(l, d.GetLimit() != nil)
+	}
+	if p := l.Policy(); p != nil {
+		c.limiter, c.request.Key = l, policyKey(p, values)
+		c.limit = describe(l, c.request.Key, p.StartRate().Period)
+	}
+}
+
+// policyKey spells one value as the agent's other listeners do, so that they share its allowance.
+func policyKey(p *policy.Policy, values []string) string {
+	for i, value := range values {
+		if values[i] = p.Key.Spell(value); len(values) > 1 {
+			values[i] = url.PathEscape(values[i])
+		}
+	}
+	return strings.Join(values, "/")
+}
+
+// describe gives the rate that a limiter now enforces for a key, or nil if there is none. The unit is
+// the shortest that covers the policy's period and a whole request.
+func describe(l *agent.Limiter, key string, period time.Duration) *currentLimit {
+	params := l.Params()
+	rule, ok := params.Exceptions[key]
+	if !ok {
+		rule = params.Rule
+	}
+	if rule.Unlimited {
+		return nil
+	}
+	limit := &currentLimit{Name: l.Name()}
+	for limit.Unit = rlsv3.RateLimitResponse_RateLimit_SECOND; ; limit.Unit++ {
+		window := envoyconfig.Window(limit.Unit)
+		requests := rule.Rate * window.Seconds()
+		if window >= period && (requests == 0 || requests > 0.999) || limit.Unit == rlsv3.RateLimitResponse_RateLimit_YEAR {
+			limit.RequestsPerUnit = count(math.Round(requests))
+			return limit
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package sidecar
+
+import (
+	"cmp"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/internal/strictyaml"
+)
+
+// gateway is how one kind of gateway asks. Each has its own path, so that no header which a
+// client can send decides which headers are believed.
+type gateway struct {
+	// uriInQuery is for Envoy, which keeps the method and host, and appends the URI to the query.
+	uriInQuery bool
+	// authRequest is for nginx, which may ask again about one request, and takes only 403 for no.
+	authRequest bool
+}
+
+// requestIDHeader carries nginx's $request_id.
+const requestIDHeader = "Flyball-Request-Id"
+
+// authHandler answers gateways that ask about each request before they forward it.
+type authHandler struct {
+	agent   *agent.Agent
+	log     *slog.Logger
+	routing atomic.Pointer[authRouting] // nil without a routes file
+	charged *chargeLog
+
+	way      *wayIn
+	loggedAt atomic.Int64 // the Unix minute of the last error logged
+}
+
+type authRouting struct {
+	routes []proxy.Route
+	table  proxy.Table
+}
+
+func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) error {
+	h := &authHandler{agent: a, log: log, charged: newChargeLog(), way: &wayIn{log: log, name: "/v1/auth"}}
+	if f.authRoutes != "" {
+		use := func(routes []proxy.Route) { h.routing.Store(&authRouting{routes, proxy.NewTable(routes)}) }
+		if err := f.followRoutes(f.authRoutes, a, log, use); err != nil {
+			return err
+		}
+	}
+	for name, g := range map[string]gateway{"nginx": {authRequest: true}, "caddy": {}, "traefik": {}, "envoy": {uriInQuery: true}} {
+		mux.HandleFunc("/v1/auth/"+name, func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, g) })
+	}
+	return nil
+}
+
+func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
+	q, err := g.read(r, h.routing.Load() != nil)
+	if err != nil {
+		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	if q.healthCheck {
+		return
+	}
+	names, ok := h.policies(&q)
+	if !ok {
+		http.Error(w, "the path must be well formed, with no # and no .. segment", g.status(http.StatusBadRequest))
+		return
+	}
+	claims := h.claims(&q, names)
+	verdicts, admitted := agent.CheckAll(claims...)
+	if admitted {
+		for _, c := range claims {
+			h.charged.add(q.requestID, c.Limiter.Name())
+		}
+		return
+	}
+	i := tightest(verdicts)
+	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request.Key, verdicts[i])
+	refusal := agent.Refusal{Policy: claims[i].Limiter.Name(), Reason: verdicts[i].Reason}
+	http.Error(w, refusal.Error(), g.status(http.StatusTooManyRequests))
+}
+
+func (g gateway) status(meant int) int {
+	if g.authRequest {
+		return http.StatusForbidden
+	}
+	return meant
+}
+
+// policies names the policies for a request. It is not ok if the client's path cannot be read.
+func (h *authHandler) policies(q *question) (names []string, ok bool) {
+	if q.original.URL == nil {
+		return nil, false
+	}
+	if !q.routes {
+		return q.policies, true
+	}
+	current := h.routing.Load()
+	of := func(route int) []string {
+		if route == len(current.routes) {
+			return q.policies
+		}
+		return current.routes[route].Policies
+	}
+	exact, loose, ok := current.table.Match(q.original)
+	return slices.Concat(of(exact), of(loose)), ok
+}
+
+// claims leaves out repeats, policies that the request has already paid, and those that do not
+// exist: with etcd they may come later, and an outage there must not become one here.
+func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim) {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) || h.charged.has(q.requestID, name) {
+			continue
+		}
+		l, ok := h.agent.Lookup(name)
+		if !ok {
+			h.logError("A gateway names a policy that does not exist, so it limits nothing; check the spelling and the controller",
+				"policy", strictyaml.Quote(name))
+			continue
+		}
+		h.way.note(l)
+		req := httplimit.Request(l, q.original)
+		req.Cost = cmp.Or(req.Cost, q.cost) // a preflight has its own
+		if q.hasPriority {
+			req.Priority = q.priority
+		}
+		claims = append(claims, agent.Claim{Limiter: l, Request: req})
+	}
+	return claims
+}
+
+// logError writes at most a line a minute, however many requests meet the mistake.
+func (h *authHandler) logError(message string, args ...any) {
+	if minute := time.Now().Unix() / 60; h.loggedAt.Swap(minute) != minute {
+		h.log.Error(message, args...)
+	}
+}

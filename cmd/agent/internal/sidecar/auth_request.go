@@ -1,0 +1,100 @@
+package sidecar
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/limiter"
+)
+
+// question is what a gateway asks about one request.
+type question struct {
+	// original is the client's request as the gateway saw it. Its URL is nil if that is malformed.
+	original    *http.Request
+	requestID   string
+	healthCheck bool
+
+	// The rest is from the gateway's configuration.
+	policies    []string
+	routes      bool
+	cost        float64
+	priority    limiter.Priority
+	hasPriority bool
+}
+
+// read fails only for what the gateway's configuration gets wrong.
+func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) {
+	query, uri := r.URL.RawQuery, r.Header.Get("X-Forwarded-Uri")
+	q.original = &http.Request{Method: r.Header.Get("X-Forwarded-Method"), Host: r.Header.Get("X-Forwarded-Host"), Header: r.Header.Clone()}
+	if g.uriInQuery {
+		query, uri, _ = strings.Cut(query, "&uri=")
+		q.original.Method, q.original.Host = r.Method, r.Host
+	}
+	q.healthCheck = proxy.IsHealthCheck(q.original.Method, uri, r.Header)
+	if g.authRequest {
+		q.requestID = r.Header.Get(requestIDHeader)
+	}
+	if !strings.Contains(uri, "#") { // many servers cut there, and would read another path or key
+		q.original.URL, _ = url.ParseRequestURI(uri)
+	}
+	// The gateway put its own peer last. A policy's trusted_proxies say how much more to believe.
+	chain := strings.Join(r.Header["X-Forwarded-For"], ",")
+	comma := strings.LastIndexByte(chain, ',')
+	q.original.RemoteAddr = strings.TrimSpace(chain[comma+1:])
+	q.original.Header.Set("X-Forwarded-For", chain[:max(comma, 0)])
+
+	switch err := q.parseParameters(query); {
+	case err != nil:
+		return q, err
+	case q.routes && !haveRoutes:
+		return q, errors.New("routes needs an agent started with --auth.routes-file")
+	case uri == "" && g.uriInQuery:
+		return q, errors.New("path_prefix must end in &uri=")
+	case uri == "" || q.original.Method == "":
+		return q, errors.New("the gateway must send X-Forwarded-Uri and X-Forwarded-Method")
+	case q.original.RemoteAddr == "":
+		return q, errors.New("the gateway must end X-Forwarded-For with its client's address")
+	}
+	return q, nil
+}
+
+func (q *question) parseParameters(raw string) error {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return fmt.Errorf("malformed query: %w", err)
+	}
+	for name, values := range query {
+		if name != "policy" && len(values) > 1 {
+			return fmt.Errorf("%s is given twice", strictyaml.Quote(name))
+		}
+		switch name {
+		case "policy":
+			q.policies = values
+		case "routes":
+			if q.routes = true; values[0] != "" {
+				return errors.New("routes takes no value")
+			}
+		case "cost":
+			if q.cost, err = strconv.ParseFloat(values[0], 64); err != nil || !validCost(q.cost) {
+				return errors.New(badCost().Message)
+			}
+		case "priority":
+			if q.priority, q.hasPriority = limiter.ParsePriority(values[0]); !q.hasPriority {
+				return errors.New(badPriority)
+			}
+		default:
+			return unknownParameter(name, "policy", "routes", "cost", "priority")
+		}
+	}
+	// With no query of its own Caddy would pass on the client's, so there is no default.
+	if len(q.policies) == 0 && !q.routes || len(q.policies) > maxChecks {
+		return fmt.Errorf("give routes, or policy=NAME from 1 to %d times", maxChecks)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package sidecar
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/alecthomas/units"
+	"github.com/prometheus/common/config"
+	"github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/policy"
+)
+
+type proxyFlags struct {
+	address, upstream, routesFile string
+	trusted                       []string
+	tls                           web.TLSConfig
+	upstreamTLS                   config.TLSConfig
+	maxBody                       units.Base2Bytes
+	config                        proxy.Config
+}
+
+func addProxyFlags(app *cli.App) *proxyFlags {
+	p := new(proxyFlags)
+	text := func(name, placeholder, help string, into *string) {
+		app.Flag("proxy."+name, help).PlaceHolder(placeholder).StringVar(into)
+	}
+	text("listen-address", "ADDRESS", "Address for the reverse proxy. Without it there is none.", &p.address)
+	text("upstream", "URL", "The service: http://, https:// or h2c://.", &p.upstream)
+	cli.List(app.Flag("proxy.policy", "Policies for requests that match no route. All must admit.").PlaceHolder("NAME"), &p.config.Policies)
+	text("routes-file", "FILE", "File that picks policies by host, path and method. It is read again when it changes.", &p.routesFile)
+	cli.List(app.Flag("proxy.trusted-proxies", "Peers whose X-Forwarded-* headers are passed on.").PlaceHolder("CIDR"), &p.trusted)
+	app.Flag("proxy.timeout", "Longest wait for the upstream to start answering, and for a stalled upload or download.").
+		Default("60s").DurationVar(&p.config.Timeout)
+	app.Flag("proxy.drain-timeout", "How long requests in progress get to finish after SIGTERM.").
+		Default("20s").DurationVar(&p.config.DrainTimeout)
+	app.Flag("proxy.max-body-size", "Largest request body; 0 for no limit.").Default("100MB").BytesVar(&p.maxBody)
+	text("cert-file", "FILE", "Certificate to serve. Turns on TLS.", &p.tls.TLSCertPath)
+	text("key-file", "FILE", "Key of that certificate.", &p.tls.TLSKeyPath)
+	text("upstream-ca-file", "FILE", "CA certificate for an https upstream, in place of the system's.", &p.upstreamTLS.CAFile)
+	return p
+}
+
+// validate finds mistakes in the flags themselves, and completes p.config from them.
+func (p *proxyFlags) validate() error {
+	switch limited := len(p.config.Policies) > 0 || p.routesFile != ""; {
+	case p.address == "" && p.upstream == "" && !limited:
+		return nil
+	case p.address == "" || p.upstream == "" || !limited:
+		return cli.Usagef("the proxy needs --proxy.listen-address, --proxy.upstream, and --proxy.policy or --proxy.routes-file")
+	case (p.tls.TLSCertPath == "") != (p.tls.TLSKeyPath == ""):
+		return cli.Usagef("--proxy.cert-file and --proxy.key-file go together")
+	case p.config.Timeout <= 0 || p.config.DrainTimeout < 0 || p.maxBody < 0:
+		return cli.Usagef("--proxy.timeout must be positive, and --proxy.drain-timeout and --proxy.max-body-size cannot be negative")
+	}
+	u, err := url.Parse(p.upstream)
+	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" && u.Scheme != "h2c" {
+		return cli.Usagef("--proxy.upstream must be an http, https or h2c URL with no user name, such as http://127.0.0.1:8080")
+	}
+	p.config.Upstream, p.config.MaxBodyBytes = u, int64(p.maxBody)
+	for _, text := range p.trusted {
+		prefix, err := netip.ParsePrefix(text)
+		if err != nil {
+			return cli.Usagef("--proxy.trusted-proxies: %s is not a range such as 10.0.0.0/8 or 10.1.2.3/32", strictyaml.Quote(text))
+		}
+		p.config.TrustedProxies = append(p.config.TrustedProxies, prefix)
+	}
+	return nil
+}
+
+func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err error) {
+	p, c := f.proxy, f.proxy.config
+	c.Log = log
+	if err := f.checkPolicyNames(c.Policies, "", nil); err != nil {
+		return nil, err
+	}
+	if c.UpstreamTLS, err = config.NewTLSConfig(&p.upstreamTLS); err != nil {
+		return nil, fmt.Errorf("--proxy.upstream-ca-file: %w", err)
+	}
+	var secure *tls.Config
+	if p.tls.TLSCertPath != "" {
+		// This reads the files at each handshake, so a renewed certificate needs no restart.
+		if secure, err = web.ConfigToTLSConfig(&p.tls); err != nil {
+			return nil, fmt.Errorf("--proxy.cert-file: %w", err)
+		}
+	}
+	server := proxy.New(a, c)
+	if p.routesFile != "" {
+		if err := f.followRoutes(p.routesFile, a, log, server.SetRoutes); err != nil {
+			return nil, err
+		}
+	}
+	port, err := net.Listen("tcp", p.address)
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --proxy.listen-address", err)
+	}
+	log.Info("Proxy is ready", "address", port.Addr().String(), "upstream", c.Upstream.String())
+	return func(ctx context.Context) error {
+		go reviewPolicies(ctx, server, log)
+		return server.Serve(ctx, port, secure)
+	}, nil
+}
+
+// checkPolicyNames refuses a name that cannot have a policy. With etcd, any name may get one later.
+func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, routes []proxy.Route) error {
+	if len(f.etcd.Endpoints) > 0 {
+		return nil
+	}
+	if f.configFile == "" {
+		return cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
+	}
+	policies, err := policy.LoadFile(f.configFile)
+	if err != nil {
+		return err
+	}
+	names, known := make([]string, len(policies)), make(map[string]bool, len(policies))
+	for i, p := range policies {
+		names[i], known[p.Name] = p.Name, true
+	}
+	unknown := 0
+	check := func(where string, named []string) {
+		for _, name := range named {
+			if known[name] {
+				continue
+			}
+			unknown++
+			if unknown <= mostListed {
+				err = errors.Join(err, fmt.Errorf("%s: %s has no policy %s; %s", where, f.configFile, strictyaml.Quote(name), strictyaml.Suggest(name, names...)))
+			}
+		}
+	}
+	check("--proxy.policy", proxyPolicies)
+	for i, route := range routes {
+		check(routesFile+": "+strictyaml.Index("routes", i), route.Policies)
+	}
+	if unknown > mostListed {
+		err = errors.Join(err, fmt.Errorf("and %d more names have no policy", unknown-mostListed))
+	}
+	return err
+}
+
+// mostListed names with no policy are reported one by one. A suggestion searches every policy.
+const mostListed = 10
+
+// reviewPolicies keeps saying which of the proxy's policies do not exist, and says once which it
+// cannot enforce as written, since nothing else would fail.
+func reviewPolicies(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
+	way := &wayIn{log: log, name: "proxy", seesEnds: true}
+	ticker := time.NewTicker(time.Minute)
+	defer ticker.Stop()
+	for {
+		missing := 0
+		for _, l := range server.Limiters() {
+			if l.Policy() != nil {
+				way.note(l)
+				continue
+			}
+			missing++
+			if missing <= mostListed {
+				log.Error("The proxy names a policy that does not exist, so it limits nothing; check the spelling and the controller", "policy", l.Name())
+			}
+		}
+		if missing > mostListed {
+			log.Error("The proxy names more policies that do not exist", "more", missing-mostListed)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package console
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/internal/chart"
+)
+
+func (s span) chart(title string, series ...chart.Series) *chart.Chart {
+	layout := "15:04"
+	if times := s.times(); times[len(times)-1]-times[0] < 10*60 {
+		layout = time.TimeOnly
+	}
+	return &chart.Chart{
+		Title: title, Times: s.times(), Series: series, Compact: true,
+		FormatTime: func(seconds float64) string { return time.Unix(int64(seconds), 0).UTC().Format(layout) },
+	}
+}
+
+func (h *history) loadChart(s span) *chart.Chart {
+	return s.chart("Load/s",
+		chart.Series{Name: "offered", Color: chart.Gray, Style: chart.Area, Values: s.of(&h.offered)},
+		chart.Series{Name: "admitted", Color: chart.Blue, Values: s.of(&h.admitted)})
+}
+
+func (h *history) limitChart(s span) *chart.Chart {
+	c, limit := h.loadChart(s), s.of(&h.limit)
+	most := highest(c.Series[0].Values)
+	if slices.ContainsFunc(limit, func(v float64) bool { return !math.IsNaN(v) }) {
+		c.Series = append(c.Series, chart.Series{Name: "limit", Color: chart.Orange, Style: chart.Dashed, Values: limit})
+	}
+	// A limit far above the load would flatten it.
+	const farAbove = 10
+	if most > 0 && highest(limit) > farAbove*most {
+		c.Top, c.Series[2].Name = 2*most, "limit (at the top edge when higher)"
+	}
+	return c
+}
+
+func (h *history) signalChart(s span, signal loop.SignalStatus) *chart.Chart {
+	c := s.chart(signal.Name,
+		chart.Series{Name: "reading", Color: chart.Teal, Values: s.of(h.signals[signal.Name])},
+		chart.Series{Name: "target", Color: chart.Red, Style: chart.Dashed, Values: s.each(func(int64) float64 { return signal.Target })})
+	c.Top = 1.1 * max(signal.Target, highest(c.Series[0].Values))
+	c.FormatValue = func(v float64) string { return reading(signal.Name, v) }
+	return c
+}
+
+// reading keeps large values short enough for an axis.
+func reading(signal string, value float64) string {
+	if value >= 10_000 {
+		return chart.Number(value)
+	}
+	return adaptive.Format(signal, value)
+}
+
+// highest skips gaps.
+func highest(values []float64) (most float64) {
+	for _, v := range values {
+		if v > most {
+			most = v
+		}
+	}
+	return most
+}

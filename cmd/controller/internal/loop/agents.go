@@ -1,0 +1,132 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/flyball/flyball/internal/wire"
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
+)
+
+// AgentStatus describes one agent.
+type AgentStatus struct {
+	ID string `json:"id"`
+	// Revision is etcd's when the agent last applied a change to a policy or an override.
+	Revision int64 `json:"revision"`
+	// Current means that it holds the policies and overrides that etcd does.
+	Current bool `json:"current"`
+	// Lost means that it left etcd in the last few minutes without being closed. Nothing else is known of it.
+	Lost bool `json:"lost,omitzero"`
+	// RedisDown means that its Redis is not answering it.
+	RedisDown bool `json:"redis_down,omitzero"`
+	// Policies counts those that its service uses, and Load is the sum over them.
+	Policies int       `json:"policies"`
+	Load     wire.Load `json:"load"`
+	// Loads and Guards are by policy name, and may not be changed.
+	Loads  map[string]wire.Load  `json:"-"`
+	Guards map[string]wire.Guard `json:"-"`
+}
+
+func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snapshot) []AgentStatus {
+	all := make([]AgentStatus, len(agents))
+	for i, agent := range agents {
+		receipt := agent.Receipt
+		all[i] = AgentStatus{
+			ID: agent.ID, Revision: receipt.Revision, Current: receipt.Revision > 0 && receipt.Digest == control.Digest,
+			Policies: len(agent.Report.Loads), Loads: make(map[string]wire.Load, len(agent.Report.Loads)), Guards: agent.Guards.ByPolicy,
+			RedisDown: receipt.RedisDown,
+		}
+		for name, reported := range agent.Report.Loads {
+			load := reported.Shown()
+			all[i].Loads[name] = load
+			all[i].Load.Offered += load.Offered
+			all[i].Load.Admitted += load.Admitted
+			all[i].Load.Throttled += load.Throttled
+		}
+	}
+	for _, id := range lost {
+		all = append(all, AgentStatus{ID: id, Lost: true})
+	}
+	return all
+}
+
+// AwaitAgents waits until every agent is Current or Lost, or the time is up. It needs only etcd.
+// An agent that drops out before it is Current stays in the list, since it may still be serving.
+func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) ([]AgentStatus, error) {
+	seen := map[string]AgentStatus{}
+	for end, pause := time.Now().Add(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+		control, err := watch.Read(ctx, store)
+		if err != nil {
+			return nil, err
+		}
+		agents, lost, err := store.ReadFleet(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, agent := range agentStatuses(agents, lost, control) {
+			seen[agent.ID] = agent
+		}
+		all := slices.SortedFunc(maps.Values(seen), func(a, b AgentStatus) int { return cmp.Compare(a.ID, b.ID) })
+		if len(Behind(all)) == 0 || !time.Now().Before(end) {
+			return all, nil
+		}
+		select {
+		case <-time.After(min(pause, time.Until(end))):
+		case <-ctx.Done():
+			return all, nil
+		}
+	}
+}
+
+// Behind names the live agents that are not Current.
+func Behind(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return !a.Current && !a.Lost })
+}
+
+// Lost names the agents that are Lost.
+func Lost(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return a.Lost })
+}
+
+// WithoutRedis names the agents whose Redis is down.
+func WithoutRedis(agents []AgentStatus) []string {
+	return named(agents, func(a *AgentStatus) bool { return a.RedisDown })
+}
+
+func named(agents []AgentStatus, wanted func(*AgentStatus) bool) (ids []string) {
+	for i := range agents {
+		if wanted(&agents[i]) {
+			ids = append(ids, agents[i].ID)
+		}
+	}
+	return ids
+}
+
+// mostRefused merges the agents' lists, by policy name. Keys that look alike when masked count as one.
+func mostRefused(agents []etcdstore.Agent) map[string][]wire.RefusedKey {
+	rates := map[string]map[string]float64{}
+	for _, agent := range agents {
+		for name, keys := range agent.Receipt.Refused {
+			if rates[name] == nil {
+				rates[name] = map[string]float64{}
+			}
+			for _, k := range keys {
+				rates[name][k.Key] += k.Rate
+			}
+		}
+	}
+	top := make(map[string][]wire.RefusedKey, len(rates))
+	for name, byKey := range rates {
+		keys := slices.SortedFunc(maps.Keys(byKey), func(a, b string) int {
+			return cmp.Or(cmp.Compare(byKey[b], byKey[a]), cmp.Compare(a, b))
+		})
+		for _, key := range keys[:min(len(keys), wire.MaxRefusedKeys)] {
+			top[name] = append(top[name], wire.RefusedKey{Key: key, Rate: byKey[key]})
+		}
+	}
+	return top
+}

@@ -1,0 +1,29 @@
+package loop
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+// HistoryPage is the JSON of /api/v1/history and of `history --json`.
+type HistoryPage struct {
+	Events []Event `json:"events"`
+}
+
+// Routes adds the read-only API.
+func (c *Controller) Routes(mux *http.ServeMux) {
+	mux.HandleFunc("GET /api/v1/policies", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, c.Status()) })
+	mux.HandleFunc("GET /api/v1/history", func(w http.ResponseWriter, r *http.Request) {
+		writeJSON(w, HistoryPage{c.History(r.URL.Query().Get("policy"), 0)})
+	})
+}
+
+func writeJSON(w http.ResponseWriter, value any) {
+	body, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(append(body, '\n'))
+}

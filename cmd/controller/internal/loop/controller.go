@@ -1,0 +1,158 @@
+// Package loop is the control loop: it reads signals, steps each policy's law and, while it
+// leads, publishes the settings. It also reports what is in force and why.
+package loop
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
+)
+
+// Config is what a Controller is made from.
+type Config struct {
+	// File is the policy file, which is read again when it changes.
+	File string
+	// Overrule publishes File on taking the lead, even in place of another controller's.
+	Overrule bool
+	Store    *etcdstore.Store
+	// Signals is nil if there is nowhere to read them from.
+	Signals Reader
+	// ID names this controller to operators.
+	ID         string
+	Registerer prometheus.Registerer
+	Log        *slog.Logger
+}
+
+// Controller is one candidate for leader. A standby follows etcd and reads signals just as the
+// leader does, so it can report on them and can act as soon as it wins.
+type Controller struct {
+	config  Config
+	log     *slog.Logger
+	metrics *metrics
+
+	file    *policyFile
+	mandate *mandate
+	stances stances
+	// differs means that the file has not been the published one for a while.
+	differs atomic.Bool
+	sampler *sampler
+	planner *planner
+	fleet   *etcdstore.Fleet
+	stored  storedDecisions
+	events  storedEvents
+	etcd    *watch.Watcher
+	// control is what agents see. It is never nil.
+	control atomic.Pointer[watch.Snapshot]
+	// decided has the latest decision for each policy, and is nil unless this controller leads.
+	decided atomic.Pointer[map[string]Decision]
+
+	heard   chan struct{} // closed once control has come from etcd
+	settled chan struct{} // closed once etcd shows a leader and its settings
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start loads the policy file and runs until Close. An outage of etcd or Prometheus does not make it fail.
+func Start(config Config) (*Controller, error) {
+	c := &Controller{config: config, log: config.Log, heard: make(chan struct{}), settled: make(chan struct{})}
+	var err error
+	if c.file, err = followFile(config.File, config.Signals != nil, c.log); err != nil {
+		return nil, err
+	}
+	c.mandate = newMandate(&config)
+	c.sampler = &sampler{reader: config.Signals}
+	c.fleet = config.Store.FollowFleet()
+	c.control.Store(new(watch.Snapshot))
+	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
+	first := true
+	c.etcd = watch.Etcd(config.Store, c.log, func(s *watch.Snapshot) {
+		c.mandate.observe(s.File, c.file.latest.Load().Digest)
+		if first && !s.Controller {
+			c.mandate.grant() // to start the only controller is to ask for its file
+		}
+		first = false
+		c.control.Store(s)
+		if hear(); s.Controller && s.Complete {
+			settle()
+		}
+	})
+	c.metrics, c.planner = newMetrics(c), newPlanner(c)
+	config.Registerer.MustRegister(c.metrics, c.planner)
+
+	ctx, stop := context.WithCancel(context.Background())
+	c.stop = stop
+	c.running.Go(func() { c.sampler.run(ctx, c.file) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.HistoryDir, c.events.apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.StancesDir, c.stances.apply) })
+	c.running.Go(func() { c.compareFiles(ctx) })
+	c.running.Go(func() { c.planner.run(ctx) })
+	c.running.Go(func() { c.campaign(ctx) })
+	return c, nil
+}
+
+// Settle waits until some controller has published, but only briefly, as etcd may be down.
+func (c *Controller) Settle(ctx context.Context) {
+	select {
+	case <-c.settled:
+	case <-time.After(2 * time.Second):
+	case <-ctx.Done():
+	}
+}
+
+// Reload reads the policy file now. If anything in it is wrong, that is logged and the policies stay as they were.
+// A leader that was keeping another controller's policies now publishes its own.
+func (c *Controller) Reload() error {
+	err := c.file.Reload()
+	if err == nil && c.decided.Load() != nil {
+		c.mandate.grant()
+	}
+	return err
+}
+
+// Close hands the lead to a standby, if there is one. The settings stay in etcd.
+func (c *Controller) Close() {
+	c.stop()
+	c.running.Wait()
+	c.config.Registerer.Unregister(c.metrics)
+	c.config.Registerer.Unregister(c.planner)
+	c.etcd.Close()
+	c.fleet.Close()
+	c.file.Close()
+}
+
+func (c *Controller) campaign(ctx context.Context) {
+	select {
+	case <-c.heard: // or the law could take a step in ignorance of a pin or a shadow
+	case <-ctx.Done():
+	}
+	for ctx.Err() == nil {
+		term, err := c.config.Store.Campaign(ctx, c.config.ID)
+		if err != nil {
+			return
+		}
+		c.log.Info("leading", "id", c.config.ID)
+		err = (&leader{Controller: c, term: term, origin: time.Now()}).run(ctx)
+		c.decided.Store(nil)
+		c.file.standIn.Store(nil)
+		term.Resign()
+		switch {
+		case errors.Is(err, errMakingWay):
+			c.log.Info(err.Error())
+			select {
+			case <-time.After(makeWayFor):
+			case <-ctx.Done():
+			}
+		case ctx.Err() == nil:
+			c.log.Warn("lost the lead; standing by")
+		}
+	}
+}

@@ -1,0 +1,274 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// makeWayFor is several of a standby's looks for a vacancy.
+const makeWayFor = 2 * time.Second
+
+var errMakingWay = errors.New("handing the lead to a controller that has the published policy file")
+
+// leader is the state of one term. Nothing carries over to the next, since another controller may
+// have led in between.
+type leader struct {
+	*Controller
+	term   *etcdstore.Term
+	origin time.Time
+	// loops is nil until the published settings have been read.
+	loops  map[string]*loop
+	starts map[string]*wire.Setting // what loops was made from
+	// digest is that of the file at the last tick.
+	digest  uint64
+	journal journal
+	failure string // the last one logged
+	// fileRefused is what etcd has been told.
+	fileRefused bool
+}
+
+// loop controls one policy.
+type loop struct {
+	law      *adaptive.Law
+	start    *wire.Setting // from the file
+	books    *adaptive.Books
+	census   wire.Census
+	decision Decision
+	episode  episode
+}
+
+// run returns why the term should end.
+func (l *leader) run(ctx context.Context) error {
+	ticker := time.NewTicker(adaptive.Tick)
+	defer ticker.Stop()
+	for {
+		began := time.Now()
+		err := l.tick(ctx)
+		if ctx.Err() != nil || errors.Is(err, etcdstore.ErrNotLeader) || errors.Is(err, errMakingWay) {
+			return err
+		}
+		l.metrics.tick.Observe(time.Since(began).Seconds())
+		l.report(err)
+		select {
+		case <-ticker.C:
+		case <-l.term.Done():
+			return etcdstore.ErrNotLeader
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// report logs a failure once, however many ticks repeat it.
+func (l *leader) report(err error) {
+	failure := ""
+	if err != nil {
+		l.metrics.failures.Inc()
+		if failure = err.Error(); failure != l.failure {
+			l.log.Error("could not publish", "err", err)
+		}
+	}
+	l.failure = failure
+}
+
+func (l *leader) tick(ctx context.Context) error {
+	if err := l.followFile(ctx); err != nil {
+		return err
+	}
+	agents, current := l.fleet.Agents()
+	settings, decisions := l.decide(agents, current, time.Now())
+	l.decided.Store(&decisions)
+	written, err := l.term.PublishWhole(ctx, settings, neededWhole(agents))
+	l.metrics.writes.Add(float64(written))
+	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term), l.reportFile(ctx))
+}
+
+// reportFile lets `status`, which reads only etcd, say that an edit has not landed.
+func (l *leader) reportFile(ctx context.Context) error {
+	refused := l.file.Invalid()
+	if refused == l.fileRefused {
+		return nil
+	}
+	err := l.term.SetFileRefused(ctx, refused)
+	if err == nil {
+		l.fileRefused = refused
+	}
+	return err
+}
+
+// followFile gives each policy in the file a loop, and keeps the state of those that had one.
+func (l *leader) followFile(ctx context.Context) error {
+	var published map[string]*wire.Setting
+	if l.loops == nil {
+		var err error
+		if published, err = l.published(ctx); err != nil {
+			return err
+		}
+		l.starts = make(map[string]*wire.Setting, len(published))
+		for name, setting := range published {
+			l.starts[name] = new(wire.Start(setting.Policy))
+		}
+	}
+	starts, err := l.choosePolicies(ctx)
+	if err != nil {
+		return err
+	}
+	l.journal.addChanges(l.starts, starts, l.config.ID)
+	loops := make(map[string]*loop, len(starts))
+	for name, start := range starts {
+		p := l.loops[name]
+		switch {
+		case p == nil:
+			p = &loop{law: adaptive.New(start.Policy, published[name])}
+			if before := published[name]; before != nil {
+				p.census = before.Census
+			}
+			p.books = adaptive.OpenBooks(p.census)
+		case p.start != start && !reflect.DeepEqual(p.start, start):
+			p.law.Update(start.Policy)
+		}
+		p.start, loops[name] = start, p
+	}
+	l.loops, l.starts = loops, starts
+	return nil
+}
+
+// choosePolicies gives the file's policies or, if the mandate does not allow that, those already in force.
+func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, error) {
+	file, stored := l.file.latest.Load(), l.control.Load().File
+	var err error
+	if l.loops == nil {
+		// The watch may not yet have brought the last leader's last write.
+		if stored, err = l.config.Store.File(ctx); err != nil {
+			return nil, err
+		}
+	} else if file.Digest != l.digest {
+		l.mandate.grant() // an edit of the leader's file is meant to be published
+	}
+	l.digest = file.Digest
+	l.mandate.observe(stored, file.Digest)
+	stance, record := l.mandate.stance(file.Digest)
+	if record != stored {
+		// Before the settings, so that no successor takes the new ones for the old file's.
+		if err := l.term.SetFile(ctx, record); err != nil {
+			return nil, err
+		}
+		l.mandate.observe(record, file.Digest)
+	}
+	if stance.MayPublish {
+		l.file.standIn.Store(nil)
+		return file.Settings, nil
+	}
+	if l.file.standIn.Swap(new(l.starts)) == nil {
+		l.log.Warn("keeping the published policies, which came from another file; edit this controller's file or send it SIGHUP to publish that",
+			"file", l.config.File, "published", record.Origin)
+	}
+	for _, other := range l.stances.all() {
+		if other.MayPublish {
+			return nil, errMakingWay
+		}
+	}
+	return l.starts, nil
+}
+
+// published is what agents enforce: etcd's value or, where that is lost or garbled, the last good one.
+func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error) {
+	stored, err := l.config.Store.Settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	published := byPointer(stored)
+	for name, setting := range l.control.Load().Settings {
+		published[name] = cmp.Or(published[name], setting).WithLaterSpent(setting)
+	}
+	return published, nil
+}
+
+func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]Decision) {
+	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
+	roll := adaptive.Roll{Live: len(agents), Lost: l.fleet.Lost()}
+	settings := make([]wire.Setting, 0, len(l.loops))
+	decisions := make(map[string]Decision, len(l.loops))
+	for name, p := range l.loops {
+		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
+		if current {
+			in.Fleet = p.books.Count(p.start, reports[name], roll, time.Duration(now.UnixNano()))
+		} else {
+			// An empty census would hand every agent the whole rate.
+			in.Fleet = adaptive.Tally{Census: p.census}
+		}
+		decided := p.law.Step(in, now.Sub(l.origin))
+		next := explain(decided, now)
+		if next.sameAs(p.decision) {
+			next.Since = p.decision.Since
+		} else if next.Reason != adaptive.Fixed {
+			l.logDecision(name, next, decided.Setting.HasRate())
+		}
+		if p.episode.notable(decided, now) {
+			l.journal.add(Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
+		}
+		p.census, p.decision = in.Fleet.Census, next
+		settings, decisions[name] = append(settings, decided.Setting), next
+	}
+	return settings, decisions
+}
+
+func (l *leader) logDecision(name string, d Decision, hasRate bool) {
+	args := []any{"policy", name, "reason", d.Reason}
+	if hasRate {
+		args = append(args, "rate", d.Rate)
+	}
+	l.log.Info(d.Text, args...)
+}
+
+// entries sorts the reports by policy name.
+func entries(agents []etcdstore.Agent) map[string][]adaptive.Entry {
+	byName := map[string][]adaptive.Entry{}
+	for _, agent := range agents {
+		for name, load := range agent.Report.Loads {
+			byName[name] = append(byName[name], adaptive.Entry{Agent: agent.ID, Load: load, Revision: agent.RevisionOf(name)})
+		}
+	}
+	return byName
+}
+
+// tally adds up the reports by policy name.
+func tally(agents []etcdstore.Agent) map[string]adaptive.Tally {
+	tallies := map[string]adaptive.Tally{}
+	for _, agent := range agents {
+		for name, load := range agent.Report.Loads {
+			t := tallies[name]
+			t.Add(load, agent.RevisionOf(name))
+			tallies[name] = t
+		}
+	}
+	return tallies
+}
+
+// neededWhole names the policies in use by an agent that cannot read a limit on its own.
+func neededWhole(agents []etcdstore.Agent) map[string]bool {
+	names := map[string]bool{}
+	for _, agent := range agents {
+		if agent.Receipt.Revision > 0 && !agent.Receipt.ReadsLimits {
+			for name := range agent.Report.Loads {
+				names[name] = true
+			}
+		}
+	}
+	return names
+}
+
+func byPointer[T any](values map[string]T) map[string]*T {
+	pointers := make(map[string]*T, len(values))
+	for name, value := range values {
+		pointers[name] = &value
+	}
+	return pointers
+}

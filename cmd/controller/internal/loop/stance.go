@@ -1,0 +1,113 @@
+package loop
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/wire"
+	"github.com/flyball/flyball/store/etcdstore"
+)
+
+// differsAfter is longer than one edit takes to reach every controller that shares a disk, and be published.
+const differsAfter = 3 * adaptive.Tick
+
+// stances mirrors what controllers announce of their files, by controller ID.
+type stances struct {
+	mu   sync.Mutex
+	byID map[string]wire.Stance
+}
+
+func (s *stances) apply(batch etcdstore.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if batch.Whole {
+		s.byID = map[string]wire.Stance{}
+	}
+	for _, entry := range batch.Entries {
+		id, stance, err := etcdstore.DecodeStance(entry)
+		delete(s.byID, id)
+		if err == nil {
+			s.byID[id] = stance
+		}
+	}
+}
+
+func (s *stances) all() map[string]wire.Stance {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.byID)
+}
+
+// differing names, in order, the controllers whose file is not the published one.
+func differing(all map[string]wire.Stance) (ids []string) {
+	for id, stance := range all {
+		if stance.Differs {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// stance compares this controller's file with the published one.
+func (c *Controller) stance() (wire.Stance, wire.File) {
+	own := c.file.latest.Load().Digest
+	c.mandate.observe(c.control.Load().File, own)
+	return c.mandate.stance(own)
+}
+
+// compareFiles makes a lasting mismatch known. While there is one, the controllers that agree with
+// etcd say so too, so that a leader which cannot publish its file knows to make way.
+func (c *Controller) compareFiles(ctx context.Context) {
+	ticker := time.NewTicker(adaptive.Tick)
+	defer ticker.Stop()
+	var announced wire.Stance // the zero value is none
+	withdraw := func() {}
+	defer func() { withdraw() }()
+	for agreedAt := time.Now(); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		stance, _ := c.stance()
+		if !stance.Differs {
+			agreedAt = time.Now()
+		}
+		stance.Differs = time.Since(agreedAt) >= differsAfter
+		c.noteMismatch(stance.Differs)
+		if !stance.Differs && len(differing(c.stances.all())) == 0 {
+			stance = wire.Stance{}
+		}
+		if stance != announced {
+			withdraw()
+			announced, withdraw = stance, c.announce(ctx, stance)
+		}
+	}
+}
+
+func (c *Controller) announce(ctx context.Context, stance wire.Stance) (withdraw func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	if stance != (wire.Stance{}) {
+		running.Go(func() { c.config.Store.Announce(ctx, c.config.ID, stance) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+func (c *Controller) noteMismatch(differs bool) {
+	switch differed := c.differs.Swap(differs); {
+	case differs && !differed:
+		c.log.Warn("this controller's policy file is not the one that is published; `controller check --diff` shows how",
+			"file", c.config.File, "published", c.control.Load().File.Origin)
+	case differed && !differs:
+		c.log.Info("this controller's policy file is now the one that is published")
+	}
+}

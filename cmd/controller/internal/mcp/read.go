@@ -1,0 +1,121 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/internal/wire"
+)
+
+// An answer has to fit in an assistant's context.
+const (
+	mostListed   = 50
+	mostEvents   = 200
+	recentEvents = 10
+)
+
+type named struct {
+	Policy string `json:"policy" jsonschema:"the policy's name"`
+}
+
+type statusInput struct {
+	Offset int `json:"offset,omitempty" jsonschema:"how many policies to skip; each answer has up to 50"`
+}
+
+type overview struct {
+	loop.Status
+	TotalPolicies int `json:"total_policies"`
+	fleet
+	// This count hides the Status's list.
+	Agents int    `json:"agents"`
+	Note   string `json:"note,omitzero"`
+}
+
+// fleet says whether a change has landed everywhere.
+type fleet struct {
+	Applied int `json:"agents_current"`
+	// Each of these names only the first few.
+	Behind       []string `json:"agents_behind,omitzero"`
+	Lost         []string `json:"agents_lost,omitzero"`
+	WithoutRedis []string `json:"agents_with_redis_down,omitzero"`
+}
+
+func summarise(agents []loop.AgentStatus) fleet {
+	few := func(ids []string) []string { return ids[:min(len(ids), mostListed)] }
+	behind, lost := loop.Behind(agents), loop.Lost(agents)
+	return fleet{len(agents) - len(behind) - len(lost), few(behind), few(lost), few(loop.WithoutRedis(agents))}
+}
+
+func (s *server) status(ctx context.Context, in statusInput) (any, error) {
+	status, note, err := s.read(ctx)
+	all := status.Policies
+	slices.SortStableFunc(all, func(a, b loop.PolicyStatus) int {
+		return cmp.Compare(b.Load.Offered-b.Load.Admitted, a.Load.Offered-a.Load.Admitted)
+	})
+	first := min(max(0, in.Offset), len(all))
+	status.Policies = all[first:min(len(all), first+mostListed)]
+	return overview{Status: status, TotalPolicies: len(all), Agents: len(status.Agents), fleet: summarise(status.Agents), Note: note}, err
+}
+
+type explanation struct {
+	loop.PolicyStatus
+	Controller bool         `json:"controller"`
+	Stale      bool         `json:"stale,omitzero"`
+	Recent     []loop.Event `json:"recent_history"`
+	Notes      []string     `json:"notes,omitzero"`
+}
+
+func (s *server) explain(ctx context.Context, in named) (any, error) {
+	status, note, err := s.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	e := explanation{Controller: status.Controller, Stale: status.Stale}
+	if e.PolicyStatus, err = status.Policy(in.Policy); err != nil {
+		return nil, err
+	}
+	if note != "" {
+		e.Notes = append(e.Notes, note)
+	}
+	if e.Recent, err = loop.ReadHistory(ctx, s.Store, in.Policy, recentEvents); err != nil {
+		e.Notes = append(e.Notes, "The history could not be read: "+err.Error())
+	}
+	return e, nil
+}
+
+type historyInput struct {
+	Policy string `json:"policy,omitempty" jsonschema:"only this policy's events"`
+	Limit  int    `json:"limit,omitempty" jsonschema:"how many of the latest, up to 200; the default is 50"`
+}
+
+func (s *server) history(ctx context.Context, in historyInput) (any, error) {
+	if in.Limit < 0 || in.Limit > mostEvents {
+		return nil, fmt.Errorf("limit must be from 1 to %d", mostEvents)
+	}
+	events, err := loop.ReadHistory(ctx, s.Store, in.Policy, cmp.Or(in.Limit, mostListed))
+	return loop.HistoryPage{Events: events}, err
+}
+
+type outlook struct {
+	Load     wire.Load `json:"load_now"`
+	Agents   int       `json:"agents_now"`
+	Forecast *float64  `json:"offered_in_30_minutes,omitzero"`
+	Replicas int       `json:"recommended_replicas,omitzero"`
+	Note     string    `json:"note,omitzero"`
+}
+
+func (s *server) forecast(ctx context.Context, in named) (any, error) {
+	status, err := s.live(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := status.Policy(in.Policy)
+	out := outlook{Load: p.Load, Agents: p.Agents, Forecast: p.Forecast, Replicas: p.RecommendedReplicas}
+	if p.Forecast == nil {
+		out.Note = "There is no forecast: the controller needs --prometheus.url, and a history of this policy's load there."
+	}
+	return out, err
+}
