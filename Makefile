@@ -29,7 +29,7 @@ test: programs $(EDGE)
 	go vet -C bench ./...
 	@go test -race $(PACKAGES)
 	FLYBALL_ETCD=linked go test -race ./store/etcdstore ./watch
-	go test ./internal/autoscale ./sim/suite
+	go test ./cmd/sim/internal/autoscale ./cmd/sim/internal/suite
 	go test -C bench -race ./...
 	go test -C bench -count 1 ./arena
 	go test -count 1 -run '^TestLive' ./store/redisstore

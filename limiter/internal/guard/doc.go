@@ -77,5 +77,5 @@
 // # Changing it
 //
 // Each constant names a scenario that needs it, where one does: those in quotes are in package
-// sim/suite, whose scorecard and promises fail when a change makes one worse.
+// the suite, whose scorecard and promises fail when a change makes one worse.
 package guard

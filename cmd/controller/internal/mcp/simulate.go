@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
-	"github.com/flyball/flyball/internal/simcmd"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -49,20 +48,20 @@ func (s *server) simulate(ctx context.Context, in simulateInput) (any, error) {
 		return nil, err
 	}
 	current.Exceptions = nil // their keys may be secrets, and simulated traffic has none
-	trial := simcmd.Trial{Current: current, Capacity: in.Capacity, Latency: time.Duration(in.LatencyMS) * time.Millisecond, Instances: in.Instances}
-	if trial.Proposed, err = patch(current, in.Change); err != nil {
+	t := trial{current: current, capacity: in.Capacity, latency: time.Duration(in.LatencyMS) * time.Millisecond, instances: in.Instances}
+	if t.proposed, err = patch(current, in.Change); err != nil {
 		return nil, fmt.Errorf("change: %w", err)
 	}
 	for _, p := range in.Load {
-		trial.Load = append(trial.Load, sim.Phase{For: time.Duration(p.Seconds) * time.Second, Rate: p.Rate})
+		t.load = append(t.load, sim.Phase{For: time.Duration(p.Seconds) * time.Second, Rate: p.Rate})
 	}
-	return runTrial(ctx, &trial)
+	return runTrial(ctx, &t)
 }
 
 // runTrial names the tool's arguments in the advice, where `sim run` would name its flags.
-func runTrial(ctx context.Context, trial *simcmd.Trial) (any, error) {
+func runTrial(ctx context.Context, t *trial) (any, error) {
 	arguments := strings.NewReplacer("--service.capacity", "capacity", "--service.latency", "latency_ms")
-	report, err := trial.Run(ctx)
+	report, err := t.run(ctx)
 	if err != nil {
 		return nil, errors.New(arguments.Replace(err.Error()))
 	}

@@ -1,0 +1,73 @@
+package experiment
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/sim"
+)
+
+// Describe gives the lines that head a report.
+func (e *Experiment) Describe() (lines []string) {
+	if e.Trace != nil {
+		s := &e.Trace.Summary
+		lines = append(lines, fmt.Sprintf("Traffic: %s read as %s; %s requests in %s, mean %s/s, peak %s/s.", s.Format, s.Kind,
+			chart.Number(s.Requests), chart.Elapsed(math.Ceil(s.SpanSeconds)), chart.Number(s.MeanRate), chart.Number(s.PeakRate)))
+	}
+	instances := "1 instance"
+	if n := e.Service.Instances; n > 1 {
+		instances = fmt.Sprint(n, " instances")
+	}
+	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
+		chart.Number(e.Capacity()), chart.Seconds(e.UnloadedMean().Seconds()),
+		policy.Duration(cmp.Or(e.Metrics.ScrapeInterval, sim.DefaultScrapeInterval))))
+	if q := e.Service.RunQueue; q != nil {
+		lines = append(lines, fmt.Sprintf("Requests queue for a core before the limiter. Reading one costs %v, and refusing it %v more.", q.Read, q.Refuse))
+	}
+	for i, part := range e.Parts() {
+		var sentences []string
+		if len(e.Endpoints) > 0 {
+			sentences = append(sentences, "Endpoint "+part.Name+":")
+		}
+		if i > 0 {
+			sentences = append(sentences, describeEndpoint(&e.Endpoints[i-1], part))
+		}
+		if sentences = append(sentences, describeScoring(part)...); len(sentences) > 0 {
+			lines = append(lines, strings.Join(sentences, " "))
+		}
+	}
+	if e.ScoreFrom > 0 {
+		lines = append(lines, fmt.Sprintf("The totals leave out the first %v.", policy.Duration(e.ScoreFrom)))
+	}
+	return lines
+}
+
+func describeEndpoint(e *sim.Endpoint, part *sim.Scenario) string {
+	servers, limiter := "Its own servers", "the main policy"
+	if e.SharesServers() {
+		servers = "Shared servers"
+	}
+	if e.Policy != nil {
+		limiter = "policy " + e.Policy.Name
+	}
+	return fmt.Sprintf("%s, %s, capacity %s/s alone, %s a request when idle.",
+		servers, limiter, chart.Number(part.Capacity()), chart.Seconds(part.UnloadedMean().Seconds()))
+}
+
+func describeScoring(s *sim.Scenario) (sentences []string) {
+	if deadline := cmp.Or(s.Deadline, s.Objectives().P99, s.Clients.Timeout); s.Service.Backlog.Deadline > 0 {
+		sentences = append(sentences, fmt.Sprintf("Goodput is jobs finished within %v.", policy.Duration(s.Service.Backlog.Deadline)))
+	} else if deadline > 0 {
+		sentences = append(sentences, fmt.Sprintf("Goodput is answers within %v.", policy.Duration(deadline.Round(time.Microsecond))))
+	}
+	if slow := s.Clients.Slow; slow.Upload+slow.Download > 0 {
+		sentences = append(sentences, fmt.Sprintf("%s of clients take %v of their own, which is not counted.",
+			chart.Percent(cmp.Or(slow.Share, 1)), policy.Duration(slow.Upload+slow.Download)))
+	}
+	return sentences
+}
