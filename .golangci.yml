@@ -40,10 +40,11 @@ linters:
             github.com/flyball/flyball/policy,
           ]
         adaptive:
-          files: ["${config-path}/adaptive/**", "!$test"]
+          files: ["${config-path}/adaptive/**", "${config-path}/internal/planning/**", "${config-path}/internal/reason/**", "!$test"]
           list-mode: strict
           allow: [
             cmp, errors, fmt, maps, math, reflect, slices, strconv, strings, time,
+            github.com/flyball/flyball/internal/reason,
             github.com/flyball/flyball/internal/wire,
             github.com/flyball/flyball/limiter,
             github.com/flyball/flyball/policy,
@@ -77,6 +78,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/planning
             - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
             - github.com/flyball/flyball/internal/wire
@@ -144,8 +146,10 @@ linters:
           list-mode: lax
           allow:
             - github.com/flyball/flyball/adaptive
+            - github.com/flyball/flyball/internal/planning
             - github.com/flyball/flyball/internal/promapi
             - github.com/flyball/flyball/internal/quantile
+            - github.com/flyball/flyball/internal/reason
             - github.com/flyball/flyball/internal/strictyaml
             - github.com/flyball/flyball/internal/wire
             - github.com/flyball/flyball/limiter

@@ -1,5 +1,7 @@
 package adaptive
 
+import "github.com/flyball/flyball/internal/reason"
+
 const (
 	// cpuAim is a part of the target. CPU answers to the rate so closely that it needs little margin.
 	cpuAim = 0.99
@@ -17,7 +19,7 @@ type cpuStrategy struct {
 	episode episode
 }
 
-func (c *cpuStrategy) blind(s *situation) proposal { return s.hold(NoData) }
+func (c *cpuStrategy) blind(s *situation) proposal { return s.hold(reason.NoData) }
 
 func (c *cpuStrategy) moved() {}
 
@@ -38,9 +40,9 @@ func (c *cpuStrategy) propose(r Reading, s *situation) proposal {
 		c.episode.begin(r.Value, admitted, s)
 		return s.cutTo(wanted, admitted)
 	case !s.held:
-		return s.hold(Steady)
+		return s.hold(reason.Steady)
 	case r.Value > (cpuAim-cpuBand)*c.target || wanted <= s.rate:
-		return s.hold(AtTarget)
+		return s.hold(reason.AtTarget)
 	}
 	return s.raiseTo(wanted, admitted)
 }
@@ -63,5 +65,5 @@ func (c *cpuStrategy) settle(r Reading, s *situation) proposal {
 	if s.held && at > s.changed+r.Interval/2 && wanted > worthRaising*s.rate {
 		return s.raiseTo(wanted, latest)
 	}
-	return s.hold(Settling)
+	return s.hold(reason.Settling)
 }

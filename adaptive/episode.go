@@ -3,6 +3,8 @@ package adaptive
 import (
 	"math"
 	"time"
+
+	"github.com/flyball/flyball/internal/reason"
 )
 
 const (
@@ -53,4 +55,4 @@ func (e *episode) futile(value, admitted, target float64, s *situation) bool {
 }
 
 // giveUp proposes the limit from before the episode.
-func (e *episode) giveUp(s *situation) proposal { return proposal{max(e.rate, s.rate), NotLoad} }
+func (e *episode) giveUp(s *situation) proposal { return proposal{max(e.rate, s.rate), reason.NotLoad} }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -47,10 +48,10 @@ func (g *guardedStrategy) moved() {}
 // blind needs no reading to raise the rate if the agents say that their guards are at work.
 // Behind a gateway they are not, and the rate is all that protects the service.
 func (g *guardedStrategy) blind(s *situation) proposal {
-	if p := makeRoom(s); p.reason == Raise && s.timed && !g.rescue.open() {
+	if p := makeRoom(s); p.reason == reason.Raise && s.timed && !g.rescue.open() {
 		return p
 	}
-	return s.hold(NoData)
+	return s.hold(reason.NoData)
 }
 
 func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
@@ -68,24 +69,24 @@ func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
 	case r.Value <= g.target:
 		return makeRoom(s)
 	case lowered:
-		return s.hold(Trim)
+		return s.hold(reason.Trim)
 	case !g.shedding || g.outOfReach:
 		return standAside(s) // the service is slow with no overload
 	case !s.saw(r, g.trimmed) || !s.saw(r, g.since):
-		return s.hold(Settling)
+		return s.hold(reason.Settling)
 	case asked <= grown*g.calm:
 		return standAside(s) // the service could take this load before, so something else has changed
 	case r.Value <= wellOver*g.target || !s.saw(r, max(g.trimmed, g.since)+r.Window):
 		// A cut is slow to undo, so it is for a bad miss that outlasts the start of an overload.
-		return s.hold(Guarding)
+		return s.hold(reason.Guarding)
 	}
 	return g.rescue.begin(r, s)
 }
 
 // observe learns how the service does while its guards are at rest.
 func (g *guardedStrategy) observe(r Reading, asked float64, s *situation) {
-	if len(g.asked) == 0 || g.shedding != shedding(s.load) {
-		g.shedding, g.since = shedding(s.load), s.now
+	if len(g.asked) == 0 || g.shedding != s.load.Shedding() {
+		g.shedding, g.since = s.load.Shedding(), s.now
 	}
 	g.asked.add(asked, s.now)
 	switch {
@@ -103,9 +104,9 @@ func (g *guardedStrategy) observe(r Reading, asked float64, s *situation) {
 // a rate that was cut go back to where the policy starts, but no further.
 func standAside(s *situation) proposal {
 	if !s.held {
-		return s.hold(NotLoad)
+		return s.hold(reason.NotLoad)
 	}
-	return proposal{max(s.rate, startLimit(&s.setting.Policy)), NotLoad}
+	return proposal{max(s.rate, startLimit(&s.setting.Policy)), reason.NotLoad}
 }
 
 // makeRoom raises a rate that refuses what the guards would admit.
@@ -116,15 +117,15 @@ func makeRoom(s *situation) proposal {
 	}
 	doubled := s.rate * math.Pow(maxStep, min(s.elapsed.Seconds(), 2))
 	switch {
-	case shedding(s.load) && (!s.held || s.rate > nearlyAll*wanted || s.perKey()):
-		return s.hold(Guarding)
-	case shedding(s.load):
-		return proposal{min(doubled, wanted), Raise}
+	case s.load.Shedding() && (!s.held || s.rate > nearlyAll*wanted || s.perKey()):
+		return s.hold(reason.Guarding)
+	case s.load.Shedding():
+		return proposal{min(doubled, wanted), reason.Raise}
 	case s.held && s.rate < nearlyAll*maxStep*wanted:
 		// Bunched arrivals are refused at a rate above their mean, so go beyond it if need be.
-		return proposal{min(doubled, max(wanted, min(gentleStep*s.rate, maxStep*wanted))), Raise}
+		return proposal{min(doubled, max(wanted, min(gentleStep*s.rate, maxStep*wanted))), reason.Raise}
 	}
-	return s.hold(Steady)
+	return s.hold(reason.Steady)
 }
 
 // trim moves the budget once for each window of evidence. It reports whether it lowered it.
@@ -135,7 +136,7 @@ func (g *guardedStrategy) trim(r Reading, s *situation) bool {
 	budget := time.Duration(s.setting.Budget).Seconds()
 	next := budget
 	switch {
-	case r.Value > g.target && shed(s.load) > 0:
+	case r.Value > g.target && s.load.Shed() > 0:
 		next = max(budget*trimAim*g.target/r.Value, leastBudget*g.target)
 	case r.Value < roomy*g.target:
 		next = min(budget*gentleStep, g.target)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -29,7 +30,7 @@ func TestAVictimIsNeverCut(t *testing.T) {
 			p := calmService(t, pol)
 			before := p.rate
 			p.respond, p.capacity = constant(2), guardAdmits
-			if cuts := count(p.run(time.Hour), adaptive.Cut); cuts > 0 || p.rate != before || p.last().Reason != adaptive.NotLoad {
+			if cuts := count(p.run(time.Hour), reason.Cut); cuts > 0 || p.rate != before || p.last().Reason != reason.NotLoad {
 				t.Errorf("%s: %d cuts, ending with: %v", name, cuts, p.last())
 			}
 		}

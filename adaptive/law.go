@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -102,11 +103,11 @@ func pushed(p, from *policy.Policy) bool {
 // Step makes one decision. now is the time since any fixed origin.
 func (l *Law) Step(in Input, now time.Duration) Decision {
 	s := l.observe(in, now)
-	d := Decision{Previous: l.setting.Rate, Reason: Fixed}
+	d := Decision{Previous: l.setting.Rate, Reason: reason.Fixed}
 	switch {
 	case !in.Override.Pin.IsZero() || in.Override.Shadow:
 		// Signals now answer to the override, and acting on them would wind the limit up or down.
-		d.Reason = Overridden
+		d.Reason = reason.Overridden
 		l.changed, l.cut, l.needed = l.now, l.now, l.now
 	case len(l.trackers) > 0:
 		winner := l.poll(in.Readings, s, &d)
@@ -165,36 +166,36 @@ func (l *Law) poll(readings map[string]Reading, s *situation, d *Decision) (winn
 // lift replaces a proposal to keep a rate that the policy does not state, once nothing has needed
 // it for liftAfter. It was measured on a fleet and a mix of requests that may be long gone.
 func (l *Law) lift(p proposal, s *situation) proposal {
-	if s.held || p.reason == Cut || p.reason == Trim {
+	if s.held || p.reason == reason.Cut || p.reason == reason.Trim {
 		l.needed = s.now
 	}
 	start := startLimit(&l.setting.Policy)
-	unneeded := (p.reason == Steady || p.reason == NotLoad) && s.now-l.needed >= liftAfter
+	unneeded := (p.reason == reason.Steady || p.reason == reason.NotLoad) && s.now-l.needed >= liftAfter
 	if unneeded && l.setting.Policy.Rate.IsZero() && s.rate != start {
-		return proposal{start, Lift}
+		return proposal{start, reason.Lift}
 	}
 	return p
 }
 
 // apply moves the rate as far as its bounds allow, and returns the reason to show.
-func (l *Law) apply(p proposal, s *situation) Reason {
+func (l *Law) apply(p proposal, s *situation) reason.Reason {
 	rate := l.bounded(p.rate)
 	switch {
 	case rate != s.rate:
 		setLimit(&l.setting, rate)
 		l.changed = s.now
-		if p.reason == Cut {
+		if p.reason == reason.Cut {
 			l.cut = s.now
 		}
 		for _, t := range l.trackers {
 			t.strategy.moved()
 		}
-	case p.reason == Cut:
-		return AtMin
-	case p.reason == Raise:
-		return AtMax
-	case p.reason == Lift:
-		return Steady
+	case p.reason == reason.Cut:
+		return reason.AtMin
+	case p.reason == reason.Raise:
+		return reason.AtMax
+	case p.reason == reason.Lift:
+		return reason.Steady
 	}
 	return p.reason
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -79,7 +80,7 @@ func TestAnyQuerySettlesAtItsTarget(t *testing.T) {
 func TestLatencyStuckAtTheTimeoutNeverRaisesTheLimit(t *testing.T) {
 	p := newPlant(t, adapting(500, policy.Adapt{P99: target}), constant(5))
 	decisions := p.run(200 * sec)
-	if rises(decisions) > 0 || p.last().Reason != adaptive.NotLoad {
+	if rises(decisions) > 0 || p.last().Reason != reason.NotLoad {
 		t.Errorf("%d rises, ending with: %v", rises(decisions), p.last())
 	}
 	for _, d := range decisions {
@@ -95,7 +96,7 @@ func TestALowStartReachesCapacityWithinTenTicks(t *testing.T) {
 	if p.run(10 * sec); p.rate < 1600 {
 		t.Errorf("reached %v/s", p.rate)
 	}
-	if p.run(time.Minute); p.rate < 2000 || p.rate > 4000 || p.last().Reason != adaptive.Guarding {
+	if p.run(time.Minute); p.rate < 2000 || p.rate > 4000 || p.last().Reason != reason.Guarding {
 		t.Errorf("came to rest with: %v", p.last())
 	}
 }
@@ -104,7 +105,7 @@ func TestNothingWindsUpWhileDemandIsUnderTheLimit(t *testing.T) {
 	for _, a := range []policy.Adapt{{P99: target}, {CPU: 0.8}, custom(1)} {
 		p := newPlant(t, adapting(500, a), constant(0.01))
 		p.offered = 300
-		if p.run(10 * time.Minute); p.rate != 500 || p.last().Reason != adaptive.Steady {
+		if p.run(10 * time.Minute); p.rate != 500 || p.last().Reason != reason.Steady {
 			t.Errorf("%+v: %v", a, p.last())
 		}
 	}
@@ -116,10 +117,10 @@ func TestACutStartsFromWhatIsAdmittedAndWaitsToBeSeen(t *testing.T) {
 	if p.run(15 * sec); p.rate < 500 || p.rate > 800 {
 		t.Errorf("the first cut: %v", p.last())
 	}
-	if decisions := p.run(60 * sec); count(decisions, adaptive.Settling) != len(decisions) {
+	if decisions := p.run(60 * sec); count(decisions, reason.Settling) != len(decisions) {
 		t.Error("the law acted before the window had seen its cut")
 	}
-	if count(p.run(15*sec), adaptive.Cut) != 1 {
+	if count(p.run(15*sec), reason.Cut) != 1 {
 		t.Error("no second cut once it had")
 	}
 }
@@ -129,14 +130,14 @@ func TestTheTightestSignalWins(t *testing.T) {
 	a.CPU, a.P99 = 0.8, target
 	p := newPlant(t, adapting(1000, a), constant(0.01))
 	p.others = map[string]adaptive.Reading{"cpu": {Value: 0.9, Interval: sec}, "s": {Value: 150, Interval: sec}}
-	if d := p.run(sec)[0]; d.Signal != "s" || d.Reason != adaptive.Cut || !strings.Contains(d.String(), "s is 150 against a target of 100") {
+	if d := p.run(sec)[0]; d.Signal != "s" || d.Reason != reason.Cut || !strings.Contains(d.String(), "s is 150 against a target of 100") {
 		t.Errorf("%s: %v", d.Reason, d)
 	}
 }
 
 func TestAMissingSignalStopsRaisesButNotCuts(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{P99: target, CPU: 0.8}), constant(0.01))
-	if p.run(time.Minute); p.rate != 1000 || p.last().Reason != adaptive.NoData || p.last().Signal != "cpu" {
+	if p.run(time.Minute); p.rate != 1000 || p.last().Reason != reason.NoData || p.last().Signal != "cpu" {
 		t.Errorf("with no cpu: %v", p.last())
 	}
 	p.respond, p.others = constant(math.NaN()), map[string]adaptive.Reading{"cpu": {Value: 0.95, Interval: sec}}
@@ -154,7 +155,7 @@ func TestFailedQueriesHoldAThrottleAndThenEase(t *testing.T) {
 		p.run(time.Minute)
 		throttled := p.rate
 		p.others = map[string]adaptive.Reading{"cpu": bad}
-		if held := p.run(adaptive.Grace); count(held, adaptive.NoData) != len(held) || p.rate != throttled {
+		if held := p.run(adaptive.Grace); count(held, reason.NoData) != len(held) || p.rate != throttled {
 			t.Errorf("%s: within the grace period: %v", name, p.last())
 		}
 		for _, d := range p.run(3 * time.Minute) {
@@ -196,7 +197,7 @@ func TestSheddingStopsWhenItDoesNotHelp(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8}), constant(0.95))
 	p.offered = 800
 	p.run(3 * time.Minute)
-	if decisions := p.run(time.Hour); count(decisions, adaptive.NotLoad) != len(decisions) || p.rate != 1000 {
+	if decisions := p.run(time.Hour); count(decisions, reason.NotLoad) != len(decisions) || p.rate != 1000 {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -205,7 +206,7 @@ func TestAnUnreachableP99IsGivenUpOn(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{P99: target}), func(admitted float64) float64 { return 0.3 + admitted/2000 })
 	p.offered, p.capacity = 800, 600
 	p.run(10 * time.Minute)
-	if decisions := p.run(time.Hour); count(decisions, adaptive.NotLoad) != len(decisions) || p.rate < 800 {
+	if decisions := p.run(time.Hour); count(decisions, reason.NotLoad) != len(decisions) || p.rate < 800 {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -213,15 +214,15 @@ func TestAnUnreachableP99IsGivenUpOn(t *testing.T) {
 func TestAStuckBacklogIsNotMistakenForSomethingElse(t *testing.T) {
 	var drain float64
 	p := newPlant(t, adapting(1000, custom(1000)), backlog(&drain))
-	if decisions := p.run(time.Hour); count(decisions, adaptive.NotLoad) > 0 || p.last().Reason != adaptive.AtMin {
-		t.Errorf("%d ticks of not shedding, ending with: %v", count(decisions, adaptive.NotLoad), p.last())
+	if decisions := p.run(time.Hour); count(decisions, reason.NotLoad) > 0 || p.last().Reason != reason.AtMin {
+		t.Errorf("%d ticks of not shedding, ending with: %v", count(decisions, reason.NotLoad), p.last())
 	}
 }
 
 func TestTheBudgetIsTrimmedAndRestored(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{P99: target}), constant(0.22))
 	p.capacity, p.window = 700, 10*sec
-	if trims := count(p.run(10*sec), adaptive.Trim); trims != 1 || p.last().Setting.Budget >= target || p.rate != 1000 {
+	if trims := count(p.run(10*sec), reason.Trim); trims != 1 || p.last().Setting.Budget >= target || p.rate != 1000 {
 		t.Errorf("%d trims on one window: %v", trims, p.last())
 	}
 	p.respond = constant(0.1)
@@ -233,7 +234,7 @@ func TestTheBudgetIsTrimmedAndRestored(t *testing.T) {
 func TestAnOverrideFreezesTheLaw(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8}), constant(1))
 	p.override, p.window = wire.Override{Shadow: true}, 10*sec
-	if decisions := p.run(time.Hour); count(decisions, adaptive.Overridden) != len(decisions) {
+	if decisions := p.run(time.Hour); count(decisions, reason.Overridden) != len(decisions) {
 		t.Errorf("ended with: %v", p.last())
 	}
 	p.override = wire.Override{}
@@ -285,7 +286,7 @@ func TestNoInputBreaksTheLaw(t *testing.T) {
 			}
 			in.Fleet.Add(wire.Load{Offered: odd[3+r.IntN(4)], Admitted: odd[2+r.IntN(5)], Throttled: float64(r.IntN(2))}, 1)
 			d := p.law.Step(in, p.now)
-			if !(d.Setting.Rate >= 50 && d.Setting.Rate <= 5000) || d.Setting.Budget <= 0 || !slices.Contains(adaptive.Reasons(), d.Reason) {
+			if !(d.Setting.Rate >= 50 && d.Setting.Rate <= 5000) || d.Setting.Budget <= 0 || !slices.Contains(reason.All(), d.Reason) {
 				t.Fatalf("seed %d: %+v", seed, d)
 			}
 			p.rate = d.Setting.Rate

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -87,7 +88,7 @@ func TestAnEditIsNotUndoneByAnEarlierOverload(t *testing.T) {
 		p.run(time.Minute)
 		p.capacity, p.offered = 0, 10
 		p.law.Update(c.edited)
-		if p.run(time.Minute); p.rate != c.rate || p.last().Reason != adaptive.Steady {
+		if p.run(time.Minute); p.rate != c.rate || p.last().Reason != reason.Steady {
 			t.Errorf("want a steady %v/s: %v", c.rate, p.last())
 		}
 	}

@@ -114,7 +114,7 @@ func material(old, load wire.Load, sigma float64) bool {
 	}
 	noise := func(part float64) float64 { return sigma * math.Sqrt(part/offered) }
 	throttled := max(old.Throttled, load.Throttled)
-	if shedding(old) != shedding(load) && differs(shed(old), shed(load), admitted, noise(max(shed(old), shed(load)))) {
+	if old.Shedding() != load.Shedding() && differs(old.Shed(), load.Shed(), admitted, noise(max(old.Shed(), load.Shed()))) {
 		return true
 	}
 	return differs(old.Offered, load.Offered, offered, sigma) ||
@@ -202,16 +202,10 @@ func split(c wire.Census, rate, demand float64) float64 {
 	return min(1, even/agents+(1-even)*demand/c.Demand)
 }
 
-// shed is the load that the guard refuses.
-func shed(l wire.Load) float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
-
-// shedding reports whether the guard refuses a material part of what the rate lets through.
-func shedding(l wire.Load) bool { return shed(l) > 0.1*l.Admitted }
-
 // demand is the part of a rate that an agent could put to use. Counting what its guard would refuse
 // anyway would take rate from the agents that have room.
 func demand(l wire.Load) float64 {
-	if shedding(l) {
+	if l.Shedding() {
 		return min(l.Offered, usableHeadroom*l.Admitted+1)
 	}
 	return l.Offered

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -45,7 +46,7 @@ func TestNoRateAppliesUntilASignalCallsForOne(t *testing.T) {
 func TestAPolicyWithNoTrafficIsGivenNoRate(t *testing.T) {
 	for _, a := range []policy.Adapt{{P99: target}, {CPU: 0.8}, custom(0.1)} {
 		p := newPlant(t, rateless(a), constant(1))
-		if limited(p.run(time.Hour)) > 0 || p.last().Reason != adaptive.NotLoad {
+		if limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NotLoad {
 			t.Errorf("%+v: %v", a, p.last())
 		}
 	}
@@ -61,7 +62,7 @@ func TestARateIsLiftedOnceItHasLongHeldNothingBack(t *testing.T) {
 		if p.run(9 * time.Minute); p.rate > 800 {
 			t.Errorf("after nine quiet minutes: %v", p.last())
 		}
-		if lifts := count(p.run(time.Hour), adaptive.Lift); lifts != 1 || p.rate != want {
+		if lifts := count(p.run(time.Hour), reason.Lift); lifts != 1 || p.rate != want {
 			t.Errorf("%d lifts, ending with: %v", lifts, p.last())
 		}
 	}
@@ -70,7 +71,7 @@ func TestARateIsLiftedOnceItHasLongHeldNothingBack(t *testing.T) {
 func TestARateThatDoesNotHelpIsTakenAway(t *testing.T) {
 	p := newPlant(t, rateless(policy.Adapt{CPU: 0.8}), constant(0.95))
 	p.offered = 800
-	if p.run(3 * time.Minute); limited(p.run(time.Hour)) > 0 || p.last().Reason != adaptive.NotLoad {
+	if p.run(3 * time.Minute); limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NotLoad {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -85,7 +86,7 @@ func TestWithItsSignalMissingARateEasesToNone(t *testing.T) {
 	if p.run(time.Minute); math.Abs(p.rate/before-2) > 0.1 {
 		t.Errorf("half way from %v/s: %v", before, p.last())
 	}
-	if p.run(65 * sec); limited(p.run(time.Hour)) > 0 || p.last().Reason != adaptive.NoData {
+	if p.run(65 * sec); limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NoData {
 		t.Errorf("ended with: %v", p.last())
 	}
 }

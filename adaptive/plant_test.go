@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -122,9 +123,9 @@ func mean(values []float64) (sum float64) {
 	return sum / float64(len(values))
 }
 
-func count(decisions []adaptive.Decision, reason adaptive.Reason) (n int) {
+func count(decisions []adaptive.Decision, why reason.Reason) (n int) {
 	for _, d := range decisions {
-		if d.Reason == reason {
+		if d.Reason == why {
 			n++
 		}
 	}

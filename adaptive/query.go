@@ -1,5 +1,7 @@
 package adaptive
 
+import "github.com/flyball/flyball/internal/reason"
+
 const (
 	// queryAim is a part of the target, and queryBand how far under that a signal may rest. They
 	// keep noise alone from moving the rate.
@@ -30,7 +32,7 @@ type queryStrategy struct {
 	edge float64
 }
 
-func (q *queryStrategy) blind(s *situation) proposal { return s.hold(NoData) }
+func (q *queryStrategy) blind(s *situation) proposal { return s.hold(reason.NoData) }
 
 func (q *queryStrategy) moved() {
 	q.response.moved(q.trend.last)
@@ -59,9 +61,9 @@ func (q *queryStrategy) propose(r Reading, s *situation) proposal {
 		q.episode.begin(o.value, o.admitted, s)
 		return s.cutTo(wanted, o.admitted)
 	case !s.held:
-		return s.hold(Steady)
+		return s.hold(reason.Steady)
 	case o.ahead > aim-queryBand*q.target || wanted <= s.rate:
-		return s.hold(AtTarget)
+		return s.hold(reason.AtTarget)
 	}
 	return q.raise(o, wanted, s)
 }
@@ -71,7 +73,7 @@ func (q *queryStrategy) propose(r Reading, s *situation) proposal {
 func (q *queryStrategy) settle(r Reading, s *situation) proposal {
 	wasOver := q.episode.open() || q.response.before.value > q.target // as a backlog is while it drains
 	if r.Value <= wellOver*q.target || wasOver || !s.risenSinceCut(r) {
-		return s.hold(Settling)
+		return s.hold(reason.Settling)
 	}
 	admitted := s.admittedDuring(r)
 	q.edge = s.admittedNow()

@@ -1,6 +1,10 @@
 package adaptive
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/internal/reason"
+)
 
 const (
 	// rescueCut takes the rate just under what the service was finishing, so that its queue drains.
@@ -36,15 +40,15 @@ func (c *rescue) propose(r Reading, s *situation, target float64) proposal {
 	switch {
 	case r.Value <= target && (c.givenUp || s.saw(r, c.held)):
 		*c = rescue{}
-		return proposal{before, Lift}
+		return proposal{before, reason.Lift}
 	case c.givenUp:
-		return proposal{before, NotLoad}
+		return proposal{before, reason.NotLoad}
 	case !s.saw(r, s.changed):
-		return s.hold(Settling)
+		return s.hold(reason.Settling)
 	case r.Value < roomy*target && s.held:
-		return proposal{rescueRaise * s.rate, Raise}
+		return proposal{rescueRaise * s.rate, reason.Raise}
 	case r.Value <= target:
-		return s.hold(AtTarget)
+		return s.hold(reason.AtTarget)
 	}
 	admitted := s.admittedBehind(r)
 	if admitted > c.capacity/maxStep {
@@ -52,5 +56,5 @@ func (c *rescue) propose(r Reading, s *situation, target float64) proposal {
 	}
 	// Half of capacity leaves no queue, so a p99 that is still over its target is out of reach.
 	c.givenUp = true
-	return proposal{before, NotLoad}
+	return proposal{before, reason.NotLoad}
 }

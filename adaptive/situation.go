@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 )
@@ -32,7 +33,7 @@ type situation struct {
 	timed bool
 }
 
-func (s *situation) hold(why Reason) proposal { return proposal{s.rate, why} }
+func (s *situation) hold(why reason.Reason) proposal { return proposal{s.rate, why} }
 
 func (s *situation) perKey() bool { return !s.setting.Policy.Key.IsZero() }
 
@@ -48,7 +49,7 @@ func (s *situation) delayed() bool {
 // rate binds, or nothing is reported, it is the rate itself.
 func (s *situation) admittedNow() float64 {
 	reported := s.load.Admitted > 0 && !s.perKey()
-	binds := s.held && s.load.Offered > s.rate && !shedding(s.load)
+	binds := s.held && s.load.Offered > s.rate && !s.load.Shedding()
 	switch {
 	case reported && !binds:
 		return min(s.load.Admitted, s.rate)
@@ -85,17 +86,17 @@ func (s *situation) admittedBehind(r Reading) float64 {
 // was admitted dates from before a surge, and vouches for nothing.
 func (s *situation) raiseTo(wanted, admitted float64) proposal {
 	if admitted < nearlyAll*s.admittedNow() {
-		return s.hold(Settling)
+		return s.hold(reason.Settling)
 	}
-	return proposal{min(wanted, maxStep*s.rate), Raise}
+	return proposal{min(wanted, maxStep*s.rate), reason.Raise}
 }
 
 // cutTo proposes a lower rate, but no less than half of what was admitted.
 func (s *situation) cutTo(wanted, admitted float64) proposal {
 	if admitted == 0 {
-		return s.hold(NotLoad) // with no traffic there is nothing to cut from
+		return s.hold(reason.NotLoad) // with no traffic there is nothing to cut from
 	}
-	return proposal{min(s.rate, max(wanted, admitted/maxStep)), Cut}
+	return proposal{min(s.rate, max(wanted, admitted/maxStep)), reason.Cut}
 }
 
 // history is a rate over the last few minutes.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -31,13 +32,13 @@ type strategy interface {
 // proposal is one signal's wish for the rate.
 type proposal struct {
 	rate   float64
-	reason Reason
+	reason reason.Reason
 }
 
 // ceiling is the highest rate that the proposal would accept from another signal. One with room to
 // spare, or that load does not move, has no objection to easing.
 func (p proposal) ceiling(other proposal) float64 {
-	if (p.reason == Steady || p.reason == NotLoad) && other.reason == Easing {
+	if (p.reason == reason.Steady || p.reason == reason.NotLoad) && other.reason == reason.Easing {
 		return math.Inf(1)
 	}
 	return p.rate
@@ -88,9 +89,9 @@ func (t *tracker) withoutData(s *situation) proposal {
 		return t.strategy.blind(s)
 	case left > 0:
 	case math.Abs(s.rate/start-1) < 0.01, math.IsInf(start, 1) && !s.held:
-		return proposal{start, Easing}
+		return proposal{start, reason.Easing}
 	default:
 		left = easeTime / 10 // another signal held the rate down until now, and it still must not jump
 	}
-	return proposal{ease(s.rate, start, s.elapsed.Seconds()/(s.elapsed+left).Seconds()), Easing}
+	return proposal{ease(s.rate, start, s.elapsed.Seconds()/(s.elapsed+left).Seconds()), reason.Easing}
 }

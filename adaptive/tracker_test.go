@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -13,7 +14,7 @@ import (
 func TestANoisyQuantileAtHalfItsTargetIsNeverCutFor(t *testing.T) {
 	p := newPlant(t, adapting(500, custom(1)), constant(0.5))
 	p.offered, p.interval, p.window, p.noise = 100, 5*sec, 15*sec, 0.15
-	if cuts := count(p.run(time.Hour), adaptive.Cut); cuts > 0 {
+	if cuts := count(p.run(time.Hour), reason.Cut); cuts > 0 {
 		t.Errorf("%d cuts, ending with: %v", cuts, p.last())
 	}
 }
@@ -22,7 +23,7 @@ func TestNoiseInAGaugeIsNotTakenForATrend(t *testing.T) {
 	p := newPlant(t, adapting(500, custom(1)), constant(0.5))
 	p.offered, p.interval, p.noise = 100, 5*sec, 0.1
 	const samples = 720
-	if cuts := count(p.run(samples*p.interval), adaptive.Cut); cuts > samples/100 {
+	if cuts := count(p.run(samples*p.interval), reason.Cut); cuts > samples/100 {
 		t.Errorf("%d cuts in %d samples at half the target", cuts, samples)
 	}
 }
@@ -44,10 +45,10 @@ func TestASignalMayCutWhileAnotherEases(t *testing.T) {
 	p.signal, p.others = "s", map[string]adaptive.Reading{"cpu": {Value: 0.1, Interval: sec}}
 	p.run(time.Minute)
 	p.others["cpu"] = adaptive.Reading{Missing: "no series"}
-	if p.run(adaptive.Grace + 10*sec); p.last().Reason != adaptive.Easing {
+	if p.run(adaptive.Grace + 10*sec); p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
-	if value = 5; count(p.run(3*sec), adaptive.Cut) == 0 {
+	if value = 5; count(p.run(3*sec), reason.Cut) == 0 {
 		t.Errorf("at five times the target: %v", p.last())
 	}
 }
@@ -58,10 +59,10 @@ func TestCPUMayCutWhileAnotherSignalEases(t *testing.T) {
 	p.window, p.others = 3*sec, map[string]adaptive.Reading{"queue": {Value: 0, Interval: sec}}
 	p.run(time.Minute)
 	p.others["queue"] = adaptive.Reading{Missing: "no series"}
-	if p.run(adaptive.Grace + 10*sec); p.last().Reason != adaptive.Easing {
+	if p.run(adaptive.Grace + 10*sec); p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
-	if value = 1; count(p.run(4*sec), adaptive.Cut) == 0 {
+	if value = 1; count(p.run(4*sec), reason.Cut) == 0 {
 		t.Errorf("at twice the target: %v", p.last())
 	}
 }
@@ -72,7 +73,7 @@ func TestCPUWithRoomIsRaisedBeforeItsWindowHasPassed(t *testing.T) {
 	if p.run(150 * sec); p.rate < 600 {
 		t.Errorf("reached %v/s of 800", p.rate)
 	}
-	if worst := p.worstError(0.8, 10*time.Minute); count(p.decisions, adaptive.Cut) > 0 {
+	if worst := p.worstError(0.8, 10*time.Minute); count(p.decisions, reason.Cut) > 0 {
 		t.Errorf("it overshot, and was %.0f%% off", 100*worst)
 	}
 }
@@ -141,7 +142,7 @@ func TestANewLeaderDoesNotCutForABacklogThatIsDraining(t *testing.T) {
 
 func TestADecisionSpeaksInThePolicysUnit(t *testing.T) {
 	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 100, Period: time.Minute}}
-	d := adaptive.Decision{Setting: wire.Start(p), Previous: 2.5, Reason: adaptive.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
+	d := adaptive.Decision{Setting: wire.Start(p), Previous: 2.5, Reason: reason.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
 	if want := "Cut from 150/m to 100/m: s is 2 against a target of 1."; d.String() != want {
 		t.Errorf("got %q, want %q", d, want)
 	}

@@ -8,7 +8,7 @@ import (
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -18,11 +18,11 @@ const offeredQuery = `sum by (policy) (rate(flyball_requests_admitted_total{%[1]
 	or rate(flyball_requests_refused_total{%[1]s,%[2]s}[%[3]v])
 	or label_replace(rate(flyball_requests_shadowed_total{%[1]s,%[2]s}[%[3]v]), "flyball_shadowed", "1", "", ""))`
 
-// Offered calls each with the requests a second offered to every policy, in every adaptive.ForecastStep
+// Offered calls each with the requests a second offered to every policy, in every planning.ForecastStep
 // that ends after from and no later than to. A policy's steps come in order, and those with no data are
 // left out. It makes one query, and on an error calls nothing.
 func (p *Prometheus) Offered(ctx context.Context, from, to time.Time, each func(policy string, began time.Time, rate float64)) error {
-	const step = adaptive.ForecastStep
+	const step = planning.ForecastStep
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	query := fmt.Sprintf(offeredQuery, policyLabel+`!=""`+p.matcher,

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
+	"github.com/flyball/flyball/internal/reason"
 )
 
 // Autoscaled is Flyball in a fleet that a HorizontalPodAutoscaler resizes, up to Service.Instances.
@@ -15,7 +17,7 @@ type Autoscaled struct {
 	// Replicas is the size of the fleet at the start, and StartUp how long a new one takes to be ready.
 	Replicas int
 	StartUp  time.Duration
-	// History is the offered load in each adaptive.ForecastStep up to the start. NaN is a gap.
+	// History is the offered load in each planning.ForecastStep up to the start. NaN is a gap.
 	History []float64
 }
 
@@ -26,10 +28,10 @@ type scaler struct {
 	hpa      hpa
 	starting []time.Duration // when each will be ready, earliest first
 
-	forecaster  *adaptive.Forecaster
+	forecaster  *planning.Forecaster
 	steps       int
 	offered     int64 // at the last step
-	recommender adaptive.Recommender
+	recommender planning.Recommender
 	recommended int
 
 	// What the autoscaler reads was collected up to one sync earlier, for either metric.
@@ -48,15 +50,15 @@ func (a Autoscaled) Start(w *World) (Limiter, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scaler{Autoscaled: a, fleet: d[0], forecaster: adaptive.NewForecaster(adaptive.ForecastStep), busy: make([]float64, w.Instances())}
+	s := &scaler{Autoscaled: a, fleet: d[0], forecaster: planning.NewForecaster(planning.ForecastStep), busy: make([]float64, w.Instances())}
 	for _, rate := range a.History {
 		s.observe(rate)
 	}
-	w.Every(adaptive.ForecastStep, func(time.Duration) {
-		s.observe(float64(w.main.counts.Offered-s.offered) / adaptive.ForecastStep.Seconds())
+	w.Every(planning.ForecastStep, func(time.Duration) {
+		s.observe(float64(w.main.counts.Offered-s.offered) / planning.ForecastStep.Seconds())
 		s.offered = w.main.counts.Offered
 	})
-	w.Every(adaptive.RecommendEvery, s.recommend)
+	w.Every(planning.RecommendEvery, s.recommend)
 	w.Every(hpaSync, s.collect)
 	w.repeat(hpaSync*3/2, hpaSync, s.sync)
 	w.Every(time.Second, s.startReplicas)
@@ -64,16 +66,16 @@ func (a Autoscaled) Start(w *World) (Limiter, error) {
 }
 
 func (s *scaler) observe(rate float64) {
-	s.forecaster.Observe(time.Unix(0, 0).Add(time.Duration(s.steps)*adaptive.ForecastStep), rate)
+	s.forecaster.Observe(time.Unix(0, 0).Add(time.Duration(s.steps)*planning.ForecastStep), rate)
 	s.steps++
 }
 
 func (s *scaler) recommend(now time.Duration) {
 	tally := s.tally()
 	forecast, _ := s.forecaster.Forecast()
-	s.recommended = s.recommender.Step(adaptive.Demand{
-		Policy: &s.policy, Agents: tally.Census.Agents, Load: tally.Total, Readings: s.readings,
-		Reason: adaptive.Reason(s.status.Reason), Signal: s.status.Signal, Forecast: forecast,
+	s.recommended = s.recommender.Step(planning.Demand{
+		Policy: &s.policy, Agents: tally.Census.Agents, Load: tally.Total, Readings: adaptive.Values(s.readings),
+		Reason: reason.Reason(s.status.Reason), Signal: s.status.Signal, Forecast: forecast,
 	}, now)
 }
 

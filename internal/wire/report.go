@@ -51,6 +51,17 @@ func (l Load) Shown() Load {
 	return Load{Offered: a.Admitted + a.Throttled + a.Refused, Admitted: a.Admitted, Throttled: a.Throttled}
 }
 
+// Plus adds the rates of two loads.
+func (l Load) Plus(other Load) Load {
+	return Load{Offered: l.Offered + other.Offered, Admitted: l.Admitted + other.Admitted, Throttled: l.Throttled + other.Throttled}
+}
+
+// Shed is the load that the guard refuses.
+func (l Load) Shed() float64 { return max(0, l.Offered-l.Admitted-l.Throttled) }
+
+// Shedding reports whether the guard refuses a material part of what the rate lets through.
+func (l Load) Shedding() bool { return l.Shed() > 0.1*l.Admitted }
+
 // Claim is an agent's running total of the cost that it asks to have added to Census.Spent.
 type Claim struct {
 	Total float64 `json:"total"`

@@ -12,6 +12,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -59,7 +60,7 @@ func printStatus(out io.Writer, status loop.Status, now time.Time) error {
 	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tGUARD\tREASON")
 	var notes []string
 	for _, p := range status.Policies {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, guard(p), cli.Plain(reason(p)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, guard(p), cli.Plain(reasonOf(p)))
 		for _, note := range policyNotes(p, now) {
 			notes = append(notes, p.Name+": "+cli.Plain(note))
 		}
@@ -108,11 +109,11 @@ func guardNotes(g *loop.GuardStatus) (notes []string) {
 	return append(notes, fmt.Sprintf("Guard's cap %s in flight on each agent; baseline %s.", g.DescribeCaps(), g.DescribeBaselines()))
 }
 
-func reason(p loop.PolicyStatus) string {
+func reasonOf(p loop.PolicyStatus) string {
 	switch d := p.Decision; {
 	case len(p.Overrides) > 0:
-		return string(adaptive.Overridden)
-	case d.Reason == "" || d.Reason == adaptive.Overridden: // the override has ended since
+		return string(reason.Overridden)
+	case d.Reason == "" || d.Reason == reason.Overridden: // the override has ended since
 		return "-"
 	case d.Signal != "":
 		return fmt.Sprintf("%s (%s)", d.Reason, d.Signal)
@@ -127,7 +128,7 @@ func policyNotes(p loop.PolicyStatus, now time.Time) (notes []string) {
 			notes = append(notes, describeOverride(o.Override, now))
 		}
 	}
-	if d := p.Decision; len(p.Overrides) == 0 && d.Reason != "" && d.Reason != adaptive.Fixed && d.Reason != adaptive.Overridden {
+	if d := p.Decision; len(p.Overrides) == 0 && d.Reason != "" && d.Reason != reason.Fixed && d.Reason != reason.Overridden {
 		notes = append(notes, fmt.Sprintf("%s (%v ago)", d.Text, max(0, now.Sub(d.Since)).Round(time.Second)))
 	}
 	notes = append(notes, guardNotes(p.Guard)...)

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -149,7 +149,7 @@ func (s summary) decision() string {
 		return "An operator has put this policy in shadow, so nothing is refused."
 	case len(s.Overrides) > 0:
 		return "An operator's pin holds the limit at " + s.Overrides[0].Pin.String() + "."
-	case s.Decision.Text == "" || s.Decision.Reason == adaptive.Overridden: // which has ended since
+	case s.Decision.Text == "" || s.Decision.Reason == reason.Overridden: // which has ended since
 		return "Waiting for a decision."
 	}
 	return s.Decision.Text

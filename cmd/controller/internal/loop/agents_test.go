@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -140,7 +141,7 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	f.apply(shadow(wire.All, time.Hour))
 	f.report(wire.Load{Offered: 200, Admitted: 100, Throttled: 100})
 	c := f.start(&f.dial)
-	f.await("the law to wait", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Overridden })
+	f.await("the law to wait", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Overridden })
 	f.dial.value.Store(new(50.0))
 	awaitReading(t, c, 50)
 	f.write(strings.Replace(backlogPolicy, "90/s", "95/s", 1))
@@ -172,9 +173,9 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 
 func TestHuntingLoopIsOneEpisode(t *testing.T) {
 	var e episode
-	var recorded []adaptive.Reason
+	var recorded []reason.Reason
 	now := time.Now()
-	step := func(times int, reason adaptive.Reason, rate float64) {
+	step := func(times int, reason reason.Reason, rate float64) {
 		for range times {
 			now = now.Add(adaptive.Tick)
 			if e.notable(adaptive.Decision{Reason: reason, Previous: 100, Setting: wire.Setting{Rate: rate}}, now) {
@@ -182,18 +183,18 @@ func TestHuntingLoopIsOneEpisode(t *testing.T) {
 			}
 		}
 	}
-	step(3, adaptive.NoData, 100)
-	step(100, adaptive.Steady, 100)
+	step(3, reason.NoData, 100)
+	step(100, reason.Steady, 100)
 	for range 100 {
-		step(1, adaptive.Cut, 90)
-		step(5, adaptive.Settling, 90)
-		step(5, adaptive.Steady, 90)
-		step(1, adaptive.Raise, 100)
+		step(1, reason.Cut, 90)
+		step(5, reason.Settling, 90)
+		step(5, reason.Steady, 90)
+		step(1, reason.Raise, 100)
 	}
-	step(1, adaptive.Cut, 40)
-	step(100, adaptive.Steady, 40)
-	step(100, adaptive.NoData, 40)
-	if want := []adaptive.Reason{adaptive.Cut, adaptive.Raise, adaptive.Cut, adaptive.Steady, adaptive.NoData}; !slices.Equal(recorded, want) {
+	step(1, reason.Cut, 40)
+	step(100, reason.Steady, 40)
+	step(100, reason.NoData, 40)
+	if want := []reason.Reason{reason.Cut, reason.Raise, reason.Cut, reason.Steady, reason.NoData}; !slices.Equal(recorded, want) {
 		t.Errorf("recorded %v, want %v", recorded, want)
 	}
 }

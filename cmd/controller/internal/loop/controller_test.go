@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -138,7 +139,7 @@ func TestReloadKeepsTheLimitOfAnEditedPolicyAndRemovesTheRest(t *testing.T) {
 	f := newFixture(t, backlogPolicy+"  - {name: search, rate: 5/s}")
 	c := f.startThrottled()
 	f.dial.value.Store(new(math.NaN())) // so that nothing else moves the limit
-	f.await("no data", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.NoData })
+	f.await("no data", func(p PolicyStatus) bool { return p.Decision.Reason == reason.NoData })
 
 	f.write(strings.Replace(backlogPolicy, "min_rate: 90/s", "min_rate: 20/s", 1))
 	if err := c.Reload(); err != nil {
@@ -183,7 +184,7 @@ func TestEtcdShowsARefusedFileUntilItIsFixedOrItsLeaderGoes(t *testing.T) {
 func TestHungReaderAgesItsReadingsAndNeverStopsTheCensus(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	c := f.start(&f.dial)
-	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Steady })
+	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Steady })
 	f.dial.hung.Store(true)
 	testserver.Eventually(t, "the reading to age", func() bool {
 		signal := c.Status().Policies[0].Signals[0]
@@ -211,9 +212,9 @@ func TestEditedQueryDoesNotInheritAReading(t *testing.T) {
 func TestChangingReadingsAloneWriteNothing(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	c := f.start(&f.dial)
-	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Steady })
+	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Steady })
 	testserver.Eventually(t, "the controller to see its writes", func() bool {
-		return c.stored.all()["orders"].Reason == adaptive.Steady && len(c.History("orders", 0)) > 0
+		return c.stored.all()["orders"].Reason == reason.Steady && len(c.History("orders", 0)) > 0
 	})
 	revision := func() int64 { return get(f.etcd.Client().Get(t.Context(), "any"))(t).Header.Revision }
 	before := revision()
@@ -251,7 +252,7 @@ func TestPinIsTheRateInForceAndPausesTheLaw(t *testing.T) {
 	if err := f.store.PutOverride(t.Context(), "orders", pin); err != nil {
 		t.Fatal(err)
 	}
-	f.await("the law to pause", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Overridden })
+	f.await("the law to pause", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Overridden })
 	testserver.Eventually(t, "the API to show the pin", func() bool {
 		p := c.Status().Policies[0]
 		return p.Rate == 2 && p.Overrides[0].Why == "drill" && p.Decision.Rate == 100
@@ -271,7 +272,7 @@ func TestAPIHidesExceptionKeysAndSurvivesNaN(t *testing.T) {
 func TestObjectivesWithNoSourceOfSignalsSaySo(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	f.start(nil)
-	p := f.await("a decision", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.NoData })
+	p := f.await("a decision", func(p PolicyStatus) bool { return p.Decision.Reason == reason.NoData })
 	if !strings.Contains(p.Decision.Text, "--prometheus.url") {
 		t.Error(p.Decision.Text)
 	}
@@ -302,7 +303,7 @@ func TestTheFirstDecisionKnowsOfAShadow(t *testing.T) {
 	}})
 	f.start(&f.dial)
 	testserver.Eventually(t, "a decision", func() bool { return first.Load() != nil })
-	if first.Load() != string(adaptive.Overridden) {
+	if first.Load() != string(reason.Overridden) {
 		t.Errorf("the first reason was %v", first.Load())
 	}
 }

@@ -9,15 +9,16 @@ import (
 	"unicode"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 // Decision is an adaptive.Decision as operators see it.
 type Decision struct {
-	Reason adaptive.Reason `json:"reason"`
-	Signal string          `json:"signal,omitzero"`
-	Text   string          `json:"text"`
+	Reason reason.Reason `json:"reason"`
+	Signal string        `json:"signal,omitzero"`
+	Text   string        `json:"text"`
 	// Rate is what the law chose, a second, whether or not a pin beats it. It is zero if the law chose none.
 	Rate float64 `json:"rate"`
 	// Since is when the decision last changed in more than its readings.
@@ -26,7 +27,7 @@ type Decision struct {
 
 func explain(d adaptive.Decision, now time.Time) Decision {
 	explained := Decision{Reason: d.Reason, Signal: d.Signal, Text: d.String(), Rate: d.Setting.Rate, Since: now.UTC().Truncate(time.Millisecond)}
-	if d.Reason == adaptive.Steady {
+	if d.Reason == reason.Steady {
 		explained.Signal = "" // which healthy signal is nearest its target is noise
 	}
 	return explained
@@ -39,7 +40,7 @@ func (d Decision) sameAs(other Decision) bool {
 
 // cause tells apart the ways in which a signal can be missing. It drops digits, such as a growing age.
 func (d Decision) cause() string {
-	if d.Reason != adaptive.NoData && d.Reason != adaptive.Easing {
+	if d.Reason != reason.NoData && d.Reason != reason.Easing {
 		return ""
 	}
 	return strings.Join(strings.FieldsFunc(d.Text, unicode.IsDigit), "")

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 )
 
 const (
@@ -30,7 +30,7 @@ type forecasts struct {
 	// latest is nil until the history has been read up to the present.
 	latest atomic.Pointer[map[string]forecast]
 
-	forecasters map[string]*adaptive.Forecaster
+	forecasters map[string]*planning.Forecaster
 	read        time.Time     // up to when
 	span        time.Duration // of the next query
 }
@@ -62,10 +62,10 @@ func (f *forecasts) run(ctx context.Context) {
 
 // catchUp reads the steps that have ended since it last did. After an error it goes on from where it was.
 func (f *forecasts) catchUp(ctx context.Context, now time.Time) error {
-	const step = adaptive.ForecastStep
+	const step = planning.ForecastStep
 	end, policies := now.Add(-historyLag).Truncate(step), f.file.starts()
-	if earliest := end.Add(-adaptive.ForecastHistory); f.read.Before(earliest) {
-		f.read, f.span, f.forecasters = earliest, longestQuery, map[string]*adaptive.Forecaster{}
+	if earliest := end.Add(-planning.ForecastHistory); f.read.Before(earliest) {
+		f.read, f.span, f.forecasters = earliest, longestQuery, map[string]*planning.Forecaster{}
 	}
 	next := maps.Clone(f.all())
 	if next == nil {
@@ -76,10 +76,10 @@ func (f *forecasts) catchUp(ctx context.Context, now time.Time) error {
 			return
 		}
 		if f.forecasters[name] == nil {
-			f.forecasters[name] = adaptive.NewForecaster(step)
+			f.forecasters[name] = planning.NewForecaster(step)
 		}
 		f.forecasters[name].Observe(began, rate)
-		if ahead, ok := f.forecasters[name].Forecast(); ok && end.Sub(began) <= adaptive.Horizon {
+		if ahead, ok := f.forecasters[name].Forecast(); ok && end.Sub(began) <= planning.Horizon {
 			next[name] = forecast{ahead, rate, began}
 		}
 	}

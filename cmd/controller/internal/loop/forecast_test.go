@@ -14,7 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/signals"
@@ -88,7 +88,7 @@ func (h *steadyHistory) Offered(_ context.Context, from, to time.Time, each func
 	}
 	for i := range h.policies {
 		name := fmt.Sprint("p", i)
-		for at := from; at.Before(to); at = at.Add(adaptive.ForecastStep) {
+		for at := from; at.Before(to); at = at.Add(planning.ForecastStep) {
 			each(name, at, 50)
 		}
 	}
@@ -113,7 +113,7 @@ func TestHistoryQueries(t *testing.T) {
 	}
 	expect("at the start", now, false, 84)
 	expect("within the step", now, false, 0)
-	expect("a step later", now.Add(adaptive.ForecastStep), false, 1)
+	expect("a step later", now.Add(planning.ForecastStep), false, 1)
 	history.limit = 4 * time.Hour
 	expect("when a query fails", now.Add(6*time.Hour), true, 1)
 	expect("on trying again", now.Add(6*time.Hour), false, 2)
@@ -141,8 +141,8 @@ flyball_recommended_replicas{policy="orders"} 10
 func TestForecastIsConvertedToCost(t *testing.T) {
 	var cost requestCost
 	var got float64
-	for at := time.Duration(0); at < 11*time.Minute; at += adaptive.RecommendEvery {
-		got = cost.convert(forecast{ahead: 30, offered: 10, began: time.Unix(0, 0).Add(at.Truncate(adaptive.ForecastStep))}, 500)
+	for at := time.Duration(0); at < 11*time.Minute; at += planning.RecommendEvery {
+		got = cost.convert(forecast{ahead: 30, offered: 10, began: time.Unix(0, 0).Add(at.Truncate(planning.ForecastStep))}, 500)
 	}
 	if math.Abs(got-1500) > 1e-6 {
 		t.Errorf("30 requests that cost 50 each came to %v", got)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -57,9 +58,9 @@ func (c Change) summary() string {
 // episode picks one policy's notable decisions: the first of each reason in a spell of trouble, a large
 // move of the limit, and the end of the spell. A loop that hunts around its target adds nothing.
 type episode struct {
-	recorded []adaptive.Reason
+	recorded []reason.Reason
 	rate     float64 // at the last one recorded
-	reason   adaptive.Reason
+	reason   reason.Reason
 	since    time.Time // when reason began
 }
 
@@ -72,21 +73,21 @@ func (e *episode) notable(d adaptive.Decision, now time.Time) bool {
 	}
 	news := !slices.Contains(e.recorded, d.Reason)
 	switch d.Reason {
-	case adaptive.Fixed, adaptive.Overridden, adaptive.Settling, adaptive.AtTarget:
+	case reason.Fixed, reason.Overridden, reason.Settling, reason.AtTarget:
 		return false
-	case adaptive.Steady:
+	case reason.Steady:
 		if len(e.recorded) == 0 || now.Sub(e.since) < steadyFor {
 			return false
 		}
 		e.recorded, e.rate = nil, d.Setting.Rate
 		return true
-	case adaptive.NoData:
+	case reason.NoData:
 		news = news && now.Sub(e.since) >= missingFor
 	default:
 		news = news || max(d.Setting.Rate, e.rate) > notableMove*min(d.Setting.Rate, e.rate)
 	}
 	if news {
-		e.recorded, e.rate = append(slices.DeleteFunc(e.recorded, func(r adaptive.Reason) bool { return r == d.Reason }), d.Reason), d.Setting.Rate
+		e.recorded, e.rate = append(slices.DeleteFunc(e.recorded, func(r reason.Reason) bool { return r == d.Reason }), d.Reason), d.Setting.Rate
 	}
 	return news
 }

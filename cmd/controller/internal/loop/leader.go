@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -208,7 +209,7 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 		next := explain(decided, now)
 		if next.sameAs(p.decision) {
 			next.Since = p.decision.Since
-		} else if next.Reason != adaptive.Fixed {
+		} else if next.Reason != reason.Fixed {
 			l.logDecision(name, next, decided.Setting.HasRate())
 		}
 		if p.episode.notable(decided, now) {

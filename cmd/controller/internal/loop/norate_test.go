@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -24,7 +25,7 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 		return p, testutil.CollectAndCount(c.metrics, metricPrefix+"rate_limit")
 	}
 
-	p, series := await("a decision", func(p PolicyStatus) bool { return p.Decision.Reason == adaptive.Steady })
+	p, series := await("a decision", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Steady })
 	if !p.Unlimited || p.Limit.String() != "" || p.Burst != 0 || series != 0 || strings.Contains(api(c), "max_rate") || strings.Contains(api(c), "0/s") {
 		t.Errorf("with no rate there are %d series, and the API says %s", series, api(c))
 	}
@@ -50,17 +51,17 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 func TestEachMoveToOrFromNoRateIsHistory(t *testing.T) {
 	var e episode
 	for i, step := range []struct {
-		reason adaptive.Reason
+		reason reason.Reason
 		rate   float64
 		want   bool
 	}{
-		{adaptive.Steady, 0, false},
-		{adaptive.Guarding, 0, true},
-		{adaptive.Guarding, 0, false},
-		{adaptive.Cut, 90, true},
-		{adaptive.Lift, 0, true},
-		{adaptive.Cut, 90, true},
-		{adaptive.Lift, 0, true},
+		{reason.Steady, 0, false},
+		{reason.Guarding, 0, true},
+		{reason.Guarding, 0, false},
+		{reason.Cut, 90, true},
+		{reason.Lift, 0, true},
+		{reason.Cut, 90, true},
+		{reason.Lift, 0, true},
 	} {
 		if got := e.notable(adaptive.Decision{Reason: step.reason, Setting: wire.Setting{Rate: step.rate}}, time.Now()); got != step.want {
 			t.Errorf("step %d, %s at %g: recorded is %v", i, step.reason, step.rate, got)

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 )
 
 // planner looks ahead: it forecasts load and recommends replica counts. It runs in standbys too, so
@@ -24,7 +25,7 @@ type planner struct {
 
 // plan is the planner's memory of one policy.
 type plan struct {
-	recommender adaptive.Recommender
+	recommender planning.Recommender
 	cost        requestCost
 }
 
@@ -49,7 +50,7 @@ func (p *planner) run(ctx context.Context) {
 	if p.forecasts.history != nil {
 		running.Go(func() { p.forecasts.run(ctx) })
 	}
-	origin, ticker := time.Now(), time.NewTicker(adaptive.RecommendEvery)
+	origin, ticker := time.Now(), time.NewTicker(planning.RecommendEvery)
 	defer ticker.Stop()
 	for {
 		select {
@@ -66,10 +67,10 @@ func (p *planner) recommend(now time.Time, elapsed time.Duration) {
 	status, starts, sample, forecasts := c.Status(), c.file.starts(), c.sampler.latest(), p.forecasts.all()
 	_, current := c.fleet.Agents()
 	plans, replicas := make(map[string]*plan, len(starts)), make(map[string]int, len(starts))
-	demands := make(map[string]adaptive.Demand, len(starts))
+	demands := make(map[string]planning.Demand, len(starts))
 	if current && !status.Stale {
 		for _, s := range status.Policies {
-			demands[s.Name] = adaptive.Demand{Agents: s.Agents, Load: s.demand, Reason: s.Decision.Reason, Signal: s.Decision.Signal}
+			demands[s.Name] = planning.Demand{Agents: s.Agents, Load: s.demand, Reason: s.Decision.Reason, Signal: s.Decision.Signal}
 		}
 	}
 	for name, start := range starts {
@@ -77,7 +78,7 @@ func (p *planner) recommend(now time.Time, elapsed time.Duration) {
 			plans[name] = new(plan)
 		}
 		d := demands[name]
-		d.Policy, d.Readings = &start.Policy, sample.readings(&start.Policy, now)
+		d.Policy, d.Readings = &start.Policy, adaptive.Values(sample.readings(&start.Policy, now))
 		if d.Agents > 0 {
 			d.Forecast = plans[name].cost.convert(forecasts[name], d.Load.Offered)
 		}
@@ -97,8 +98,8 @@ type requestCost struct {
 // convert gives a forecast in units of cost. Until a whole step has shown otherwise, a request costs 1.
 func (c *requestCost) convert(f forecast, offered float64) float64 {
 	if !f.began.Equal(c.began) {
-		const keep, wholeStep = 0.9, 0.8 * float64(adaptive.ForecastStep/adaptive.RecommendEvery)
-		if c.samples >= wholeStep && f.began.Sub(c.began) == adaptive.ForecastStep && f.offered > 0 {
+		const keep, wholeStep = 0.9, 0.8 * float64(planning.ForecastStep/planning.RecommendEvery)
+		if c.samples >= wholeStep && f.began.Sub(c.began) == planning.ForecastStep && f.offered > 0 {
 			c.cost, c.requests = keep*c.cost+c.sum/c.samples, keep*c.requests+f.offered
 		}
 		c.began, c.sum, c.samples = f.began, 0, 0

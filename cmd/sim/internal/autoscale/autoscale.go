@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -95,9 +95,9 @@ func newScenario(start float64, peak int) *sim.Scenario {
 func (l Load) history(end int, scale float64) []float64 {
 	const samples = 10
 	until := time.Duration(end) * l.Step
-	means := make([]float64, min(until, adaptive.ForecastHistory)/adaptive.ForecastStep)
+	means := make([]float64, min(until, planning.ForecastHistory)/planning.ForecastStep)
 	for i := range len(means) * samples {
-		ago := adaptive.ForecastStep * time.Duration(2*i+1) / (2 * samples)
+		ago := planning.ForecastStep * time.Duration(2*i+1) / (2 * samples)
 		means[len(means)-1-i/samples] += scale * l.at(until-ago) / samples
 	}
 	return means

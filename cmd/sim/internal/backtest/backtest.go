@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/sim/trace"
 )
 
@@ -53,7 +53,7 @@ func Run(t *trace.Trace) (Score, error) {
 		return Score{}, fmt.Errorf("the trace runs from %s to %s; cut it to ten years with --trace.from and --trace.to",
 			t.Summary.Start.Format(time.DateOnly), t.Summary.End.Format(time.DateOnly))
 	}
-	f := adaptive.NewForecaster(step)
+	f := planning.NewForecaster(step)
 	s := Score{StepSeconds: step.Seconds(), HorizonSeconds: f.Ahead().Seconds(), WarmUpSeconds: season.Seconds()}
 	counts, forecasts := newPast(season, step), newPast(f.Ahead(), step)
 	var daily, seasonal float64

@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/sim"
 )
@@ -138,8 +138,8 @@ func allGaps(s chart.Series) bool {
 }
 
 func (r Run) reasons() (bands []chart.Band) {
-	for _, reason := range adaptive.Reasons() {
-		bands = append(bands, chart.Band{Name: string(reason), Color: colorOf(reason)})
+	for _, why := range reason.All() {
+		bands = append(bands, chart.Band{Name: string(why), Color: colorOf(why)})
 	}
 	return r.fill(bands, func(p *sim.Point) string { return p.Reason })
 }
@@ -172,17 +172,17 @@ func (r Run) fill(bands []chart.Band, name func(*sim.Point) string) (filled []ch
 	return filled
 }
 
-func colorOf(reason adaptive.Reason) chart.Color {
-	switch reason {
-	case adaptive.Raise, adaptive.Lift:
+func colorOf(why reason.Reason) chart.Color {
+	switch why {
+	case reason.Raise, reason.Lift:
 		return chart.Green
-	case adaptive.Cut, adaptive.AtMin:
+	case reason.Cut, reason.AtMin:
 		return chart.Red
-	case adaptive.Trim, adaptive.Guarding:
+	case reason.Trim, reason.Guarding:
 		return chart.Purple
-	case adaptive.NoData, adaptive.Easing, adaptive.NotLoad:
+	case reason.NoData, reason.Easing, reason.NotLoad:
 		return chart.Orange
-	case adaptive.AtTarget, adaptive.AtMax:
+	case reason.AtTarget, reason.AtMax:
 		return chart.Blue
 	}
 	return chart.Gray

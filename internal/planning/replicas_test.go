@@ -1,4 +1,4 @@
-package adaptive_test
+package planning_test
 
 import (
 	"math"
@@ -6,32 +6,34 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
 // scaling steps a Recommender on a demand that a test edits.
 type scaling struct {
-	adaptive.Demand
+	planning.Demand
 	t           *testing.T
-	recommender adaptive.Recommender
+	recommender planning.Recommender
 	now         time.Duration
 }
 
 func newScaling(t *testing.T, adapt policy.Adapt) *scaling {
 	p := &policy.Policy{Name: "p", Rate: policy.Rate{Count: 1000, Period: time.Second}, Adapt: &adapt}
-	return &scaling{t: t, Demand: adaptive.Demand{Policy: p, Agents: 10, Reason: adaptive.Steady}}
+	return &scaling{t: t, Demand: planning.Demand{Policy: p, Agents: 10, Reason: reason.Steady}}
 }
 
 func (s *scaling) set(load wire.Load, signal string, value float64) {
-	s.Load, s.Signal, s.Readings = load, signal, map[string]adaptive.Reading{signal: {Value: value}}
+	s.Load, s.Signal, s.Readings = load, signal, map[string]float64{signal: value}
 }
 
 func (s *scaling) expect(when string, after time.Duration, want int) {
 	s.t.Helper()
 	var got int
 	for end := s.now + after; s.now < end; {
-		s.now += adaptive.RecommendEvery
+		s.now += planning.RecommendEvery
 		got = s.recommender.Step(s.Demand, s.now)
 	}
 	if got != want {
@@ -74,7 +76,7 @@ func TestReplicasHoldWithoutDataOrUnderOverload(t *testing.T) {
 	for name, reading := range map[string]adaptive.Reading{
 		"failed": {Missing: "503"}, "NaN": {Value: math.NaN()}, "stale": {Value: 0.1, Age: time.Hour},
 	} {
-		s.Readings["cpu"] = reading
+		s.Readings = adaptive.Values(map[string]adaptive.Reading{"cpu": reading})
 		s.expect(name, time.Hour, 30)
 	}
 	s.Readings = nil
@@ -113,14 +115,14 @@ func TestReplicasFromTheGuard(t *testing.T) {
 
 func TestReplicasDoNotRunAwayOnASharedLimit(t *testing.T) {
 	s := newScaling(t, policy.Adapt{Signals: []policy.Signal{{Name: "database", Query: "q", Target: 1}}})
-	s.Reason = adaptive.AtTarget
+	s.Reason = reason.AtTarget
 	s.set(wire.Load{Offered: 2000, Admitted: 1000, Throttled: 1000}, "database", 0.95)
 	s.expect("at the limit", time.Minute, 24)
 	s.Agents = 24
 	for range 20 {
-		s.Reason = adaptive.AtTarget
+		s.Reason = reason.AtTarget
 		s.expect("once more replicas have not helped", time.Minute, 24)
-		s.Reason = adaptive.Raise
+		s.Reason = reason.Raise
 		s.expect("while the law probes", 10*time.Second, 24)
 	}
 }

@@ -1,4 +1,4 @@
-package adaptive_test
+package planning_test
 
 import (
 	"fmt"
@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/planning"
 )
 
 func ExampleForecaster() {
-	f := adaptive.NewForecaster(adaptive.ForecastStep)
+	f := planning.NewForecaster(planning.ForecastStep)
 	start := time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)
-	for at := start; at.Before(start.AddDate(0, 0, 20).Add(8*time.Hour + 45*time.Minute)); at = at.Add(adaptive.ForecastStep) {
+	for at := start; at.Before(start.AddDate(0, 0, 20).Add(8*time.Hour + 45*time.Minute)); at = at.Add(planning.ForecastStep) {
 		if at.Hour() >= 9 && at.Hour() < 17 {
 			f.Observe(at, 900)
 		} else {
@@ -26,7 +26,7 @@ func ExampleForecaster() {
 }
 
 func TestForecastWithLittleHistory(t *testing.T) {
-	f := adaptive.NewForecaster(adaptive.ForecastStep)
+	f := planning.NewForecaster(planning.ForecastStep)
 	f.Observe(time.Unix(1e9, 0), math.NaN())
 	if rate, ok := f.Forecast(); ok {
 		t.Errorf("forecast %v from nothing", rate)
@@ -42,7 +42,7 @@ func TestForecastSurvivesAnyInput(t *testing.T) {
 	odd := []float64{math.NaN(), math.Inf(1), math.Inf(-1), -1, 0, 5e-324, 1e30, math.MaxFloat64}
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		f, at := adaptive.NewForecaster(time.Duration(random.IntN(90))*time.Minute), time.Unix(-1e4, 0)
+		f, at := planning.NewForecaster(time.Duration(random.IntN(90))*time.Minute), time.Unix(-1e4, 0)
 		for range 3000 {
 			rate := 100 * random.ExpFloat64()
 			if random.IntN(10) == 0 {
@@ -62,7 +62,7 @@ func TestForecastShrugsOffOneSpike(t *testing.T) {
 	const day, spike = 288, 9*288 + 100
 	random := rand.New(rand.NewPCG(1, 0))
 	usual := func(step int) float64 { return 1000 + 800*math.Sin(2*math.Pi*float64(step)/day) }
-	f := adaptive.NewForecaster(adaptive.ForecastStep)
+	f := planning.NewForecaster(planning.ForecastStep)
 	for step := range 20 * day {
 		rate := usual(step) + 10*random.NormFloat64()
 		if step == spike {
@@ -76,7 +76,7 @@ func TestForecastShrugsOffOneSpike(t *testing.T) {
 }
 
 func BenchmarkForecasterObserve(b *testing.B) {
-	f, step := adaptive.NewForecaster(adaptive.ForecastStep), int64(0)
+	f, step := planning.NewForecaster(planning.ForecastStep), int64(0)
 	for b.Loop() {
 		step++
 		f.Observe(time.Unix(step*300, 0), float64(step*step%1009))

@@ -1,10 +1,11 @@
-package adaptive
+package planning
 
 import (
 	"cmp"
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -45,11 +46,12 @@ type Recommender struct {
 type Demand struct {
 	Policy *policy.Policy
 	// Agents is zero when the reports cannot be had.
-	Agents   int
-	Load     wire.Load
-	Readings map[string]Reading
+	Agents int
+	Load   wire.Load
+	// Readings has the value of each signal that can be acted on, by name.
+	Readings map[string]float64
 	// Reason and Signal are those of the law's latest decision.
-	Reason Reason
+	Reason reason.Reason
 	Signal string
 	// Forecast is the offered load one Horizon ahead, or zero if there is none.
 	Forecast float64
@@ -115,18 +117,18 @@ func (d *Demand) toServe() float64 {
 
 func (d *Demand) healthy() bool {
 	for _, signal := range d.Policy.Signals() {
-		if r, found := d.Readings[signal.Name]; !found || r.Fault() != "" || r.Value > signal.Target {
+		if value, found := d.Readings[signal.Name]; !found || value > signal.Target {
 			return false
 		}
 	}
-	return !shedding(d.Load)
+	return !d.Load.Shedding()
 }
 
 // atCeiling reports whether the guard, or a signal other than CPU, is what limits the load admitted.
 func (d *Demand) atCeiling() bool {
-	bySignal := d.Reason == Cut || d.Reason == AtTarget || d.Reason == Settling || d.Reason == AtMin
-	return d.Load.Admitted > 0 && d.Reason != NotLoad && d.Reason != Overridden &&
-		(shedding(d.Load) || bySignal && d.Signal != policy.SignalCPU && d.Load.Throttled > 0.1*d.Load.Admitted)
+	bySignal := d.Reason == reason.Cut || d.Reason == reason.AtTarget || d.Reason == reason.Settling || d.Reason == reason.AtMin
+	return d.Load.Admitted > 0 && d.Reason != reason.NotLoad && d.Reason != reason.Overridden &&
+		(d.Load.Shedding() || bySignal && d.Signal != policy.SignalCPU && d.Load.Throttled > 0.1*d.Load.Admitted)
 }
 
 // capacity is the load that one replica can take within the objectives, or zero if that is unknown.
@@ -138,11 +140,10 @@ func (r *Recommender) capacity(p *policy.Policy) float64 {
 }
 
 func (r *Recommender) learnCPU(d *Demand, elapsed time.Duration) {
-	reading, found := d.Readings[policy.SignalCPU]
-	if !found || reading.Fault() != "" || d.Policy.Adapt.CPU == 0 || reading.Value <= 0 || d.Load.Admitted == 0 || d.Reason == NotLoad {
+	cpu := min(d.Readings[policy.SignalCPU], 1)
+	if d.Policy.Adapt.CPU == 0 || cpu <= 0 || d.Load.Admitted == 0 || d.Reason == reason.NotLoad {
 		return
 	}
-	cpu := min(reading.Value, 1)
 	// Near idle, CPU is mostly overhead, and says little of what a request costs.
 	w := weight(elapsed, 5*time.Minute) * math.Pow(min(cpu/d.Policy.Adapt.CPU, 1), 2)
 	r.admitted += w * (d.Load.Admitted/float64(d.Agents) - r.admitted)
