@@ -80,7 +80,7 @@ func (c *clock) now() time.Time          { return time.Unix(1e9, c.elapsed.Load(
 func (c *clock) advance(d time.Duration) { c.elapsed.Add(int64(d)) }
 
 // settled reads once the fetches that are due have ended, however slow the machine is.
-func (p *Prometheus) settled(t *testing.T, policies []policy.Policy) Readings {
+func (p *Prometheus) settled(t *testing.T, policies []policy.Policy) readings {
 	p.Read(t.Context(), policies)
 	p.running.Wait()
 	return p.Read(t.Context(), policies)

@@ -1,6 +1,7 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ const (
 	longestRetry = 5 * time.Second
 )
 
+// feedKey is what a feed asks for. Signals with the same key share one feed.
 type feedKey struct {
 	// builtin names a built-in signal, whose label matchers are in text. Otherwise text is a query.
 	builtin, text string
@@ -32,7 +34,7 @@ type feed struct {
 	feedKey
 	signal policy.Builtin // of a built-in signal
 	window time.Duration  // of a PromQL signal
-	// origins belong to the refresh in progress.
+	// origins need no lock: only the one refresh in progress uses them.
 	origins []*origin
 
 	// Prometheus.mu guards the rest.
@@ -100,7 +102,8 @@ func (p *Prometheus) fetch(ctx context.Context, f *feed) answer {
 	var probeErr error
 	for i := 0; i < len(f.origins) && probeErr == nil; i++ {
 		o := f.origins[i]
-		if probeErr = p.probe(ctx, o); f.builtin == "" && cannotEvaluate(probeErr) {
+		probeErr = p.probe(ctx, o)
+		if f.builtin == "" && cannotEvaluate(probeErr) {
 			// timestamp() fails on a selector that spans metric names. That is no fault of the query.
 			o.ages, probeErr = nil, nil
 		}
@@ -112,9 +115,8 @@ func (p *Prometheus) fetch(ctx context.Context, f *feed) answer {
 	switch {
 	case f.builtin == "":
 		// The query's own error comes first: its positions refer to what the operator wrote.
-		if a.series, a.err = p.instant(ctx, f.text, time.Time{}); a.err == nil {
-			a.err = probeErr
-		}
+		a.series, a.err = p.instant(ctx, f.text, time.Time{})
+		a.err = cmp.Or(a.err, probeErr)
 		if a.err == nil && len(a.series) == 1 && len(a.ages) == 0 {
 			a.err = p.checkNotEnded(ctx, f)
 		}
@@ -174,16 +176,17 @@ func (f *feed) pause(a answer) time.Duration {
 	return pause
 }
 
-func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, Outcome) {
+// reading gives a policy's part of the latest answer, and its outcome.
+func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, string) {
 	a := &f.latest
 	switch {
 	case a.asked.IsZero():
-		return adaptive.Reading{Missing: notYet}, Empty
+		return adaptive.Reading{Missing: notYet}, outcomeEmpty
 	case a.err != nil:
-		return adaptive.Reading{Missing: clip("Prometheus: " + a.err.Error()), Interval: a.interval}, Failed
+		return adaptive.Reading{Missing: clip("Prometheus: " + a.err.Error()), Interval: a.interval}, outcomeFailed
 	}
 	r := adaptive.Reading{Interval: a.interval, Window: f.window, Age: now.Sub(a.asked)}
-	var outcome Outcome
+	var outcome string
 	if f.builtin == "" {
 		r.Age += a.ages[""]
 		r.Value, outcome, r.Missing = single(a.series)
@@ -194,34 +197,35 @@ func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, Outc
 	r.Age += age
 	switch value, found := a.values[policyName]; {
 	case !reported:
-		r.Missing, outcome = fmt.Sprintf(noSeries, metricOf(f.signal)), Empty
+		r.Missing, outcome = fmt.Sprintf(noSeries, metricOf(f.signal)), outcomeEmpty
 	case !found && a.interval > 0 && age > 2*a.interval:
-		r.Missing, outcome = fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), Empty
+		r.Missing, outcome = fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), outcomeEmpty
 	case !found:
-		r.Missing, outcome = oneOnly, Empty
+		r.Missing, outcome = oneOnly, outcomeEmpty
 	case math.IsNaN(value) && f.signal.Quantile > 0:
-		r.Missing, outcome = fmt.Sprintf(idle, r.Window), NaN
+		r.Missing, outcome = fmt.Sprintf(idle, r.Window), outcomeNaN
 	default:
 		r.Value, outcome, r.Missing = finite(value)
 	}
 	return r, outcome
 }
 
-func single(series model.Vector) (value float64, outcome Outcome, missing string) {
+// single gives the value of a result that should be one series, or else why it has none.
+func single(series model.Vector) (value float64, outcome, missing string) {
 	switch {
 	case len(series) == 0:
-		return 0, Empty, "the query gives no series"
+		return 0, outcomeEmpty, "the query gives no series"
 	case len(series) > 1:
-		return 0, Several, fmt.Sprintf("the query gives %d series; reduce them to one with sum(), max() or avg()", len(series))
+		return 0, outcomeSeveral, fmt.Sprintf("the query gives %d series; reduce them to one with sum(), max() or avg()", len(series))
 	case series[0].Histogram != nil:
-		return 0, Failed, "the query gives a histogram; reduce it with histogram_quantile()"
+		return 0, outcomeFailed, "the query gives a histogram; reduce it with histogram_quantile()"
 	}
 	return finite(float64(series[0].Value))
 }
 
-func finite(x float64) (value float64, outcome Outcome, missing string) {
+func finite(x float64) (value float64, outcome, missing string) {
 	if math.IsNaN(x) || math.IsInf(x, 0) {
-		return 0, NaN, fmt.Sprintf("the value is %v", x)
+		return 0, outcomeNaN, fmt.Sprintf("the value is %v", x)
 	}
-	return x, OK, ""
+	return x, outcomeOK, ""
 }

@@ -28,7 +28,8 @@ func (p *Prometheus) Offered(ctx context.Context, from, to time.Time, each func(
 	query := fmt.Sprintf(offeredQuery, policyLabel+`!=""`+p.matcher,
 		fmt.Sprintf(`reason!~"%v|%v"`, limiter.Blocked, limiter.BadCost), model.Duration(step))
 	value, warnings, _, err := p.api.QueryRange(ctx, query, v1.Range{Start: from.Add(step), End: to, Step: step}, v1.WithTimeout(p.timeout))
-	if value, err = p.whole(value, warnings, err); err != nil {
+	value, err = p.whole(value, warnings, err)
+	if err != nil {
 		return err
 	}
 	matrix, _ := value.(model.Matrix)

@@ -29,7 +29,7 @@ func TestP99IsReadFromANativeHistogram(t *testing.T) {
 		r := p.Read(t.Context(), builtins("shop"))["shop"]["p99"]
 		return r.Missing == "" && r.Value > 0.135 && r.Value < 0.165 && r.Interval == time.Second
 	})
-	if classic := p.Check(t.Context(), custom("flyball_request_duration_seconds_count"))[0]; classic.Outcome != Empty {
+	if classic := p.Check(t.Context(), custom("flyball_request_duration_seconds_count"))[0]; classic.Outcome != outcomeEmpty {
 		t.Errorf("the server kept a classic histogram too: %+v", classic)
 	}
 }

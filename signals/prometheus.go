@@ -1,6 +1,7 @@
 package signals
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -67,11 +68,8 @@ func NewPrometheus(cfg PrometheusConfig) (*Prometheus, error) {
 	return &Prometheus{fetcher: f, api: client, matcher: matcher, slots: semaphore.NewWeighted(maxQueries)}, nil
 }
 
-// Close abandons the queries in progress, and waits for them to end.
-func (p *Prometheus) Close() { p.close() }
-
-// Read gives a reading for every signal of every policy. It waits at most half a second.
-func (p *Prometheus) Read(ctx context.Context, policies []policy.Policy) Readings {
+// Read gives a reading for every signal of every policy, by their names. It waits at most half a second.
+func (p *Prometheus) Read(ctx context.Context, policies []policy.Policy) map[string]map[string]adaptive.Reading {
 	p.mu.Lock()
 	feeds, uses := p.plan(policies, p.feeds)
 	p.feeds = feeds
@@ -88,53 +86,12 @@ func (p *Prometheus) Read(ctx context.Context, policies []policy.Policy) Reading
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	readings := Readings{}
+	all := readings{}
 	for _, u := range uses {
-		if readings[u.policy] == nil {
-			readings[u.policy] = map[string]adaptive.Reading{}
-		}
-		readings[u.policy][u.signal], _ = u.feed.reading(u.policy, p.now())
+		r, _ := u.feed.reading(u.policy, p.now())
+		all.set(u.policy, u.signal, r)
 	}
-	return readings
-}
-
-// Outcome classes the answer to a signal's query.
-type Outcome string
-
-// The outcomes.
-const (
-	OK      Outcome = "ok"             // one finite value
-	Empty   Outcome = "empty"          // no series, or too few samples so far
-	NaN     Outcome = "NaN"            // NaN or an infinity; for p99, no requests
-	Stale   Outcome = "stale"          // a value, but too old for the law to use
-	Several Outcome = "several series" // the query needs an aggregation
-	Failed  Outcome = "error"          // the query or the server failed
-)
-
-// Result is what Check found for one signal. Unless Outcome is OK, Reading.Missing has the cause.
-type Result struct {
-	Policy, Signal string
-	Outcome        Outcome
-	Reading        adaptive.Reading
-}
-
-// Check runs every signal's query afresh and waits for the answers. They are in the order of the policies.
-func (p *Prometheus) Check(ctx context.Context, policies []policy.Policy) []Result {
-	feeds, uses := p.plan(policies, nil)
-	var group sync.WaitGroup
-	for _, f := range feeds {
-		group.Go(func() { p.refresh(ctx, f) })
-	}
-	group.Wait()
-	results := make([]Result, len(uses))
-	for i, u := range uses {
-		results[i] = Result{Policy: u.policy, Signal: u.signal}
-		results[i].Reading, results[i].Outcome = u.feed.reading(u.policy, p.now())
-		if r := &results[i]; r.Outcome == OK && r.Reading.Fault() != "" {
-			r.Outcome, r.Reading.Missing = Stale, r.Reading.Fault()
-		}
-	}
-	return results
+	return all
 }
 
 // use ties one signal of one policy to the feed that answers it.
@@ -166,10 +123,9 @@ func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (ma
 			if s.Query == "" {
 				key = builtins[s.Name]
 			}
+			feeds[key] = cmp.Or(feeds[key], known[key])
 			if feeds[key] == nil {
-				if feeds[key] = known[key]; feeds[key] == nil {
-					feeds[key] = newFeed(key)
-				}
+				feeds[key] = newFeed(key)
 			}
 			uses = append(uses, use{policies[i].Name, s.Name, feeds[key]})
 		}
@@ -190,10 +146,10 @@ func (p *Prometheus) refresh(ctx context.Context, f *feed) {
 }
 
 // query evaluates at a time, or by the server's clock if that is zero.
-func (p *Prometheus) query(ctx context.Context, promQL string, at time.Time) (model.Value, error) {
+func (p *Prometheus) query(ctx context.Context, query string, at time.Time) (model.Value, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
-	value, warnings, _, err := p.api.Query(ctx, promQL, at, v1.WithTimeout(p.timeout))
+	value, warnings, _, err := p.api.Query(ctx, query, at, v1.WithTimeout(p.timeout))
 	return p.whole(value, warnings, err)
 }
 
@@ -215,8 +171,8 @@ func (p *Prometheus) whole(value model.Value, warnings v1.Warnings, err error) (
 }
 
 // instant is query for what should be a vector. A scalar counts as one series.
-func (p *Prometheus) instant(ctx context.Context, promQL string, at time.Time) (model.Vector, error) {
-	value, err := p.query(ctx, promQL, at)
+func (p *Prometheus) instant(ctx context.Context, query string, at time.Time) (model.Vector, error) {
+	value, err := p.query(ctx, query, at)
 	if err != nil {
 		return nil, err
 	}

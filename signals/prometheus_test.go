@@ -100,7 +100,7 @@ tls_config: {ca_file: %q}
 basic_auth: {username: ops, password: sesame}
 http_headers: {X-Scope-OrgID: {values: [shop]}}`, certs.CAFile))}
 	p := connect(t, g.cfg)
-	testserver.Eventually(t, "Prometheus answers", func() bool { return p.Check(t.Context(), custom("1"))[0].Outcome == OK })
+	testserver.Eventually(t, "Prometheus answers", func() bool { return p.Check(t.Context(), custom("1"))[0].Outcome == outcomeOK })
 	return g
 }
 
@@ -278,6 +278,25 @@ func TestLiveScrapesAndOutages(t *testing.T) {
 	testserver.Eventually(t, "readings resume", healthy)
 	a.Close()
 	testserver.Eventually(t, "the dead agent shows", missing("no agent reports"))
+}
+
+func TestAQueryInADialectIsSentAsWrittenAndHasAnAge(t *testing.T) {
+	const query = `median(rate(jobs_total[1m])) default 0`
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		result := ""
+		if asked := r.FormValue("query"); asked == query {
+			result = `{"metric":{},"value":[1000,"7"]}`
+		} else if strings.Contains(asked, "timestamp(jobs_total{})") {
+			result = `{"metric":{},"value":[1000,"988"]}`
+		}
+		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"vector","result":[%s]}}`, result)
+	}))
+	defer server.Close()
+	p := connect(t, PrometheusConfig{URL: server.URL})
+	p.now = new(clock).now
+	if r := p.settled(t, custom(query))["p"]["s"]; CheckSyntax(query) == nil || !near(r, 7) || r.Age != 12*time.Second || r.Window != time.Minute {
+		t.Errorf("got %+v", r)
+	}
 }
 
 // Prometheus on its own cannot be made to give these answers, which Thanos and proxies do.

@@ -3,19 +3,31 @@ package signals
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
+	"github.com/prometheus/prometheus/model/labels"
+	"github.com/prometheus/prometheus/promql/parser"
 )
 
-// maxSelectors is how many of a query's selectors are checked for age.
+// maxSelectors is how many of a query's selectors are checked for age. Each costs a query at every refresh.
 const maxSelectors = 8
 
-const quoted = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`"
+// promQL accepts the experimental syntax too, since only the server knows whether that is turned on.
+func promQL() parser.Parser {
+	return parser.NewParser(parser.Options{
+		EnableExperimentalFunctions: true, ExperimentalDurationExpr: true, EnableExtendedRangeSelectors: true, EnableBinopFillModifiers: true,
+	})
+}
+
+// CheckSyntax gives the first fault that Prometheus's parser finds in a query, with its line and column.
+// A query in another server's dialect fails this check, and can still be a signal.
+func CheckSyntax(query string) error {
+	_, err := promQL().ParseExpr(query)
+	return err
+}
 
 // selector is a bare instant selector, such as jobs{queue="orders"}.
 type selector struct {
@@ -27,133 +39,88 @@ type selector struct {
 func (s selector) String() string { return s.name + "{" + s.matchers + "}" }
 
 // with narrows the selector to the series that have these labels.
-func (s selector) with(labels model.Metric) selector {
-	for _, label := range slices.Sorted(maps.Keys(labels)) {
-		name := string(label)
-		if label == model.MetricNameLabel {
-			continue
+func (s selector) with(series model.Metric) selector {
+	for _, name := range slices.Sorted(maps.Keys(series)) {
+		if name != model.MetricNameLabel {
+			equal := labels.Matcher{Type: labels.MatchEqual, Name: string(name), Value: string(series[name])}
+			s.matchers = strings.TrimPrefix(s.matchers+","+equal.String(), ",")
 		}
-		if !model.LegacyValidation.IsValidLabelName(name) {
-			name = strconv.Quote(name)
-		}
-		s.matchers = strings.TrimPrefix(fmt.Sprintf("%s,%s=%q", s.matchers, name, labels[label]), ",")
 	}
 	return s
 }
 
 // parseMatcher checks label matchers, and returns them ready to append to others.
 func parseMatcher(text string) (string, error) {
-	inner := strings.Trim(text, "{}, ")
-	if inner == "" {
-		return "", nil
+	matchers, err := promQL().ParseMetricSelector("{" + strings.Trim(text, "{}, ") + "}")
+	if err != nil {
+		return "", fmt.Errorf(`%s is not a label matcher such as cluster="eu" or job=~"shop.*",env="prod"; the values need their quotes (%w)`, text, err)
 	}
-	if !regexp.MustCompile(`^(?:,\s*[a-zA-Z_]\w*\s*(?:=~|!~|!=|=)\s*(?:` + quoted + `)\s*)+$`).MatchString("," + inner) {
-		return "", fmt.Errorf(`%s is not a label matcher such as cluster="eu" or job=~"shop.*",env="prod"; the values need their quotes`, text)
+	var appended string
+	for _, m := range matchers {
+		appended += "," + m.String()
 	}
-	return "," + inner, nil
+	return appended, nil
 }
 
-// inspect finds the selectors that a query reads, and the span that it averages over. It is a scan,
-// not a parser: Prometheus judges whether the query is valid.
+// input is a selector as a query uses it.
+type input struct {
+	selector
+	// span is the stretch of samples that the query takes from it.
+	span time.Duration
+}
+
+// inspect finds the selectors that say how old a query's result is, and the span that it averages over.
 func inspect(query string) (selectors []selector, window time.Duration) {
-	s := scanner{tokens: tokenize(query)}
-	var present, past []selector
-	var ranges, pastRanges, subqueries time.Duration
-	for len(s.tokens) > 0 {
-		if s.peek() == "[" {
-			subqueries = max(subqueries, leadingDuration(s.group("[", "]")))
-			continue
-		}
-		found, ok := s.selector()
-		if !ok {
-			continue
-		}
-		span := leadingDuration(s.group("[", "]"))
-		if strings.EqualFold(s.peek(), "offset") {
-			s.next()
-			found.offset = leadingDuration(s.next())
-		}
-		switch {
-		case s.peek() == "@": // pinned to a time, so it has no age
-		case found.offset > 0:
-			past, pastRanges = append(past, found), max(pastRanges, span)
-		default:
-			ranges = max(ranges, span)
-			if !slices.Contains(present, found) {
-				present = append(present, found)
-			}
-		}
+	inputs, err := inputsOf(query)
+	if err != nil {
+		inputs = dialectInputs(query)
 	}
 	// Beside a present value, a past one is a baseline, and does not make the result old.
-	if len(present) == 0 {
-		present, ranges = past, pastRanges
+	hasPresent := slices.ContainsFunc(inputs, func(in input) bool { return in.offset == 0 })
+	for _, in := range inputs {
+		if hasPresent && in.offset > 0 {
+			continue
+		}
+		window = max(window, in.span)
+		if len(selectors) < maxSelectors && !slices.Contains(selectors, in.selector) {
+			selectors = append(selectors, in.selector)
+		}
 	}
-	return present[:min(len(present), maxSelectors)], max(ranges, subqueries, ranges+subqueries)
+	return selectors, window
 }
 
-func tokenize(query string) []string {
-	tokens := regexp.MustCompile(quoted+`|#.*|[a-zA-Z_][\w:]*|[\d.][\w.]*|\S`).FindAllString(query, -1)
-	return slices.DeleteFunc(tokens, func(t string) bool { return t[0] == '#' })
-}
-
-type scanner struct{ tokens []string }
-
-func (s *scanner) peek() string {
-	if len(s.tokens) == 0 {
-		return ""
-	}
-	return s.tokens[0]
-}
-
-func (s *scanner) next() string {
-	token := s.peek()
-	s.tokens = s.tokens[min(1, len(s.tokens)):]
-	return token
-}
-
-// group consumes a bracketed group if one is next, and returns what is inside it.
-func (s *scanner) group(opening, closing string) string {
-	if s.peek() != opening {
-		return ""
-	}
-	s.next()
-	var inside strings.Builder
-	for t := s.next(); t != closing && t != ""; t = s.next() {
-		inside.WriteString(t)
-	}
-	return inside.String()
-}
-
-// leadingDuration reads 5m, the 5m of a subquery's 5m:10s, or a number of seconds. Anything else is zero.
-func leadingDuration(text string) time.Duration {
-	text, _, _ = strings.Cut(text, ":")
-	d, err := model.ParseDuration(text)
+// inputsOf lists the selectors of a PromQL query. It leaves out those that @ pins to a time, which have no age.
+func inputsOf(query string) (inputs []input, err error) {
+	tree, err := promQL().ParseExpr(query)
 	if err != nil {
-		d, _ = model.ParseDuration(text + "s")
+		return nil, err
 	}
-	return time.Duration(d)
-}
-
-// selector consumes at least one token, and reports whether they made a selector.
-func (s *scanner) selector() (found selector, ok bool) {
-	if s.peek() != "{" {
-		word := s.next()
-		if word == ":" && model.LegacyValidation.IsValidMetricName(s.peek()) {
-			word += s.next() // a recording rule's name may start with a colon
+	parser.Inspect(tree, func(node parser.Node, ancestors []parser.Node) error {
+		v, ok := node.(*parser.VectorSelector)
+		if !ok || v.Timestamp != nil || v.StartOrEnd != 0 {
+			return nil
 		}
-		switch strings.ToLower(word) {
-		case "by", "without", "on", "ignoring", "group_left", "group_right":
-			s.group("(", ")")
-			return found, false
-		case "and", "or", "unless", "atan2", "bool", "offset", "inf", "nan":
-			return found, false
+		var span time.Duration
+		offset := v.OriginalOffset
+		for _, ancestor := range ancestors {
+			switch a := ancestor.(type) {
+			case *parser.MatrixSelector:
+				span += a.Range
+			case *parser.SubqueryExpr:
+				if a.Timestamp != nil || a.StartOrEnd != 0 {
+					return nil
+				}
+				span, offset = span+a.Range, offset+a.OriginalOffset
+			}
 		}
-		following := strings.ToLower(s.peek())
-		if !model.LegacyValidation.IsValidMetricName(word) || following == "(" || following == "by" || following == "without" {
-			return found, false
+		var matchers []string
+		for _, m := range v.LabelMatchers {
+			if v.Name == "" || m.Name != model.MetricNameLabel {
+				matchers = append(matchers, m.String())
+			}
 		}
-		found.name = word
-	}
-	found.matchers = strings.TrimSuffix(s.group("{", "}"), ",")
-	return found, found != selector{}
+		inputs = append(inputs, input{selector{v.Name, strings.Join(matchers, ","), max(0, offset)}, span})
+		return nil
+	})
+	return inputs, nil
 }

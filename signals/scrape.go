@@ -112,8 +112,8 @@ func (m metric) with(series *model.Sample, signal policy.Builtin) (metric, error
 	return m, nil
 }
 
-// fleet is the recent scrapes of each live agent.
-type fleet struct {
+// liveAgents is the recent scrapes of each live agent.
+type liveAgents struct {
 	now      time.Time
 	interval time.Duration
 	agents   [][]scrape
@@ -121,25 +121,25 @@ type fleet struct {
 	failure string
 }
 
-func (f *fleet) reading(policyName string, signal policy.Signal) adaptive.Reading {
+func (live *liveAgents) reading(policyName string, signal policy.Signal) adaptive.Reading {
 	if signal.Query != "" {
 		return adaptive.Reading{Missing: "a PromQL signal needs a Prometheus"}
 	}
-	r := adaptive.Reading{Interval: f.interval}
-	if len(f.agents) == 0 {
-		r.Missing = cmp.Or(f.failure, notYet)
+	r := adaptive.Reading{Interval: live.interval}
+	if len(live.agents) == 0 {
+		r.Missing = cmp.Or(live.failure, notYet)
 		return r
 	}
 	builtin, _ := policy.FindBuiltin(signal.Name)
-	r.Window = builtin.Window(f.interval)
-	var total tally
-	r.Missing = cmp.Or(f.failure, fmt.Sprintf(noSeries, metricOf(builtin)))
-	for _, history := range f.agents {
+	r.Window = builtin.Window(live.interval)
+	var total signalSum
+	r.Missing = cmp.Or(live.failure, fmt.Sprintf(noSeries, metricOf(builtin)))
+	for _, history := range live.agents {
 		last := history[len(history)-1]
 		if !last.policies[policyName].has(builtin) {
 			continue
 		}
-		if age := f.now.Sub(last.at); r.Missing != oneOnly || age < r.Age {
+		if age := live.now.Sub(last.at); r.Missing != oneOnly || age < r.Age {
 			r.Age, r.Missing = age, oneOnly
 		}
 		r.Window = max(r.Window, total.add(history, policyName, builtin))
@@ -162,16 +162,16 @@ func (s sample) has(signal policy.Builtin) bool {
 	return found
 }
 
-// tally adds up one signal of one policy over agents.
-type tally struct {
+// signalSum adds up one signal of one policy over agents.
+type signalSum struct {
 	agents, sum float64
 	buckets     map[float64]float64
 }
 
 // add counts an agent whose last scrape has the signal, and returns the span that it covered.
-func (t *tally) add(history []scrape, policyName string, signal policy.Builtin) (span time.Duration) {
+func (s *signalSum) add(history []scrape, policyName string, signal policy.Builtin) (span time.Duration) {
 	if signal.Gauge {
-		t.agents, t.sum = t.agents+1, t.sum+mean(history[len(history)-1].policies[policyName][seriesOf(signal)].values)
+		s.agents, s.sum = s.agents+1, s.sum+mean(history[len(history)-1].policies[policyName][seriesOf(signal)].values)
 		return 0
 	}
 	var busy float64
@@ -182,7 +182,7 @@ func (t *tally) add(history []scrape, policyName string, signal policy.Builtin) 
 			continue
 		}
 		if signal.Quantile > 0 {
-			t.addBuckets(before[series].buckets, after[series].buckets)
+			s.addBuckets(before[series].buckets, after[series].buckets)
 		} else if used := mean(after[series].values) - mean(before[series].values); used >= 0 {
 			busy += used
 		} else {
@@ -191,14 +191,14 @@ func (t *tally) add(history []scrape, policyName string, signal policy.Builtin) 
 		span += history[i].at.Sub(history[i-1].at)
 	}
 	if span > 0 {
-		t.agents, t.sum = t.agents+1, t.sum+busy/span.Seconds()
+		s.agents, s.sum = s.agents+1, s.sum+busy/span.Seconds()
 	}
 	return span
 }
 
-func (t *tally) addBuckets(before, after map[float64]float64) {
-	if t.buckets == nil {
-		t.buckets = map[float64]float64{}
+func (s *signalSum) addBuckets(before, after map[float64]float64) {
+	if s.buckets == nil {
+		s.buckets = map[float64]float64{}
 	}
 	for bound, count := range after {
 		if count < before[bound] {
@@ -206,14 +206,14 @@ func (t *tally) addBuckets(before, after map[float64]float64) {
 		}
 	}
 	for bound, count := range after {
-		t.buckets[bound] += count - before[bound]
+		s.buckets[bound] += count - before[bound]
 	}
 }
 
-func (t *tally) quantile(q float64) float64 {
+func (s *signalSum) quantile(q float64) float64 {
 	var buckets []quantile.Bucket
-	for _, bound := range slices.Sorted(maps.Keys(t.buckets)) {
-		buckets = append(buckets, quantile.Bucket{Bound: bound, Count: t.buckets[bound]})
+	for _, bound := range slices.Sorted(maps.Keys(s.buckets)) {
+		buckets = append(buckets, quantile.Bucket{Bound: bound, Count: s.buckets[bound]})
 	}
 	return quantile.Of(q, buckets)
 }

@@ -81,18 +81,16 @@ func NewScraper(cfg ScraperConfig) (*Scraper, error) {
 		}
 	}
 	var err error
-	if s.fetcher, err = newFetcher(cfg.HTTPConfigFile, cfg.Timeout); err != nil {
+	s.fetcher, err = newFetcher(cfg.HTTPConfigFile, cfg.Timeout)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Close abandons the scrapes in progress, and waits for them to end.
-func (s *Scraper) Close() { s.close() }
-
-// Read gives a reading for every signal of every policy; PromQL signals are always missing.
+// Read gives a reading for every signal of every policy, by their names. PromQL signals are always missing.
 // It waits at most half a second.
-func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) Readings {
+func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) map[string]map[string]adaptive.Reading {
 	wanted := map[string]bool{}
 	for i := range policies {
 		if policies[i].Adapt != nil {
@@ -114,23 +112,20 @@ func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) Readings {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	readings, fleet := Readings{}, s.fleet()
+	all, live := readings{}, s.liveAgentsLocked()
 	for i := range policies {
 		name := policies[i].Name
 		for _, signal := range policies[i].Signals() {
-			if readings[name] == nil {
-				readings[name] = map[string]adaptive.Reading{}
-			}
-			readings[name][signal.Name] = fleet.reading(name, signal)
+			all.set(name, signal.Name, live.reading(name, signal))
 		}
 	}
-	return readings
+	return all
 }
 
-// fleet gathers the targets whose samples count. One failed scrape does not drop a target, because
+// liveAgentsLocked gathers the targets whose samples count. One failed scrape does not drop a target, because
 // an overloaded agent is the likeliest to miss one.
-func (s *Scraper) fleet() fleet {
-	f := fleet{now: s.now(), interval: s.interval}
+func (s *Scraper) liveAgentsLocked() liveAgents {
+	live := liveAgents{now: s.now(), interval: s.interval}
 	var newest time.Time
 	for _, t := range s.targets {
 		if n := len(t.history); n > 0 && t.history[n-1].at.After(newest) {
@@ -141,18 +136,19 @@ func (s *Scraper) fleet() fleet {
 	for _, t := range s.targets {
 		horizon := newest
 		if t.err != nil {
-			horizon, f.failure = f.now, clip(fmt.Sprintf("scraping %s: %v", t.shown, t.err))
+			horizon, live.failure = live.now, clip(fmt.Sprintf("scraping %s: %v", t.shown, t.err))
 		}
 		if n := len(t.history); n > 0 && horizon.Sub(t.history[n-1].at) <= window {
-			f.agents = append(f.agents, t.history)
+			live.agents = append(live.agents, t.history)
 		}
 	}
-	return f
+	return live
 }
 
 func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool) {
 	latest, err := s.scrape(ctx, t.url, wanted)
-	switch err = s.explain(err); {
+	err = s.explain(err)
+	switch {
 	case ctx.Err() != nil:
 	case err != nil && t.err == nil: // only this refresh writes t.err
 		s.logger.Warn("Scrape target is down", "target", t.shown, "err", clip(err.Error()))
@@ -161,7 +157,8 @@ func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t.busy, t.err = false, err; err != nil {
+	t.busy, t.err = false, err
+	if err != nil {
 		return
 	}
 	// Keep the window, and the sample before this one even if a slow scrape has put it outside.

@@ -16,7 +16,7 @@ import (
 )
 
 // startScraper returns a function that moves the clock, scrapes, and reads.
-func startScraper(t *testing.T, cfg ScraperConfig, policies []policy.Policy) func(time.Duration) Readings {
+func startScraper(t *testing.T, cfg ScraperConfig, policies []policy.Policy) func(time.Duration) readings {
 	s, err := NewScraper(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -24,7 +24,7 @@ func startScraper(t *testing.T, cfg ScraperConfig, policies []policy.Policy) fun
 	t.Cleanup(s.Close)
 	var c clock
 	s.now = c.now
-	return func(d time.Duration) Readings {
+	return func(d time.Duration) readings {
 		c.advance(d)
 		s.Read(t.Context(), policies)
 		s.running.Wait()
@@ -158,7 +158,7 @@ flyball_request_duration_seconds_bucket{policy="p",le="+Inf"} 4
 			"flyball_request_duration_seconds_bucket": {buckets: map[float64]float64{1: 0}},
 			"flyball_cpu_busy_seconds_total":          {values: []float64{0}},
 		}}
-		agents := fleet{agents: [][]scrape{{{time.Unix(0, 0), zero}, {time.Unix(1, 0), samples}}}}
+		agents := liveAgents{agents: [][]scrape{{{time.Unix(0, 0), zero}, {time.Unix(1, 0), samples}}}}
 		for _, signal := range builtins("p")[0].Signals() {
 			if r := agents.reading("p", signal); math.IsNaN(r.Value) || math.IsInf(r.Value, 0) {
 				t.Fatalf("%s: %+v", signal.Name, r)

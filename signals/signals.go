@@ -1,10 +1,3 @@
-// Package signals takes the readings that the control law acts on, from Prometheus or by scraping
-// agents.
-//
-// Both sources have the same Read method, made to be called about once a second. It fetches only
-// what may have changed, and never waits long: a slow fetch carries on in the background, and until
-// it ends Read returns the reading before it, with its true age. Whatever goes wrong, a signal gets
-// a Reading whose Missing field says why.
 package signals
 
 import (
@@ -22,8 +15,15 @@ import (
 	"github.com/flyball/flyball/adaptive"
 )
 
-// Readings are by policy name, then by signal name.
-type Readings = map[string]map[string]adaptive.Reading
+// readings are by policy name, then by signal name.
+type readings map[string]map[string]adaptive.Reading
+
+func (all readings) set(policy, signal string, r adaptive.Reading) {
+	if all[policy] == nil {
+		all[policy] = map[string]adaptive.Reading{}
+	}
+	all[policy][signal] = r
+}
 
 // policyLabel names the policy on each of the agents' metrics.
 const policyLabel = "policy"
@@ -59,7 +59,8 @@ func newFetcher(httpConfigFile string, timeout time.Duration) (*fetcher, error) 
 	settings := &config.HTTPClientConfig{FollowRedirects: true, EnableHTTP2: true}
 	if httpConfigFile != "" {
 		var err error
-		if settings, _, err = config.LoadHTTPConfigFile(httpConfigFile); err != nil {
+		settings, _, err = config.LoadHTTPConfigFile(httpConfigFile)
+		if err != nil {
 			return nil, fmt.Errorf("HTTP config %s: %w", httpConfigFile, err)
 		}
 	}
@@ -96,7 +97,8 @@ func (f *fetcher) run(ctx context.Context, jobs []func(context.Context)) {
 	}
 }
 
-func (f *fetcher) close() {
+// Close abandons the requests in progress, and waits for them to end.
+func (f *fetcher) Close() {
 	f.cancel()
 	f.running.Wait()
 	f.client.CloseIdleConnections()
@@ -116,6 +118,7 @@ func (f *fetcher) explain(err error) error {
 	return err
 }
 
+// cappedTransport fails an answer that is longer than maxBodyBytes.
 type cappedTransport struct{ next http.RoundTripper }
 
 func (t cappedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -146,7 +149,8 @@ func parseURL(text string) (*url.URL, error) {
 // clip shortens a message that a server had a hand in.
 func clip(message string) string {
 	const longest = 300
-	if message = strings.Join(strings.Fields(message), " "); len(message) > longest {
+	message = strings.Join(strings.Fields(message), " ")
+	if len(message) > longest {
 		return strings.ToValidUTF8(message[:longest], "") + "..."
 	}
 	return message

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -12,30 +13,43 @@ import (
 	"github.com/flyball/flyball/signals"
 )
 
+// checker checks policy files.
+type checker struct {
+	cli.Env
+	// prometheus, if there is one, judges the queries. Otherwise they are parsed here, if promQL is set.
+	prometheus *signals.Prometheus
+	promQL     bool
+	before     *baseline
+}
+
 func addCheck(app *cli.App) {
+	var c checker
 	cmd := app.Command("check", "Check policy files. With --prometheus.url, also run each signal's query. With --diff, show what they would change.")
 	files := cmd.Arg("file", "Policy files, each checked on its own.").Required().Strings()
+	cmd.Flag("promql", "Without --prometheus.url, require every query to be PromQL. Give --no-promql for a dialect such as MetricsQL.").
+		Default("true").BoolVar(&c.promQL)
 	config := addPrometheusFlags(cmd)
 	diff := addDiffFlags(cmd)
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
+		c.Env = env
 		err := checkPrometheusFlags(config)
 		if err != nil {
 			return err
 		}
-		var prometheus *signals.Prometheus
 		if config.URL != "" {
-			if prometheus, err = signals.NewPrometheus(*config); err != nil {
+			c.prometheus, err = signals.NewPrometheus(*config)
+			if err != nil {
 				return err
 			}
-			defer prometheus.Close()
+			defer c.prometheus.Close()
 		}
-		before, err := diff.load(ctx, env.Log)
+		c.before, err = diff.load(ctx, env.Log)
 		if err != nil {
 			return err
 		}
 		failed := 0
 		for _, file := range *files {
-			if !checkFile(ctx, env, file, prometheus, before) {
+			if !c.check(ctx, file) {
 				failed++
 			}
 		}
@@ -46,25 +60,47 @@ func addCheck(app *cli.App) {
 	})
 }
 
-func checkFile(ctx context.Context, env cli.Env, file string, prometheus *signals.Prometheus, before *baseline) (ok bool) {
+func (c *checker) check(ctx context.Context, file string) (ok bool) {
 	policies, err := policy.LoadFile(file)
+	if err == nil && c.prometheus == nil && c.promQL {
+		err = checkQueries(file, policies)
+	}
 	if err != nil {
-		fmt.Fprintln(env.Stderr, err)
+		fmt.Fprintln(c.Stderr, err)
 		return false
 	}
-	fmt.Fprintf(env.Stdout, "%s: valid, %s\n", file, count(len(policies), "policy", "policies"))
-	if before != nil {
-		before.printChanges(env.Stdout, policies)
+	fmt.Fprintf(c.Stdout, "%s: valid, %s\n", file, count(len(policies), "policy", "policies"))
+	if c.before != nil {
+		c.before.printChanges(c.Stdout, policies)
 	}
-	return prometheus == nil || printResults(env.Stdout, prometheus.Check(ctx, policies))
+	return c.prometheus == nil || printResults(c.Stdout, c.prometheus.Check(ctx, policies))
+}
+
+// checkQueries lists the queries that are not PromQL.
+func checkQueries(file string, policies []policy.Policy) error {
+	var faults []error
+	for i := range policies {
+		for _, s := range policies[i].Signals() {
+			if s.Query == "" {
+				continue // a built-in signal
+			}
+			if err := signals.CheckSyntax(s.Query); err != nil {
+				faults = append(faults, fmt.Errorf("%s: policy %s, signal %s: in the query at %s", file, policies[i].Name, s.Name, cli.Plain(err.Error())))
+			}
+		}
+	}
+	if len(faults) > 0 {
+		faults = append(faults, fmt.Errorf("%s: for a dialect such as MetricsQL, give --prometheus.url to let the server judge, or --no-promql", file))
+	}
+	return errors.Join(faults...)
 }
 
 func printResults(out io.Writer, results []signals.Result) (ok bool) {
 	ok = true
 	for _, r := range results {
 		detail := adaptive.Format(r.Signal, r.Reading.Value)
-		if r.Outcome != signals.OK {
-			ok, detail = false, strings.TrimPrefix(r.Reading.Missing, string(r.Outcome)+": ")
+		if r.Reading.Missing != "" {
+			ok, detail = false, strings.TrimPrefix(r.Reading.Missing, r.Outcome+": ")
 		}
 		fmt.Fprintf(out, "  %s, signal %s: %s: %s\n", r.Policy, r.Signal, r.Outcome, detail)
 	}
