@@ -27,6 +27,7 @@ linters:
           list-mode: strict
           allow: [
             bytes, cmp, encoding/json, errors, fmt, maps, math, net/netip, slices, strconv, strings, time, unicode,
+            github.com/flyball/flyball/internal/text,
             github.com/flyball/flyball/internal/strictyaml,
             github.com/flyball/flyball/limiter,
           ]
@@ -44,11 +45,21 @@ linters:
           list-mode: strict
           allow: [
             cmp, errors, fmt, maps, math, reflect, slices, strconv, strings, time,
+            github.com/flyball/flyball/internal/text,
             github.com/flyball/flyball/internal/reason,
             github.com/flyball/flyball/internal/wire,
             github.com/flyball/flyball/limiter,
             github.com/flyball/flyball/policy,
           ]
+        text:
+          files: ["${config-path}/internal/text/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        promql:
+          files: ["$all", "!${config-path}/signals/**", "!${config-path}/cmd/controller/**", "!${config-path}/bench/**", "!$test"]
+          deny:
+            - {pkg: github.com/prometheus/prometheus, desc: only the controller links the PromQL parser}
+            - {pkg: github.com/flyball/flyball/signals, desc: only the controller links the PromQL parser}
         # The others name the packages of this module that they may import.
         etcdstore:
           files: ["${config-path}/store/etcdstore/**", "!$test"]

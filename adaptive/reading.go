@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -47,20 +48,11 @@ func Values(readings map[string]Reading) map[string]float64 {
 
 // Format writes a signal's value in its own unit.
 func Format(signal string, value float64) string {
-	switch builtin, _ := policy.FindBuiltin(signal); {
-	case builtin.Unit == "s" && value < 1:
-		return number(value*1000) + "ms"
-	case builtin.Unit == "s":
-		return number(value) + "s"
-	case builtin.Unit == "%":
-		return number(value*100) + "%"
+	switch builtin, _ := policy.FindBuiltin(signal); builtin.Unit {
+	case "s":
+		return text.Latency(value)
+	case "%":
+		return text.Percent(value)
 	}
-	return number(value)
-}
-
-func number(x float64) string {
-	if math.Abs(x) >= 100 {
-		return fmt.Sprintf("%.0f", x)
-	}
-	return fmt.Sprintf("%.3g", x)
+	return text.Number(value)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -127,13 +128,7 @@ func (r *Rate) UnmarshalText(text []byte) (err error) {
 type Duration time.Duration
 
 // String is time.Duration's, without trailing zero units: 1h, not 1h0m0s.
-func (d Duration) String() string {
-	text := strings.Replace(time.Duration(d).String(), "m0s", "m", 1)
-	if strings.HasSuffix(text, "h0m") {
-		return strings.TrimSuffix(text, "0m")
-	}
-	return text
-}
+func (d Duration) String() string { return text.Duration(time.Duration(d)) }
 
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

@@ -1,5 +1,3 @@
-// Package chart draws time series as SVG, for HTML pages that need no script.
-// Colours are CSS classes, so one drawing suits a light page and a dark one; include CSS once a page.
 package chart
 
 import (
@@ -9,11 +7,7 @@ import (
 	"html/template"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/prometheus/common/model"
 )
 
 // CSS lays out charts and defines their colours.
@@ -34,9 +28,6 @@ const (
 	Purple Color = "purple"
 	Teal   Color = "teal"
 	Ink    Color = "ink" // the colour of text
-
-	grid  Color = "grid"
-	label Color = "label"
 )
 
 // Style is how a series is drawn.
@@ -75,7 +66,7 @@ type Chart struct {
 	Top float64
 	// Compact is smaller, with no room for the names of bands.
 	Compact bool
-	// FormatValue defaults to Number, and FormatTime to Elapsed.
+	// FormatValue defaults to text.Short, and FormatTime to text.Elapsed.
 	FormatValue, FormatTime func(float64) string
 }
 
@@ -94,7 +85,7 @@ type size struct {
 }
 
 // HTML is a figure with the title, a legend, and a drawing for wide screens and another for narrow ones.
-func (c *Chart) HTML() (template.HTML, error) {
+func (c *Chart) HTML() template.HTML {
 	var b strings.Builder
 	title := html.EscapeString(c.Title)
 	fmt.Fprintf(&b, `<figure class="chart"><figcaption><b>%s</b>`, title)
@@ -108,43 +99,9 @@ func (c *Chart) HTML() (template.HTML, error) {
 		sizes = []size{{"wide", 1000, 140}, {"narrow", 400, 130}}
 	}
 	for _, size := range sizes {
-		svg, err := c.SVG(size.width, size.height)
-		if err != nil {
-			return "", err
-		}
-		fmt.Fprintf(&b, `<div class="%s" role="img" aria-label="%s">%s</div>`, size.class, title, svg)
+		fmt.Fprintf(&b, `<div class="%s" role="img" aria-label="%s">%s</div>`, size.class, title, c.svg(size.width, size.height))
 	}
-	return template.HTML(b.String() + "</figure>"), nil
-}
-
-// Number writes three digits, with k, M or G.
-func Number(x float64) string {
-	suffix := ""
-	for _, next := range []string{"k", "M", "G"} {
-		if math.Abs(x) >= 999.5 {
-			x, suffix = x/1000, next
-		}
-	}
-	return strconv.FormatFloat(x, 'g', 3, 64) + suffix
-}
-
-// Seconds writes a latency.
-func Seconds(x float64) string {
-	if x > 0 && x < 0.9995 {
-		return Number(x*1000) + "ms"
-	}
-	if x >= 999.5 {
-		return fmt.Sprintf("%.0fs", x) // nobody reads ks
-	}
-	return Number(x) + "s"
-}
-
-// Percent writes a fraction.
-func Percent(x float64) string { return Number(x*100) + "%" }
-
-// Elapsed writes a length of time, such as 1h30m.
-func Elapsed(seconds float64) string {
-	return model.Duration(time.Duration(seconds * 1e9).Round(time.Millisecond)).String()
+	return template.HTML(b.String() + "</figure>")
 }
 
 // valueStep is a round step that reaches top in five steps or fewer.

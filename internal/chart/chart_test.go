@@ -17,13 +17,12 @@ func TestTextStaysTextAndColoursAreDefined(t *testing.T) {
 		Series: []chart.Series{{Name: hostile, Color: chart.Blue, Style: chart.Area, Values: []float64{1, 1800, 2}}},
 		Bands:  []chart.Band{{Name: hostile, Color: chart.Red, Spans: [][2]float64{{0, 60}}}},
 	}
-	figure, err := c.HTML()
-	page := string(figure)
-	if err != nil || strings.Contains(page, "<script") || strings.Contains(page, "rgb(") || strings.Contains(page, "style=") ||
+	page := string(c.HTML())
+	if strings.Contains(page, "<script") || strings.Contains(page, "rgb(") || strings.Contains(page, "style=") ||
 		!strings.Contains(page, ">2k<") || !strings.Contains(page, ">1m<") {
-		t.Fatalf("got %v, %s", err, page)
+		t.Fatalf("got %s", page)
 	}
-	for _, class := range regexp.MustCompile(`currentColor[^>]*class="([a-z]*)`).FindAllStringSubmatch(page, -1) {
+	for _, class := range regexp.MustCompile(`<(?:path|rect|circle|text) [^>]*class="([a-z]*)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(chart.CSS, ".chart ."+class[1]+" { color") {
 			t.Errorf("the colour %q is not defined", class[1])
 		}
@@ -33,17 +32,9 @@ func TestTextStaysTextAndColoursAreDefined(t *testing.T) {
 func TestValuesThatAreNotFiniteAreGaps(t *testing.T) {
 	for lines, values := range [][]float64{nil, {0, 0, 0, 0, 0}, {1, 2, math.NaN(), 1e308, -1, 7}} {
 		c := chart.Chart{Times: []float64{0, 1, 2, 3, 4}, Series: []chart.Series{{Color: chart.Red, Values: values}}}
-		svg, err := c.SVG(400, 100)
-		if err != nil || xml.Unmarshal([]byte(svg), new(struct{})) != nil || strings.Count(svg, `class="red"`) != lines {
-			t.Errorf("%v: want %d lines, got %v, %s", values, lines, err, svg)
-		}
-	}
-}
-
-func TestLatenciesAreInMillisecondsOrSeconds(t *testing.T) {
-	for seconds, want := range map[float64]string{0.25: "250ms", 76.71: "76.7s", 1661.2: "1661s"} {
-		if got := chart.Seconds(seconds); got != want {
-			t.Errorf("%v: got %q, want %q", seconds, got, want)
+		svg := string(c.Sparkline())
+		if xml.Unmarshal([]byte(svg), new(struct{})) != nil || strings.Count(svg, `class="red"`) != lines {
+			t.Errorf("%v: want %d lines, got %s", values, lines, svg)
 		}
 	}
 }

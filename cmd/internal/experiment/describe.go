@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -17,14 +17,14 @@ func (e *Experiment) Describe() (lines []string) {
 	if e.Trace != nil {
 		s := &e.Trace.Summary
 		lines = append(lines, fmt.Sprintf("Traffic: %s read as %s; %s requests in %s, mean %s/s, peak %s/s.", s.Format, s.Kind,
-			chart.Number(s.Requests), chart.Elapsed(math.Ceil(s.SpanSeconds)), chart.Number(s.MeanRate), chart.Number(s.PeakRate)))
+			text.Short(s.Requests), text.Elapsed(math.Ceil(s.SpanSeconds)), text.Short(s.MeanRate), text.Short(s.PeakRate)))
 	}
 	instances := "1 instance"
 	if n := e.Service.Instances; n > 1 {
 		instances = fmt.Sprint(n, " instances")
 	}
 	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
-		chart.Number(e.Capacity()), chart.Seconds(e.UnloadedMean().Seconds()),
+		text.Short(e.Capacity()), text.Latency(e.UnloadedMean().Seconds()),
 		policy.Duration(cmp.Or(e.Metrics.ScrapeInterval, sim.DefaultScrapeInterval))))
 	if q := e.Service.RunQueue; q != nil {
 		lines = append(lines, fmt.Sprintf("Requests queue for a core before the limiter. Reading one costs %v, and refusing it %v more.", q.Read, q.Refuse))
@@ -56,7 +56,7 @@ func describeEndpoint(e *sim.Endpoint, part *sim.Scenario) string {
 		limiter = "policy " + e.Policy.Name
 	}
 	return fmt.Sprintf("%s, %s, capacity %s/s alone, %s a request when idle.",
-		servers, limiter, chart.Number(part.Capacity()), chart.Seconds(part.UnloadedMean().Seconds()))
+		servers, limiter, text.Short(part.Capacity()), text.Latency(part.UnloadedMean().Seconds()))
 }
 
 func describeScoring(s *sim.Scenario) (sentences []string) {
@@ -67,7 +67,7 @@ func describeScoring(s *sim.Scenario) (sentences []string) {
 	}
 	if slow := s.Clients.Slow; slow.Upload+slow.Download > 0 {
 		sentences = append(sentences, fmt.Sprintf("%s of clients take %v of their own, which is not counted.",
-			chart.Percent(cmp.Or(slow.Share, 1)), policy.Duration(slow.Upload+slow.Download)))
+			text.Percent(cmp.Or(slow.Share, 1)), policy.Duration(slow.Upload+slow.Download)))
 	}
 	return sentences
 }

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
 )
@@ -43,9 +43,9 @@ func (e *Experiment) Model(given Service) error {
 	work := time.Duration(workers * float64(instances) / capacity * 1e9)
 	e.Service = sim.Service{Instances: instances, Workers: int(workers), Work: []sim.Work{{Mean: work, Spread: workSpread}}}
 	if work > latency+latency/100 {
-		e.Note("A capacity this low takes %s a request, with one worker in each instance.", chart.Seconds(work.Seconds()))
+		e.Note("A capacity this low takes %s a request, with one worker in each instance.", text.Latency(work.Seconds()))
 	} else if given.Latency == 0 {
-		e.Note("Assumed %s a request when idle: set --service.latency.", chart.Seconds(latency.Seconds()))
+		e.Note("Assumed %s a request when idle: set --service.latency.", text.Latency(latency.Seconds()))
 	}
 	if work < latency-latency/100 {
 		e.Service.Dependency.Latency = latency - work
@@ -79,7 +79,7 @@ func (e *Experiment) chooseCapacity(given Service) (float64, error) {
 	if capacity == 0 {
 		return 0, cli.Usagef("nothing says how much the service can take, such as a policy's rate or a trace: give --service.capacity, as in 500/s")
 	}
-	e.Note("Assumed a capacity of %s/s, %s: set --service.capacity.", chart.Number(capacity), source)
+	e.Note("Assumed a capacity of %s/s, %s: set --service.capacity.", text.Short(capacity), source)
 	return capacity, nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/signals"
 )
@@ -54,7 +55,7 @@ func addCheck(app *cli.App) {
 			}
 		}
 		if failed > 0 {
-			return fmt.Errorf("%d of %s failed the check", failed, count(len(*files), "file", "files"))
+			return fmt.Errorf("%d of %s failed the check", failed, text.Count(len(*files), "file", "files"))
 		}
 		return nil
 	})
@@ -69,7 +70,7 @@ func (c *checker) check(ctx context.Context, file string) (ok bool) {
 		fmt.Fprintln(c.Stderr, err)
 		return false
 	}
-	fmt.Fprintf(c.Stdout, "%s: valid, %s\n", file, count(len(policies), "policy", "policies"))
+	fmt.Fprintf(c.Stdout, "%s: valid, %s\n", file, text.Count(len(policies), "policy", "policies"))
 	if c.before != nil {
 		c.before.printChanges(c.Stdout, policies)
 	}
@@ -105,11 +106,4 @@ func printResults(out io.Writer, results []signals.Result) (ok bool) {
 		fmt.Fprintf(out, "  %s, signal %s: %s: %s\n", r.Policy, r.Signal, r.Outcome, detail)
 	}
 	return ok
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/reason"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -48,7 +49,7 @@ func printStatus(out io.Writer, status loop.Status, now time.Time) error {
 		fmt.Fprintf(w, "POLICY FILES DIFFER. Not in force is the file of: %s. Run `controller check --diff` on it.\n", list(ids))
 	}
 	if ids := loop.WithoutRedis(status.Agents); len(ids) > 0 {
-		fmt.Fprintf(w, "REDIS IS DOWN for %s, so each policy with scope redis is on its fallback there: %s\n", count(len(ids), "agent", "agents"), list(ids))
+		fmt.Fprintf(w, "REDIS IS DOWN for %s, so each policy with scope redis is on its fallback there: %s\n", text.Count(len(ids), "agent", "agents"), list(ids))
 	}
 	if o := status.ShadowAll; o != nil {
 		fmt.Fprintf(w, "KILL SWITCH, no policy refuses anything: %s\n", cli.Plain(describeOverride(*o, now)))
@@ -60,7 +61,7 @@ func printStatus(out io.Writer, status loop.Status, now time.Time) error {
 	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tGUARD\tREASON")
 	var notes []string
 	for _, p := range status.Policies {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", p.Name, limit(p), perSecond(p.Load.Offered), perSecond(p.Load.Admitted), p.Agents, guard(p), cli.Plain(reasonOf(p)))
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", p.Name, limit(p), text.PerSecond(p.Load.Offered), text.PerSecond(p.Load.Admitted), p.Agents, guard(p), cli.Plain(reasonOf(p)))
 		for _, note := range policyNotes(p, now) {
 			notes = append(notes, p.Name+": "+cli.Plain(note))
 		}
@@ -104,7 +105,7 @@ func guardNotes(g *loop.GuardStatus) (notes []string) {
 		return nil
 	}
 	for _, group := range g.Notable() {
-		notes = append(notes, fmt.Sprintf("Guard %s on %s (%s). %s", group.State, count(group.Agents, "agent", "agents"), group.Reason, group.Text))
+		notes = append(notes, fmt.Sprintf("Guard %s on %s (%s). %s", group.State, text.Count(group.Agents, "agent", "agents"), group.Reason, group.Text))
 	}
 	return append(notes, fmt.Sprintf("Guard's cap %s in flight on each agent; baseline %s.", g.DescribeCaps(), g.DescribeBaselines()))
 }
@@ -134,7 +135,7 @@ func policyNotes(p loop.PolicyStatus, now time.Time) (notes []string) {
 	notes = append(notes, guardNotes(p.Guard)...)
 	var keys []string
 	for _, k := range p.RefusedKeys {
-		keys = append(keys, fmt.Sprintf("%s (%s)", k.Key, perSecond(k.Rate)))
+		keys = append(keys, fmt.Sprintf("%s (%s)", k.Key, text.PerSecond(k.Rate)))
 	}
 	if len(keys) > 0 {
 		notes = append(notes, "Most refused: "+strings.Join(keys, ", "))
@@ -148,7 +149,7 @@ func applied(agents []loop.AgentStatus, what string) string {
 		return "No agent is connected to etcd."
 	}
 	behind, lost := loop.Behind(agents), loop.Lost(agents)
-	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind)-len(lost), count(len(agents), "agent", "agents"), what)
+	text := fmt.Sprintf("%d of %s applied %s.", len(agents)-len(behind)-len(lost), text.Count(len(agents), "agent", "agents"), what)
 	if len(behind) > 0 {
 		text += " Not yet: " + list(behind)
 	}
@@ -181,5 +182,3 @@ func describeOverride(o wire.Override, now time.Time) string {
 	}
 	return text + "."
 }
-
-func perSecond(rate float64) string { return adaptive.Format("", rate) + "/s" }

@@ -8,6 +8,7 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/text"
 )
 
 func (s span) chart(title string, series ...chart.Series) *chart.Chart {
@@ -53,7 +54,7 @@ func (h *history) signalChart(s span, signal loop.SignalStatus) *chart.Chart {
 // reading keeps large values short enough for an axis.
 func reading(signal string, value float64) string {
 	if value >= 10_000 {
-		return chart.Number(value)
+		return text.Short(value)
 	}
 	return adaptive.Format(signal, value)
 }

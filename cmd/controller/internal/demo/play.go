@@ -3,12 +3,12 @@ package demo
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/loadgen"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/text"
 )
 
 const (
@@ -90,8 +90,8 @@ func (d *demo) limits() (limit, caps, guards string) {
 	return limit, caps, guards
 }
 
-func rate(perSecond float64) string { return fmt.Sprintf("%.0f/s", perSecond) }
+func rate(perSecond float64) string { return text.PerSecond(math.Round(perSecond)) }
 
 func latency(d time.Duration) string {
-	return adaptive.Format(policy.SignalP99, d.Round(time.Millisecond).Seconds())
+	return text.Latency(d.Round(time.Millisecond).Seconds())
 }

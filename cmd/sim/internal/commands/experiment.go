@@ -12,9 +12,9 @@ import (
 
 	"github.com/flyball/flyball/cmd/internal/experiment"
 	"github.com/flyball/flyball/cmd/sim/internal/suite"
-	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/trace"
@@ -162,11 +162,11 @@ func (e *plan) chooseLoad() error {
 		return err
 	}
 	if e.ScoreFrom > 0 && e.ScoreFrom.Seconds() >= s.SpanSeconds {
-		return fmt.Errorf("the scenario is scored from %v, but the trace ends at %s", policy.Duration(e.ScoreFrom), chart.Elapsed(s.SpanSeconds))
+		return fmt.Errorf("the scenario is scored from %v, but the trace ends at %s", policy.Duration(e.ScoreFrom), text.Elapsed(s.SpanSeconds))
 	}
 	if s.Requests > maxRequests || s.SpanSeconds > 10*365*24*3600 {
 		return fmt.Errorf("%s requests over %s are too much to simulate: see --trace.from, --trace.to and --trace.speed",
-			chart.Number(s.Requests), chart.Elapsed(s.SpanSeconds))
+			text.Short(s.Requests), text.Elapsed(s.SpanSeconds))
 	}
 	e.Load, e.Arrivals = nil, e.Trace.Replay(e.Service.MeanWork())
 	if e.Name == "" {
@@ -176,7 +176,7 @@ func (e *plan) chooseLoad() error {
 		}
 	}
 	if s.PeakRate < e.Capacity()/2 {
-		e.Note("The trace peaks at %s of the capacity: to see an overload, raise --trace.scale.", chart.Percent(s.PeakRate/e.Capacity()))
+		e.Note("The trace peaks at %s of the capacity: to see an overload, raise --trace.scale.", text.Percent(s.PeakRate/e.Capacity()))
 	}
 	e.Notes = append(e.Notes, s.Notes...)
 	if s.BadRows > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/flyball/flyball/cmd/sim/internal/backtest"
 	"github.com/flyball/flyball/cmd/sim/internal/report"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -94,5 +95,5 @@ func percent(part, whole float64) string {
 	if whole == 0 {
 		return "-"
 	}
-	return fmt.Sprintf("%.2f%%", 100*part/whole)
+	return text.FixedPercent(part/whole, 2)
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/flyball/flyball/cmd/sim/internal/report"
 	"github.com/flyball/flyball/cmd/sim/internal/suite"
-	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -126,7 +126,7 @@ func (e *plan) run(ctx context.Context, seed uint64, stderr io.Writer) (*report.
 	}
 	if i := slices.IndexFunc(e.Changes, func(c sim.Change) bool { return c.At >= length }); i >= 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The load ends at %s, so the events from %s on test nothing.",
-			chart.Elapsed(length.Seconds()), chart.Elapsed(e.Changes[i].At.Seconds())))
+			text.Elapsed(length.Seconds()), text.Elapsed(e.Changes[i].At.Seconds())))
 	}
 	bar := newProgress(stderr, "simulating", length.Milliseconds()*int64(len(laws)))
 	defer bar.finish()

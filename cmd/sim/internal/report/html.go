@@ -9,6 +9,7 @@ import (
 
 	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/reason"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/sim"
 )
@@ -74,16 +75,16 @@ func (r *Report) compared() []*chart.Chart {
 		}
 		return c
 	}
-	goodput := overlay("Goodput, requests a second", chart.Number, 0, func(p *sim.Point) float64 { return p.Goodput })
+	goodput := overlay("Goodput, requests a second", text.Short, 0, func(p *sim.Point) float64 { return p.Goodput })
 	goodput.Series = append(first.load(), goodput.Series...)
 	goodput.Top = first.loadTop(false)
-	all := []*chart.Chart{goodput, overlay("p99 latency", chart.Seconds, o.P99.Seconds(), func(p *sim.Point) float64 { return orGap(p.P99) })}
+	all := []*chart.Chart{goodput, overlay("p99 latency", text.Latency, o.P99.Seconds(), func(p *sim.Point) float64 { return orGap(p.P99) })}
 	if o.CPU > 0 {
-		cpu := overlay("CPU", chart.Percent, o.CPU, func(p *sim.Point) float64 { return p.CPU })
+		cpu := overlay("CPU", text.Percent, o.CPU, func(p *sim.Point) float64 { return p.CPU })
 		cpu.Top, all = 1, append(all, cpu)
 	}
 	if o.Backlog > 0 {
-		all = append(all, overlay("Backlog, jobs", chart.Number, o.Backlog, func(p *sim.Point) float64 { return p.Backlog }))
+		all = append(all, overlay("Backlog, jobs", text.Short, o.Backlog, func(p *sim.Point) float64 { return p.Backlog }))
 	}
 	return markCutOff(all...)
 }

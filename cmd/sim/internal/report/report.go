@@ -4,14 +4,12 @@ package report
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/flyball/flyball/internal/chart"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/trace"
@@ -84,7 +82,7 @@ func (r *Report) Table() [][]string {
 		}
 	}
 	row("", func(run Run) string { return run.Name })
-	row("Offered", func(run Run) string { return count(float64(run.Offered)) })
+	row("Offered", func(run Run) string { return text.Whole(run.Offered) })
 	row("Admitted", func(run Run) string { return run.share(run.Admitted) })
 	row("Refused", func(run Run) string { return run.share(run.Refused) })
 	row("Would be refused", func(run Run) string { return run.shareIfAny(run.Shadowed) })
@@ -95,12 +93,12 @@ func (r *Report) Table() [][]string {
 		if run.LostGoodput == nil {
 			return ""
 		}
-		return fmt.Sprintf("%.1f%%", *run.LostGoodput*100)
+		return text.FixedPercent(*run.LostGoodput, 1)
 	})
 	row("p50", func(run Run) string { return run.latency(run.P50) })
 	row("p99", func(run Run) string { return run.latency(run.P99) })
 	if slices.ContainsFunc(r.Objectives, func(o sim.Objectives) bool { return o != sim.Objectives{} }) {
-		row("Over an objective", func(run Run) string { return chart.Elapsed(float64(run.ViolationSeconds)) })
+		row("Over an objective", func(run Run) string { return text.Elapsed(float64(run.ViolationSeconds)) })
 	}
 	return rows
 }
@@ -109,11 +107,11 @@ func (r Run) latency(seconds float64) string {
 	if !r.Answered() {
 		return "No answers"
 	}
-	return chart.Seconds(seconds)
+	return text.Latency(seconds)
 }
 
 func (r Run) share(n int64) string {
-	return fmt.Sprintf("%s (%.1f%%)", count(float64(n)), 100*r.Share(n))
+	return fmt.Sprintf("%s (%s)", text.Whole(n), text.FixedPercent(r.Share(n), 1))
 }
 
 func (r Run) shareIfAny(n int64) string {
@@ -121,15 +119,6 @@ func (r Run) shareIfAny(n int64) string {
 		return ""
 	}
 	return r.share(n)
-}
-
-// count writes a whole number with commas.
-func count(x float64) string {
-	text := strconv.FormatFloat(math.Round(x), 'f', 0, 64)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
 }
 
 // WriteText writes the report for a terminal.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/internal/chart"
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/sim/trace"
 )
 
@@ -21,17 +21,17 @@ func DescribeTrace(s *trace.Summary) [][]string {
 	}
 	at := func(t time.Time) string {
 		if s.Relative {
-			return chart.Elapsed(float64(t.UnixNano()) / 1e9)
+			return text.Elapsed(float64(t.UnixNano()) / 1e9)
 		}
 		return t.Format("2006-01-02 15:04:05 Z07:00")
 	}
 	add(true, "Trace", "%s", s.Name)
-	add(true, "Requests", "%s", count(s.Requests))
-	add(true, "Span", "%s, from %s to %s", chart.Elapsed(s.SpanSeconds), at(s.Start), at(s.End))
+	add(true, "Requests", "%s", text.Whole(s.Requests))
+	add(true, "Span", "%s, from %s to %s", text.Elapsed(s.SpanSeconds), at(s.Start), at(s.End))
 	add(true, "Mean", "%.6g/s", s.MeanRate)
 	add(true, "Peak", "%.6g/s at %s", s.PeakRate, at(s.PeakAt))
-	add(s.PeakMinute > 0, "Busiest minute", "%s", count(s.PeakMinute))
-	add(s.Cost > 0, "Total cost", "%s", count(s.Cost))
+	add(s.PeakMinute > 0, "Busiest minute", "%s", text.Whole(s.PeakMinute))
+	add(s.Cost > 0, "Total cost", "%s", text.Whole(s.Cost))
 	add(s.Scale != 1 || s.Speed != 1, "Scaled", "rate x%g, speed x%g", s.Scale, s.Speed)
 	add(true, "Read as", "%s, %s", s.Format, meaning(s))
 	var columns []string
@@ -40,11 +40,11 @@ func DescribeTrace(s *trace.Summary) [][]string {
 	}
 	add(true, "Columns", "%s", strings.Join(columns, " "))
 	add(true, "Times", "%s", s.Times)
-	add(true, "Rows", "%s used, %s out of order", count(float64(s.Rows)), count(float64(s.OutOfOrderRows)))
-	add(len(s.Where) > 0, "Only rows with", "%s (%s others)", strings.Join(s.Where, " and "), count(float64(s.FilteredRows)))
-	add(s.MissingSteps > 0, "Gaps", "%s steps have no row, and are replayed as idle", count(float64(s.MissingSteps)))
+	add(true, "Rows", "%s used, %s out of order", text.Whole(s.Rows), text.Whole(s.OutOfOrderRows))
+	add(len(s.Where) > 0, "Only rows with", "%s (%s others)", strings.Join(s.Where, " and "), text.Whole(s.FilteredRows))
+	add(s.MissingSteps > 0, "Gaps", "%s steps have no row, and are replayed as idle", text.Whole(s.MissingSteps))
 	add(s.CounterResets > 0, "Counter resets", "%d", s.CounterResets)
-	add(s.BadRows > 0, "Bad rows", "%s left out", count(float64(s.BadRows)))
+	add(s.BadRows > 0, "Bad rows", "%s left out", text.Whole(s.BadRows))
 	for _, bad := range s.Bad {
 		add(true, "", "%s", bad)
 	}
@@ -55,14 +55,14 @@ func DescribeTrace(s *trace.Summary) [][]string {
 }
 
 func meaning(s *trace.Summary) string {
-	step := chart.Elapsed(s.StepSeconds)
+	step := text.Elapsed(s.StepSeconds)
 	switch s.Kind {
 	case trace.Requests:
 		return "a row for each request"
 	case trace.Count:
 		return "a count for each " + step
 	case trace.Rate:
-		return fmt.Sprintf("a rate per %s, every %s", chart.Elapsed(s.RateUnitSeconds), step)
+		return fmt.Sprintf("a rate per %s, every %s", text.Elapsed(s.RateUnitSeconds), step)
 	}
 	return "a running total, about every " + step
 }

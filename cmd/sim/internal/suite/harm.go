@@ -6,6 +6,7 @@ import (
 	"io"
 	"text/tabwriter"
 
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -69,7 +70,7 @@ func (r *HarmReport) WriteTable(out io.Writer) error {
 	fmt.Fprintf(w, "Requests refused on %d healthy services, as means of %d seeds.\n\n", r.Services, r.Seeds)
 	fmt.Fprintln(w, "LAW\tMEAN\tWORST\tWORST SERVICE")
 	for _, law := range r.Laws {
-		fmt.Fprintf(w, "%s\t%.3f%%\t%.3f%%\t%s\n", law.Name, 100*law.MeanRefused, 100*law.WorstRefused, law.WorstService)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", law.Name, text.FixedPercent(law.MeanRefused, 3), text.FixedPercent(law.WorstRefused, 3), law.WorstService)
 	}
 	return w.Flush()
 }

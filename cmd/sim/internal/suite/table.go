@@ -7,6 +7,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
+	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -81,7 +82,7 @@ func (s *Score) cells() string {
 	if s == nil {
 		return "-\t-"
 	}
-	return fmt.Sprintf("%.2f%%\t%.1f", 100*s.LostGoodput, s.ViolationSeconds)
+	return fmt.Sprintf("%s\t%.1f", text.FixedPercent(s.LostGoodput, 2), s.ViolationSeconds)
 }
 
 // WriteTimeline writes a row for each point of a run.
