@@ -12,7 +12,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist test fuzz lint bench arena chaos soak programs clean
+.PHONY: build dist quick test fuzz lint bench arena chaos soak programs clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -22,6 +22,10 @@ build:
 ## dist: put release archives in dist/; VERSION=v1.2.3 and PLATFORMS="linux/arm64 ..." replace the defaults
 dist:
 	@scripts/dist.sh
+
+## quick: run the tests that need no server and little time
+quick:
+	@go test -short $(PACKAGES)
 
 ## test: run everything, against real servers that it fetches if need be and starts itself
 test: programs $(EDGE)

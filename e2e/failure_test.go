@@ -10,7 +10,6 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/e2e/internal/rig"
-	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
@@ -27,7 +26,7 @@ const (
 )
 
 // startThrottled gives a site where an earlier controller had cut the limit, and an agent that has the whole of it.
-func startThrottled(t *testing.T) (*site, *runningController, *loadgen.Instance) {
+func startThrottled(t *testing.T) (*site, *runningController, *rig.Instance) {
 	t.Helper()
 	s := newSite(t, adaptivePolicy)
 	policies, err := policy.LoadFile(s.file)
@@ -55,7 +54,7 @@ func (s *site) awaitPublished(text string) {
 	})
 }
 
-func wantHeld(t *testing.T, instance *loadgen.Instance, rate float64) {
+func wantHeld(t *testing.T, instance *rig.Instance, rate float64) {
 	t.Helper()
 	for end := time.Now().Add(severalTicks); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
 		if got := enforced(instance); got != rate {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/e2e/internal/rig"
 	"github.com/flyball/flyball/internal/loadgen"
 )
 
@@ -21,7 +22,7 @@ func TestSkewedFleetAdmitsItsRateAsAgentsJoinAndLeave(t *testing.T) {
 
 	// An instance has as many turns in the rotation as its weight.
 	var turns []string
-	join := func(weight int) *loadgen.Instance {
+	join := func(weight int) *rig.Instance {
 		instance := s.startInstance(nil)
 		turns = append(turns, slices.Repeat([]string{instance.Addr}, weight)...)
 		return instance
@@ -37,7 +38,7 @@ func TestSkewedFleetAdmitsItsRateAsAgentsJoinAndLeave(t *testing.T) {
 		}
 	}
 
-	var first []*loadgen.Instance
+	var first []*rig.Instance
 	for _, weight := range []int{10, 10, 10, 10, 10, 1, 1, 1, 1, 1} {
 		first = append(first, join(weight))
 	}

@@ -59,12 +59,12 @@ func (s *site) agentConfig() agent.Config {
 }
 
 // startInstance starts a service that answers at once, unless work is given.
-func (s *site) startInstance(work http.HandlerFunc) *loadgen.Instance {
+func (s *site) startInstance(work http.HandlerFunc) *rig.Instance {
 	s.t.Helper()
 	if work == nil {
 		work = func(http.ResponseWriter, *http.Request) {}
 	}
-	instance, err := loadgen.StartInstance(context.Background(), s.agentConfig(), work)
+	instance, err := rig.StartInstance(context.Background(), s.agentConfig(), work)
 	testkit.Must(s.t, err)
 	s.t.Cleanup(instance.Close)
 	return instance
@@ -136,9 +136,9 @@ func (c *runningController) awaitReading() {
 	c.await("a reading", func(p rig.PolicyStatus) bool { return len(p.Signals) > 0 && p.Signals[0].Reading != nil })
 }
 
-func enforced(i *loadgen.Instance) float64 { return i.Agent.Limiter(loadgen.Policy).Params().Rule.Rate }
+func enforced(i *rig.Instance) float64 { return i.Agent.Limiter(loadgen.Policy).Params().Rule.Rate }
 
-func awaitEnforced(t *testing.T, i *loadgen.Instance, rate float64) {
+func awaitEnforced(t *testing.T, i *rig.Instance, rate float64) {
 	t.Helper()
 	testserver.Eventually(t, "the agent to enforce the expected rate", func() bool { return enforced(i) == rate })
 }

@@ -31,14 +31,14 @@ policies:
 	t.Cleanup(exporter.Close)
 
 	url := testserver.StartRedis(t).URL
-	var fleet []*loadgen.Instance
+	var fleet []*rig.Instance
 	for range 2 {
 		client, err := redislimit.New(t.Context(), redislimit.Config{URL: url, Timeout: 10 * time.Second})
 		testkit.Must(t, err)
 		t.Cleanup(func() { client.Close() })
 		config := s.agentConfig()
 		config.Redis = client
-		instance, err := loadgen.StartInstance(context.Background(), config, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+		instance, err := rig.StartInstance(context.Background(), config, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		testkit.Must(t, err)
 		t.Cleanup(instance.Close)
 		fleet = append(fleet, instance)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"math"
+	"net/http"
 	"testing"
 	"time"
 
@@ -17,10 +18,9 @@ const recoveryTime = 2 * time.Second
 func TestSurgeAndLostCapacityKeepGoodputAndLatency(t *testing.T) {
 	scenario := loadgen.Rescue()
 	s := newSite(t, scenario.PolicyFile())
-	fleet, err := loadgen.StartFleet(t.Context(), scenario, s.agentConfig())
+	fleet, err := loadgen.StartFleet(scenario, func(work http.Handler) (string, error) { return s.startInstance(work.ServeHTTP).Addr, nil })
 	testkit.Must(t, err)
-	t.Cleanup(fleet.Close)
-	c, _ := s.startLoop(fleet.Addrs()...)
+	c, _ := s.startLoop(fleet.Addrs...)
 	load := loadgen.NewLoad(1)
 	t.Cleanup(load.Close)
 

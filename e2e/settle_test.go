@@ -18,7 +18,6 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/e2e/internal/rig"
-	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -88,7 +87,7 @@ policies:
 // busyService is a process of its own, so that its CPU is the service's alone. Its argument is
 // etcd's address, and it prints its own.
 func busyService() {
-	instance, err := loadgen.StartInstance(context.Background(), agent.Config{Etcd: os.Args[1:]},
+	instance, err := rig.StartInstance(context.Background(), agent.Config{Etcd: os.Args[1:]},
 		http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			for began := time.Now(); time.Since(began) < 2*time.Millisecond; {
 				continue

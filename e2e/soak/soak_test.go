@@ -16,7 +16,6 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/e2e/internal/rig"
-	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -50,7 +49,7 @@ policies:
 }
 
 type service struct {
-	*loadgen.Instance
+	*rig.Instance
 	redis *redislimit.Client
 }
 
@@ -58,7 +57,7 @@ func startService(t *testing.T, etcd, redisURL string) *service {
 	quiet := slog.New(slog.DiscardHandler)
 	redis, err := redislimit.New(t.Context(), redislimit.Config{URL: redisURL, Logger: quiet})
 	testkit.Must(t, err)
-	instance, err := loadgen.StartInstance(t.Context(), agent.Config{Etcd: []string{etcd}, Redis: redis, Logger: quiet}, http.NotFoundHandler())
+	instance, err := rig.StartInstance(t.Context(), agent.Config{Etcd: []string{etcd}, Redis: redis, Logger: quiet}, http.NotFoundHandler())
 	testkit.Must(t, err)
 	return &service{instance, redis}
 }

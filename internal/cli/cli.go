@@ -95,7 +95,8 @@ func (a *App) Run(ctx context.Context, args []string, stdout, rawStderr io.Write
 		a.log.Writer = stderr
 		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, RawStderr: rawStderr, Log: promslog.New(&a.log)})
 	}
-	if err = cmp.Or(err, out.failure()); err == nil {
+	err = cmp.Or(err, out.failure())
+	if err == nil {
 		return 0
 	}
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
@@ -156,7 +157,8 @@ type list []string
 
 func (l *list) Set(text string) error {
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			return fmt.Errorf("empty item in the list %q", text)
 		}
 		*l = append(*l, item)

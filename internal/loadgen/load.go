@@ -1,5 +1,3 @@
-// Package loadgen is a small service with a known capacity and an open-loop load to put on it.
-// The demo and the end-to-end tests share it.
 package loadgen
 
 import (

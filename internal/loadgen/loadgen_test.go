@@ -9,8 +9,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/flyball/flyball/policy"
 )
 
 func TestPoolServesAtItsCapacity(t *testing.T) {
@@ -58,13 +56,5 @@ func TestSummaryCountsOnlyTimelyAnswersAsGoodput(t *testing.T) {
 	want := Summary{Offered: 4, Admitted: 2, Refused: 1, Goodput: 1, P99: 5 * time.Second}
 	if got := load.Between(from, from.Add(time.Second), time.Second); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
-	}
-}
-
-func TestScenarioPolicyIsValid(t *testing.T) {
-	s := Rescue()
-	policies, err := policy.Parse("rescue", []byte(s.PolicyFile()))
-	if err != nil || policies[0].Target() != s.Target {
-		t.Errorf("got %+v, %v", policies, err)
 	}
 }

@@ -30,7 +30,8 @@ func NewPool(workers int, serviceTime time.Duration) *Pool {
 func (p *Pool) SetWorkers(n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.wanted = min(n, cap(p.idle)); p.have < p.wanted; p.have++ {
+	p.wanted = min(n, cap(p.idle))
+	for ; p.have < p.wanted; p.have++ {
 		p.idle <- time.Now()
 	}
 }

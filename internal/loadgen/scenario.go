@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Policy is the name of the policy that each Instance enforces.
+// Policy is the name of the policy that each instance enforces.
 const Policy = "checkout"
 
 // Scenario is a fleet, its policy and what happens to it.

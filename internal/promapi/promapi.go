@@ -60,7 +60,8 @@ func (c *client) send(ctx context.Context, r *http.Request) (*http.Response, []b
 		return response, body, err
 	}
 	if r.GetBody != nil {
-		if r.Body, err = r.GetBody(); err != nil {
+		r.Body, err = r.GetBody()
+		if err != nil {
 			return nil, nil, err
 		}
 	}

@@ -73,7 +73,8 @@ func MustBeLinear(t *testing.T, usual int, prepare func(n int) func() error) {
 	var allocated [2]uint64
 	for i, n := range []int{usual, 10 * usual} {
 		var err error
-		if allocated[i], err = measure(t, prepare(n)); err != nil {
+		allocated[i], err = measure(t, prepare(n))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -18,6 +18,15 @@ func Must(t testing.TB, err error) {
 	}
 }
 
+// Slow marks a test that takes more than about a second, which -short, and so `make quick`, leaves out.
+// Package testserver already does that for a test that needs a server.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow")
+	}
+}
+
 // File returns the path of a temporary file that holds text.
 func File(t testing.TB, text string) string {
 	t.Helper()

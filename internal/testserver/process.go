@@ -1,5 +1,6 @@
 // Package testserver runs real servers for tests and benchmarks, as child processes on free
-// loopback ports. Each is stopped when its test ends, or when the test binary dies.
+// loopback ports. Each is stopped when its test ends, or when the test binary dies. Under -short,
+// a test that asks for one is skipped.
 //
 // To add a server, write a file like prometheus.go and a line in scripts/programs.txt.
 package testserver
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
 )
 
@@ -32,9 +34,10 @@ type TB interface {
 }
 
 // Find returns the path of a program, from PATH or else from the repository's .tools/bin.
-// Without it the test is skipped, or fails if CI is set.
+// Without it the test is skipped, or fails if CI is set. Under -short it is always skipped.
 func Find(t TB, program string) string {
 	t.Helper()
+	skipIfShort(t, program)
 	if path, err := exec.LookPath(program); err == nil {
 		return path
 	}
@@ -50,6 +53,14 @@ func Find(t TB, program string) string {
 	}
 	t.Skipf("%s is not installed: run `make test`, which installs it", program)
 	return ""
+}
+
+// skipIfShort keeps every test that needs a server out of `make quick`, with no line in the test.
+func skipIfShort(t TB, program string) {
+	t.Helper()
+	if testing.Testing() && testing.Short() { // Short panics outside a test, as in the benchmark program
+		t.Skipf("needs %s", program)
+	}
 }
 
 // FreeAddr returns a loopback host:port that nothing listens on.

@@ -74,7 +74,8 @@ func StartRedisCluster(t TB) (nodes []*Redis, url string) {
 		node := StartRedis(t, "cluster-enabled yes", "cluster-port "+bus)
 		node.Do("cluster", "addslotsrange", i*slots/primaries, (i+1)*slots/primaries-1)
 		node.Do("cluster", "set-config-epoch", i+1)
-		if nodes, firstBus = append(nodes, node), cmp.Or(firstBus, bus); i > 0 {
+		nodes, firstBus = append(nodes, node), cmp.Or(firstBus, bus)
+		if i > 0 {
 			node.Do("cluster", "meet", "127.0.0.1", Port(nodes[0].Addr), firstBus)
 		}
 	}

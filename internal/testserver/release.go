@@ -57,6 +57,7 @@ func Program(t TB, name string) string {
 // goTool returns the path of one of go.mod's tools in Go's cache, and builds it if it is not there.
 func goTool(t TB, name string) string {
 	t.Helper()
+	skipIfShort(t, name)
 	var complaints strings.Builder
 	command := exec.Command("go", "tool", "-n", name)
 	command.Stderr = &complaints

@@ -64,7 +64,8 @@ func (s *Sketch) Add(key string) {
 	if c.mask == "" && c.own >= fewest {
 		c.mask = wire.MaskKey(key)
 	}
-	if s.samples++; s.samples%stage == 0 {
+	s.samples++
+	if s.samples%stage == 0 {
 		s.skip.Store(min(maxSkip, s.skip.Load()<<1|1))
 	}
 }
@@ -98,7 +99,8 @@ func (s *Sketch) Turn() (changed bool) {
 	for len(top) > 0 && top[len(top)-1].own < fewest*weight {
 		top = top[:len(top)-1]
 	}
-	if s.quiet++; len(top) > 0 {
+	s.quiet++
+	if len(top) > 0 {
 		s.quiet = 0
 		changed = len(s.listed) == 0 || s.outdated(counts, top, weight)
 	} else {

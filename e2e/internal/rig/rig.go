@@ -1,4 +1,5 @@
-// Package rig is what the live tests share: controllers as real processes, and ways to look at them.
+// Package rig is what the live tests share: controllers as real processes, instances of a
+// service, and ways to look at them.
 package rig
 
 import (

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/internal/etcdflags"
 	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/internal/cli/etcdflags"
 	"github.com/flyball/flyball/internal/cli/webserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"

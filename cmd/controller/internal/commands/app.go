@@ -10,8 +10,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"github.com/flyball/flyball/cmd/internal/etcdflags"
 	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/internal/cli/etcdflags"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 

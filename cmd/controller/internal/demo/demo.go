@@ -1,4 +1,3 @@
-// Package demo runs the whole loop in one process: etcd, the controller, a small fleet and its load.
 package demo
 
 import (
@@ -6,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -13,9 +13,11 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/cmd/controller/internal/console"
 	"github.com/flyball/flyball/cmd/controller/internal/embedetcd"
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
@@ -48,7 +50,7 @@ type demo struct {
 	web        *webserver.Server
 	etcd       string
 	fleet      *loadgen.Fleet
-	source     string // of signals, in words
+	source     string // where the signals come from, in words
 	controller *loop.Controller
 	closers    []func()
 }
@@ -75,11 +77,13 @@ func Run(ctx context.Context, config Config) error {
 }
 
 func (d *demo) start(ctx context.Context) (err error) {
-	if d.web, err = webserver.Listen(d.Web, d.Log); err != nil {
+	d.web, err = webserver.Listen(d.Web, d.Log)
+	if err != nil {
 		return err
 	}
 	d.onClose(d.web.Close)
-	if d.dir, err = os.MkdirTemp("", "flyball-demo-"); err != nil {
+	d.dir, err = os.MkdirTemp("", "flyball-demo-")
+	if err != nil {
 		return err
 	}
 	d.onClose(func() { _ = os.RemoveAll(d.dir) })
@@ -92,11 +96,27 @@ func (d *demo) start(ctx context.Context) (err error) {
 	}
 	d.onClose(etcd.Close)
 	d.etcd = etcd.Endpoint()
-	if d.fleet, err = loadgen.StartFleet(ctx, d.Scenario, agent.Config{Etcd: []string{d.etcd}, Logger: d.Log}); err != nil {
+	d.fleet, err = loadgen.StartFleet(d.Scenario, func(work http.Handler) (string, error) { return d.startInstance(ctx, work) })
+	if err != nil {
 		return err
 	}
-	d.onClose(d.fleet.Close)
 	return d.startController(ctx)
+}
+
+// startInstance serves work behind an agent of its own, as a user's service would.
+func (d *demo) startInstance(ctx context.Context, work http.Handler) (addr string, err error) {
+	registry := prometheus.NewRegistry()
+	a, err := agent.New(ctx, agent.Config{Etcd: []string{d.etcd}, Registerer: registry, Logger: d.Log})
+	if err != nil {
+		return "", err
+	}
+	d.onClose(func() { _ = a.Close() })
+	server, err := loadgen.Serve(httplimit.Handler(a.Limiter(loadgen.Policy), work), registry)
+	if err != nil {
+		return "", err
+	}
+	d.onClose(server.Close)
+	return server.Addr, nil
 }
 
 func (d *demo) startController(ctx context.Context) error {
@@ -126,7 +146,7 @@ func (d *demo) startController(ctx context.Context) error {
 func (d *demo) startSignals(ctx context.Context) (loop.Reader, error) {
 	why := "there is no prometheus on PATH"
 	if program, err := exec.LookPath("prometheus"); err == nil {
-		server, err := startPrometheus(ctx, program, d.dir, d.fleet.Addrs())
+		server, err := startPrometheus(ctx, program, d.dir, d.fleet.Addrs)
 		if err == nil {
 			d.onClose(server.stop)
 			d.source = "Prometheus at " + server.url + " (its first scrape takes a few seconds)"
@@ -139,7 +159,7 @@ func (d *demo) startSignals(ctx context.Context) (loop.Reader, error) {
 		why = fmt.Sprintf("%s did not start: %v", program, err)
 	}
 	d.source = "scraped by the controller, as " + why
-	reader, err := signals.NewScraper(signals.ScraperConfig{Targets: d.fleet.Addrs()})
+	reader, err := signals.NewScraper(signals.ScraperConfig{Targets: d.fleet.Addrs})
 	if err == nil {
 		d.onClose(reader.Close)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/internal/cli/webserver"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/policy"
 )
 
 func TestRoundLeavesNothingBehind(t *testing.T) {
@@ -46,5 +47,13 @@ func TestRoundLeavesNothingBehind(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestScenarioPolicyIsValid(t *testing.T) {
+	s := loadgen.Rescue()
+	policies, err := policy.Parse("rescue", []byte(s.PolicyFile()))
+	if err != nil || policies[0].Target() != s.Target {
+		t.Errorf("got %+v, %v", policies, err)
 	}
 }

@@ -20,14 +20,14 @@ const prometheusConfig = `scrape_configs:
       - targets: ["%s"]
 `
 
-// prometheus is a child process.
-type prometheus struct {
+// childPrometheus is a Prometheus that the demo has started.
+type childPrometheus struct {
 	url    string
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-func startPrometheus(ctx context.Context, program, dir string, targets []string) (*prometheus, error) {
+func startPrometheus(ctx context.Context, program, dir string, targets []string) (*childPrometheus, error) {
 	config := filepath.Join(dir, "prometheus.yml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, prometheusConfig, strings.Join(targets, `", "`)), 0o600); err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func startPrometheus(ctx context.Context, program, dir string, targets []string)
 	}
 	addr := free.Addr().String()
 	_ = free.Close()
-	p := &prometheus{url: "http://" + addr, exited: make(chan struct{})}
+	p := &childPrometheus{url: "http://" + addr, exited: make(chan struct{})}
 	p.cmd = exec.Command(program, "--config.file", config, "--storage.tsdb.path", filepath.Join(dir, "prometheus"), "--web.listen-address", addr)
 	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
@@ -55,7 +55,7 @@ func startPrometheus(ctx context.Context, program, dir string, targets []string)
 	return p, nil
 }
 
-func (p *prometheus) awaitReady(ctx context.Context) error {
+func (p *childPrometheus) awaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url+"/-/ready", nil)
@@ -65,7 +65,8 @@ func (p *prometheus) awaitReady(ctx context.Context) error {
 	request.Close = true
 	for {
 		if response, err := http.DefaultClient.Do(request); err == nil {
-			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				return nil
 			}
 		}
@@ -80,7 +81,7 @@ func (p *prometheus) awaitReady(ctx context.Context) error {
 }
 
 // stop need not be gentle, as the data is about to be deleted.
-func (p *prometheus) stop() {
+func (p *childPrometheus) stop() {
 	_ = p.cmd.Process.Kill()
 	<-p.exited
 }

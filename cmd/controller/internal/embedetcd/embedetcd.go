@@ -48,7 +48,8 @@ func Start(ctx context.Context, c Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{lock: lock, level: zap.NewAtomicLevelAt(zapcore.FatalLevel)}
-	if s.etcd, err = embed.StartEtcd(s.config(c)); err != nil {
+	s.etcd, err = embed.StartEtcd(s.config(c))
+	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	select {
