@@ -58,7 +58,7 @@ linters:
           files: ["${config-path}/{limiter,policy,adaptive,internal/{ledger,planning,rate,reason,text,verdict,wire}}/**", "!$test"]
           list-mode: strict
           allow: [
-            bytes, cmp, container, crypto/sha256, encoding/json, errors, fmt, hash/maphash, iter, maps, math, net/netip, reflect,
+            bytes, cmp, container, crypto/sha256, encoding/binary, encoding/json, errors, fmt, hash/maphash, iter, maps, math, net/netip, reflect,
             slices, strconv, strings, sync, time, unicode, github.com/flyball/flyball/,
           ]
         servers:

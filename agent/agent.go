@@ -83,7 +83,7 @@ func (a *Agent) start(ctx context.Context, cfg *Config) (err error) {
 	}
 	a.update(func(s *sources) { s.code = slices.Clone(cfg.Policies) })
 	if cfg.File != "" {
-		a.fileWatcher, err = watch.File(cfg.File, a.log, func(snapshot *watch.Snapshot) {
+		a.fileWatcher, err = watch.File(cfg.File, a.log, func(snapshot *wire.Snapshot) {
 			a.update(func(s *sources) { s.file = snapshot.Settings })
 		})
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/watch"
 )
 
 // settings are by policy name. Neither the map nor a Setting in it is ever changed.
@@ -20,8 +19,8 @@ type sources struct {
 	code     []policy.Policy
 	fromCode settings // as their schedules last stood
 	file     settings
-	saved    view            // from the state file, until etcd can replace it
-	etcd     *watch.Snapshot // nil until etcd answers
+	saved    view           // from the state file, until etcd can replace it
+	etcd     *wire.Snapshot // nil until etcd answers
 	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
 	orphanedAt time.Time
 	skew       time.Duration // of the wall clock, when it last stepped

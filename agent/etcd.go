@@ -35,7 +35,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 
 	answered := make(signal, 1)
 	a.registration = store.Register(agentID(), a.reported)
-	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *watch.Snapshot) {
+	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *wire.Snapshot) {
 		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
 		a.acknowledge(snapshot)
 		a.saveDue.raise()
@@ -60,7 +60,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 	return nil
 }
 
-func (s *sources) follow(snapshot *watch.Snapshot, now time.Time) {
+func (s *sources) follow(snapshot *wire.Snapshot, now time.Time) {
 	s.etcd = snapshot
 	if snapshot.Complete {
 		// A saved setting is the last good one of a policy whose value in etcd is bad.

@@ -13,7 +13,6 @@ import (
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
-	"github.com/flyball/flyball/watch"
 )
 
 // cluster is a real etcd, and the test standing in for its controller.
@@ -222,7 +221,7 @@ func TestNoControllerHoldsThenEasesToThePolicysRate(t *testing.T) {
 		cut.SetRate(10)
 		pin := &wire.Override{Pin: policy.Rate{Count: 3, Period: time.Second}, Expires: time.Now().Add(25 * time.Second)}
 		a.update(func(s *sources) {
-			s.follow(&watch.Snapshot{Settings: settings{"p": &cut}, Overrides: map[string]*wire.Override{"p": pin}}, time.Now())
+			s.follow(&wire.Snapshot{Settings: settings{"p": &cut}, Overrides: map[string]*wire.Override{"p": pin}}, time.Now())
 		})
 		after := func(d time.Duration) { time.Sleep(d); synctest.Wait() }
 		after(25*time.Second - 1)
@@ -302,23 +301,6 @@ func TestLoadAfterALongSleepIsMeasuredAtOnce(t *testing.T) {
 	})
 }
 
-func FuzzDecodeState(f *testing.F) {
-	f.Add([]byte(`{"version":1,"settings":[{"version":1,"policy":{"name":"p","rate":"7/s"},"rate":7,"burst":7}],` +
-		`"overrides":{"p":{"version":1,"shadow":true,"expires":"2030-01-01T00:00:00Z"}}}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		v, err := decodeState(data)
-		if err != nil {
-			return
-		}
-		if data, err = encodeState(v); err != nil {
-			t.Fatal(err)
-		}
-		if again, err := decodeState(data); err != nil || len(again.settings) != len(v.settings) || len(again.overrides) != len(v.overrides) {
-			t.Fatalf("%s does not read back: %v", data, err)
-		}
-	})
-}
-
 func TestBadValueInEtcdAtTheStartLeavesTheSavedSetting(t *testing.T) {
 	c := startCluster(t, "name: p, rate: 7/s")
 	cfg := c.config()
@@ -338,7 +320,7 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 	l := start(t, cfg).Limiter("p")
 	awaitReport := func() (revision int64) {
 		testserver.Eventually(t, "a report", func() bool {
-			if agents, _ := c.store.Agents(t.Context()); len(agents) == 1 {
+			if agents, _, _ := c.store.ReadFleet(t.Context()); len(agents) == 1 {
 				revision = agents[0].Revision
 			}
 			return revision > 0
@@ -357,7 +339,7 @@ func TestAnAgentThatEtcdForgotKeepsItsShareAndReportsAgain(t *testing.T) {
 	// This census is of the one agent that was not cut off.
 	proxy.Cut()
 	testserver.Eventually(t, "the lease to lapse", func() bool {
-		agents, err := c.store.Agents(t.Context())
+		agents, _, err := c.store.ReadFleet(t.Context())
 		return err == nil && len(agents) == 0
 	})
 	publish("200/s", wire.Census{Agents: 1, Revision: first + 1})

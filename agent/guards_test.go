@@ -186,7 +186,7 @@ func TestGuardFollowsItsPolicyWhileIdle(t *testing.T) {
 	a := start(t, c.config())
 	await := func(state string) {
 		testserver.Eventually(t, "the state "+state, func() bool {
-			agents, _ := c.store.Agents(t.Context())
+			agents, _, _ := c.store.ReadFleet(t.Context())
 			return len(agents) == 1 && agents[0].Guards.ByPolicy["p"].State == state
 		})
 	}

@@ -5,12 +5,11 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/watch"
 )
 
 // acknowledge tells operators that a snapshot is in force, if it changed a policy or an override.
 // Were it to answer every new limit, each would cost etcd a write from every agent.
-func (a *Agent) acknowledge(snapshot *watch.Snapshot) {
+func (a *Agent) acknowledge(snapshot *wire.Snapshot) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if r := &a.receipt; r.Revision == 0 || r.Digest != snapshot.Digest || snapshot.Revision < r.Revision {

@@ -2,9 +2,7 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,23 +10,10 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/policy"
 )
 
-const (
-	// saveEvery spares the disk: an adaptive setting can change on every tick.
-	saveEvery     = 5 * time.Second
-	maxStateBytes = 64 << 20
-)
-
-var errStateTooLarge = fmt.Errorf("the state is larger than %d MiB", maxStateBytes>>20)
-
-// state is the state file. Its records are as etcd stores them.
-type state struct {
-	Version   int                        `json:"version"`
-	Settings  []json.RawMessage          `json:"settings"`
-	Overrides map[string]json.RawMessage `json:"overrides"`
-}
+// saveEvery spares the disk: an adaptive setting can change on every tick.
+const saveEvery = 5 * time.Second
 
 // restore loads the state file. A bad one must not stop a service from starting.
 func (a *Agent) restore(path string) {
@@ -50,11 +35,12 @@ func readState(path string) (view, error) {
 		return view{}, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxStateBytes+1))
+	data, err := io.ReadAll(io.LimitReader(f, wire.MaxStateBytes+1))
 	if err != nil {
 		return view{}, err
 	}
-	return decodeState(data)
+	state, err := wire.Decode[wire.State](data)
+	return view{state.Settings, state.Overrides}, err
 }
 
 func (a *Agent) saveLoop(ctx context.Context, path string) {
@@ -63,7 +49,7 @@ func (a *Agent) saveLoop(ctx context.Context, path string) {
 		a.mu.Lock()
 		v := a.sources.published()
 		a.mu.Unlock()
-		data, err := encodeState(v)
+		data, err := wire.Encode(wire.State{Settings: v.settings, Overrides: v.overrides})
 		if err == nil {
 			err = replaceFile(path, data)
 			if err != nil {
@@ -92,58 +78,6 @@ func (a *Agent) saveLoop(ctx context.Context, path string) {
 	if len(a.saveDue) > 0 {
 		save()
 	}
-}
-
-func encodeState(v view) ([]byte, error) {
-	s := state{Version: policy.Version, Overrides: map[string]json.RawMessage{}}
-	for _, setting := range v.settings {
-		record, err := wire.Encode(setting)
-		if err != nil {
-			return nil, err
-		}
-		s.Settings = append(s.Settings, record)
-	}
-	for name, override := range v.overrides {
-		record, err := wire.Encode(override)
-		if err != nil {
-			return nil, err
-		}
-		s.Overrides[name] = record
-	}
-	data, err := json.Marshal(s)
-	if len(data) > maxStateBytes {
-		return nil, errStateTooLarge
-	}
-	return data, err
-}
-
-func decodeState(data []byte) (view, error) {
-	if len(data) > maxStateBytes {
-		return view{}, errStateTooLarge
-	}
-	var s state
-	if err := json.Unmarshal(data, &s); err != nil {
-		return view{}, err
-	}
-	if s.Version != policy.Version {
-		return view{}, fmt.Errorf("it has version %d, and this release reads version %d", s.Version, policy.Version)
-	}
-	v := view{settings{}, map[string]*wire.Override{}}
-	for i, record := range s.Settings {
-		setting, err := wire.Decode[wire.Setting](record)
-		if err != nil {
-			return view{}, fmt.Errorf("settings[%d]: %w", i, err)
-		}
-		v.settings[setting.Policy.Name] = &setting
-	}
-	for name, record := range s.Overrides {
-		override, err := wire.Decode[wire.Override](record)
-		if err != nil {
-			return view{}, fmt.Errorf("overrides[%q]: %w", name, err)
-		}
-		v.overrides[name] = &override
-	}
-	return v, nil
 }
 
 // replaceFile leaves the old contents or the new, whenever the machine stops. Only the owner can

@@ -12,9 +12,10 @@ import (
 	"github.com/flyball/flyball/internal/testkit"
 )
 
-// The files in testdata/v1 are never rewritten: every later release must open them.
+const stateFixture = "../internal/wire/testdata/v1/state.json"
+
 func TestVersion1StateFile(t *testing.T) {
-	v, err := readState("testdata/v1/state.json")
+	v, err := readState(stateFixture)
 	testkit.Must(t, err)
 	if len(v.settings) != 2 || v.settings["checkout"].Rate != 512.5 || v.overrides["checkout"].Why != "failover" {
 		t.Errorf("got %+v", v)
@@ -28,7 +29,7 @@ func TestStateFileIsWrittenOnceItCanBe(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				saved, err := readState("testdata/v1/state.json")
+				saved, err := readState(stateFixture)
 				testkit.Must(t, err)
 				a, path := startWith(t, "name: p, rate: 1/s"), filepath.Join(t.TempDir(), "unmounted", "state.json")
 				a.update(func(s *sources) { s.saved = saved })

@@ -23,7 +23,7 @@ const (
 	deliveryWrites  = 100 // in a round
 	deliveryWarmups = 5
 	deliveryPolicy  = "checkout"
-	deliveryKey     = etcdstore.DefaultPrefix + etcdstore.SettingsDir + deliveryPolicy
+	deliveryKey     = etcdstore.DefaultPrefix + wire.SettingsDir + deliveryPolicy
 )
 
 // deliveryRows time a setting from the start of its write to etcd until the last of a fleet has it.
@@ -91,7 +91,7 @@ func joinAsBareWatch(t *scope.T, etcd *testserver.Etcd) follower {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Logger: zap.NewNop()})
 	t.Must(err)
 	t.Cleanup(func() { client.Close() })
-	events := client.Watch(context.Background(), etcdstore.DefaultPrefix+etcdstore.ControlDir, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
+	events := client.Watch(context.Background(), etcdstore.DefaultPrefix+wire.ControlDir, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-events
 	var latest atomic.Int64
 	go func() {

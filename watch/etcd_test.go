@@ -16,7 +16,7 @@ import (
 	"github.com/flyball/flyball/watch"
 )
 
-const settingsDir = etcdstore.DefaultPrefix + etcdstore.SettingsDir
+const settingsDir = etcdstore.DefaultPrefix + wire.SettingsDir
 
 func at(addr string) etcdstore.Config {
 	return etcdstore.Config{Endpoints: []string{addr}, Logger: slog.New(slog.DiscardHandler)}
@@ -60,7 +60,7 @@ func TestSnapshotsAreWholeAndShareWhatIsUnchanged(t *testing.T) {
 	t.Parallel()
 	etcd := testserver.StartEtcd(t)
 	r := follow(t, at(etcd.Addr))
-	r.await("an empty etcd", func(s *watch.Snapshot) bool { return !s.Complete && !s.Controller })
+	r.await("an empty etcd", func(s *wire.Snapshot) bool { return !s.Complete && !s.Controller })
 	publish(t, at(etcd.Addr), rates{"a": 1, "b": 1, "same": 1})
 	first := r.awaitRates(rates{"a": 1, "b": 1, "same": 1})
 	publish(t, at(etcd.Addr), rates{"a": 2, "b": 2, "same": 1})
@@ -85,13 +85,13 @@ func TestControllerAndOverrides(t *testing.T) {
 	r, store := follow(t, config), open(t, config)
 	term, err := store.Campaign(t.Context(), "test")
 	testkit.Must(t, err)
-	r.await("a controller", func(s *watch.Snapshot) bool { return s.Controller })
+	r.await("a controller", func(s *wire.Snapshot) bool { return s.Controller })
 	term.Resign()
 	testkit.Must(t, store.PutOverride(t.Context(), "a", wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
-	r.await("an override", func(s *watch.Snapshot) bool { return !s.Controller && s.Overrides.Effect("a", time.Now()).Shadow })
+	r.await("an override", func(s *wire.Snapshot) bool { return !s.Controller && s.Overrides.Effect("a", time.Now()).Shadow })
 	_, err = store.Apply(t.Context(), etcdstore.Change{Policy: "a", Override: wire.Override{Shadow: true}, End: true})
 	testkit.Must(t, err)
-	r.await("no override", func(s *watch.Snapshot) bool { return len(s.Overrides) == 0 })
+	r.await("no override", func(s *wire.Snapshot) bool { return len(s.Overrides) == 0 })
 }
 
 func TestBadValueIsRefusedOnceAndTheLastGoodOneStays(t *testing.T) {
@@ -233,7 +233,7 @@ func TestLostDataLeavesTheLimitsInForce(t *testing.T) {
 		"prefix deleted": func(etcd *testserver.Etcd) { etcd.Ctl("del", "--prefix", etcdstore.DefaultPrefix) },
 		"and then garbage for the marker": func(etcd *testserver.Etcd) {
 			etcd.Ctl("del", "--prefix", etcdstore.DefaultPrefix)
-			etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.PublishedKey, "garbage")
+			etcd.Ctl("put", etcdstore.DefaultPrefix+wire.PublishedKey, "garbage")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -245,16 +245,16 @@ func TestLostDataLeavesTheLimitsInForce(t *testing.T) {
 			}
 			publish(t, at(etcd.Addr), all)
 			r := follow(t, at(etcd.Addr))
-			r.await("the settings", func(s *watch.Snapshot) bool { return s.Complete })
+			r.await("the settings", func(s *wire.Snapshot) bool { return s.Complete })
 
 			lose(etcd)
-			held := r.await("the loss", func(s *watch.Snapshot) bool { return !s.Complete })
+			held := r.await("the loss", func(s *wire.Snapshot) bool { return !s.Complete })
 			if !maps.Equal(ratesOf(held), all) || !r.logged("lost the settings") {
 				t.Fatalf("%d settings were held, or the loss was not logged", len(held.Settings))
 			}
 			delete(all, "p0")
 			publish(t, at(etcd.Addr), all)
-			r.await("the removal of p0", func(s *watch.Snapshot) bool { return s.Complete && maps.Equal(ratesOf(s), all) })
+			r.await("the removal of p0", func(s *wire.Snapshot) bool { return s.Complete && maps.Equal(ratesOf(s), all) })
 			for _, s := range r.all() {
 				if len(s.Settings) < len(all) {
 					t.Errorf("revision %d had only %d settings", s.Revision, len(s.Settings))

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/watch"
 )
 
 func ExampleFile() {
-	watcher, err := watch.File("testdata/flyball.yaml", nil, func(snapshot *watch.Snapshot) {
+	watcher, err := watch.File("testdata/flyball.yaml", nil, func(snapshot *wire.Snapshot) {
 		fmt.Println("checkout admits", snapshot.Settings["checkout"].Rate, "a second")
 	})
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 // File loads a policy file and calls deliver with each policy's starting setting before it returns.
 // It calls it again, one call at a time, whenever the policies change, by an edit or by their
 // schedules. A version of the file with any error in it is refused whole. A nil log means slog.Default.
-func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*FileWatcher, error) {
+func File(path string, log *slog.Logger, deliver func(*wire.Snapshot)) (*FileWatcher, error) {
 	w := &FileWatcher{Watcher: newWatcher(log), path: path}
-	f := &file{log: w.log, deliver: deliver, last: &Snapshot{}}
+	f := &file{log: w.log, deliver: deliver, last: &wire.Snapshot{}}
 	w.load = loader(func() ([]policy.Policy, error) { return policy.LoadFile(path) }, f.use)
 	if err := w.follow(f.followClock); err != nil {
 		return nil, err
@@ -24,8 +24,8 @@ func File(path string, log *slog.Logger, deliver func(*Snapshot)) (*FileWatcher,
 
 type file struct {
 	log     *slog.Logger
-	deliver func(*Snapshot)
-	last    *Snapshot
+	deliver func(*wire.Snapshot)
+	last    *wire.Snapshot
 	// policies are the last good ones, and events the event in force for each that has one.
 	policies []policy.Policy
 	events   map[string]*policy.Event
@@ -43,7 +43,7 @@ func (f *file) use(policies []policy.Policy) error {
 	f.policies, f.events = policies, map[string]*policy.Event{}
 	f.digest = 0
 	for i := range policies {
-		f.digest += digest(policies[i].Name, &policies[i])
+		f.digest += wire.Digest(policies[i].Name, &policies[i])
 	}
 	f.followSchedules(now)
 	f.publish(now)
@@ -71,7 +71,7 @@ func (f *file) followSchedules(now time.Time) (changed bool) {
 
 // publish delivers the policies in force, if they have changed.
 func (f *file) publish(now time.Time) {
-	next := &Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*wire.Setting, len(f.policies)), Digest: f.digest, Complete: true}
+	next := &wire.Snapshot{Revision: f.last.Revision + 1, Settings: make(map[string]*wire.Setting, len(f.policies)), Digest: f.digest, Complete: true}
 	changed := f.last.Revision == 0 || f.digest != f.last.Digest
 	for i := range f.policies {
 		p := f.policies[i].At(now)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -136,7 +137,7 @@ func TestAFolderThatChangesAsItIsReadIsReadAgain(t *testing.T) {
 }
 
 func TestMissingFileFailsAtTheStart(t *testing.T) {
-	_, err := watch.File(filepath.Join(t.TempDir(), "absent.yaml"), nil, func(*watch.Snapshot) { t.Error("delivered") })
+	_, err := watch.File(filepath.Join(t.TempDir(), "absent.yaml"), nil, func(*wire.Snapshot) { t.Error("delivered") })
 	if err == nil || !strings.Contains(err.Error(), "absent.yaml") {
 		t.Errorf("got %v", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/watch"
 )
 
@@ -20,7 +21,7 @@ type recorder struct {
 	t *testing.T
 
 	mu        sync.Mutex
-	snapshots []*watch.Snapshot
+	snapshots []*wire.Snapshot
 	log       bytes.Buffer
 }
 
@@ -38,20 +39,20 @@ func (r *recorder) logged(text string) bool {
 	return strings.Contains(r.log.String(), text)
 }
 
-func (r *recorder) deliver(s *watch.Snapshot) {
+func (r *recorder) deliver(s *wire.Snapshot) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.snapshots = append(r.snapshots, s)
 }
 
-func (r *recorder) all() []*watch.Snapshot {
+func (r *recorder) all() []*wire.Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.snapshots
 }
 
 // await returns the latest snapshot once it satisfies ok.
-func (r *recorder) await(what string, ok func(*watch.Snapshot) bool) (latest *watch.Snapshot) {
+func (r *recorder) await(what string, ok func(*wire.Snapshot) bool) (latest *wire.Snapshot) {
 	r.t.Helper()
 	start := time.Now()
 	testserver.Eventually(r.t, what, func() bool {
@@ -66,7 +67,7 @@ func (r *recorder) await(what string, ok func(*watch.Snapshot) bool) (latest *wa
 
 type rates map[string]float64
 
-func ratesOf(s *watch.Snapshot) rates {
+func ratesOf(s *wire.Snapshot) rates {
 	all := rates{}
 	for name, setting := range s.Settings {
 		all[name] = setting.Rate
@@ -74,7 +75,7 @@ func ratesOf(s *watch.Snapshot) rates {
 	return all
 }
 
-func (r *recorder) awaitRates(want rates) *watch.Snapshot {
+func (r *recorder) awaitRates(want rates) *wire.Snapshot {
 	r.t.Helper()
-	return r.await(fmt.Sprint(want), func(s *watch.Snapshot) bool { return maps.Equal(ratesOf(s), want) })
+	return r.await(fmt.Sprint(want), func(s *wire.Snapshot) bool { return maps.Equal(ratesOf(s), want) })
 }

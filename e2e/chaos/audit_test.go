@@ -14,9 +14,9 @@ import (
 
 const (
 	prefix      = etcdstore.DefaultPrefix
-	leaderKey   = prefix + etcdstore.LeaderKey
-	settingsDir = prefix + etcdstore.SettingsDir
-	limitsDir   = prefix + etcdstore.LimitsDir
+	leaderKey   = prefix + wire.LeaderKey
+	settingsDir = prefix + wire.SettingsDir
+	limitsDir   = prefix + wire.LimitsDir
 )
 
 // audit reads etcd's whole history for writes by a controller that did not lead. Whenever a

@@ -9,7 +9,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // Faults begin in order of stage, since the earlier ones need etcd to work.
@@ -91,11 +91,11 @@ func (s *site) etcdFaults(random *rand.Rand) []fault {
 // garbage is mostly close enough to a real value that a careless reader would take a part of it.
 func garbage(random *rand.Rand) (key, value string) {
 	keys := []string{
-		etcdstore.SettingsDir + "whole", etcdstore.SettingsDir + "moving", etcdstore.SettingsDir + "shared", etcdstore.SettingsDir + "stray",
-		etcdstore.OverridesDir + "moving", etcdstore.OverridesDir + "*/shadow", etcdstore.LeaderKey, etcdstore.PublishedKey,
-		etcdstore.AgentsDir + "stray", etcdstore.DecisionsDir + "moving", etcdstore.HistoryDir + "policy/stray",
-		etcdstore.LimitsDir + "whole", etcdstore.LimitsDir + "moving", etcdstore.LimitsDir + "stray",
-		etcdstore.FileKey, etcdstore.StancesDir + "stray",
+		wire.SettingsDir + "whole", wire.SettingsDir + "moving", wire.SettingsDir + "shared", wire.SettingsDir + "stray",
+		wire.OverridesDir + "moving", wire.OverridesDir + "*/shadow", wire.LeaderKey, wire.PublishedKey,
+		wire.AgentsDir + "stray", wire.DecisionsDir + "moving", wire.HistoryDir + "policy/stray",
+		wire.LimitsDir + "whole", wire.LimitsDir + "moving", wire.LimitsDir + "stray",
+		wire.FileKey, wire.StancesDir + "stray",
 	}
 	values := []string{
 		"", "null", "\x00\xff\xfe", strings.Repeat("[", 20_000),

@@ -2,8 +2,8 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/flyball/flyball/internal/strictyaml"
@@ -25,6 +25,8 @@ type format struct {
 	// lenient allows unknown fields. In a record that is enforced, one could be a limit that this
 	// release would fail to apply.
 	lenient bool
+	// maxBytes, if set, replaces maxRecordBytes.
+	maxBytes int
 }
 
 // Encode writes a record as one line of JSON that starts with the oldest version that can hold it.
@@ -42,7 +44,11 @@ func Encode(record Record) ([]byte, error) {
 		return nil, fmt.Errorf("encoding the %s: %w", f.name, err)
 	}
 	fields := bytes.TrimSpace(body.Bytes())[len("{"):]
-	return fmt.Appendf(nil, `{"version":%d,%s`, version, fields), nil
+	data := fmt.Appendf(nil, `{"version":%d,%s`, version, fields)
+	if err := f.checkSize(data); err != nil {
+		return nil, fmt.Errorf("encoding the %s: %w", f.name, err)
+	}
+	return data, nil
 }
 
 // Decode reads a stored record. If anything in it is wrong, it is refused whole.
@@ -59,27 +65,47 @@ func Decode[R Record](data []byte) (R, error) {
 	return record, nil
 }
 
+func (f format) checkSize(data []byte) error {
+	if most := cmp.Or(f.maxBytes, maxRecordBytes); len(data) > most {
+		return fmt.Errorf("larger than %d MiB", most>>20)
+	}
+	return nil
+}
+
+// unmarshal checks the version first: a newer one is the cause of whatever else would fail to parse.
 func (f format) unmarshal(data []byte, record any) error {
-	if len(data) > maxRecordBytes {
-		return fmt.Errorf("larger than %d MiB", maxRecordBytes>>20)
+	if err := f.checkSize(data); err != nil {
+		return err
 	}
-	// Every agent decodes every change, so a record as Encode wrote it is parsed only once.
-	for version := 1; version <= f.newest; version++ {
-		rest, found := bytes.CutPrefix(data, fmt.Appendf(nil, `{"version":%d,"`, version))
-		if found && f.unmarshalFields(append([]byte(`{"`), rest...), record) == nil {
-			return nil
+	if f.lenient {
+		var header struct{ Version int }
+		if err := cmp.Or(json.Unmarshal(data, &header), strictyaml.CheckVersion(header.Version, f.newest)); err != nil {
+			return err
 		}
+		return json.Unmarshal(data, record)
 	}
-	fields, err := f.withoutVersion(data)
+	fields, err := f.cutVersion(data)
 	if err != nil {
 		return err
 	}
-	return f.unmarshalFields(fields, record)
+	decoder := json.NewDecoder(bytes.NewReader(fields))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(record)
+	if err != nil || decoder.InputOffset() != int64(len(fields)) {
+		// Unlike a Decoder, Unmarshal refuses what follows the record.
+		return cmp.Or(json.Unmarshal(fields, &struct{}{}), err)
+	}
+	return nil
 }
 
-// withoutVersion checks a record's version, wherever it stands, and gives the other fields.
-// A newer version is the cause of whatever else would fail to parse, so it is reported first.
-func (f format) withoutVersion(data []byte) ([]byte, error) {
+// cutVersion checks a record's version, and gives an object of its other fields.
+func (f format) cutVersion(data []byte) ([]byte, error) {
+	// Every agent decodes every change, so a record as Encode wrote it is not parsed twice.
+	for version := 1; version <= f.newest; version++ {
+		if rest, found := bytes.CutPrefix(data, fmt.Appendf(nil, `{"version":%d,"`, version)); found {
+			return append([]byte(`{"`), rest...), nil
+		}
+	}
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(data, &fields); err != nil {
 		return nil, err
@@ -91,18 +117,4 @@ func (f format) withoutVersion(data []byte) ([]byte, error) {
 	}
 	delete(fields, "version")
 	return json.Marshal(fields)
-}
-
-func (f format) unmarshalFields(fields []byte, record any) error {
-	decoder := json.NewDecoder(bytes.NewReader(fields))
-	if !f.lenient {
-		decoder.DisallowUnknownFields()
-	}
-	if err := decoder.Decode(record); err != nil {
-		return err
-	}
-	if decoder.InputOffset() != int64(len(fields)) {
-		return errors.New("data follows the record")
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package wire_test
 
 import (
 	"math"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -45,7 +46,68 @@ func TestVersion1Records(t *testing.T) {
 	}})
 }
 
+func TestVersion1RecordsForOperators(t *testing.T) {
+	at := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
+	checkStored(t, "v1/leader.json", wire.Leader{ID: "controller-a"})
+	checkStored(t, "v1/file.json", wire.File{Edition: 7, Digest: math.MaxUint64, Origin: "a:/flyball.yaml"})
+	checkStored(t, "v1/stance.json", wire.Stance{Differs: true, MayPublish: true})
+	checkStored(t, "v1/seen.json", wire.Seen{Connected: at})
+	checkStored(t, "v1/decision.json", wire.Decision{
+		Reason: "cut", Signal: "p99", Text: "Cut from 500/s to 400/s: p99 is 300ms against a target of 200ms.", Rate: 400, Since: at,
+	})
+	checkStored(t, "v1/event.json", wire.Event{
+		Time: at, Kind: wire.OverrideEvent, Policy: "checkout", Action: "pin", Text: "Pinned at 5/s.", By: "ops", Why: "failover", Expires: at.Add(time.Hour),
+	})
+}
+
+func TestVersion1State(t *testing.T) {
+	want := wire.State{
+		Settings: map[string]*wire.Setting{
+			"checkout":    stored[wire.Setting](t, "v1/adaptive-setting.json"),
+			"per-address": stored[wire.Setting](t, "v1/keyed-setting.json"),
+		},
+		Overrides: wire.Overrides{"checkout": stored[wire.Override](t, "v1/override.json")},
+	}
+	if got := stored[wire.State](t, "v1/state.json"); !reflect.DeepEqual(*got, want) {
+		t.Errorf("got %+v", got)
+	}
+	if got, err := wire.Decode[wire.State](encode(t, want)); !reflect.DeepEqual(got, want) {
+		t.Errorf("it came back as %+v, %v", got, err)
+	}
+}
+
+func stored[R wire.Record](t *testing.T, file string) *R {
+	t.Helper()
+	record, err := wire.Decode[R]([]byte(read(t, "testdata/"+file)))
+	if err != nil {
+		t.Fatalf("%s: %v", file, err)
+	}
+	return &record
+}
+
+func TestARecordWrittenByHandOpens(t *testing.T) {
+	got, err := wire.Decode[wire.Limit]([]byte("{ \"rate\": 5, \"burst\": 1,\n\"version\": 2 }\n"))
+	if got != (wire.Limit{Rate: 5, Burst: 1}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestARecordForOperatorsMayHaveUnknownFields(t *testing.T) {
+	if got, err := wire.Decode[wire.Stance]([]byte(`{"version":1,"differs":true,"novel":1}`)); !got.Differs {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestVersion2Records(t *testing.T) {
+	const at = 1798859045e9
+	checkStored(t, "v2/quota-limit.json", wire.Limit{Rate: 10, Burst: 10, Census: wire.Census{
+		Agents: 2, Demand: 9, Revision: 42, Missing: 1, Held: 2.5, Spent: wire.Spent{Used: 6, Before: 3, At: at}, Idle: 4,
+	}})
+	checkStored(t, "v2/quota-report.json", wire.Report{Loads: map[string]wire.Load{"quota": {
+		Offered: 9, Admitted: 6,
+		Answers: wire.Answers{Measured: true, Admitted: 6, Throttled: 2, Refused: 1},
+		Claim:   wire.Claim{Total: 70, Counted: 64, At: at},
+	}}})
 	checkStored(t, "v2/limit.json", wire.Limit{
 		Rate: 512.5, Burst: 50, Budget: policy.Duration(120 * time.Millisecond), Census: wire.Census{Agents: 3, Demand: 900, Revision: 42},
 	})
@@ -60,12 +122,19 @@ func TestVersion2Records(t *testing.T) {
 	})
 }
 
+func decodeError[R wire.Record](data []byte) error {
+	_, err := wire.Decode[R](data)
+	return err
+}
+
 func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 	decoders := map[string]func([]byte) error{
-		"adaptive-setting": func(b []byte) error { _, err := wire.Decode[wire.Setting](b); return err },
-		"override":         func(b []byte) error { _, err := wire.Decode[wire.Override](b); return err },
-		"report":           func(b []byte) error { _, err := wire.Decode[wire.Report](b); return err },
-		"guards":           func(b []byte) error { _, err := wire.Decode[wire.Guards](b); return err },
+		"adaptive-setting": decodeError[wire.Setting],
+		"event":            decodeError[wire.Event],
+		"state":            decodeError[wire.State],
+		"override":         decodeError[wire.Override],
+		"report":           decodeError[wire.Report],
+		"guards":           decodeError[wire.Guards],
 	}
 	for _, c := range []struct{ file, old, edit, want string }{
 		{"adaptive-setting", `"version":1`, `"version":3,"novel":1`, "version 3 is newer"},
@@ -85,6 +154,11 @@ func TestBadRecordsAreRefusedWithTheCause(t *testing.T) {
 		{"override", `"0/s"`, `"-5/s"`, "negative"},
 		{"override", `"pin":"0/s","shadow":true,`, ``, "needs pin or shadow"},
 		{"override", `"expires":"2027-01-02T03:04:05Z",`, ``, "expires"},
+		{"event", `"version":1`, `"version":2`, "version 2 is newer"},
+		{"event", `"version":1,`, ``, "the version must be given"},
+		{"state", `"version":1`, `"version":2`, "version 2 is newer"},
+		{"state", `512.5`, `5001`, "settings[0]: invalid setting"},
+		{"state", `"0/s"`, `"-5/s"`, `overrides["checkout"]`},
 		{"report", `300`, `-300`, `loads["checkout"]`},
 		{"report", `300`, `1e308`, `loads["checkout"]`},
 		{"guards", `"version":1`, `"version":3`, "version 3 is newer"},
@@ -109,11 +183,9 @@ func TestEncodeRefusesWhatCannotBeStored(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, name := range []string{"adaptive-setting", "keyed-setting", "override", "report", "receipt", "guards"} {
-		f.Add([]byte(read(f, "testdata/v1/"+name+".json")))
-	}
-	for _, name := range []string{"no-rate-setting", "called-for-setting", "report", "limit", "receipt"} {
-		f.Add([]byte(read(f, "testdata/v2/"+name+".json")))
+	fixtures, _ := filepath.Glob("testdata/v*/*.json")
+	for _, path := range fixtures {
+		f.Add([]byte(read(f, path)))
 	}
 	checkout := everyField(f)[0]
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -128,20 +200,30 @@ func FuzzDecode(f *testing.F) {
 		if o, err := wire.Decode[wire.Override](data); err == nil && !limiter.ValidAmount(o.Pin.PerSecond()) {
 			t.Fatalf("accepted %+v", o)
 		}
-		if r, err := wire.Decode[wire.Receipt](data); err == nil {
-			if _, err := wire.Decode[wire.Receipt](encode(t, r)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if g, err := wire.Decode[wire.Guards](data); err == nil {
-			if _, err := wire.Decode[wire.Guards](encode(t, g)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if r, err := wire.Decode[wire.Report](data); err == nil {
-			if _, err := wire.Decode[wire.Report](encode(t, r)); err != nil {
-				t.Fatal(err)
-			}
-		}
+		readsBack[wire.Receipt](t, data)
+		readsBack[wire.Guards](t, data)
+		readsBack[wire.Report](t, data)
+		readsBack[wire.State](t, data)
+		readsBack[wire.Decision](t, data)
+		readsBack[wire.Event](t, data)
+		readsBack[wire.File](t, data)
+		readsBack[wire.Stance](t, data)
+		readsBack[wire.Leader](t, data)
+		readsBack[wire.Seen](t, data)
 	})
+}
+
+// readsBack checks that whatever decodes as an R can be stored and read again.
+func readsBack[R wire.Record](t *testing.T, data []byte) {
+	record, err := wire.Decode[R](data)
+	if err != nil {
+		return
+	}
+	again, err := wire.Encode(record)
+	if err != nil {
+		return // JSON reads some times, such as those with an offset of a day, that it will not write
+	}
+	if _, err := wire.Decode[R](again); err != nil {
+		t.Fatalf("%s does not read back: %v", again, err)
+	}
 }

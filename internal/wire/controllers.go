@@ -1,5 +1,13 @@
 package wire
 
+import (
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/flyball/flyball/internal/reason"
+)
+
 // The records in this file and the history's are only ever shown or compared, never enforced, so
 // their readers pass over fields that they do not know.
 
@@ -29,3 +37,29 @@ type Stance struct {
 }
 
 func (Stance) format() format { return format{name: "stance", newest: 1, lenient: true} }
+
+// Decision is the leader's account of one setting, for operators.
+type Decision struct {
+	Reason reason.Reason `json:"reason"`
+	Signal string        `json:"signal,omitzero"`
+	Text   string        `json:"text"`
+	// Rate is what the law chose, a second, whether or not a pin beats it. It is zero if the law chose none.
+	Rate float64 `json:"rate"`
+	// Since is when the decision last changed in more than its readings.
+	Since time.Time `json:"since"`
+}
+
+func (Decision) format() format { return format{name: "decision", newest: 1, lenient: true} }
+
+// SameAs ignores the readings in the text, which differ at every tick. So a steady fleet logs and stores nothing.
+func (d Decision) SameAs(other Decision) bool {
+	return d.Reason == other.Reason && d.Signal == other.Signal && d.Rate == other.Rate && d.cause() == other.cause()
+}
+
+// cause tells apart the ways in which a signal can be missing. It drops digits, such as a growing age.
+func (d Decision) cause() string {
+	if d.Reason != reason.NoData && d.Reason != reason.Easing {
+		return ""
+	}
+	return strings.Join(strings.FieldsFunc(d.Text, unicode.IsDigit), "")
+}

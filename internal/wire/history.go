@@ -1,10 +1,9 @@
 package wire
 
-import (
-	"cmp"
-	"slices"
-	"time"
-)
+import "time"
+
+// MaxEvents is how many events of each kind the history keeps, so that no kind crowds out another.
+const MaxEvents = 1000
 
 // EventKind sorts the history's events.
 type EventKind string
@@ -33,10 +32,3 @@ type Event struct {
 }
 
 func (Event) format() format { return format{name: "event", newest: 1, lenient: true} }
-
-// SortEvents puts the oldest first. It goes by revision, since the writers' clocks may differ.
-func SortEvents(events []Event) {
-	slices.SortFunc(events, func(a, b Event) int {
-		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Kind, b.Kind))
-	})
-}

@@ -83,7 +83,7 @@ func TestCertificateNamesTheUser(t *testing.T) {
 		done(admin.RoleAdd(ctx, name))
 		done(admin.UserGrantRole(ctx, name, name))
 	}
-	dir := etcdstore.DefaultPrefix + etcdstore.AgentsDir
+	dir := etcdstore.DefaultPrefix + wire.AgentsDir
 	done(admin.RoleGrantPermission(ctx, "localhost", dir, clientv3.GetPrefixRangeEnd(dir), clientv3.PermissionType(clientv3.PermReadWrite)))
 	done(admin.AuthEnable(ctx))
 
@@ -135,7 +135,7 @@ func TestDocumentedRoles(t *testing.T) {
 
 	m.Receipt(wire.Receipt{Revision: 7})
 	testserver.Eventually(t, "the operator to see the receipt", func() bool {
-		agents, _ := operator.Agents(t.Context())
+		agents, _, _ := operator.ReadFleet(t.Context())
 		return len(agents) == 1 && agents[0].Receipt.Revision == 7
 	})
 	if events, err := operator.History(t.Context()); len(events) != 1 {
@@ -156,14 +156,14 @@ func TestDocumentedRoles(t *testing.T) {
 		client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Username: user, Password: "secret", Logger: zap.NewNop()})
 		testkit.Must(t, err)
 		defer client.Close()
-		for _, key := range []string{etcdstore.SettingsDir + "api", etcdstore.LeaderKey, etcdstore.PublishedKey, etcdstore.DecisionsDir + "api", etcdstore.HistoryDir + "policy/x"} {
+		for _, key := range []string{wire.SettingsDir + "api", wire.LeaderKey, wire.PublishedKey, wire.DecisionsDir + "api", wire.HistoryDir + "policy/x"} {
 			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+key, "x")
 			denied(user+" writes "+key, err)
 		}
 		if user == "flyball-agent" {
-			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+etcdstore.HistoryDir+"override/x", "x")
+			_, err = client.Put(t.Context(), etcdstore.DefaultPrefix+wire.HistoryDir+"override/x", "x")
 			denied("agent writes history", err)
-			_, err = client.Delete(t.Context(), etcdstore.DefaultPrefix+etcdstore.HistoryDir, clientv3.WithPrefix())
+			_, err = client.Delete(t.Context(), etcdstore.DefaultPrefix+wire.HistoryDir, clientv3.WithPrefix())
 			denied("agent deletes history", err)
 		}
 	}

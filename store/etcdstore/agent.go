@@ -7,8 +7,19 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
+)
+
+// What follows an agent's ID in its keys. Each infix sorts after its whole record, which a listing
+// therefore gives first.
+const (
+	receiptSuffix = "/receipt"
+	guardsSuffix  = "/guards"
+	seenSuffix    = "/seen"
+	loadsInfix    = "/loads/"
+	guardsInfix   = "/guards/"
 )
 
 // Agent is a live agent and its latest records, which must not be changed.
@@ -28,7 +39,7 @@ type Agent struct {
 func (a *Agent) RevisionOf(name string) int64 { return cmp.Or(a.loadRevisions[name], a.Revision) }
 
 // take applies a whole record, and leaves the agent as it was if that is bad.
-func (a *Agent) take(entry Entry, suffix string) (err error) {
+func (a *Agent) take(entry mirror.Entry, suffix string) (err error) {
 	next := *a
 	switch suffix {
 	case "":
@@ -48,7 +59,7 @@ func (a *Agent) take(entry Entry, suffix string) (err error) {
 }
 
 // takePart applies one policy's load or guard. It changes the maps, so it needs a clone.
-func (a *Agent) takePart(entry Entry, suffix string) error {
+func (a *Agent) takePart(entry mirror.Entry, suffix string) error {
 	if strings.HasPrefix(suffix, guardsInfix) {
 		part, err := wire.Decode[wire.Guards](entry.Value)
 		if err != nil {

@@ -15,6 +15,9 @@ import (
 	"google.golang.org/grpc/backoff"
 )
 
+// DefaultPrefix is where the keys go unless Config says otherwise.
+const DefaultPrefix = "/flyball/"
+
 // flowWindow is the bytes that etcd may have in flight to us: a listing of some thousands of settings.
 const flowWindow = 1 << 20
 

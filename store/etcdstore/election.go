@@ -60,7 +60,7 @@ func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 
 func (s *Store) vacant(ctx context.Context, timeout time.Duration) (vacant bool, err error) {
 	err = s.callWithin(ctx, timeout, func(ctx context.Context, client *clientv3.Client) error {
-		current, err := client.Get(ctx, s.prefix+LeaderKey)
+		current, err := client.Get(ctx, s.prefix+wire.LeaderKey)
 		vacant = err == nil && (current.Count == 0 || current.Kvs[0].Lease == 0)
 		return err
 	})
@@ -77,7 +77,7 @@ func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := s.prefix + LeaderKey
+	key := s.prefix + wire.LeaderKey
 	// A key with no lease is a stray write, which would otherwise hold the lead for ever.
 	vacant := clientv3.Compare(clientv3.LeaseValue(key), "=", 0)
 	put := clientv3.OpPut(key, string(value), clientv3.WithLease(lease.id))
@@ -91,13 +91,13 @@ func (s *Store) claim(ctx context.Context, id string) (*Term, error) {
 
 // Leader returns the id of the leading controller, or "" if there is none.
 func (s *Store) Leader(ctx context.Context) (string, error) {
-	response, err := s.do(ctx, clientv3.OpGet(s.prefix+LeaderKey))
-	if err != nil || len(response.Get().Kvs) == 0 {
+	value, err := s.readKey(ctx, wire.LeaderKey)
+	if value == nil {
 		return "", err
 	}
-	leader, err := wire.Decode[wire.Leader](response.Get().Kvs[0].Value)
+	leader, err := wire.Decode[wire.Leader](value)
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", s.prefix+LeaderKey, err)
+		return "", fmt.Errorf("%s: %w", s.prefix+wire.LeaderKey, err)
 	}
 	return leader.ID, nil
 }
@@ -113,7 +113,7 @@ func (t *Term) fenced(ctx context.Context, ops ...clientv3.Op) (*clientv3.TxnRes
 	if t.lease.ctx.Err() != nil {
 		return nil, ErrNotLeader
 	}
-	key := t.store.prefix + LeaderKey
+	key := t.store.prefix + wire.LeaderKey
 	response, err := t.store.do(ctx, clientv3.OpTxn([]clientv3.Cmp{
 		clientv3.Compare(clientv3.ModRevision(key), "=", t.won),
 		// After a restore, a successor's key can have the same revision.

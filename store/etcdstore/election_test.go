@@ -72,7 +72,7 @@ func TestDeposedLeaderCannotWrite(t *testing.T) {
 	etcd := testserver.StartEtcd(t)
 	store := open(t, etcd.Addr)
 	old := lead(t, store)
-	etcd.Ctl("del", etcdstore.DefaultPrefix+etcdstore.LeaderKey)
+	etcd.Ctl("del", etcdstore.DefaultPrefix+wire.LeaderKey)
 	publish(t, lead(t, open(t, etcd.Addr)), 1, setting("api", 1))
 
 	if _, err := old.Publish(t.Context(), []wire.Setting{setting("api", 999)}); !errors.Is(err, etcdstore.ErrNotLeader) {
@@ -99,7 +99,7 @@ func TestAStrayWriteToTheLeaderKeyDoesNotHoldTheLead(t *testing.T) {
 	t.Parallel()
 	etcd := testserver.StartEtcd(t)
 	deposed := lead(t, open(t, etcd.Addr))
-	etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.LeaderKey, "stray")
+	etcd.Ctl("put", etcdstore.DefaultPrefix+wire.LeaderKey, "stray")
 	publish(t, lead(t, open(t, etcd.Addr)), 1, setting("api", 7))
 	if _, err := deposed.Publish(t.Context(), nil); !errors.Is(err, etcdstore.ErrNotLeader) {
 		t.Errorf("the old leader's Publish gave %v", err)

@@ -2,35 +2,43 @@ package etcdstore
 
 import (
 	"context"
-	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/wire"
 )
 
-// DecodeFile gives the zero File for a value that it cannot read. The leader will replace that.
-func DecodeFile(value []byte) wire.File {
-	file, _ := wire.Decode[wire.File](value)
-	return file
-}
-
 // File returns what the leader last gave SetFile.
 func (s *Store) File(ctx context.Context) (wire.File, error) {
-	response, err := s.do(ctx, clientv3.OpGet(s.prefix+FileKey))
-	if err != nil || len(response.Get().Kvs) == 0 {
-		return wire.File{}, err
-	}
-	return DecodeFile(response.Get().Kvs[0].Value), nil
+	value, err := s.readKey(ctx, wire.FileKey)
+	file, _ := wire.Decode[wire.File](value) // one that is absent or bad is not known, and the leader replaces it
+	return file, err
 }
 
 // SetFile records which file is published. That outlasts the term.
 func (t *Term) SetFile(ctx context.Context, file wire.File) error {
 	value, err := wire.Encode(file)
 	if err == nil {
-		_, err = t.fenced(ctx, clientv3.OpPut(t.store.prefix+FileKey, string(value)))
+		_, err = t.fenced(ctx, clientv3.OpPut(t.store.prefix+wire.FileKey, string(value)))
 	}
 	return err
+}
+
+// SetFileRefused tells operators whether the leader has refused its policy file. That ends with the term.
+func (t *Term) SetFileRefused(ctx context.Context, refused bool) error {
+	key := t.store.prefix + wire.FileRefusedKey
+	op := clientv3.OpDelete(key)
+	if refused {
+		op = clientv3.OpPut(key, wire.Marker, clientv3.WithLease(t.lease.id))
+	}
+	_, err := t.fenced(ctx, op)
+	return err
+}
+
+// FileRefused returns what the leader last gave SetFileRefused.
+func (s *Store) FileRefused(ctx context.Context) (bool, error) {
+	value, err := s.readKey(ctx, wire.FileRefusedKey)
+	return value != nil, err
 }
 
 // Announce keeps a controller's stance in etcd until ctx ends, and returns then.
@@ -41,7 +49,7 @@ func (s *Store) Announce(ctx context.Context, id string, stance wire.Stance) {
 			return err
 		}
 		defer lease.revoke(context.WithoutCancel(ctx))
-		if _, err := newHolding(lease).put(ctx, map[string]wire.Record{StancesDir + id: stance}); err != nil {
+		if _, err := newHolding(lease).put(ctx, map[string]wire.Record{wire.StancesDir + id: stance}); err != nil {
 			return err
 		}
 		working()
@@ -56,14 +64,6 @@ func (s *Store) Announce(ctx context.Context, id string, stance wire.Stance) {
 
 // Stances returns what controllers now Announce, by their ids.
 func (s *Store) Stances(ctx context.Context) (map[string]wire.Stance, error) {
-	return readAll(ctx, s, StancesDir, func(e Entry) (wire.Stance, error) {
-		_, stance, err := DecodeStance(e)
-		return stance, err
-	})
-}
-
-// DecodeStance reads an entry of StancesDir.
-func DecodeStance(entry Entry) (id string, stance wire.Stance, err error) {
-	stance, err = wire.Decode[wire.Stance](entry.Value)
-	return strings.TrimPrefix(entry.Key, StancesDir), stance, err
+	dir, err := readDir[wire.Stance](ctx, s, wire.StancesDir)
+	return dir.All(), err
 }

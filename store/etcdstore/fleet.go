@@ -7,20 +7,17 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/flyball/flyball/internal/mirror"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // maxAgents caps the reports that a Fleet holds.
 const maxAgents = 100_000
 
-// Agents lists the live agents once, in order of ID. To keep up with them, use FollowFleet.
-func (s *Store) Agents(ctx context.Context) ([]Agent, error) {
-	agents, _, err := s.ReadFleet(ctx)
-	return agents, err
-}
-
 // ReadFleet gives what Fleet.Agents and Fleet.Lost would, once.
 func (s *Store) ReadFleet(ctx context.Context) (live []Agent, lost []string, err error) {
-	listing, err := s.List(ctx, AgentsDir)
+	listing, err := s.List(ctx, wire.AgentsDir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +45,7 @@ func (s *Store) FollowFleet() *Fleet {
 	f := &Fleet{store: s, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
-		s.Follow(ctx, AgentsDir, f.apply)
+		s.Follow(ctx, wire.AgentsDir, f.apply)
 	}()
 	return f
 }
@@ -83,16 +80,16 @@ func (f *Fleet) Lost() (ids []string) {
 	return ids
 }
 
-func (f *Fleet) apply(batch Batch) {
+func (f *Fleet) apply(update mirror.Update) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.contact = time.Now()
 	before := f.agents
-	if batch.Whole {
+	if update.Whole {
 		f.agents, f.seen = map[string]Agent{}, map[string]bool{}
 	}
 	copied := map[string]bool{} // the agents whose maps no caller holds
-	for _, entry := range batch.Entries {
+	for _, entry := range update.Entries {
 		id, suffix := splitAgentKey(entry.Key)
 		isPart := strings.HasPrefix(suffix, loadsInfix) || strings.HasPrefix(suffix, guardsInfix)
 		agent, live := f.agents[id]
@@ -104,7 +101,7 @@ func (f *Fleet) apply(batch Batch) {
 				agent, copied[id] = agent.clone(), true
 			}
 			if err := agent.takePart(entry, suffix); err != nil {
-				f.store.refuse(entry, err)
+				f.store.refuse(entry.Key, err)
 			}
 			f.agents[id] = agent
 		case isPart: // it goes with its whole record, or is replaced by one
@@ -120,7 +117,7 @@ func (f *Fleet) apply(batch Batch) {
 	}
 }
 
-func (f *Fleet) see(id string, entry Entry) {
+func (f *Fleet) see(id string, entry mirror.Entry) {
 	if entry.Deleted {
 		delete(f.seen, id)
 	} else if len(f.seen) < maxAgents {
@@ -129,7 +126,7 @@ func (f *Fleet) see(id string, entry Entry) {
 }
 
 // take applies a whole record. If that is bad, an agent that was known before stays as it was.
-func (f *Fleet) take(entry Entry, before map[string]Agent) {
+func (f *Fleet) take(entry mirror.Entry, before map[string]Agent) {
 	id, suffix := splitAgentKey(entry.Key)
 	agent, known := f.agents[id]
 	if !known {
@@ -140,7 +137,7 @@ func (f *Fleet) take(entry Entry, before map[string]Agent) {
 	}
 	err := agent.take(entry, suffix)
 	if err != nil {
-		f.store.refuse(entry, err)
+		f.store.refuse(entry.Key, err)
 	}
 	if agent.ID = id; known || err == nil {
 		f.agents[id] = agent
@@ -149,7 +146,7 @@ func (f *Fleet) take(entry Entry, before map[string]Agent) {
 
 // splitAgentKey gives the suffix of a report's key as empty.
 func splitAgentKey(key string) (id, suffix string) {
-	key = strings.TrimPrefix(key, AgentsDir)
+	key = strings.TrimPrefix(key, wire.AgentsDir)
 	id, _, _ = strings.Cut(key, "/")
 	return id, key[len(id):]
 }

@@ -13,12 +13,14 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
+
+	"github.com/flyball/flyball/internal/mirror"
 )
 
 const (
 	// probeEvery is how often a follower asks etcd for a sign of life, and how long it waits for one.
 	probeEvery = 3 * time.Second
-	// StaleAfter is longer than a healthy follower ever goes without a Batch.
+	// StaleAfter is longer than a healthy follower ever goes without an update.
 	StaleAfter = 2 * probeEvery
 	// relistEvery bounds how long an event that etcd failed to send can go unnoticed.
 	relistEvery = 10 * time.Minute
@@ -29,36 +31,17 @@ var (
 	errRelist = errors.New("time to list again")
 )
 
-// Batch is what a follower hears from etcd at one time. It never holds part of a transaction.
-// One that is not Whole and has no Entries only shows that etcd is alive.
-type Batch struct {
-	// Revision is that of the listing, or of the last change. It falls when etcd is restored.
-	Revision int64
-	// Whole means that Entries are all the keys there are: any other has gone.
-	Whole   bool
-	Entries []Entry
-}
-
-// Entry is a key's value, or its deletion.
-type Entry struct {
-	// Key is relative to the store's prefix.
-	Key      string
-	Value    []byte
-	Revision int64
-	Deleted  bool
-}
-
 // Follow calls apply with every key under dir, such as ControlDir, and then with each change,
 // until ctx ends or the store closes. The calls come from the caller's goroutine and must be quick.
 //
 // It never resumes a broken watch but lists again. That one rule covers compaction, an expired
 // token, and a restore, after which the old revision means something else.
-func (s *Store) Follow(ctx context.Context, dir string, apply func(Batch)) {
+func (s *Store) Follow(ctx context.Context, dir string, apply func(mirror.Update)) {
 	s.follow(ctx, dir, true, apply)
 }
 
 // follow is Follow. A watch that is not probed sends nothing, and relies on others to give up a silent connection.
-func (s *Store) follow(ctx context.Context, dir string, probed bool, apply func(Batch)) {
+func (s *Store) follow(ctx context.Context, dir string, probed bool, apply func(mirror.Update)) {
 	_ = s.persist(ctx, "following "+dir, func(ctx context.Context, working func()) error {
 		for {
 			listing, err := s.List(ctx, dir)
@@ -66,9 +49,9 @@ func (s *Store) follow(ctx context.Context, dir string, probed bool, apply func(
 				return err
 			}
 			apply(listing)
-			err = s.watch(ctx, dir, listing.Revision, probed, func(batch Batch) {
+			err = s.watch(ctx, dir, listing.Revision, probed, func(update mirror.Update) {
 				working()
-				apply(batch)
+				apply(update)
 			})
 			if !errors.Is(err, errRelist) {
 				return err
@@ -77,26 +60,9 @@ func (s *Store) follow(ctx context.Context, dir string, probed bool, apply func(
 	}) // fails only by being stopped
 }
 
-// List returns every key under dir, as one Whole batch.
-func (s *Store) List(ctx context.Context, dir string) (Batch, error) {
-	response, err := s.do(ctx, clientv3.OpGet(s.prefix+dir, clientv3.WithPrefix()))
-	if err != nil {
-		return Batch{}, err
-	}
-	batch := Batch{Revision: response.Get().Header.Revision, Whole: true}
-	for _, kv := range response.Get().Kvs {
-		batch.Entries = append(batch.Entries, s.entry(kv))
-	}
-	return batch, nil
-}
-
-func (s *Store) entry(kv *mvccpb.KeyValue) Entry {
-	return Entry{Key: string(kv.Key[len(s.prefix):]), Value: kv.Value, Revision: kv.ModRevision}
-}
-
 // watch delivers the changes after revision until something goes wrong. It uses the gRPC stream
 // itself, because the client's Watcher hides a broken connection by resuming.
-func (s *Store) watch(ctx context.Context, dir string, revision int64, probed bool, apply func(Batch)) error {
+func (s *Store) watch(ctx context.Context, dir string, revision int64, probed bool, apply func(mirror.Update)) error {
 	client, err := s.connect()
 	if err != nil {
 		return err
@@ -115,9 +81,9 @@ func (s *Store) watch(ctx context.Context, dir string, revision int64, probed bo
 		if probed {
 			go func() { fail(probe(ctx, stream, &heard)) }()
 		}
-		err = s.receive(stream, revision, func(batch Batch) {
+		err = s.receive(stream, revision, func(update mirror.Update) {
 			heard.Store(true)
-			apply(batch)
+			apply(update)
 		})
 	}
 	if ctx.Err() != nil {
@@ -158,7 +124,7 @@ func probe(ctx context.Context, stream pb.Watch_WatchClient, heard *atomic.Bool)
 	}
 }
 
-func (s *Store) receive(stream pb.Watch_WatchClient, listed int64, apply func(Batch)) error {
+func (s *Store) receive(stream pb.Watch_WatchClient, listed int64, apply func(mirror.Update)) error {
 	for revision := listed; ; {
 		response, err := stream.Recv()
 		switch {
@@ -169,17 +135,17 @@ func (s *Store) receive(stream pb.Watch_WatchClient, listed int64, apply func(Ba
 		case response.Canceled:
 			return fmt.Errorf("etcd ended the watch: %s", response.CancelReason)
 		}
-		var batch Batch
+		var update mirror.Update
 		for _, event := range response.Events {
 			if event.Kv.ModRevision <= listed {
 				continue
 			}
 			entry := s.entry(event.Kv)
 			entry.Deleted = event.Type == mvccpb.DELETE
-			batch.Entries = append(batch.Entries, entry)
+			update.Entries = append(update.Entries, entry)
 			revision = event.Kv.ModRevision
 		}
-		batch.Revision = revision
-		apply(batch)
+		update.Revision = revision
+		apply(update)
 	}
 }

@@ -4,8 +4,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/internal/wire"
 )
 
 func TestQuietEtcdIsNoOutage(t *testing.T) {
@@ -18,20 +19,20 @@ func TestQuietEtcdIsNoOutage(t *testing.T) {
 			store := open(t, start(t).Addr)
 			term := lead(t, store) // the last write, and one that the listing has
 			defer term.Resign()
-			batches := make(chan etcdstore.Batch, 16)
+			updates := make(chan mirror.Update, 16)
 			var following sync.WaitGroup
 			t.Cleanup(following.Wait)
-			following.Go(func() { store.Follow(t.Context(), etcdstore.ControlDir, func(b etcdstore.Batch) { batches <- b }) })
+			following.Go(func() { store.Follow(t.Context(), wire.ControlDir, func(b mirror.Update) { updates <- b }) })
 
-			listing := receive(t, batches)
+			listing := receive(t, updates)
 			// The watch's start and its replay of the last write are two. The rest answer probes.
 			for range 4 {
-				if b := receive(t, batches); b.Whole || len(b.Entries) > 0 || b.Revision != listing.Revision {
+				if b := receive(t, updates); b.Whole || len(b.Entries) > 0 || b.Revision != listing.Revision {
 					t.Fatalf("after the listing at revision %d came %+v", listing.Revision, b)
 				}
 			}
 			publish(t, term, 1, setting("api", 5))
-			for len(receive(t, batches).Entries) == 0 {
+			for len(receive(t, updates).Entries) == 0 {
 				continue
 			}
 		})

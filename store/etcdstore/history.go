@@ -3,47 +3,30 @@ package etcdstore
 import (
 	"context"
 	"crypto/rand"
-	"maps"
-	"slices"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
 )
 
-// MaxEvents is how many events of each Kind the history keeps, so that no kind crowds out another.
-const MaxEvents = 1000
-
-// DecodeEvent reads an entry of HistoryDir.
-func DecodeEvent(entry Entry) (wire.Event, error) {
-	event, err := wire.Decode[wire.Event](entry.Value)
-	event.Revision = entry.Revision
-	return event, err
-}
-
 // History returns every event that is kept, oldest first.
 func (s *Store) History(ctx context.Context) ([]wire.Event, error) {
-	byKey, err := readAll(ctx, s, HistoryDir, DecodeEvent)
-	events := slices.Collect(maps.Values(byKey))
-	wire.SortEvents(events)
-	return events, err
+	dir, err := readDir[wire.Event](ctx, s, wire.HistoryDir)
+	return mirror.Events(dir), err
 }
 
 // Record adds events to the history, and returns how many of them it stored.
 func (t *Term) Record(ctx context.Context, events []wire.Event) (stored int, err error) {
-	ops, kinds := make([]clientv3.Op, len(events)), map[wire.EventKind]bool{}
+	writes, kinds := make([][]clientv3.Op, len(events)), map[wire.EventKind]bool{}
 	for i, event := range events {
-		if ops[i], err = t.store.recordOp(event); err != nil {
+		op, err := t.store.recordOp(event)
+		if err != nil {
 			return 0, err
 		}
-		kinds[event.Kind] = true
+		writes[i], kinds[event.Kind] = []clientv3.Op{op}, true
 	}
-	for stored < len(ops) && err == nil {
-		n := fitting(ops[stored:])
-		if _, err = t.fenced(ctx, ops[stored:stored+n]...); err == nil {
-			stored += n
-		}
-	}
+	stored, err = t.writeGroups(ctx, writes)
 	for kind := range kinds {
 		t.store.trim(ctx, kind)
 	}
@@ -51,7 +34,7 @@ func (t *Term) Record(ctx context.Context, events []wire.Event) (stored int, err
 }
 
 func (s *Store) eventsDir(kind wire.EventKind) string {
-	return s.prefix + HistoryDir + string(kind) + "/"
+	return s.prefix + wire.HistoryDir + string(kind) + "/"
 }
 
 func (s *Store) recordOp(event wire.Event) (clientv3.Op, error) {
@@ -66,11 +49,11 @@ func (s *Store) trim(ctx context.Context, kind wire.EventKind) {
 	dir := s.eventsDir(kind)
 	err := s.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
 		all, err := client.Get(ctx, dir, clientv3.WithPrefix(), clientv3.WithCountOnly())
-		if err != nil || all.Count <= MaxEvents {
+		if err != nil || all.Count <= wire.MaxEvents {
 			return err
 		}
 		oldest, err := client.Get(ctx, dir, clientv3.WithPrefix(), clientv3.WithKeysOnly(),
-			clientv3.WithRev(all.Header.Revision), clientv3.WithLimit(all.Count-MaxEvents))
+			clientv3.WithRev(all.Header.Revision), clientv3.WithLimit(all.Count-wire.MaxEvents))
 		if err != nil || len(oldest.Kvs) == 0 {
 			return err
 		}

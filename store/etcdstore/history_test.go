@@ -1,7 +1,6 @@
 package etcdstore_test
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,7 +21,7 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 	testkit.Must(t, store.PutOverride(t.Context(), "api", override))
 
 	const extra = 50
-	events := make([]wire.Event, etcdstore.MaxEvents+extra)
+	events := make([]wire.Event, wire.MaxEvents+extra)
 	for i := range events {
 		events[i] = wire.Event{Time: time.Unix(int64(i), 0), Kind: wire.DecisionEvent, Policy: "api", Text: strconv.Itoa(i)}
 	}
@@ -33,7 +32,7 @@ func TestHistoryIsBoundedByKindAndSurvivesCompaction(t *testing.T) {
 	etcd.Ctl("put", "/flyball/history/policy/newer", `{"version":99}`)
 
 	kept, err := store.History(t.Context())
-	if err != nil || len(kept) != etcdstore.MaxEvents+1 {
+	if err != nil || len(kept) != wire.MaxEvents+1 {
 		t.Fatalf("%d events, %v", len(kept), err)
 	}
 	if e := kept[0]; e.Action != "pin" || e.By != "oncall" || e.Why != "drill" || !e.Expires.Equal(override.Expires) {
@@ -53,7 +52,7 @@ func TestRefusedChangeLeavesNoTrace(t *testing.T) {
 	overtaken := etcdstore.Change{Policy: "api", End: true, Allow: func(wire.Override) error {
 		return store.PutOverride(t.Context(), "api", pin(2, time.Hour))
 	}}
-	if _, err := store.Apply(t.Context(), overtaken); !errors.Is(err, etcdstore.ErrChanged) {
+	if _, err := store.Apply(t.Context(), overtaken); err == nil || !strings.Contains(err.Error(), "someone else has just changed") {
 		t.Errorf("an overtaken change gave %v", err)
 	}
 	wordy := pin(3, time.Hour)

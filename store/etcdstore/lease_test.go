@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -52,7 +53,7 @@ func TestAnAgentIsLostWhenCutOffButNotWhenClosed(t *testing.T) {
 	cut.Report(report(1))
 	closed.Report(report(1))
 	client := etcd.Client()
-	testserver.Eventually(t, "both agents' keys", func() bool { return get(t, client, etcdstore.AgentsDir).Count == 4 })
+	testserver.Eventually(t, "both agents' keys", func() bool { return get(t, client, wire.AgentsDir).Count == 4 })
 	await := func(live int, lost ...string) {
 		t.Helper()
 		testserver.Eventually(t, "the fleet", func() bool {
@@ -74,7 +75,7 @@ func TestAnAgentHearsOfALapseBeforeTheFleetDropsIt(t *testing.T) {
 	fleet, m := followFleet(t, open(t, etcd.Addr)), join(t, open(t, proxy.Addr), "cut")
 	m.Report(report(1))
 	client := etcd.Client()
-	testserver.Eventually(t, "the agent's keys", func() bool { return get(t, client, etcdstore.AgentsDir).Count == 2 })
+	testserver.Eventually(t, "the agent's keys", func() bool { return get(t, client, wire.AgentsDir).Count == 2 })
 	proxy.Cut()
 	get(t, client, "none") // a round trip, in which the client sees its connection close
 	m.Report(report(2))    // this write waits for a connection

@@ -16,8 +16,8 @@ import (
 // maxRemark caps who and why, in bytes. Every agent holds them.
 const maxRemark = 1000
 
-// ErrChanged is returned when a Change finds another override than it expected.
-var ErrChanged = errors.New("someone else has just changed the override; look again")
+// errChanged is returned when a Change finds another override than it expected.
+var errChanged = errors.New("someone else has just changed the override; look again")
 
 // Change is an operator's command. It and its entry in the history are stored together or not at all.
 type Change struct {
@@ -42,7 +42,7 @@ func (s *Store) Apply(ctx context.Context, change Change) (previous *wire.Overri
 	if err != nil {
 		return nil, fmt.Errorf("override of %q: %w", change.Policy, err)
 	}
-	key := s.prefix + OverridesDir + change.slot()
+	key := s.prefix + wire.OverridesDir + change.slot()
 	current, err := s.do(ctx, clientv3.OpGet(key))
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (s *Store) commit(ctx context.Context, change Change, key string, value []b
 		}
 		response, err := client.Txn(ctx).If(conditions...).Then(op, record).Commit()
 		if err == nil && !response.Succeeded {
-			return ErrChanged
+			return errChanged
 		}
 		return err
 	})
@@ -117,7 +117,7 @@ func (c *Change) value() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return value, storable(value, wire.Decode[wire.Override])
+	return value, storable[wire.Override](value)
 }
 
 func (c *Change) event() wire.Event {
@@ -136,10 +136,10 @@ func (c *Change) event() wire.Event {
 	return event
 }
 
-// Overrides returns the overrides in force, by slot. A value that does not decode is logged and left out.
+// Overrides returns the overrides in force, by slot. A bad value is logged and left out.
 func (s *Store) Overrides(ctx context.Context) (map[string]wire.Override, error) {
-	overrides, err := readAll(ctx, s, OverridesDir, func(e Entry) (wire.Override, error) { return wire.Decode[wire.Override](e.Value) })
-	now := time.Now()
+	dir, err := readDir[wire.Override](ctx, s, wire.OverridesDir)
+	overrides, now := dir.All(), time.Now()
 	maps.DeleteFunc(overrides, func(_ string, o wire.Override) bool { return !o.Active(now) })
 	return overrides, err
 }

@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
 )
 
@@ -135,18 +136,18 @@ func (h *holding) clearedAt(key string) int64 {
 	return 0
 }
 
-// lost names a key that batch shows someone else to have changed, if there is one.
-func (h *holding) lost(batch Batch) string {
-	listed := make(map[string]bool, len(batch.Entries))
-	for _, entry := range batch.Entries {
+// lost names a key that update shows someone else to have changed, if there is one.
+func (h *holding) lost(update mirror.Update) string {
+	listed := make(map[string]bool, len(update.Entries))
+	for _, entry := range update.Entries {
 		listed[entry.Key] = true
 		if ours := max(h.written[entry.Key], h.clearedAt(entry.Key)); ours > 0 && entry.Revision > ours {
 			return entry.Key
 		}
 	}
-	if batch.Whole {
+	if update.Whole {
 		for key, revision := range h.written {
-			if batch.Revision >= revision && !listed[key] {
+			if update.Revision >= revision && !listed[key] {
 				return key
 			}
 		}

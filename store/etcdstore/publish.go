@@ -2,6 +2,7 @@ package etcdstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -31,36 +33,30 @@ func (t *Term) Publish(ctx context.Context, settings []wire.Setting) (changed in
 // agents that read only version 1 and so know nothing of LimitsDir.
 func (t *Term) PublishWhole(ctx context.Context, settings []wire.Setting, whole map[string]bool) (changed int, err error) {
 	s := t.store
-	current, err := t.fenced(ctx, clientv3.OpGet(s.prefix+ControlDir, clientv3.WithPrefix()))
+	current, err := t.fenced(ctx, clientv3.OpGet(s.prefix+wire.ControlDir, clientv3.WithPrefix()))
 	if err != nil {
 		return 0, err
 	}
-	stored := map[string]Entry{}
+	stored := map[string]mirror.Entry{}
 	for _, kv := range current.Responses[0].GetResponseRange().Kvs {
 		entry := s.entry(kv)
 		stored[entry.Key] = entry
 	}
 	changes, refused := s.difference(stored, settings, whole)
 	total := len(changes)
-	if string(stored[PublishedKey].Value) != Published {
+	if string(stored[wire.PublishedKey].Value) != wire.Marker {
 		// Last, so that agents never take a part of the settings for the whole.
-		changes = append(changes, []clientv3.Op{clientv3.OpPut(s.prefix+PublishedKey, Published)})
+		changes = append(changes, []clientv3.Op{clientv3.OpPut(s.prefix+wire.PublishedKey, wire.Marker)})
 	}
-	for len(changes) > 0 {
-		n := fittingGroups(changes)
-		if _, err := t.fenced(ctx, slices.Concat(changes[:n]...)...); err != nil {
-			return changed, err
-		}
-		changes, changed = changes[n:], min(total, changed+n)
-	}
-	return changed, refused
+	written, err := t.writeGroups(ctx, changes)
+	return min(total, written), cmp.Or(err, refused)
 }
 
 // difference gives the operations that turn stored into settings, in one group for each policy.
-func (s *Store) difference(stored map[string]Entry, settings []wire.Setting, whole map[string]bool) (changes [][]clientv3.Op, refused error) {
+func (s *Store) difference(stored map[string]mirror.Entry, settings []wire.Setting, whole map[string]bool) (changes [][]clientv3.Op, refused error) {
 	unwanted := map[string]bool{}
 	for key := range stored {
-		for _, dir := range []string{SettingsDir, LimitsDir} {
+		for _, dir := range []string{wire.SettingsDir, wire.LimitsDir} {
 			if name, found := strings.CutPrefix(key, dir); found {
 				unwanted[name] = true
 			}
@@ -69,7 +65,7 @@ func (s *Store) difference(stored map[string]Entry, settings []wire.Setting, who
 	for i := range settings {
 		name := settings[i].Policy.Name
 		delete(unwanted, name)
-		ops, err := s.update(&settings[i], stored[SettingsDir+name], stored[LimitsDir+name], whole[name])
+		ops, err := s.update(&settings[i], stored[wire.SettingsDir+name], stored[wire.LimitsDir+name], whole[name])
 		if err != nil {
 			refused = errors.Join(refused, fmt.Errorf("setting of %q: %w", name, err))
 		} else if len(ops) > 0 {
@@ -77,13 +73,13 @@ func (s *Store) difference(stored map[string]Entry, settings []wire.Setting, who
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(unwanted)) {
-		changes = append(changes, []clientv3.Op{clientv3.OpDelete(s.prefix + SettingsDir + name), clientv3.OpDelete(s.prefix + LimitsDir + name)})
+		changes = append(changes, []clientv3.Op{clientv3.OpDelete(s.prefix + wire.SettingsDir + name), clientv3.OpDelete(s.prefix + wire.LimitsDir + name)})
 	}
 	return changes, refused
 }
 
 // update gives the writes that one policy needs, given its two entries.
-func (s *Store) update(want *wire.Setting, setting, limit Entry, whole bool) (ops []clientv3.Op, err error) {
+func (s *Store) update(want *wire.Setting, setting, limit mirror.Entry, whole bool) (ops []clientv3.Op, err error) {
 	if _, err := wire.Join(&want.Policy, want.Limit()); err != nil {
 		return nil, err
 	}
@@ -93,10 +89,10 @@ func (s *Store) update(want *wire.Setting, setting, limit Entry, whole bool) (op
 			return nil, err
 		}
 		if !bytes.Equal(value, setting.Value) {
-			if err := storable(value, wire.Decode[wire.Setting]); err != nil {
+			if err := storable[wire.Setting](value); err != nil {
 				return nil, err
 			}
-			ops = append(ops, clientv3.OpPut(s.prefix+SettingsDir+want.Policy.Name, string(value)))
+			ops = append(ops, clientv3.OpPut(s.prefix+wire.SettingsDir+want.Policy.Name, string(value)))
 		}
 	}
 	value, err := wire.Encode(want.Limit())
@@ -104,7 +100,7 @@ func (s *Store) update(want *wire.Setting, setting, limit Entry, whole bool) (op
 		return nil, err
 	}
 	if len(ops) > 0 || limit.Revision < setting.Revision || !bytes.Equal(value, limit.Value) {
-		ops = append(ops, clientv3.OpPut(s.prefix+LimitsDir+want.Policy.Name, string(value)))
+		ops = append(ops, clientv3.OpPut(s.prefix+wire.LimitsDir+want.Policy.Name, string(value)))
 	}
 	return ops, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
 )
 
@@ -28,7 +29,7 @@ type Registration struct {
 	receipt atomic.Pointer[wire.Receipt]
 	guards  atomic.Pointer[wire.Guards]
 	wake    chan struct{}
-	changes chan Batch // to the agent's own keys
+	changes chan mirror.Update // to the agent's own keys
 	cancel  context.CancelFunc
 	done    chan struct{}
 	alive   *lease // the latest; only run uses it
@@ -41,8 +42,8 @@ type Registration struct {
 func (s *Store) Register(id string, stored func(report wire.Report, revision int64)) *Registration {
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
-		store: s, key: AgentsDir + id, stored: stored,
-		wake: make(chan struct{}, 1), changes: make(chan Batch), cancel: cancel, done: make(chan struct{}),
+		store: s, key: wire.AgentsDir + id, stored: stored,
+		wake: make(chan struct{}, 1), changes: make(chan mirror.Update), cancel: cancel, done: make(chan struct{}),
 	}
 	go func() {
 		defer close(r.done)
@@ -96,9 +97,9 @@ func (r *Registration) run(ctx context.Context) {
 	defer r.cancel()
 	following.Go(func() {
 		// The lease's renewals serve as this watch's probe.
-		r.store.follow(ctx, r.key, false, func(batch Batch) {
+		r.store.follow(ctx, r.key, false, func(update mirror.Update) {
 			select {
-			case r.changes <- batch:
+			case r.changes <- update:
 			case <-ctx.Done():
 			}
 		})
@@ -160,8 +161,8 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 		working()
 		select {
 		case <-r.wake:
-		case batch := <-r.changes:
-			if key := cmp.Or(keys.lost(batch), seen.lost(batch)); key != "" {
+		case update := <-r.changes:
+			if key := cmp.Or(keys.lost(update), seen.lost(update)); key != "" {
 				return fmt.Errorf("%s was deleted or overwritten", r.store.prefix+key)
 			}
 		case <-alive.ctx.Done():

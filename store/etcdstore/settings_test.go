@@ -20,13 +20,13 @@ func TestPublishWritesOnlyWhatDiffers(t *testing.T) {
 	client, store := etcd.Client(), open(t, etcd.Addr)
 	term, settings := lead(t, store), manySettings(1000)
 	publish(t, term, 1000, settings...)
-	marker := get(t, client, etcdstore.PublishedKey)
+	marker := get(t, client, wire.PublishedKey)
 	if len(marker.Kvs) != 1 || marker.Kvs[0].ModRevision != marker.Header.Revision {
 		t.Fatalf("the marker must come with the last of the settings: %v", marker)
 	}
 
 	publish(t, term, 0, settings...)
-	if revision := get(t, client, etcdstore.PublishedKey).Header.Revision; revision != marker.Header.Revision {
+	if revision := get(t, client, wire.PublishedKey).Header.Revision; revision != marker.Header.Revision {
 		t.Errorf("an unchanged Publish moved etcd from revision %d to %d", marker.Header.Revision, revision)
 	}
 
@@ -97,7 +97,7 @@ func TestOverrides(t *testing.T) {
 	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(1, time.Second)))
 	testkit.Must(t, store.PutOverride(t.Context(), "api", pin(2, time.Hour)))
 	testkit.Must(t, store.PutOverride(t.Context(), "brief", pin(3, 2*time.Second)))
-	testserver.Eventually(t, "an override to be deleted", func() bool { return get(t, client, etcdstore.OverridesDir).Count < 2 })
+	testserver.Eventually(t, "an override to be deleted", func() bool { return get(t, client, wire.OverridesDir).Count < 2 })
 	if overrides, err := store.Overrides(t.Context()); len(overrides) != 1 || overrides["api"].Pin.Count != 2 {
 		t.Errorf("Overrides = %v, %v", overrides, err)
 	}

@@ -16,6 +16,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
+
+	"github.com/flyball/flyball/internal/wire"
 )
 
 const (
@@ -76,7 +78,7 @@ func (s *Store) Close() {
 // CheckInUse fails if no controller has published under the prefix and no agent is connected to it,
 // which is how a mistyped prefix looks. Overrides and history do not count: a mistake can leave those.
 func (s *Store) CheckInUse(ctx context.Context) error {
-	for _, start := range []string{PublishedKey, SettingsDir, LeaderKey, AgentsDir} {
+	for _, start := range []string{wire.PublishedKey, wire.SettingsDir, wire.LeaderKey, wire.AgentsDir} {
 		response, err := s.do(ctx, clientv3.OpGet(s.prefix+start, clientv3.WithPrefix(), clientv3.WithCountOnly()))
 		if err != nil || response.Get().Count > 0 {
 			return err

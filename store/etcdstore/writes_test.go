@@ -66,7 +66,7 @@ func TestAPolicyAndItsLimitAreWrittenAsOne(t *testing.T) {
 		settings[i] = setting(settings[i].Policy.Name, 20)
 	}
 	publish(t, term, 200, settings...)
-	policies, limits := get(t, etcd.Client(), etcdstore.SettingsDir).Kvs, get(t, etcd.Client(), etcdstore.LimitsDir).Kvs
+	policies, limits := get(t, etcd.Client(), wire.SettingsDir).Kvs, get(t, etcd.Client(), wire.LimitsDir).Kvs
 	for i := 1; i < len(settings); i++ {
 		if policies[i].ModRevision != limits[i].ModRevision {
 			t.Fatalf("%s was written apart from %s", policies[i].Key, limits[i].Key)
@@ -85,7 +85,7 @@ func TestWhatVersion1StoredOpensWholeAndIsNotRewritten(t *testing.T) {
 	// A limit that is older than its setting is what a return to the last release leaves behind.
 	etcd.Ctl("put", "/flyball/control/limits/checkout", `{"version":2,"rate":60,"burst":1}`)
 	etcd.Ctl("put", "/flyball/control/settings/checkout", fixture("adaptive-setting"))
-	etcd.Ctl("put", "/flyball/control/published", etcdstore.Published)
+	etcd.Ctl("put", "/flyball/control/published", wire.Marker)
 	etcd.Ctl("put", "/flyball/agents/old", fixture("report"))
 	etcd.Ctl("put", "/flyball/agents/old/receipt", fixture("receipt"))
 	store := open(t, etcd.Addr)
@@ -123,7 +123,7 @@ func TestOneBusyPolicyRewritesNoOthersLoadOrGuard(t *testing.T) {
 		}
 		testserver.Eventually(t, "a follower and a new reader to have the records", func() bool {
 			agents, _ := fleet.Agents()
-			listed, _ := store.Agents(t.Context())
+			listed, _, _ := store.ReadFleet(t.Context())
 			if !has(agents) || !has(listed) {
 				return false
 			}
@@ -150,16 +150,5 @@ func TestOneBusyPolicyRewritesNoOthersLoadOrGuard(t *testing.T) {
 	send()
 	if parts := get(t, client, "agents/one/loads/").Count; parts != 0 {
 		t.Errorf("%d parts outlived a whole report", parts)
-	}
-}
-
-func TestRecordsOfThePolicyFileOpen(t *testing.T) {
-	file := etcdstore.DecodeFile([]byte(`{"version":1,"edition":7,"digest":"18446744073709551615","origin":"a:/flyball.yaml"}`))
-	if file != (wire.File{Edition: 7, Digest: 1<<64 - 1, Origin: "a:/flyball.yaml"}) {
-		t.Errorf("got %+v", file)
-	}
-	id, stance, err := etcdstore.DecodeStance(etcdstore.Entry{Key: "controllers/b", Value: []byte(`{"version":1,"differs":true,"may_publish":true}`)})
-	if id != "b" || !stance.Differs || !stance.MayPublish {
-		t.Errorf("got %q, %+v, %v", id, stance, err)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
-	"github.com/flyball/flyball/watch"
 )
 
 // diffFlags say what `check` compares files with.
@@ -58,7 +57,7 @@ func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, erro
 		if err := checkPrefix(ctx, store); errors.Is(err, etcdstore.ErrUnused) {
 			log.Warn("every policy will show as added", "err", err) // as is right before a first start
 		}
-		published, err := watch.Read(ctx, store)
+		published, err := store.Snapshot(ctx)
 		if err == nil {
 			b.settings = published.Settings
 		}

@@ -30,7 +30,7 @@ func addHistory(app *cli.App) {
 	})
 }
 
-func printHistory(out io.Writer, events []loop.Event) error {
+func printHistory(out io.Writer, events []wire.Event) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if len(events) == 0 {
 		fmt.Fprintln(w, "There is no history under this --etcd.prefix.")

@@ -139,7 +139,7 @@ func TestNoRateIsNeverShownAsAFigure(t *testing.T) {
 
 func TestHeadlineNamesWhatRefuses(t *testing.T) {
 	s := summary{loop.PolicyStatus{
-		Agents: 1, Decision: loop.Decision{Text: "rate"}, Signals: []loop.SignalStatus{{Name: "p99"}},
+		Agents: 1, Decision: wire.Decision{Text: "rate"}, Signals: []loop.SignalStatus{{Name: "p99"}},
 		Guard: &loop.GuardStatus{Groups: []loop.GuardGroup{{State: "overloaded", Text: "guard"}}},
 	}}
 	for load, want := range map[wire.Load]string{

@@ -19,9 +19,9 @@ type detail struct {
 	Window    window
 	LoadChart *chart.Chart
 	Charts    []signalChart
-	Decisions []loop.Decision
+	Decisions []wire.Decision
 	// Changes are those that people made, newest first.
-	Changes []loop.Event
+	Changes []wire.Event
 
 	// Members are one page of the agents that use the policy. Behind counts them on every page.
 	Members []member

@@ -91,7 +91,7 @@ func (f *fixture) report(n int, each func(int) wire.Report) {
 	for i := range n {
 		value, err := wire.Encode(each(i))
 		testkit.Must(f.t, err)
-		puts = append(puts, clientv3.OpPut(fmt.Sprintf("%s%sweb-%04d", etcdstore.DefaultPrefix, etcdstore.AgentsDir, i), string(value)))
+		puts = append(puts, clientv3.OpPut(fmt.Sprintf("%s%sweb-%04d", etcdstore.DefaultPrefix, wire.AgentsDir, i), string(value)))
 	}
 	for batch := range slices.Chunk(puts, 100) {
 		_, err := f.etcd.Client().Txn(f.t.Context()).Then(batch...).Commit()
@@ -103,7 +103,7 @@ func (f *fixture) report(n int, each func(int) wire.Report) {
 func (f *fixture) guard(agent int, name string, guard wire.Guard) {
 	value, err := wire.Encode(wire.Guards{ByPolicy: map[string]wire.Guard{name: guard}})
 	testkit.Must(f.t, err)
-	f.etcd.Ctl("put", fmt.Sprintf("%s%sweb-%04d/guards", etcdstore.DefaultPrefix, etcdstore.AgentsDir, agent), string(value))
+	f.etcd.Ctl("put", fmt.Sprintf("%s%sweb-%04d/guards", etcdstore.DefaultPrefix, wire.AgentsDir, agent), string(value))
 }
 
 // refuse starts an agent, and asks it for more than the keys are allowed until the test ends.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -102,7 +103,7 @@ func (s span) of(t *track) []float64 { return s.each(t[s.window].at) }
 type history struct {
 	offered, admitted, limit track
 	signals                  map[string]*track
-	decisions                []loop.Decision // newest first
+	decisions                []wire.Decision // newest first
 }
 
 // add records a gap where the load is not known.

@@ -43,7 +43,7 @@ func TestHistoryIsBounded(t *testing.T) {
 		h.add(&loop.PolicyStatus{
 			Rate: 10, Scope: policy.Instance, Agents: 3, Load: wire.Load{Offered: 8},
 			Signals:  []loop.SignalStatus{{Name: fmt.Sprint("renamed", i/3600)}},
-			Decision: loop.Decision{Reason: reason.Cut, Since: now},
+			Decision: wire.Decision{Reason: reason.Cut, Since: now},
 		}, i >= 7*3600-1, now)
 	}
 	if len(h.signals) != 1 || len(h.decisions) != keptDecisions || !h.decisions[0].Since.Equal(now) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
-	"github.com/flyball/flyball/watch"
 )
 
 // AgentStatus describes one agent.
@@ -31,7 +30,7 @@ type AgentStatus struct {
 	Guards map[string]wire.Guard `json:"-"`
 }
 
-func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snapshot) []AgentStatus {
+func agentStatuses(agents []etcdstore.Agent, lost []string, control *wire.Snapshot) []AgentStatus {
 	all := make([]AgentStatus, len(agents))
 	for i, agent := range agents {
 		receipt := agent.Receipt
@@ -59,7 +58,7 @@ func agentStatuses(agents []etcdstore.Agent, lost []string, control *watch.Snaps
 func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) ([]AgentStatus, error) {
 	seen := map[string]AgentStatus{}
 	for end, pause := time.Now().Add(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
-		control, err := watch.Read(ctx, store)
+		control, err := store.Snapshot(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -96,7 +96,7 @@ func TestKillSwitchWithNoControllerCoversLaterPoliciesAndExpires(t *testing.T) {
 	}
 	f.apply(shadow(wire.All, 2*time.Second))
 	testserver.Eventually(t, "the expired shadow to leave etcd", func() bool {
-		return len(get(f.store.List(t.Context(), etcdstore.OverridesDir))(t).Entries) == 0
+		return len(get(f.store.List(t.Context(), wire.OverridesDir))(t).Entries) == 0
 	})
 	if f.awaitCurrent(1); l.Allow() {
 		t.Error("still in shadow")
@@ -165,7 +165,7 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	testserver.Eventually(t, "a new term's tick", func() bool { return successor.decided.Load() != nil })
 	successor.Close()
 	events := get(ReadHistory(t.Context(), f.store, "orders", 0))(t)
-	if events = slices.DeleteFunc(events, func(e Event) bool { return e.Kind != wire.PolicyEvent }); len(events) != 2 ||
+	if events = slices.DeleteFunc(events, func(e wire.Event) bool { return e.Kind != wire.PolicyEvent }); len(events) != 2 ||
 		events[1].Text != "adapt.min_rate: 90/s -> 95/s" {
 		t.Errorf("after a restart the changes are %+v", events)
 	}

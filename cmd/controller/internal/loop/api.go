@@ -3,11 +3,13 @@ package loop
 import (
 	"encoding/json"
 	"net/http"
+
+	"github.com/flyball/flyball/internal/wire"
 )
 
 // HistoryPage is the JSON of /api/v1/history and of `history --json`.
 type HistoryPage struct {
-	Events []Event `json:"events"`
+	Events []wire.Event `json:"events"`
 }
 
 // Routes adds the read-only API.

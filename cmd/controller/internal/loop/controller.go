@@ -12,6 +12,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/internal/mirror"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
 )
@@ -40,19 +42,19 @@ type Controller struct {
 
 	file    *policyFile
 	mandate *mandate
-	stances stances
+	stances mirror.Dir[wire.Stance]
 	// differs means that the file has not been the published one for a while.
 	differs atomic.Bool
 	sampler *sampler
 	planner *planner
 	fleet   *etcdstore.Fleet
-	stored  storedDecisions
-	events  storedEvents
+	stored  mirror.Dir[wire.Decision]
+	events  mirror.Dir[wire.Event]
 	etcd    *watch.Watcher
 	// control is what agents see. It is never nil.
-	control atomic.Pointer[watch.Snapshot]
+	control atomic.Pointer[wire.Snapshot]
 	// decided has the latest decision for each policy, and is nil unless this controller leads.
-	decided atomic.Pointer[map[string]Decision]
+	decided atomic.Pointer[map[string]wire.Decision]
 
 	heard   chan struct{} // closed once control has come from etcd
 	settled chan struct{} // closed once etcd shows a leader and its settings
@@ -70,10 +72,11 @@ func Start(config Config) (*Controller, error) {
 	c.mandate = newMandate(&config)
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
-	c.control.Store(new(watch.Snapshot))
+	c.stored.Path, c.events.Path, c.stances.Path = wire.DecisionsDir, wire.HistoryDir, wire.StancesDir
+	c.control.Store(new(wire.Snapshot))
 	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
 	first := true
-	c.etcd = watch.Etcd(config.Store, c.log, func(s *watch.Snapshot) {
+	c.etcd = watch.Etcd(config.Store, c.log, func(s *wire.Snapshot) {
 		c.mandate.observe(s.File, c.file.latest.Load().Digest)
 		if first && !s.Controller {
 			c.mandate.grant() // to start the only controller is to ask for its file
@@ -90,9 +93,9 @@ func Start(config Config) (*Controller, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.running.Go(func() { c.sampler.run(ctx, c.file) })
-	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.DecisionsDir, c.stored.apply) })
-	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.HistoryDir, c.events.apply) })
-	c.running.Go(func() { config.Store.Follow(ctx, etcdstore.StancesDir, c.stances.apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, wire.DecisionsDir, c.stored.Apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, wire.HistoryDir, c.events.Apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, wire.StancesDir, c.stances.Apply) })
 	c.running.Go(func() { c.compareFiles(ctx) })
 	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })

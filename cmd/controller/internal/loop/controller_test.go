@@ -214,7 +214,7 @@ func TestChangingReadingsAloneWriteNothing(t *testing.T) {
 	c := f.start(&f.dial)
 	f.await("a healthy decision", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Steady })
 	testserver.Eventually(t, "the controller to see its writes", func() bool {
-		return c.stored.all()["orders"].Reason == reason.Steady && len(c.History("orders", 0)) > 0
+		return c.stored.All()["orders"].Reason == reason.Steady && len(c.History("orders", 0)) > 0
 	})
 	revision := func() int64 { return get(f.etcd.Client().Get(t.Context(), "any"))(t).Header.Revision }
 	before := revision()
@@ -290,7 +290,7 @@ func TestGarbledAndOrphanedDecisionsAreRepaired(t *testing.T) {
 func TestTheFirstDecisionKnowsOfAShadow(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	f.apply(shadow(wire.All, time.Hour))
-	f.etcd.Ctl("put", etcdstore.DefaultPrefix+etcdstore.SettingsDir+"bad", "garbage")
+	f.etcd.Ctl("put", etcdstore.DefaultPrefix+wire.SettingsDir+"bad", "garbage")
 	var first atomic.Value
 	f.log = slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 		switch a.Key {

@@ -11,14 +11,14 @@ import (
 // policyFile holds the last good version of the policy file.
 type policyFile struct {
 	*watch.FileWatcher
-	latest atomic.Pointer[watch.Snapshot]
+	latest atomic.Pointer[wire.Snapshot]
 	// standIn has the published settings while this controller leads but may not publish its own.
 	standIn atomic.Pointer[map[string]*wire.Setting]
 }
 
 func followFile(path string, hasSignals bool, log *slog.Logger) (f *policyFile, err error) {
 	f = new(policyFile)
-	f.FileWatcher, err = watch.File(path, log, func(s *watch.Snapshot) {
+	f.FileWatcher, err = watch.File(path, log, func(s *wire.Snapshot) {
 		f.latest.Store(s)
 		log.Info("loaded the policy file", "file", path, "policies", len(s.Settings))
 		for name, start := range s.Settings {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/store/etcdstore"
 )
 
 func TestGuardsSumOverAFleet(t *testing.T) {
@@ -53,7 +53,7 @@ func TestGuardsReachTheAPIAndChangeNothingThatAgentsWatch(t *testing.T) {
 		setting := c.control.Load().Settings["orders"]
 		return setting != nil && setting.Census.Agents == 1 && c.control.Load().Complete
 	})
-	watched := func() []etcdstore.Entry { return get(f.store.List(t.Context(), etcdstore.ControlDir))(t).Entries }
+	watched := func() []mirror.Entry { return get(f.store.List(t.Context(), wire.ControlDir))(t).Entries }
 	before := watched()
 
 	member.Guards(wire.Guards{ByPolicy: map[string]wire.Guard{"orders": {State: "calm", Reason: "out_of_reach", Cap: 9}}})

@@ -19,13 +19,13 @@ const (
 	// notableMove is the factor by which a limit must move from the last one recorded.
 	notableMove = 1.5
 	// maxUnwritten caps the events that wait for etcd.
-	maxUnwritten = 2 * etcdstore.MaxEvents
+	maxUnwritten = 2 * wire.MaxEvents
 )
 
 // journal holds the leader's events until they are in the history.
-type journal struct{ unwritten []Event }
+type journal struct{ unwritten []wire.Event }
 
-func (j *journal) add(event Event) {
+func (j *journal) add(event wire.Event) {
 	if len(j.unwritten) < maxUnwritten {
 		j.unwritten = append(j.unwritten, event)
 	}
@@ -33,7 +33,7 @@ func (j *journal) add(event Event) {
 
 func (j *journal) addChanges(before, after map[string]*wire.Setting, by string) {
 	for _, change := range Changes(before, after) {
-		j.add(Event{
+		j.add(wire.Event{
 			Time: time.Now(), Kind: wire.PolicyEvent, Policy: change.Policy, Action: change.Action,
 			Text: change.summary(), By: by,
 		})

@@ -41,7 +41,7 @@ type loop struct {
 	start    *wire.Setting // from the file
 	books    *adaptive.Books
 	census   wire.Census
-	decision Decision
+	decision wire.Decision
 	episode  episode
 }
 
@@ -88,7 +88,7 @@ func (l *leader) tick(ctx context.Context) error {
 	l.decided.Store(&decisions)
 	written, err := l.term.PublishWhole(ctx, settings, neededWhole(agents))
 	l.metrics.writes.Add(float64(written))
-	return errors.Join(err, l.term.Explain(ctx, l.stored.outdated(decisions)), l.journal.write(ctx, l.term), l.reportFile(ctx))
+	return errors.Join(err, l.term.Explain(ctx, l.stored.All(), decisions), l.journal.write(ctx, l.term), l.reportFile(ctx))
 }
 
 // reportFile lets `status`, which reads only etcd, say that an edit has not landed.
@@ -171,7 +171,7 @@ func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, 
 		l.log.Warn("keeping the published policies, which came from another file; edit this controller's file or send it SIGHUP to publish that",
 			"file", l.config.File, "published", record.Origin)
 	}
-	for _, other := range l.stances.all() {
+	for _, other := range l.stances.All() {
 		if other.MayPublish {
 			return nil, errMakingWay
 		}
@@ -192,11 +192,11 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 	return published, nil
 }
 
-func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]Decision) {
+func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]wire.Decision) {
 	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
 	roll := adaptive.Roll{Live: len(agents), Lost: l.fleet.Lost()}
 	settings := make([]wire.Setting, 0, len(l.loops))
-	decisions := make(map[string]Decision, len(l.loops))
+	decisions := make(map[string]wire.Decision, len(l.loops))
 	for name, p := range l.loops {
 		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
 		if current {
@@ -207,13 +207,13 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 		}
 		decided := p.law.Step(in, now.Sub(l.origin))
 		next := explain(decided, now)
-		if next.sameAs(p.decision) {
+		if next.SameAs(p.decision) {
 			next.Since = p.decision.Since
 		} else if next.Reason != reason.Fixed {
 			l.logDecision(name, next, decided.Setting.HasRate())
 		}
 		if p.episode.notable(decided, now) {
-			l.journal.add(Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
+			l.journal.add(wire.Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
 		}
 		p.census, p.decision = in.Fleet.Census, next
 		settings, decisions[name] = append(settings, decided.Setting), next
@@ -221,7 +221,7 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 	return settings, decisions
 }
 
-func (l *leader) logDecision(name string, d Decision, hasRate bool) {
+func (l *leader) logDecision(name string, d wire.Decision, hasRate bool) {
 	args := []any{"policy", name, "reason", d.Reason}
 	if hasRate {
 		args = append(args, "rate", d.Rate)

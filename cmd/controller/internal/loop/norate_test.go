@@ -44,7 +44,7 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 		t.Errorf("over target, there are %d series and %+v", series, p)
 	}
 	testserver.Eventually(t, "the rate in the history", func() bool {
-		return slices.ContainsFunc(c.History("orders", 0), func(e Event) bool { return strings.HasPrefix(e.Text, "Set a limit of ") })
+		return slices.ContainsFunc(c.History("orders", 0), func(e wire.Event) bool { return strings.HasPrefix(e.Text, "Set a limit of ") })
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -47,9 +48,9 @@ func unknownPolicy(name string, names []string) error {
 }
 
 // ReadHistory is Controller.History from etcd alone. A name that neither it nor the settings have is an error.
-func ReadHistory(ctx context.Context, store *etcdstore.Store, name string, limit int) ([]Event, error) {
+func ReadHistory(ctx context.Context, store *etcdstore.Store, name string, limit int) ([]wire.Event, error) {
 	events, err := store.History(ctx)
-	if err == nil && name != "" && !slices.ContainsFunc(events, func(e Event) bool { return e.Policy == name }) {
+	if err == nil && name != "" && !slices.ContainsFunc(events, func(e wire.Event) bool { return e.Policy == name }) {
 		_, err = ReadPolicy(ctx, store, name)
 	}
 	return latest(events, name, limit), err

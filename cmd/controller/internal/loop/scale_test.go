@@ -37,7 +37,7 @@ func TestAThousandAdaptivePoliciesTakeAFewQueriesATick(t *testing.T) {
 	began, c := time.Now(), f.start(source)
 	testserver.Eventually(t, "three ticks, with every policy read and published", func() bool {
 		return time.Since(began) > 3*adaptive.Tick && queries.Load() >= 3 &&
-			len(c.sampler.latest().values) == 3*policies && len(c.stored.all()) == policies
+			len(c.sampler.latest().values) == 3*policies && len(c.stored.All()) == policies
 	})
 	n, ticks := queries.Load(), int64(time.Since(began)/adaptive.Tick)+1
 	if t.Logf("%d queries in %d ticks", n, ticks); n > mostEachTick*ticks {

@@ -2,45 +2,16 @@ package loop
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/store/etcdstore"
 )
 
 // differsAfter is longer than one edit takes to reach every controller that shares a disk, and be published.
 const differsAfter = 3 * adaptive.Tick
-
-// stances mirrors what controllers announce of their files, by controller ID.
-type stances struct {
-	mu   sync.Mutex
-	byID map[string]wire.Stance
-}
-
-func (s *stances) apply(batch etcdstore.Batch) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if batch.Whole {
-		s.byID = map[string]wire.Stance{}
-	}
-	for _, entry := range batch.Entries {
-		id, stance, err := etcdstore.DecodeStance(entry)
-		delete(s.byID, id)
-		if err == nil {
-			s.byID[id] = stance
-		}
-	}
-}
-
-func (s *stances) all() map[string]wire.Stance {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return maps.Clone(s.byID)
-}
 
 // differing names, in order, the controllers whose file is not the published one.
 func differing(all map[string]wire.Stance) (ids []string) {
@@ -80,7 +51,7 @@ func (c *Controller) compareFiles(ctx context.Context) {
 		}
 		stance.Differs = time.Since(agreedAt) >= differsAfter
 		c.noteMismatch(stance.Differs)
-		if !stance.Differs && len(differing(c.stances.all())) == 0 {
+		if !stance.Differs && len(differing(c.stances.All())) == 0 {
 			stance = wire.Stance{}
 		}
 		if stance != announced {

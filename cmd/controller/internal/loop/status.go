@@ -11,7 +11,6 @@ import (
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
-	"github.com/flyball/flyball/watch"
 )
 
 const (
@@ -69,7 +68,7 @@ type PolicyStatus struct {
 
 	Agents    int            `json:"agents"`
 	Load      wire.Load      `json:"load"`
-	Decision  Decision       `json:"decision,omitzero"`
+	Decision  wire.Decision  `json:"decision,omitzero"`
 	Signals   []SignalStatus `json:"signals,omitzero"`
 	Overrides []Override     `json:"overrides,omitzero"`
 	// Guard is nil without a p99 objective, and until an agent's guard has had traffic.
@@ -96,10 +95,10 @@ type SignalStatus struct {
 // state is everything that a Status is made from.
 type state struct {
 	settings  map[string]*wire.Setting
-	control   *watch.Snapshot
+	control   *wire.Snapshot
 	agents    []etcdstore.Agent
 	lost      []string
-	decisions map[string]Decision
+	decisions map[string]wire.Decision
 	sample    *sample // nil outside a controller
 
 	// These are worked out from agents.
@@ -120,9 +119,9 @@ func (c *Controller) Status() Status {
 	if decided := c.decided.Load(); decided != nil {
 		status.Role, status.Leader, s.decisions = roleLeader, c.config.ID, *decided
 	} else {
-		s.decisions = c.stored.all()
+		s.decisions = c.stored.All()
 	}
-	status.FileRefused, status.FileDiffers = c.file.Invalid(), differing(c.stances.all())
+	status.FileRefused, status.FileDiffers = c.file.Invalid(), differing(c.stances.All())
 	s.describe(&status, time.Now())
 	c.planner.annotate(status.Policies)
 	return status
@@ -134,7 +133,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	control, err := watch.Read(ctx, store)
+	control, err := store.Snapshot(ctx)
 	if err != nil {
 		return Status{}, err
 	}
@@ -142,14 +141,11 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	stored, err := store.Decisions(ctx)
+	decisions, err := store.Decisions(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	s := state{settings: control.Settings, control: control, agents: agents, lost: lost, decisions: map[string]Decision{}}
-	for name, value := range stored {
-		s.decisions[name] = decodeDecision(value)
-	}
+	s := state{settings: control.Settings, control: control, agents: agents, lost: lost, decisions: decisions}
 	stances, err := store.Stances(ctx)
 	if err != nil {
 		return Status{}, err

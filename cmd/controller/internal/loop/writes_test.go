@@ -38,7 +38,7 @@ func TestOneBusyPolicyOfAThousandIsAllThatIsWritten(t *testing.T) {
 	before := get(client.Get(t.Context(), "any"))(t).Header.Revision
 	offer(30)
 	var written []string
-	for _, dir := range []string{etcdstore.AgentsDir, etcdstore.ControlDir} {
+	for _, dir := range []string{wire.AgentsDir, wire.ControlDir} {
 		since := get(client.Get(t.Context(), etcdstore.DefaultPrefix+dir, clientv3.WithPrefix(), clientv3.WithMinModRev(before+1)))(t)
 		for _, kv := range since.Kvs {
 			written = append(written, string(kv.Key))

@@ -64,7 +64,7 @@ type explanation struct {
 	loop.PolicyStatus
 	Controller bool         `json:"controller"`
 	Stale      bool         `json:"stale,omitzero"`
-	Recent     []loop.Event `json:"recent_history"`
+	Recent     []wire.Event `json:"recent_history"`
 	Notes      []string     `json:"notes,omitzero"`
 }
 
