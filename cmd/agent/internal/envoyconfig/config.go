@@ -1,5 +1,3 @@
-// Package envoyconfig reads the YAML of envoyproxy/ratelimit, and finds the rule for a descriptor.
-// It counts nothing: package rls gives each rule to a flyball policy.
 package envoyconfig
 
 import (
@@ -11,8 +9,8 @@ import (
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// MaxRules is the most rate_limit blocks in all the files together.
-const MaxRules = 10_000
+// maxRules is the most rate_limit blocks in all the files together.
+const maxRules = 10_000
 
 // Config is a set of domains. It never changes, and the zero value has none.
 type Config struct {
@@ -38,20 +36,20 @@ type Rule struct {
 	Replaces []string
 }
 
-// File is a file's name and text.
-type File struct {
-	Name string
-	Data []byte
+// file is a file's name and text.
+type file struct {
+	name string
+	data []byte
 }
 
-// Parse reads files, reporting the mistakes in all of them. With merge, several may have one domain.
-func Parse(files []File, merge bool) (*Config, error) {
+// build reads files, reporting the mistakes in all of them. With merge, several may have one domain.
+func build(files []file, merge bool) (*Config, error) {
 	c := &Config{domains: map[string]*Domain{}}
 	var errs []error
 	for _, f := range files {
 		errs = append(errs, c.addFile(f, merge))
-		if len(c.Rules) > MaxRules {
-			return nil, fmt.Errorf("%s: the configuration has more than %d limits", f.Name, MaxRules)
+		if len(c.Rules) > maxRules {
+			return nil, fmt.Errorf("%s: the configuration has more than %d limits", f.name, maxRules)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -63,20 +61,20 @@ func Parse(files []File, merge bool) (*Config, error) {
 // Domain returns nil if there is none of that name.
 func (c *Config) Domain(name string) *Domain { return c.domains[name] }
 
-func (c *Config) addFile(f File, merge bool) error {
+func (c *Config) addFile(f file, merge bool) error {
 	var doc document
-	if err := strictyaml.Decode(f.Name, f.Data, &doc); err != nil {
+	if err := strictyaml.Decode(f.name, f.data, &doc); err != nil {
 		return err
 	}
 	domain := c.domains[doc.Domain]
 	if domain == nil {
-		domain = &Domain{file: f.Name}
+		domain = &Domain{file: f.name}
 		c.domains[doc.Domain] = domain
 	} else if !merge {
 		return fmt.Errorf("%s: duplicate domain %s, also in %s; to combine them, give --envoy.merge-domains",
-			f.Name, strictyaml.Quote(doc.Domain), domain.file)
+			f.name, strictyaml.Quote(doc.Domain), domain.file)
 	}
-	return c.add(&domain.root, doc.Descriptors, trail{where: f.Name + ": ", keys: doc.Domain, digest: sha256.Sum256([]byte(doc.Domain))})
+	return c.add(&domain.root, doc.Descriptors, trail{where: f.name + ": ", keys: doc.Domain, digest: sha256.Sum256([]byte(doc.Domain))})
 }
 
 // trail is the way from a domain down to a descriptor.

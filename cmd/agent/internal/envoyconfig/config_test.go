@@ -11,11 +11,11 @@ import (
 )
 
 func parse(texts ...string) (*Config, error) {
-	var files []File
+	var files []file
 	for i, text := range texts {
-		files = append(files, File{fmt.Sprint("f", i), []byte(text)})
+		files = append(files, file{fmt.Sprint("f", i), []byte(text)})
 	}
-	return Parse(files, true)
+	return build(files, true)
 }
 
 const head = "domain: d\ndescriptors:\n"

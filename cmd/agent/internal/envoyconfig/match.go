@@ -46,7 +46,8 @@ func (n *node) addChild(d *descriptor) *node {
 func (d *Domain) Match(entries []*ratelimitv3.RateLimitDescriptor_Entry) (rule *Rule, key string) {
 	n, text := &d.root, make([]byte, 0, 128)
 	for _, e := range entries {
-		if n = n.child(e.GetKey(), e.GetValue()); n == nil {
+		n = n.child(e.GetKey(), e.GetValue())
+		if n == nil {
 			return nil, ""
 		}
 		if n.perValue {

@@ -25,17 +25,18 @@ func (s *Source) Load() (*Config, error) {
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("%s: the folder has no files", s.Path)
 	}
-	var files []File
+	var files []file
 	var size int
 	for _, path := range paths {
 		data, err := strictyaml.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		if size += len(data); size > maxSourceBytes {
+		size += len(data)
+		if size > maxSourceBytes {
 			return nil, fmt.Errorf("%s: the files are larger than %d MiB together", s.Path, maxSourceBytes>>20)
 		}
-		files = append(files, File{path, data})
+		files = append(files, file{path, data})
 	}
-	return Parse(files, s.Merge)
+	return build(files, s.Merge)
 }

@@ -85,8 +85,8 @@ type download struct {
 	exchange *exchange
 	// long says that the client is given a time to take each piece, and none while the upstream is quiet.
 	long   bool
-	waited time.Duration
-	timer  *time.Timer
+	waited time.Duration // for the upstream, in all
+	timer  *time.Timer   // fires when waited reaches streamAfter
 }
 
 func (d *download) Read(p []byte) (int, error) {
@@ -102,11 +102,11 @@ func (d *download) Read(p []byte) (int, error) {
 
 func (d *download) readUpstream(p []byte) (int, error) {
 	if d.waited > streamAfter {
-		d.exchange.outlast() // the timer may have been stopped just short of it
+		d.exchange.becomeStream() // the last Read may have stopped the timer just before it fired
 		return d.ReadCloser.Read(p)
 	}
 	if d.timer == nil {
-		d.timer = time.AfterFunc(streamAfter, d.exchange.outlast)
+		d.timer = time.AfterFunc(streamAfter, d.exchange.becomeStream)
 	} else {
 		d.timer.Reset(streamAfter - d.waited)
 	}

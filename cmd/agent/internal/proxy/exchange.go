@@ -42,6 +42,7 @@ type exchange struct {
 	upload   *upload // nil without a body
 	sent     bool    // RoundTrip was called
 
+	// detached is the upstream request's context, which outlives the client's.
 	detached context.Context
 	cancel   context.CancelFunc
 
@@ -53,6 +54,7 @@ type exchange struct {
 	stalled          int // the status to answer, if the upload stopped for the whole timeout
 }
 
+// forward sends an admitted request to the service, and copies the answer back.
 func (u *upstream) forward(w http.ResponseWriter, r *http.Request, route *route) {
 	x := &exchange{upstream: u, route: route, w: w, request: r, client: r.Context(), start: time.Now()}
 	x.detached, x.cancel = context.WithCancel(context.WithoutCancel(x.client))
@@ -128,7 +130,7 @@ func (x *exchange) begin(resp *http.Response) {
 	defer x.mu.Unlock()
 	x.answered = true
 	if resp.StatusCode == http.StatusSwitchingProtocols {
-		x.becomeStream()
+		x.becomeStreamLocked()
 		return
 	}
 	x.answerEarly()
@@ -141,20 +143,20 @@ func (x *exchange) begin(resp *http.Response) {
 	}
 	events := len(contentType) > 0 && strings.HasPrefix(strings.ToLower(contentType[0]), "text/event-stream")
 	if events || isFailure(resp) && x.quick() {
-		x.becomeStream()
+		x.becomeStreamLocked()
 	}
 }
 
-func (x *exchange) outlast() {
+// becomeStream takes the request out of the latency signal, and lets the client's leaving end it.
+func (x *exchange) becomeStream() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !x.finished {
-		x.becomeStream()
+		x.becomeStreamLocked()
 	}
 }
 
-// becomeStream takes the request out of the latency signal. It needs mu once there is a timer.
-func (x *exchange) becomeStream() {
+func (x *exchange) becomeStreamLocked() {
 	if !x.stream {
 		x.stream = true
 		httplimit.Stream(x.w)
@@ -217,12 +219,13 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	}
 	// An error after the client left is likely the upstream giving up at the client's own deadline.
 	if clientsFault || status == http.StatusBadGateway && x.quick() && x.client.Err() == nil {
-		x.becomeStream()
+		x.becomeStreamLocked()
 	}
 	x.answerEarly()
 	http.Error(w, http.StatusText(status), status)
 }
 
+// finish must be deferred directly, since it calls recover.
 func (x *exchange) finish() {
 	x.mu.Lock()
 	x.finished = true

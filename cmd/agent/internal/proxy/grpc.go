@@ -3,10 +3,10 @@ package proxy
 import (
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -24,16 +24,4 @@ func refuseGRPC(w http.ResponseWriter, r *http.Request) {
 	h.Set("Grpc-Retry-Pushback-Ms", strconv.FormatInt(pushback, 10))
 }
 
-func isGRPC(r *http.Request) bool { return r.ProtoMajor == 2 && carriesGRPC(r.Header) }
-
-func carriesGRPC(header http.Header) bool {
-	contentType := header.Get("Content-Type")
-	return contentType == "application/grpc" || strings.HasPrefix(contentType, "application/grpc+")
-}
-
-// IsHealthCheck reports whether a request is a gRPC health check, whose refusal would get a busy server
-// restarted. Its target must be spelt to the letter, so that no server could take it for another call.
-func IsHealthCheck(method, target string, header http.Header) bool {
-	call, ok := strings.CutPrefix(target, "/grpc.health.v1.Health/")
-	return ok && (call == "Check" || call == "Watch" || call == "List") && method == http.MethodPost && carriesGRPC(header)
-}
+func isGRPC(r *http.Request) bool { return r.ProtoMajor == 2 && routes.CarriesGRPC(r.Header) }

@@ -1,5 +1,3 @@
-// Package proxy is the agent's reverse proxy. It sees each request end, so the service behind it
-// gets the guard and the latency signal as well as the rate.
 package proxy
 
 import (
@@ -17,6 +15,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 type Config struct {
 	Upstream    *url.URL
 	UpstreamTLS *tls.Config
-	Routes      []Route
+	Routes      []routes.Route
 	// Policies apply to the requests that match no route.
 	Policies       []string
 	TrustedProxies []netip.Prefix
@@ -45,20 +44,21 @@ type Proxy struct {
 	upstream *upstream
 	agent    *agent.Agent
 	routing  atomic.Pointer[routing]
-	active   atomic.Int64
+	active   atomic.Int64 // requests in progress, WebSockets included
 	// unlimited is the route of health checks, which has no policies.
 	unlimited route
 }
 
+// routing is one version of the routes file, ready for use.
 type routing struct {
-	table  Table
+	table  routes.Table
 	routes []*route // the last is for requests that match nothing in table
 }
 
 type route struct {
 	limiters []*agent.Limiter
 	stream   bool
-	// These differ in how they refuse.
+	// Both limit and forward a request. Each writes a refusal as its protocol expects.
 	http, grpc http.Handler
 }
 
@@ -70,9 +70,9 @@ func New(a *agent.Agent, c Config) *Proxy {
 }
 
 // SetRoutes replaces the routes. Requests in progress keep theirs.
-func (p *Proxy) SetRoutes(routes []Route) {
-	next := &routing{table: NewTable(routes)}
-	for _, r := range append(slices.Clip(routes), Route{Policies: p.config.Policies}) {
+func (p *Proxy) SetRoutes(list []routes.Route) {
+	next := &routing{table: routes.NewTable(list)}
+	for _, r := range append(slices.Clip(list), routes.Route{Policies: p.config.Policies}) {
 		var limiters []*agent.Limiter
 		for _, name := range r.Policies {
 			limiters = union(limiters, p.agent.Limiter(name))
@@ -129,7 +129,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "a # or space in the path or query must be percent-encoded", http.StatusBadRequest)
 	case p.config.MaxBodyBytes > 0 && r.ContentLength > p.config.MaxBodyBytes:
 		http.Error(w, "request body too large", http.StatusRequestEntityTooLarge)
-	case isGRPC(r) && IsHealthCheck(r.Method, r.RequestURI, r.Header):
+	case isGRPC(r) && routes.IsHealthCheck(r.Method, r.RequestURI, r.Header):
 		p.upstream.forward(w, r, &p.unlimited)
 	case isGRPC(r):
 		route.grpc.ServeHTTP(w, r)

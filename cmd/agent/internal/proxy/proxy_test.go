@@ -29,6 +29,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -253,7 +254,7 @@ func TestStreamsAreNotTimed(t *testing.T) {
 				close(arrived)
 				<-r.Context().Done()
 				close(ended)
-			}), Config{Routes: []Route{{Path: "/poll", Policies: []string{"p"}, Stream: true}}}, nil)
+			}), Config{Routes: []routes.Route{{Path: "/poll", Policies: []string{"p"}, Stream: true}}}, nil)
 			conn := f.send(get(path))
 			<-arrived
 			for lines := bufio.NewScanner(conn); path != "/poll" && lines.Text() != "data: first"; {

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 const testRoutes = `
@@ -20,12 +23,12 @@ routes:
 `
 
 func routedProxy(t testing.TB) *Proxy {
-	routes, err := parseRoutes("routes.yaml", []byte(testRoutes))
+	list, err := routes.Load(testkit.File(t, testRoutes))
 	if err != nil {
 		t.Fatal(err)
 	}
 	a := newAgent(t, "[{name: a, rate: 1/s}, {name: b, rate: 1/s}, {name: rest, rate: 1/s}]")
-	return New(a, testConfig("http://upstream.invalid", Config{Routes: routes, Policies: []string{"rest"}}))
+	return New(a, testConfig("http://upstream.invalid", Config{Routes: list, Policies: []string{"rest"}}))
 }
 
 // policiesFor routes a request given as its method, host and target. Nothing is sent.
@@ -86,39 +89,8 @@ func FuzzRouting(f *testing.F) {
 	f.Add("[::1", "/health/%2e./api//Search;a")
 	f.Fuzz(func(t *testing.T, host, target string) {
 		req, got := policiesFor(p, "GET", host, target)
-		if req != nil && under(path.Clean(req.URL.Path), "/api/Search") && !strings.Contains(got, "a") {
+		if req != nil && strings.HasPrefix(path.Clean(req.URL.Path)+"/", "/api/Search/") && !strings.Contains(got, "a") {
 			t.Errorf("%q %q got only %q", host, target, got)
-		}
-	})
-}
-
-func TestRoutesFileMistakes(t *testing.T) {
-	for text, want := range map[string]string{
-		"routes: [{policies: [a]}]":                                         "version",
-		"version: 2\nroutes: [{policies: [a]}]":                             "routes.yaml:1: version",
-		"version: 1\nroutes: []":                                            "routes.yaml:2: routes",
-		"version: 1\nroutes:\n- path: /a":                                   "policies",
-		"version: 1\nroutes:\n- {pth: /a, policies: [a]}":                   "path",
-		"version: 1\nroutes:\n- {path: /a/*, policies: [a]}":                "routes.yaml:3: routes[0].path",
-		"version: 1\nroutes:\n- {path: a, policies: [a]}":                   "routes[0].path",
-		"version: 1\nroutes:\n- {path: '/a/:id', policies: [a]}":            "routes[0].path",
-		"version: 1\nroutes:\n- {path: '/a/<id>', policies: [a]}":           "routes[0].path",
-		"version: 1\nroutes:\n- {methods: [ANY], policies: [a]}":            "leave out methods",
-		"version: 1\nroutes:\n- {host: 'a:80', policies: [a]}":              "routes[0].host",
-		"version: 1\nroutes:\n- {methods: [GET POST], policies: [a]}":       "routes[0].methods[0]",
-		"version: 1\nroutes:\n- policies: [a]\n- {path: /b, policies: [b]}": "routes.yaml:4: routes[1]: can never match",
-	} {
-		if _, err := parseRoutes("routes.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v, want %q", text, err, want)
-		}
-	}
-}
-
-func FuzzRoutesFile(f *testing.F) {
-	f.Add(testRoutes)
-	f.Fuzz(func(t *testing.T, text string) {
-		if routes, err := parseRoutes("routes.yaml", []byte(text)); (err == nil) != (len(routes) > 0) {
-			t.Errorf("%d routes, and error %v", len(routes), err)
 		}
 	})
 }

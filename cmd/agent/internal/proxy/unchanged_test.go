@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
 )
 
 // describeRequest answers with all that it received, but for the headers that the proxy sets.
@@ -88,7 +90,7 @@ func TestOddBytesAreEncodedOnlyAfterTwoSlashes(t *testing.T) {
 
 // A server that reads the path to the letter does not find /free%2F| under /free.
 func TestOddBytesDoNotChangeTheLiteralRoute(t *testing.T) {
-	f := startFront(t, "rate: 0/s", serve(t, describeRequest), Config{Routes: []Route{{Path: "/free"}}}, nil)
+	f := startFront(t, "rate: 0/s", serve(t, describeRequest), Config{Routes: []routes.Route{{Path: "/free"}}}, nil)
 	for path, want := range map[string]int{"/free/|": 200, "/free%2F|": 429} {
 		if got, _ := f.read(f.send(get(path))); got != want {
 			t.Errorf("%s: got %d, want %d", path, got, want)

@@ -36,6 +36,7 @@ type upstream struct {
 	loggedAt       atomic.Int64 // the Unix time of the last failure logged
 }
 
+// transports has one that chooses its protocol, and one that speaks only HTTP/2, even without TLS.
 type transports struct{ usual, http2 *http.Transport }
 
 func newUpstream(c Config) *upstream {
@@ -49,8 +50,7 @@ func newUpstream(c Config) *upstream {
 	return u
 }
 
-// NewTransport returns the transport that most requests take to the upstream.
-func NewTransport(c Config) *http.Transport {
+func newTransport(c Config) *http.Transport {
 	return &http.Transport{
 		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig: c.UpstreamTLS.Clone(), TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true,
@@ -62,7 +62,7 @@ func NewTransport(c Config) *http.Transport {
 }
 
 func newTransports(c Config) transports {
-	t := transports{usual: NewTransport(c), http2: NewTransport(c)}
+	t := transports{usual: newTransport(c), http2: newTransport(c)}
 	t.http2.Protocols = new(http.Protocols)
 	t.http2.Protocols.SetHTTP2(true)
 	t.http2.Protocols.SetUnencryptedHTTP2(true)
@@ -86,6 +86,7 @@ func (u *upstream) closeIdle() {
 	}
 }
 
+// rewrite addresses a request to the service. Only a trusted peer's X-Forwarded-* headers are kept.
 func (u *upstream) rewrite(r *httputil.ProxyRequest) {
 	r.Out.URL, r.Out.Host = upstreamURL(u.target, r.In.URL), r.In.Host
 	if len(r.In.Trailer) > 0 {

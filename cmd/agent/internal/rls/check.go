@@ -26,10 +26,10 @@ type check struct {
 	limit   *currentLimit     // may be shared with other responses
 
 	hits    float64
-	hitCost float64
-	ownHits bool // the descriptor gave them, which is how Envoy reports a cost after the response
-	refund  bool
-	settle  bool // charge the hits, and never refuse
+	hitCost float64 // what one hit costs under the limiter's policy: 1, except for an override
+	ownHits bool    // the descriptor gave them, which is how Envoy reports a cost after the response
+	refund  bool    // give the hits back
+	settle  bool    // charge the hits, and never refuse
 	// window is set for a rule or an override. These count as envoyproxy/ratelimit does: hits that
 	// do not fit still use up the rest of the window.
 	window time.Duration
@@ -45,6 +45,7 @@ func (c *check) readHits(req *rlsv3.RateLimitRequest, d *ratelimitv3.RateLimitDe
 	}
 }
 
+// decide charges the limiter, and sets verdict, over and charged.
 func (c *check) decide() {
 	if c.limiter == nil {
 		return
@@ -85,7 +86,8 @@ func (c *check) askForRoom() {
 	}
 }
 
-// takeBack follows a refusal of the whole request.
+// takeBack follows a refusal of the whole request. Hits that Envoy reported after a response stay
+// charged, since that work was done.
 func (c *check) takeBack() {
 	if reported := c.ownHits && c.window > 0; c.charged && !reported {
 		c.limiter.Undo(c.request)

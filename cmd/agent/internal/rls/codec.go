@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// The way from a request down to an entry's value.
+// These field numbers lead from a request down to an entry's value.
 const descriptorsField, entriesField, valueField = 2, 1, 2
 
 // incoming carries a decoding error past gRPC, which would blame the server with Internal.
@@ -21,6 +21,7 @@ type incoming struct {
 	fault   error
 }
 
+// handle is the generated handler of ShouldRateLimit, but for decoding into an incoming.
 func handle(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC sets the order
 	in := new(incoming)
 	if err := decode(in); err != nil {
@@ -32,6 +33,7 @@ func handle(service any, ctx context.Context, decode func(any) error, _ grpc.Una
 	return service.(rlsv3.RateLimitServiceServer).ShouldRateLimit(ctx, &in.request)
 }
 
+// codec is protobuf's, with a cap on a request's size and a second try for text that is not UTF-8.
 type codec struct{ encoding.CodecV2 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {

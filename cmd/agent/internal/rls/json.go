@@ -42,7 +42,8 @@ func (s *Service) serveJSON(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, status.Convert(err).Message(), http.StatusBadRequest)
 		return
 	}
-	if body, err = protojson.Marshal(resp); err != nil {
+	body, err = protojson.Marshal(resp)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

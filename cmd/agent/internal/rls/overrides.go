@@ -26,6 +26,7 @@ const (
 	longestWindow     = 366 * 24 * time.Hour
 )
 
+// planOverride reads a descriptor that brings its own limit.
 func (s *Service) planOverride(c *check, domain string, d *ratelimitv3.RateLimitDescriptor) (err error) {
 	// The two enums number their units alike.
 	c.limit = &currentLimit{RequestsPerUnit: d.Limit.RequestsPerUnit, Unit: envoyconfig.Unit(d.Limit.Unit), UnitMultiplier: d.Limit.UnitMultiplier}
@@ -33,7 +34,8 @@ func (s *Service) planOverride(c *check, domain string, d *ratelimitv3.RateLimit
 	if unit == 0 || times > longestWindow/unit {
 		return invalidf("a descriptor's limit needs a unit, and a period of at most 366 days")
 	}
-	c.window, c.hitCost = unit*times, 2*overrideAllowance
+	c.window = unit * times
+	c.hitCost = 2 * overrideAllowance // under a limit of zero, no hit fits
 	if n := c.limit.RequestsPerUnit; n > 0 {
 		c.hitCost = math.Floor((overrideAllowance - 1) / float64(n)) // less one, for rounding in the policy's rate
 	}
@@ -47,6 +49,7 @@ func (s *Service) planOverride(c *check, domain string, d *ratelimitv3.RateLimit
 	return err
 }
 
+// overrideLimiter returns the limiter for a window, and adds its policy on first use.
 func (s *Service) overrideLimiter(window time.Duration) (*agent.Limiter, error) {
 	if l, ok := s.overrides.Load(window); ok {
 		return l.(*agent.Limiter), nil

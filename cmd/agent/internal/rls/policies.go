@@ -37,8 +37,10 @@ func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
 	if !ok {
 		return
 	}
-	if s.options.Named != nil {
-		s.options.Named(l, d.GetLimit() != nil)
+	s.way.Review(l)
+	if d.GetLimit() != nil {
+		s.way.Warn(name, "A descriptor names this policy and also has a limit, which is ignored. "+
+			"Give the key an exception in the policy, or send the descriptor in a domain of --envoy.config")
 	}
 	if p := l.Policy(); p != nil {
 		c.limiter, c.request.Key = l, policyKey(p, values)
@@ -49,7 +51,8 @@ func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
 // policyKey spells one value as the agent's other listeners do, so that they share its allowance.
 func policyKey(p *policy.Policy, values []string) string {
 	for i, value := range values {
-		if values[i] = p.Key.Spell(value); len(values) > 1 {
+		values[i] = p.Key.Spell(value)
+		if len(values) > 1 {
 			values[i] = url.PathEscape(values[i])
 		}
 	}

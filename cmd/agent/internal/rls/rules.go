@@ -67,6 +67,7 @@ func (s *Service) apply(config *envoyconfig.Config) error {
 	return nil
 }
 
+// windowPolicy counts in fixed windows, as envoyproxy/ratelimit does.
 func (s *Service) windowPolicy(name string, rate policy.Rate, keyed bool) policy.Policy {
 	p := policy.Policy{Name: name, Rate: rate, Algorithm: limiter.FixedWindow, Scope: policy.Instance}
 	if s.options.Redis {
@@ -78,8 +79,10 @@ func (s *Service) windowPolicy(name string, rate policy.Rate, keyed bool) policy
 	return p
 }
 
+// planRule reads a descriptor in a domain of the rules.
 func (s *Service) planRule(c *check, rules *rules, domain *envoyconfig.Domain, entries []*entry) {
-	if c.rule, c.request.Key = domain.Match(entries); c.rule != nil && !c.rule.Unlimited {
+	c.rule, c.request.Key = domain.Match(entries)
+	if c.rule != nil && !c.rule.Unlimited {
 		c.limiter, _ = s.agent.Lookup(c.rule.ID)
 		c.limit, c.window = rules.limits[c.rule.ID], envoyconfig.Window(c.rule.Unit)
 	}

@@ -27,7 +27,7 @@ const (
 
 // Serve answers gRPC on port, over TLS unless secure is nil. When ctx ends it fails its health
 // checks, tells clients to go elsewhere, and gives calls in progress a few seconds to finish.
-func Serve(ctx context.Context, port net.Listener, service rlsv3.RateLimitServiceServer, secure *tls.Config) error {
+func (s *Service) Serve(ctx context.Context, port net.Listener, secure *tls.Config) error {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 		grpc.NumStreamWorkers(workers), grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -41,7 +41,7 @@ func Serve(ctx context.Context, port net.Listener, service rlsv3.RateLimitServic
 	server, checks := grpc.NewServer(options...), health.NewServer()
 	desc := rlsv3.RateLimitService_ServiceDesc
 	desc.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: handle}}
-	server.RegisterService(&desc, service)
+	server.RegisterService(&desc, s)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	for _, name := range []string{desc.ServiceName, "ratelimit"} { // the second is envoyproxy/ratelimit's
 		checks.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -1,5 +1,3 @@
-// Package rls is Envoy's rate limit service, version 3, on an agent's limiters. A descriptor either
-// names a policy, or matches a rule in envoyproxy/ratelimit's YAML. See docs/envoy.md.
 package rls
 
 import (
@@ -17,10 +15,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 )
 
 const (
-	// maxRequestBytes has room for Envoy's 60 KiB of headers in many descriptors: it admits a request whose call fails.
+	// maxRequestBytes has room for Envoy's 60 KiB of headers in each of many descriptors. It must be
+	// generous, because Envoy admits a request whose call fails.
 	maxRequestBytes = 1 << 20
 	maxHeaderBytes  = 64 << 10
 	maxDescriptors  = 100
@@ -33,9 +33,6 @@ type Options struct {
 	Redis bool
 	// MaxKeys caps the values remembered for each rule. Zero means policy.DefaultMaxKeys.
 	MaxKeys int
-	// Named, if set, is called for each descriptor that names a policy. hasLimit is whether the
-	// descriptor also brought a limit of its own, which is ignored.
-	Named func(l *agent.Limiter, hasLimit bool)
 	// Shadow makes every overall code OK.
 	Shadow     bool
 	Registerer prometheus.Registerer
@@ -46,11 +43,12 @@ type Options struct {
 type Service struct {
 	agent   *agent.Agent
 	options Options
+	way     *wayin.Way
 	rules   atomic.Pointer[rules]
 
 	overridesMu sync.Mutex // held to add a window
 	overrides   sync.Map   // a window's length to its *agent.Limiter
-	windows     int
+	windows     int        // how many overrides holds
 
 	ok, overLimit, invalid, unmatched prometheus.Counter
 }
@@ -62,7 +60,7 @@ func New(a *agent.Agent, o Options) *Service {
 		Name: "flyball_rls_requests_total", Help: "Calls to the rate limit service, by their result before --rls.shadow.",
 	}, []string{"result"})
 	s := &Service{
-		agent: a, options: o,
+		agent: a, options: o, way: &wayin.Way{Log: o.Log, Name: "Envoy's rate limit service", TakesKeys: true},
 		ok: requests.WithLabelValues("ok"), overLimit: requests.WithLabelValues("over_limit"), invalid: requests.WithLabelValues("invalid"),
 		unmatched: metrics.NewCounter(prometheus.CounterOpts{
 			Name: "flyball_rls_unmatched_descriptors_total", Help: "Descriptors that met no policy or rule, and so were not limited.",
@@ -134,7 +132,8 @@ func (s *Service) plan(req *rlsv3.RateLimitRequest) ([]check, error) {
 
 type entry = ratelimitv3.RateLimitDescriptor_Entry
 
-// dropReplaced works from the rules as matched, so one that is replaced still replaces others.
+// dropReplaced turns off each rule that another in the request replaces. One that is replaced
+// still replaces others, as in envoyproxy/ratelimit.
 func dropReplaced(checks []check) {
 	for i := range checks {
 		if by := checks[i].rule; by != nil && len(by.Replaces) > 0 {
@@ -174,7 +173,8 @@ func refuses(checks []check) bool {
 			quotas++
 		}
 		if c.over {
-			if spent++; !quota {
+			spent++
+			if !quota {
 				return true
 			}
 		}

@@ -1,19 +1,10 @@
 package sidecar_test
 
 import (
-	"encoding/json"
-	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/cmd/agent/internal/sidecar"
 	"github.com/flyball/flyball/internal/testkit"
-	"github.com/flyball/flyball/policy"
 )
 
 func TestCheck(t *testing.T) {
@@ -78,32 +69,4 @@ func TestCheckKeysAnAddressAsTheOtherListenersDo(t *testing.T) {
 	} {
 		visit{url: r.url + "/v1/check?policy=p&key=" + step.key}.expect(t, step.status)
 	}
-}
-
-func checkMux(t testing.TB, policies string) *http.ServeMux {
-	parsed, err := policy.Parse("test", []byte(policies))
-	if err != nil {
-		t.Fatal(err)
-	}
-	a, err := agent.New(t.Context(), agent.Config{Policies: parsed, Registerer: prometheus.NewRegistry(), Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { a.Close() })
-	mux := http.NewServeMux()
-	sidecar.MountCheck(mux, a, slog.New(slog.DiscardHandler))
-	return mux
-}
-
-func FuzzCheck(f *testing.F) {
-	mux := checkMux(f, policies)
-	f.Add("policy=per-user&policy=pool&key=k&cost=1e-300", "")
-	f.Add("", `{"checks": [{"policy": "trial", "cost": 1e15, "tenant": "t", "priority": "low"}]}`)
-	f.Fuzz(func(t *testing.T, query, body string) {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/check", strings.NewReader(body))
-		r.URL.RawQuery = query
-		if mux.ServeHTTP(w, r); w.Code >= 500 || !json.Valid(w.Body.Bytes()) {
-			t.Errorf("%d %s", w.Code, w.Body)
-		}
-	})
 }

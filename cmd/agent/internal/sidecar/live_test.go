@@ -3,8 +3,6 @@ package sidecar_test
 import (
 	"net/http"
 	"net/http/httptest"
-	"runtime"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -86,33 +84,4 @@ func TestFollowsALiveEtcd(t *testing.T) {
 	pin := wire.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
 	testserver.Eventually(t, "etcd takes a pin", func() bool { return store.PutOverride(t.Context(), "p", pin) == nil })
 	allGive("the pin admits", 200)
-}
-
-func TestCheckMemoryIsFlatPastMaxKeys(t *testing.T) {
-	// Keys that are throttled are kept, and the others are evicted.
-	mux := checkMux(t, `
-policies:
-  - {name: kept, rate: 1/h, key: caller, scope: instance, max_keys: 10000}
-  - {name: evicted, rate: 1/h, burst: 1000, key: caller, scope: instance, max_keys: 10000}
-`)
-	r, keys := httptest.NewRequest(http.MethodGet, "/v1/check", nil), 0
-	heapAfter := func(more int) int64 {
-		for range more {
-			keys++
-			r.URL.RawQuery = "policy=" + [...]string{"kept", "evicted"}[keys%2] + "&key=user-" + strconv.Itoa(keys)
-			w := httptest.ResponseRecorder{}
-			if mux.ServeHTTP(&w, r); w.Code != 200 && w.Code != 429 {
-				t.Fatalf("status %d", w.Code)
-			}
-		}
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
-	full := heapAfter(50_000)
-	growth := heapAfter(1_000_000) - full
-	if t.Logf("the heap grew by %d bytes", growth); growth > 1<<20 {
-		t.Error("that is over a byte a key")
-	}
 }

@@ -3,23 +3,18 @@ package sidecar
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/netip"
 	"net/url"
-	"time"
 
 	"github.com/alecthomas/units"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/exporter-toolkit/web"
 
-	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/proxy"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/strictyaml"
-	"github.com/flyball/flyball/policy"
 )
 
 type proxyFlags struct {
@@ -79,105 +74,37 @@ func (p *proxyFlags) validate() error {
 	return nil
 }
 
-func (f *flags) listenProxy(a *agent.Agent, log *slog.Logger) (_ listener, err error) {
-	p, c := f.proxy, f.proxy.config
-	c.Log = log
-	if err := f.checkPolicyNames(c.Policies, "", nil); err != nil {
+func (p *process) listenProxy() (_ listener, err error) {
+	c := p.proxy.config
+	c.Log = p.log
+	if err := p.checkPolicyNames(c.Policies, "", nil); err != nil {
 		return nil, err
 	}
-	if c.UpstreamTLS, err = config.NewTLSConfig(&p.upstreamTLS); err != nil {
+	c.UpstreamTLS, err = config.NewTLSConfig(&p.proxy.upstreamTLS)
+	if err != nil {
 		return nil, fmt.Errorf("--proxy.upstream-ca-file: %w", err)
 	}
 	var secure *tls.Config
-	if p.tls.TLSCertPath != "" {
+	if p.proxy.tls.TLSCertPath != "" {
 		// This reads the files at each handshake, so a renewed certificate needs no restart.
-		if secure, err = web.ConfigToTLSConfig(&p.tls); err != nil {
+		secure, err = web.ConfigToTLSConfig(&p.proxy.tls)
+		if err != nil {
 			return nil, fmt.Errorf("--proxy.cert-file: %w", err)
 		}
 	}
-	server := proxy.New(a, c)
-	if p.routesFile != "" {
-		if err := f.followRoutes(p.routesFile, a, log, server.SetRoutes); err != nil {
+	server := proxy.New(p.agent, c)
+	if p.proxy.routesFile != "" {
+		if err := p.followRoutes(p.proxy.routesFile, server.SetRoutes); err != nil {
 			return nil, err
 		}
 	}
-	port, err := net.Listen("tcp", p.address)
+	port, err := net.Listen("tcp", p.proxy.address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --proxy.listen-address", err)
 	}
-	log.Info("Proxy is ready", "address", port.Addr().String(), "upstream", c.Upstream.String())
+	p.log.Info("Proxy is ready", "address", port.Addr().String(), "upstream", c.Upstream.String())
 	return func(ctx context.Context) error {
-		go reviewPolicies(ctx, server, log)
+		go reviewPolicies(ctx, server, p.log)
 		return server.Serve(ctx, port, secure)
 	}, nil
-}
-
-// checkPolicyNames refuses a name that cannot have a policy. With etcd, any name may get one later.
-func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, routes []proxy.Route) error {
-	if len(f.etcd.Endpoints) > 0 {
-		return nil
-	}
-	if f.configFile == "" {
-		return cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
-	}
-	policies, err := policy.LoadFile(f.configFile)
-	if err != nil {
-		return err
-	}
-	names, known := make([]string, len(policies)), make(map[string]bool, len(policies))
-	for i, p := range policies {
-		names[i], known[p.Name] = p.Name, true
-	}
-	unknown := 0
-	check := func(where string, named []string) {
-		for _, name := range named {
-			if known[name] {
-				continue
-			}
-			unknown++
-			if unknown <= mostListed {
-				err = errors.Join(err, fmt.Errorf("%s: %s has no policy %s; %s", where, f.configFile, strictyaml.Quote(name), strictyaml.Suggest(name, names...)))
-			}
-		}
-	}
-	check("--proxy.policy", proxyPolicies)
-	for i, route := range routes {
-		check(routesFile+": "+strictyaml.Index("routes", i), route.Policies)
-	}
-	if unknown > mostListed {
-		err = errors.Join(err, fmt.Errorf("and %d more names have no policy", unknown-mostListed))
-	}
-	return err
-}
-
-// mostListed names with no policy are reported one by one. A suggestion searches every policy.
-const mostListed = 10
-
-// reviewPolicies keeps saying which of the proxy's policies do not exist, and says once which it
-// cannot enforce as written, since nothing else would fail.
-func reviewPolicies(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
-	way := &wayIn{log: log, name: "proxy", seesEnds: true}
-	ticker := time.NewTicker(time.Minute)
-	defer ticker.Stop()
-	for {
-		missing := 0
-		for _, l := range server.Limiters() {
-			if l.Policy() != nil {
-				way.note(l)
-				continue
-			}
-			missing++
-			if missing <= mostListed {
-				log.Error("The proxy names a policy that does not exist, so it limits nothing; check the spelling and the controller", "policy", l.Name())
-			}
-		}
-		if missing > mostListed {
-			log.Error("The proxy names more policies that do not exist", "more", missing-mostListed)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
 }

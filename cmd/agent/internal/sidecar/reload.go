@@ -2,47 +2,43 @@ package sidecar
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"slices"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/watch"
 )
 
-// followedFiles are the routes files and Envoy's rules.
-type followedFiles []*watch.FileWatcher
-
-func (files *followedFiles) close() {
-	for _, file := range *files {
+func (p *process) stopFollowing() {
+	for _, file := range p.followed {
 		file.Close()
 	}
 }
 
 // followRoutes calls use with the routes in a file before it returns, and with each good version after that.
-func (f *flags) followRoutes(path string, a *agent.Agent, log *slog.Logger, use func([]proxy.Route)) error {
-	read := func() ([]proxy.Route, error) { return proxy.LoadRoutes(path) }
-	file, err := watch.Path(path, log, read, func(routes []proxy.Route) error {
-		if err := f.checkPolicyNames(nil, path, routes); err != nil {
+func (p *process) followRoutes(path string, use func([]routes.Route)) error {
+	read := func() ([]routes.Route, error) { return routes.Load(path) }
+	file, err := watch.Path(path, p.log, read, func(list []routes.Route) error {
+		if err := p.checkPolicyNames(nil, path, list); err != nil {
 			return err
 		}
-		if namesUnknownPolicy(routes, a) {
-			_ = a.Reload() // both files may have changed together, and the policies must come first
+		if namesUnknownPolicy(list, p.agent) {
+			_ = p.agent.Reload() // both files may have changed together, and the policies must come first
 		}
-		use(routes)
-		log.Info("Loaded the routes file", "file", path, "routes", len(routes))
+		use(list)
+		p.log.Info("Loaded the routes file", "file", path, "routes", len(list))
 		return nil
 	})
 	if err == nil {
-		f.followed = append(f.followed, file)
+		p.followed = append(p.followed, file)
 	}
 	return err
 }
 
-func namesUnknownPolicy(routes []proxy.Route, a *agent.Agent) bool {
+func namesUnknownPolicy(list []routes.Route, a *agent.Agent) bool {
 	known := a.Status().Policies
-	return slices.ContainsFunc(routes, func(r proxy.Route) bool {
+	return slices.ContainsFunc(list, func(r routes.Route) bool {
 		return slices.ContainsFunc(r.Policies, func(name string) bool {
 			_, found := slices.BinarySearch(known, name)
 			return !found
@@ -50,17 +46,17 @@ func namesUnknownPolicy(routes []proxy.Route, a *agent.Agent) bool {
 	})
 }
 
-// reloadOn reads every file again at each hangup. Each logs its own refusal.
-func (f *flags) reloadOn(hangups <-chan os.Signal, a *agent.Agent, log *slog.Logger) listener {
+// reloadOn reads every file again at each hangup. A file with a mistake logs that itself.
+func (p *process) reloadOn(hangups <-chan os.Signal) listener {
 	return func(ctx context.Context) error {
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
 			case <-hangups:
-				log.Info("Reloading")
-				_ = a.Reload()
-				for _, file := range f.followed {
+				p.log.Info("Reloading")
+				_ = p.agent.Reload()
+				for _, file := range p.followed {
 					_ = file.Reload()
 				}
 			}

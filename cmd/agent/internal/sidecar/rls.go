@@ -4,13 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"net"
 	"strconv"
 
 	"github.com/prometheus/exporter-toolkit/web"
 
-	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
 	"github.com/flyball/flyball/cmd/agent/internal/rls"
 	"github.com/flyball/flyball/internal/cli"
@@ -54,21 +52,20 @@ func (r *rlsFlags) validate() error {
 }
 
 // listenRLS returns no listeners unless the service has an address.
-func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Logger) ([]listener, error) {
-	r := f.rls
+func (p *process) listenRLS(server *webserver.Server) ([]listener, error) {
+	r := p.rls
 	if r.address == "" && r.source.Path == "" {
 		return nil, nil
 	}
-	r.options.Redis, r.options.Registerer, r.options.Log = f.redis.URL != "", server.Registry, log
-	r.options.Named = (&wayIn{log: log, name: "Envoy's rate limit service", takesKeys: true}).noteDescriptor
-	service := rls.New(a, r.options)
+	r.options.Redis, r.options.Registerer, r.options.Log = p.redis.URL != "", server.Registry, p.log
+	service := rls.New(p.agent, r.options)
 	service.Mount(server.Mux)
 	if r.source.Path != "" {
 		files, err := service.Follow(&r.source)
 		if err != nil {
 			return nil, err
 		}
-		f.followed = append(f.followed, files)
+		p.followed = append(p.followed, files)
 	}
 	if r.address == "" {
 		return nil, nil
@@ -81,8 +78,8 @@ func (f *flags) listenRLS(a *agent.Agent, server *webserver.Server, log *slog.Lo
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another --rls.listen-address", err)
 	}
-	log.Info("Rate limit service is ready", "address", port.Addr().String())
-	return []listener{func(ctx context.Context) error { return rls.Serve(ctx, port, service, secure) }}, nil
+	p.log.Info("Rate limit service is ready", "address", port.Addr().String())
+	return []listener{func(ctx context.Context) error { return service.Serve(ctx, port, secure) }}, nil
 }
 
 func (r *rlsFlags) tlsConfig() (*tls.Config, error) {

@@ -1,10 +1,10 @@
-// Package sidecar is the body of the agent program. Each listener and endpoint has its own file.
 package sidecar
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -12,11 +12,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/auth"
+	"github.com/flyball/flyball/cmd/agent/internal/check"
 	"github.com/flyball/flyball/cmd/internal/etcdflags"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
+	"github.com/flyball/flyball/watch"
 )
 
 type flags struct {
@@ -27,8 +30,16 @@ type flags struct {
 	redis      *redisFlags
 	web        *webserver.Config
 	proxy      *proxyFlags
-	followed   followedFiles
 	rls        *rlsFlags
+}
+
+// process is a running agent program.
+type process struct {
+	*flags
+	agent *agent.Agent
+	log   *slog.Logger
+	// followed are the routes files and Envoy's rules.
+	followed []*watch.FileWatcher
 }
 
 // New defines the program.
@@ -85,25 +96,31 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer a.Close()
-	defer f.followed.close()
-	MountCheck(web.Mux, a, env.Log)
-	if err := f.mountAuth(web.Mux, a, env.Log); err != nil {
-		return err
-	}
-
-	listeners, err := f.listenRLS(a, web, env.Log)
+	p := &process{flags: f, agent: a, log: env.Log}
+	defer p.stopFollowing()
+	listeners, err := p.listen(web)
 	if err != nil {
 		return err
 	}
-	if f.proxy.address != "" {
-		serve, err := f.listenProxy(a, env.Log)
-		if err != nil {
-			return err
-		}
-		listeners = append(listeners, serve)
-	}
 	env.Log.Info("Agent is ready", "address", web.Addr())
-	return serveAll(ctx, web, append(listeners, f.reloadOn(hangups, a, env.Log)))
+	return serveAll(ctx, web, append(listeners, p.reloadOn(hangups)))
+}
+
+// listen sets up every way in, and returns those that have a port of their own.
+func (p *process) listen(web *webserver.Server) ([]listener, error) {
+	check.Mount(web.Mux, p.agent, p.log)
+	forwardAuth := auth.Mount(web.Mux, p.agent, p.log)
+	if p.authRoutes != "" {
+		if err := p.followRoutes(p.authRoutes, forwardAuth.SetRoutes); err != nil {
+			return nil, err
+		}
+	}
+	listeners, err := p.listenRLS(web)
+	if err != nil || p.proxy.address == "" {
+		return listeners, err
+	}
+	serve, err := p.listenProxy()
+	return append(listeners, serve), err
 }
 
 // listener serves a port that is already bound until ctx ends, and then drains.

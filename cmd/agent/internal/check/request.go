@@ -1,39 +1,38 @@
-package sidecar
+package check
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 )
 
 const (
-	maxChecks     = 100
 	maxQueryBytes = 16 << 10
 	maxBatchBytes = 256 << 10
 	batchTimeout  = 5 * time.Second
 )
 
-// readChecks may use the capacity of spare.
+// readChecks reads the query or, for a batch, the body. It may use the capacity of spare.
 func readChecks(w http.ResponseWriter, r *http.Request, spare []check) (checks []check, batch bool, fault *requestError) {
 	var body []byte
 	if r.ContentLength != 0 {
-		if body, fault = readBody(w, r); fault != nil {
+		body, fault = readBody(w, r)
+		if fault != nil {
 			return nil, false, fault
 		}
 	}
-	switch batch = len(body) > 0 && string(body) != "{}"; {
+	batch = len(body) > 0 && string(body) != "{}"
+	switch {
 	case batch && r.URL.RawQuery != "":
-		fault = failf(http.StatusBadRequest, "give the checks in the query or in the body, not both")
+		fault = badRequestf("give the checks in the query or in the body, not both")
 	case batch:
 		checks, fault = parseBatch(body)
 	default:
@@ -48,7 +47,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *requestError) {
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return nil, failf(http.StatusRequestEntityTooLarge, "the body is over %d bytes", maxBatchBytes)
 	} else if err != nil {
-		return nil, failf(http.StatusBadRequest, "the body was cut short, or took over %v", batchTimeout)
+		return nil, badRequestf("the body was cut short, or took over %v", batchTimeout)
 	}
 	return bytes.TrimSpace(body), nil
 }
@@ -66,26 +65,26 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 		value, err := url.QueryUnescape(escaped)
 		switch i := slices.Index(names[:], name); {
 		case err != nil:
-			return nil, failf(http.StatusBadRequest, "malformed query: %v", err)
+			return nil, badRequestf("malformed query: %v", err)
 		case i >= 0 && given[i]:
-			return nil, failf(http.StatusBadRequest, "%s is given twice; to give each policy its own, post a JSON batch", name)
+			return nil, badRequestf("%s is given twice; to give each policy its own, post a JSON batch", name)
 		case i >= 0:
 			values[i], given[i] = value, true
 		case pair == "": // as after a trailing &
 		case name != "policy":
-			return nil, failf(http.StatusBadRequest, "%v", unknownParameter(name, "policy", "key", "priority", "tenant", "cost"))
-		case len(checks) <= maxChecks && !slices.Contains(checks, check{Policy: value}):
+			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost"))
+		case len(checks) <= wayin.MaxPolicies && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
 	}
-	if len(checks) == 0 || len(checks) > maxChecks {
-		return nil, failf(http.StatusBadRequest, "give policy=NAME, from 1 to %d times", maxChecks)
+	if len(checks) == 0 || len(checks) > wayin.MaxPolicies {
+		return nil, badRequestf("give policy=NAME, from 1 to %d times", wayin.MaxPolicies)
 	}
 	c := check{Key: values[0], Priority: values[1], Tenant: values[2]}
 	if given[3] {
-		cost, err := strconv.ParseFloat(values[3], 64)
+		cost, err := wayin.ParseCost(values[3])
 		if err != nil {
-			return nil, badCost()
+			return nil, badRequestf("%v", err)
 		}
 		c.Cost = &cost
 	}
@@ -96,10 +95,6 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	return checks, nil
 }
 
-func unknownParameter(name string, known ...string) error {
-	return fmt.Errorf("unknown parameter %s; %s", strictyaml.Quote(name), strictyaml.Suggest(name, known...))
-}
-
 func parseBatch(body []byte) ([]check, *requestError) {
 	var batch struct {
 		Checks []check `json:"checks"`
@@ -108,11 +103,11 @@ func parseBatch(body []byte) ([]check, *requestError) {
 	decoder.DisallowUnknownFields()
 	switch err := decoder.Decode(&batch); {
 	case err != nil:
-		return nil, failf(http.StatusBadRequest, `the body must be like {"checks": [{"policy": "NAME"}]}: %.200s`, err)
+		return nil, badRequestf(`the body must be like {"checks": [{"policy": "NAME"}]}: %.200s`, err)
 	case decoder.InputOffset() < int64(len(body)):
-		return nil, failf(http.StatusBadRequest, "the body goes on after its JSON object")
-	case len(batch.Checks) == 0 || len(batch.Checks) > maxChecks:
-		return nil, failf(http.StatusBadRequest, "checks must have from 1 to %d items", maxChecks)
+		return nil, badRequestf("the body goes on after its JSON object")
+	case len(batch.Checks) == 0 || len(batch.Checks) > wayin.MaxPolicies:
+		return nil, badRequestf("checks must have from 1 to %d items", wayin.MaxPolicies)
 	}
 	return batch.Checks, nil
 }

@@ -1,4 +1,4 @@
-package sidecar
+package auth
 
 import (
 	"hash/maphash"

@@ -1,14 +1,14 @@
-package sidecar
+package auth
 
 import (
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
-	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
@@ -28,7 +28,7 @@ type question struct {
 	hasPriority bool
 }
 
-// read fails only for what the gateway's configuration gets wrong.
+// read rebuilds the client's request from the gateway's. It fails only for what the gateway's configuration gets wrong.
 func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) {
 	query, uri := r.URL.RawQuery, r.Header.Get("X-Forwarded-Uri")
 	q.original = &http.Request{Method: r.Header.Get("X-Forwarded-Method"), Host: r.Header.Get("X-Forwarded-Host"), Header: r.Header.Clone()}
@@ -36,7 +36,7 @@ func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) 
 		query, uri, _ = strings.Cut(query, "&uri=")
 		q.original.Method, q.original.Host = r.Method, r.Host
 	}
-	q.healthCheck = proxy.IsHealthCheck(q.original.Method, uri, r.Header)
+	q.healthCheck = routes.IsHealthCheck(q.original.Method, uri, r.Header)
 	if g.authRequest {
 		q.requestID = r.Header.Get(requestIDHeader)
 	}
@@ -77,24 +77,25 @@ func (q *question) parseParameters(raw string) error {
 		case "policy":
 			q.policies = values
 		case "routes":
-			if q.routes = true; values[0] != "" {
-				return errors.New("routes takes no value")
+			q.routes = true
+			if values[0] != "" {
+				err = errors.New("routes takes no value")
 			}
 		case "cost":
-			if q.cost, err = strconv.ParseFloat(values[0], 64); err != nil || !validCost(q.cost) {
-				return errors.New(badCost().Message)
-			}
+			q.cost, err = wayin.ParseCost(values[0])
 		case "priority":
-			if q.priority, q.hasPriority = limiter.ParsePriority(values[0]); !q.hasPriority {
-				return errors.New(badPriority)
-			}
+			q.hasPriority = true
+			q.priority, err = wayin.ParsePriority(values[0])
 		default:
-			return unknownParameter(name, "policy", "routes", "cost", "priority")
+			err = wayin.UnknownParameter(name, "policy", "routes", "cost", "priority")
+		}
+		if err != nil {
+			return err
 		}
 	}
 	// With no query of its own Caddy would pass on the client's, so there is no default.
-	if len(q.policies) == 0 && !q.routes || len(q.policies) > maxChecks {
-		return fmt.Errorf("give routes, or policy=NAME from 1 to %d times", maxChecks)
+	if len(q.policies) == 0 && !q.routes || len(q.policies) > wayin.MaxPolicies {
+		return fmt.Errorf("give routes, or policy=NAME from 1 to %d times", wayin.MaxPolicies)
 	}
 	return nil
 }

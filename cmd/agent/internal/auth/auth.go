@@ -1,4 +1,4 @@
-package sidecar
+package auth
 
 import (
 	"cmp"
@@ -10,7 +10,8 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
-	"github.com/flyball/flyball/cmd/agent/internal/proxy"
+	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
@@ -26,37 +27,38 @@ type gateway struct {
 // requestIDHeader carries nginx's $request_id.
 const requestIDHeader = "Flyball-Request-Id"
 
-// authHandler answers gateways that ask about each request before they forward it.
-type authHandler struct {
+// Handler answers gateways that ask about each request before they forward it.
+type Handler struct {
 	agent   *agent.Agent
 	log     *slog.Logger
-	routing atomic.Pointer[authRouting] // nil without a routes file
+	routing atomic.Pointer[routing] // nil without a routes file
 	charged *chargeLog
 
-	way      *wayIn
+	way      *wayin.Way
 	loggedAt atomic.Int64 // the Unix minute of the last error logged
 }
 
-type authRouting struct {
-	routes []proxy.Route
-	table  proxy.Table
+// routing is one version of the routes file. The table's answers are indexes into list.
+type routing struct {
+	list  []routes.Route
+	table routes.Table
 }
 
-func (f *flags) mountAuth(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) error {
-	h := &authHandler{agent: a, log: log, charged: newChargeLog(), way: &wayIn{log: log, name: "/v1/auth"}}
-	if f.authRoutes != "" {
-		use := func(routes []proxy.Route) { h.routing.Store(&authRouting{routes, proxy.NewTable(routes)}) }
-		if err := f.followRoutes(f.authRoutes, a, log, use); err != nil {
-			return err
-		}
-	}
+// Mount adds /v1/auth/NAME to mux for each kind of gateway.
+func Mount(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) *Handler {
+	h := &Handler{agent: a, log: log, charged: newChargeLog(), way: &wayin.Way{Log: log, Name: "/v1/auth"}}
 	for name, g := range map[string]gateway{"nginx": {authRequest: true}, "caddy": {}, "traefik": {}, "envoy": {uriInQuery: true}} {
 		mux.HandleFunc("/v1/auth/"+name, func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, g) })
 	}
-	return nil
+	return h
 }
 
-func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
+// SetRoutes replaces the routes, which serve gateways that ask with ?routes.
+func (h *Handler) SetRoutes(list []routes.Route) {
+	h.routing.Store(&routing{list, routes.NewTable(list)})
+}
+
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 	q, err := g.read(r, h.routing.Load() != nil)
 	if err != nil {
 		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
@@ -79,12 +81,13 @@ func (h *authHandler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 		}
 		return
 	}
-	i := tightest(verdicts)
+	i := wayin.Tightest(verdicts)
 	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request.Key, verdicts[i])
 	refusal := agent.Refusal{Policy: claims[i].Limiter.Name(), Reason: verdicts[i].Reason}
 	http.Error(w, refusal.Error(), g.status(http.StatusTooManyRequests))
 }
 
+// status is the code that makes this gateway refuse a request.
 func (g gateway) status(meant int) int {
 	if g.authRequest {
 		return http.StatusForbidden
@@ -93,7 +96,7 @@ func (g gateway) status(meant int) int {
 }
 
 // policies names the policies for a request. It is not ok if the client's path cannot be read.
-func (h *authHandler) policies(q *question) (names []string, ok bool) {
+func (h *Handler) policies(q *question) (names []string, ok bool) {
 	if q.original.URL == nil {
 		return nil, false
 	}
@@ -102,10 +105,10 @@ func (h *authHandler) policies(q *question) (names []string, ok bool) {
 	}
 	current := h.routing.Load()
 	of := func(route int) []string {
-		if route == len(current.routes) {
+		if route == len(current.list) {
 			return q.policies
 		}
-		return current.routes[route].Policies
+		return current.list[route].Policies
 	}
 	exact, loose, ok := current.table.Match(q.original)
 	return slices.Concat(of(exact), of(loose)), ok
@@ -113,7 +116,7 @@ func (h *authHandler) policies(q *question) (names []string, ok bool) {
 
 // claims leaves out repeats, policies that the request has already paid, and those that do not
 // exist: with etcd they may come later, and an outage there must not become one here.
-func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim) {
+func (h *Handler) claims(q *question, names []string) (claims []agent.Claim) {
 	for i, name := range names {
 		if slices.Contains(names[:i], name) || h.charged.has(q.requestID, name) {
 			continue
@@ -124,9 +127,9 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 				"policy", strictyaml.Quote(name))
 			continue
 		}
-		h.way.note(l)
+		h.way.Review(l)
 		req := httplimit.Request(l, q.original)
-		req.Cost = cmp.Or(req.Cost, q.cost) // a preflight has its own
+		req.Cost = cmp.Or(req.Cost, q.cost) // a CORS preflight keeps the cost that httplimit gave it
 		if q.hasPriority {
 			req.Priority = q.priority
 		}
@@ -136,7 +139,7 @@ func (h *authHandler) claims(q *question, names []string) (claims []agent.Claim)
 }
 
 // logError writes at most a line a minute, however many requests meet the mistake.
-func (h *authHandler) logError(message string, args ...any) {
+func (h *Handler) logError(message string, args ...any) {
 	if minute := time.Now().Unix() / 60; h.loggedAt.Swap(minute) != minute {
 		h.log.Error(message, args...)
 	}

@@ -1,4 +1,4 @@
-package sidecar
+package check
 
 import (
 	"cmp"
@@ -14,26 +14,27 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
 
-// MountCheck adds /v1/check, which decides by the rate alone: its callers never say when a request ends.
-func MountCheck(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) {
-	h := &checkHandler{agent: a, way: &wayIn{log: log, name: "/v1/check", takesKeys: true}, contentType: []string{"application/json"}}
+// Mount adds /v1/check to mux.
+func Mount(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) {
+	h := &handler{agent: a, way: &wayin.Way{Log: log, Name: "/v1/check", TakesKeys: true}, contentType: []string{"application/json"}}
 	h.buffers.New = func() any { return new([]byte) }
 	mux.Handle("GET /v1/check", h)
 	mux.Handle("POST /v1/check", h)
 }
 
-// usualChecks fit on the stack.
+// usualChecks is how many checks a request can have before their lists move from the stack to the heap.
 const usualChecks = 2
 
-type checkHandler struct {
+type handler struct {
 	agent       *agent.Agent
-	way         *wayIn
-	contentType []string // shared by every response
-	buffers     sync.Pool
+	way         *wayin.Way
+	contentType []string  // shared by every response
+	buffers     sync.Pool // of *[]byte, for bodies
 }
 
 // check is one question, from the query or from a batch.
@@ -55,7 +56,11 @@ func failf(status int, format string, args ...any) *requestError {
 	return &requestError{status, fmt.Sprintf(format, args...)}
 }
 
-func (h *checkHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func badRequestf(format string, args ...any) *requestError {
+	return failf(http.StatusBadRequest, format, args...)
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header()["Content-Type"] = h.contentType
 	checks, batch, fault := readChecks(w, r, make([]check, 0, usualChecks))
 	claims := slices.Grow(make([]agent.Claim, 0, usualChecks), len(checks))[:len(checks)]
@@ -68,7 +73,7 @@ func (h *checkHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	verdicts, admitted := agent.CheckAll(claims...)
-	i := tightest(verdicts)
+	i := wayin.Tightest(verdicts)
 	buffer := h.buffers.Get().(*[]byte)
 	defer h.buffers.Put(buffer)
 	body := appendVerdict((*buffer)[:0], claims[i].Limiter, verdicts[i])
@@ -87,50 +92,35 @@ func (h *checkHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(*buffer)
 }
 
-func (h *checkHandler) claim(c *check, r *http.Request) (agent.Claim, *requestError) {
+// claim turns a check into what it asks of its policy.
+func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) {
 	if c.Policy == "" {
-		return agent.Claim{}, failf(http.StatusBadRequest, "policy is empty")
+		return agent.Claim{}, badRequestf("policy is empty")
 	}
 	l, ok := h.agent.Lookup(c.Policy)
 	if !ok {
 		return agent.Claim{}, failf(http.StatusNotFound, "no policy is named %s", strictyaml.Quote(c.Policy))
 	}
-	h.way.note(l)
+	h.way.Review(l)
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
 	if p := l.Policy(); p != nil && c.Key != "" {
 		req.Key = p.Key.Spell(c.Key)
 	}
 	req.Tenant = cmp.Or(c.Tenant, req.Tenant)
 	if c.Cost != nil {
-		if req.Cost = *c.Cost; !validCost(req.Cost) {
-			return agent.Claim{}, badCost()
+		if err := wayin.CheckCost(*c.Cost); err != nil {
+			return agent.Claim{}, badRequestf("%v", err)
 		}
+		req.Cost = *c.Cost
 	}
 	if c.Priority != "" {
-		if req.Priority, ok = limiter.ParsePriority(c.Priority); !ok {
-			return agent.Claim{}, failf(http.StatusBadRequest, badPriority)
+		priority, err := wayin.ParsePriority(c.Priority)
+		if err != nil {
+			return agent.Claim{}, badRequestf("%v", err)
 		}
+		req.Priority = priority
 	}
 	return agent.Claim{Limiter: l, Request: req}, nil
-}
-
-const badPriority = "priority must be low, normal, high or critical"
-
-func validCost(cost float64) bool { return cost != 0 && limiter.ValidAmount(cost) }
-
-func badCost() *requestError {
-	return failf(http.StatusBadRequest, "cost must be a number above 0 and at most %g", limiter.MaxAmount)
-}
-
-// tightest picks the verdict that speaks for all: the refusal with the longest wait, or else the least remaining.
-func tightest(verdicts []agent.Verdict) (best int) {
-	for i, v := range verdicts {
-		switch b := verdicts[best]; {
-		case v.Refused() && (!b.Refused() || v.Wait > b.Wait), !b.Refused() && v.Remaining < b.Remaining:
-			best = i
-		}
-	}
-	return best
 }
 
 // appendVerdict writes a JSON object but for its closing brace. encoding/json would cost more

@@ -1,0 +1,37 @@
+package auth
+
+import (
+	"net/http"
+	"net/url"
+	"reflect"
+	"strconv"
+	"testing"
+)
+
+func TestChargeLogIsBounded(t *testing.T) {
+	const charges = rememberedCharges*3 + 1
+	c := newChargeLog()
+	for i := range charges {
+		c.add(strconv.Itoa(i), "p")
+	}
+	if size := len(c.recent) + len(c.older); size > 2*rememberedCharges || c.has("0", "p") {
+		t.Errorf("it holds %d charges", size)
+	}
+	if !c.has(strconv.Itoa(charges-rememberedCharges), "p") {
+		t.Error("it forgot a charge too soon")
+	}
+}
+
+// FuzzAuthURI checks that no URI changes what Envoy's configuration asks for.
+func FuzzAuthURI(f *testing.F) {
+	f.Add("/a?policy=other&cost=0.1&uri=/b", "192.0.2.1")
+	f.Fuzz(func(t *testing.T, uri, chain string) {
+		r := &http.Request{
+			Method: http.MethodGet, URL: &url.URL{RawQuery: "policy=p&uri=/" + uri}, Header: http.Header{"X-Forwarded-For": {chain, "192.0.2.9"}},
+		}
+		q, err := gateway{uriInQuery: true}.read(r, false)
+		if err != nil || q.original.RemoteAddr != "192.0.2.9" || !reflect.DeepEqual(q, question{original: q.original, policies: []string{"p"}}) {
+			t.Errorf("%+v, %v", q, err)
+		}
+	})
+}
