@@ -1,4 +1,3 @@
-// Package cli is what the three programs share: flag parsing, logs, signals and exit codes.
 package cli
 
 import (

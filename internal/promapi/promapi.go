@@ -1,4 +1,3 @@
-// Package promapi asks Prometheus, and the servers that copy its query API, for whole and current answers.
 package promapi
 
 import (

@@ -1,4 +1,3 @@
-// Package quantile estimates a quantile from a histogram, as PromQL's histogram_quantile does.
 package quantile
 
 import "math"

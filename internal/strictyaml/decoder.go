@@ -82,14 +82,16 @@ func (d *decoder) visit(n *yaml.Node, at place) *yaml.Node {
 		d.report(line, at.path, "with aliases expanded, the file has more than %d values or %d MiB of text", maxValues, maxText>>20)
 	}
 	d.values++
-	if d.text += len(n.Value); d.stopped() {
+	d.text += len(n.Value)
+	if d.stopped() {
 		return nil
 	}
 	return n
 }
 
 func (d *decoder) value(n *yaml.Node, v reflect.Value, at place) {
-	if n = d.visit(n, at); n == nil {
+	n = d.visit(n, at)
+	if n == nil {
 		return
 	}
 	if isNull(n) {
@@ -265,7 +267,8 @@ func (d *decoder) entries(n *yaml.Node, at place) (all []entry) {
 }
 
 func (d *decoder) merge(n *yaml.Node, at place) (all []entry) {
-	switch n = d.visit(n, at); {
+	n = d.visit(n, at)
+	switch {
 	case n == nil:
 	case n.Kind == yaml.MappingNode:
 		return d.entries(n, at)

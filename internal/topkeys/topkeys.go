@@ -1,4 +1,3 @@
-// Package topkeys finds a policy's most refused keys, in fixed memory and without keeping any key whole.
 package topkeys
 
 import (
@@ -59,7 +58,7 @@ func (s *Sketch) Add(key string) {
 	if s.seed == (maphash.Seed{}) {
 		s.seed = maphash.MakeSeed()
 	}
-	c, weight := s.counter(key), float64(skip+1)
+	c, weight := s.counterLocked(key), float64(skip+1)
 	c.total, c.own = c.total+weight, c.own+weight
 	if c.mask == "" && c.own >= fewest {
 		c.mask = wire.MaskKey(key)
@@ -70,7 +69,8 @@ func (s *Sketch) Add(key string) {
 	}
 }
 
-func (s *Sketch) counter(key string) *count {
+// counterLocked finds a key's counter. A new key takes over the lowest when all are in use.
+func (s *Sketch) counterLocked(key string) *count {
 	hash, least := maphash.String(s.seed, key), 0
 	for i := range s.counts {
 		if s.counts[i].hash == hash {
@@ -102,7 +102,7 @@ func (s *Sketch) Turn() (changed bool) {
 	s.quiet++
 	if len(top) > 0 {
 		s.quiet = 0
-		changed = len(s.listed) == 0 || s.outdated(counts, top, weight)
+		changed = len(s.listed) == 0 || s.outdatedLocked(counts, top, weight)
 	} else {
 		changed = len(s.listed) > 0 && s.quiet >= linger
 	}
@@ -112,7 +112,9 @@ func (s *Sketch) Turn() (changed bool) {
 	return changed
 }
 
-func (s *Sketch) outdated(counts, top []count, weight float64) bool {
+// outdatedLocked reports whether a listed key's count has doubled or halved, or a new key should be listed.
+func (s *Sketch) outdatedLocked(counts, top []count, weight float64) bool {
+	// Sampled counts are noisy, so a difference must also be 4.5 standard deviations.
 	exceeds := func(a, b float64) bool { return a > 2*b && a-b > 4.5*math.Sqrt(a*weight) }
 	for _, old := range s.listed {
 		if now := find(counts, old.hash); exceeds(now.own, old.own) || exceeds(old.own, now.total) {

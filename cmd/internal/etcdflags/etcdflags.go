@@ -1,4 +1,3 @@
-// Package etcdflags defines the flags that say how to reach etcd.
 package etcdflags
 
 import (

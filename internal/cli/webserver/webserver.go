@@ -1,5 +1,3 @@
-// Package webserver is the HTTP server of the controller and of the agent: /metrics, /-/healthy
-// and /-/ready, behind the TLS and basic authentication of --web.config.file.
 package webserver
 
 import (

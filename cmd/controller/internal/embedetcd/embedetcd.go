@@ -1,4 +1,3 @@
-// Package embedetcd runs a single etcd member inside this process, on loopback.
 package embedetcd
 
 import (

@@ -1,4 +1,3 @@
-// Package backtest scores the shipped forecast on a trace, beside two forecasts that need no model.
 package backtest
 
 import (
@@ -82,7 +81,8 @@ func Run(t *trace.Trace) (Score, error) {
 		return Score{}, fmt.Errorf("the trace is too short: it covers %v, and a back-test needs more than a day, "+
 			"so that there is a same time yesterday to compare with", span.Round(time.Second))
 	}
-	if s.Season, s.SeasonalNaiveMAE = "day", daily; seasonal < daily {
+	s.Season, s.SeasonalNaiveMAE = "day", daily
+	if seasonal < daily {
 		s.Season, s.SeasonalNaiveMAE = "week", seasonal
 	}
 	n := float64(s.Points)

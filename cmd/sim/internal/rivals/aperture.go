@@ -94,7 +94,8 @@ func startAperture(s *setup, gradient bool) sim.Limiter {
 
 func (a *aperture) Admit(r *sim.Request, now time.Duration) bool {
 	agent := &a.agents[r.Instance]
-	if agent.offered++; a.limiting && !agent.take(now) {
+	agent.offered++
+	if a.limiting && !agent.take(now) {
 		return false
 	}
 	agent.accepted++

@@ -95,7 +95,8 @@ func (e *envoy) update(now time.Duration) {
 		scaled := e.limit * clamp((1+e.buffer)*e.minRTT/percentile(e.latencies, e.quantile), 0.5, 2)
 		e.set(math.Floor(scaled + math.Sqrt(scaled)))
 		e.latencies = e.latencies[:0]
-		if e.atFloor++; e.limit > e.lowest {
+		e.atFloor++
+		if e.limit > e.lowest {
 			e.atFloor = 0
 		}
 	}

@@ -73,7 +73,8 @@ func (f *failsafe) done(s sample) {
 
 func (f *failsafe) update(latency float64, full bool) {
 	f.windows++
-	if f.lastFive = keepLast(f.lastFive, latency, 5); f.windows >= 5 {
+	f.lastFive = keepLast(f.lastFive, latency, 5)
+	if f.windows >= 5 {
 		latency = percentile(slices.Clone(f.lastFive), 0.5)
 	}
 	recent := f.recent.add(latency)

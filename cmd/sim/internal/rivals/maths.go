@@ -21,7 +21,8 @@ type ewma struct{ age, count, value float64 }
 
 func (e *ewma) add(x float64) float64 {
 	weight := 2 / (e.age + 1)
-	if e.count++; e.count <= 10 {
+	e.count++
+	if e.count <= 10 {
 		weight = 1 / e.count
 	}
 	e.value += weight * (x - e.value)

@@ -113,7 +113,8 @@ func newVegas(s *setup, random *rand.Rand) gate {
 }
 
 func (v *vegas) done(s sample) {
-	if v.samples++; v.samples >= v.probe*v.jitter*v.limit {
+	v.samples++
+	if v.samples >= v.probe*v.jitter*v.limit {
 		v.baseline, v.samples, v.jitter = s.latency, 0, 0.5+v.random.Float64()/2
 		return
 	}

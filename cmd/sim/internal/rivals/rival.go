@@ -1,8 +1,3 @@
-// Package rivals re-implements other projects' limiters as sim.Laws, from their rules as
-// mathematics. They are not those projects' code, and details may differ.
-//
-// Each runs at its defaults or under a Tuning. A Tuning's latencies and limits are relative to the
-// scenario, as though someone who knew each service's target and starting capacity had set them.
 package rivals
 
 import (
@@ -103,7 +98,8 @@ func withBounds(knobs ...Knob) []Knob {
 func (s *setup) bounds(standard bounded) bounded {
 	b := bounded{lowest: math.Ceil(s.scaled("min_per_busy", s.busy, standard.lowest))}
 	b.highest = max(b.lowest, math.Ceil(s.scaled("max_per_capacity_x_target", s.rate*s.target, standard.highest)))
-	if b.set(standard.limit); len(s.tuning) > 0 {
+	b.set(standard.limit)
+	if len(s.tuning) > 0 {
 		b.set(math.Ceil(s.busy))
 	}
 	return b

@@ -33,7 +33,8 @@ func (b *bucket) refill(now time.Duration) {
 }
 
 func (b *bucket) take(now time.Duration) bool {
-	if b.refill(now); b.rate == 0 || b.used+1 > max(1, b.size) {
+	b.refill(now)
+	if b.rate == 0 || b.used+1 > max(1, b.size) {
 		return false
 	}
 	b.used++

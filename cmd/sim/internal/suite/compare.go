@@ -1,6 +1,3 @@
-// Package suite compares flyball with its ablations and its rivals: over built-in scenarios,
-// random ones, or a trace scaled to overload. Package sim says how a run is scored, and
-// docs/comparison.md gives the method.
 package suite
 
 import (
@@ -103,6 +100,7 @@ func Compare(ctx context.Context, cases []Case, contenders []Contender, opts Opt
 	return report, nil
 }
 
+// inParallel calls do for each part, on every core, and stops at the first error.
 func inParallel(ctx context.Context, parts int, progress func(done int64), do func(context.Context, int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -120,7 +118,8 @@ func inParallel(ctx context.Context, parts int, progress func(done int64), do fu
 }
 
 func (t *trial) run(ctx context.Context, c *Case, contenders []Contender, opts sim.Options) (err error) {
-	if t.reference, err = sim.Clairvoyant(ctx, &c.Scenario, opts); err != nil {
+	t.reference, err = sim.Clairvoyant(ctx, &c.Scenario, opts)
+	if err != nil {
 		return err
 	}
 	t.results = make([]*sim.Result, len(contenders))
@@ -128,7 +127,8 @@ func (t *trial) run(ctx context.Context, c *Case, contenders []Contender, opts s
 		if c.Gateway && !contender.Gateway {
 			continue
 		}
-		if t.results[i], err = sim.Run(ctx, &c.Scenario, contender.Law, opts); err != nil {
+		t.results[i], err = sim.Run(ctx, &c.Scenario, contender.Law, opts)
+		if err != nil {
 			return fmt.Errorf("%s: %w", contender.Name, err)
 		}
 	}
@@ -169,13 +169,15 @@ func (s Score) better(other Score) bool {
 	return s.LostGoodput < other.LostGoodput || s.LostGoodput == other.LostGoodput && s.ViolationSeconds < other.ViolationSeconds
 }
 
+// rank adds a contender's means over the scenarios to Laws or Ablations.
 func (r *Report) rank(c Contender) {
 	var all, latencyOnly []Score
 	for _, o := range r.Scenarios {
 		if o.Gateway {
 			continue
 		}
-		if all = append(all, o.Laws[c.Name]); o.LatencyOnly {
+		all = append(all, o.Laws[c.Name])
+		if o.LatencyOnly {
 			latencyOnly = append(latencyOnly, o.Laws[c.Name])
 		}
 	}

@@ -30,7 +30,7 @@ func (r *Report) WriteTable(out io.Writer) error {
 
 // writeScenarios shows every law if there are few, and otherwise the first and the best rival.
 func (r *Report) writeScenarios(w io.Writer) {
-	const fit = 4
+	const fit = 4 // laws across a terminal
 	var columns []string
 	for _, law := range slices.Concat(r.Laws, r.Ablations) {
 		columns = append(columns, law.Name)

@@ -45,12 +45,14 @@ func Tune(ctx context.Context, cases []Case, laws []rivals.Rival, progress func(
 	return tunings, err
 }
 
+// benchmark is a case that tunings are tried on.
 type benchmark struct {
 	scenario  *sim.Scenario
 	reference *sim.Result
 	lost      float64 // under the best tuning so far
 }
 
+// search is the state of Tune for one rival.
 type search struct {
 	rival rivals.Rival
 	bench []benchmark
@@ -73,6 +75,7 @@ func (s *search) descend(ctx context.Context) {
 	}
 }
 
+// slide moves one knob in one direction, for as long as each step helps.
 func (s *search) slide(ctx context.Context, knob rivals.Knob, direction int) (improved bool) {
 	for i := slices.Index(knob.Values, s.best[knob.Name]) + direction; i >= 0 && i < len(knob.Values); i += direction {
 		next := maps.Clone(s.best)
@@ -99,18 +102,21 @@ func (s *search) try(ctx context.Context, t rivals.Tuning) bool {
 	for i := range bench {
 		b := &bench[i]
 		result, err := sim.Run(ctx, b.scenario, s.rival.With(t), sim.Options{Seed: 1})
-		if s.err = err; err != nil {
+		if err != nil {
+			s.err = err
 			return false
 		}
 		b.lost = result.Lost(b.reference)
-		if total += b.lost; total > s.least-worthwhile*float64(len(bench)) {
+		total += b.lost
+		if total > s.least-worthwhile*float64(len(bench)) {
 			return false
 		}
 	}
-	// The cases with the most loss for the work of running them end a poor try soonest.
+	// A try ends once its losses pass the best total, so put first the cases that lose most for their cost.
 	slices.SortStableFunc(bench, func(a, b benchmark) int { return cmp.Compare(b.yield(), a.yield()) })
 	s.bench, s.best, s.least = bench, t, total
 	return true
 }
 
+// yield is the loss for each simulated request. The half percent ranks lossless cases by their size.
 func (b *benchmark) yield() float64 { return (b.lost + 0.005) / float64(b.reference.Offered+1) }

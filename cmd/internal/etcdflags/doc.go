@@ -1,0 +1,2 @@
+// Package etcdflags defines the flags that say how to reach etcd.
+package etcdflags

@@ -1,0 +1,5 @@
+// Package webserver is the HTTP server of the controller and of the agent: /metrics, /-/healthy
+// and /-/ready, behind the TLS and basic authentication of --web.config.file.
+//
+// Listen binds the port, the program adds its routes and metrics, and Serve answers until it is told to stop.
+package webserver
