@@ -29,6 +29,7 @@ type clock struct {
 	// timed is set once a date has had a time of day other than midnight.
 	timed bool
 
+	// day was parsed from the text before and after the latest time of day.
 	before, after string
 	day           day
 }
@@ -57,6 +58,7 @@ func (c *clock) parse(text string) (at int64, err error) {
 	return at, nil
 }
 
+// isCompactDate recognises 20240313, 202403131300 and 20240313130000.
 func isCompactDate(text string) bool {
 	if n := len(text); n != 8 && n != 12 && n != 14 || text[:2] != "19" && text[:2] != "20" {
 		return false
@@ -99,6 +101,7 @@ func (c *clock) exponent(text string) (int64, error) {
 	return c.number(digits(strconv.FormatFloat(value, 'f', -1, 64)))
 }
 
+// number reads a time that is written as a number, with the decimal mark at the start of its fraction.
 func (c *clock) number(whole uint64, fraction string) (int64, error) {
 	if c.dated {
 		return 0, errors.New("a number among dates")
@@ -121,6 +124,7 @@ func (c *clock) number(whole uint64, fraction string) (int64, error) {
 	return at, nil
 }
 
+// chooseUnit takes a number to be a Unix time in whichever unit puts it after 1973.
 func (c *clock) chooseUnit(whole uint64) error {
 	switch {
 	case c.unit != 0:
@@ -158,7 +162,8 @@ func (c *clock) date(text string) (int64, error) {
 			start = colon + 1
 		}
 		var ok bool
-		if hour, rest, after, ok = timeOfDay(text[start:]); !ok {
+		hour, rest, after, ok = timeOfDay(text[start:])
+		if !ok {
 			return 0, errNotTime
 		}
 		before, c.timed = text[:start], c.timed || hour != 0 || rest != 0
@@ -212,3 +217,5 @@ func (c *clock) describe() string {
 
 // location is the zone in which times are shown, and in which From and To are read.
 func (c *clock) location() *time.Location { return cmp.Or(c.day.zone, c.zone, time.UTC) }
+
+func (c *clock) time(at int64) time.Time { return time.Unix(0, at).In(c.location()) }

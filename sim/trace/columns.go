@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 )
 
 // columns are indexes into a row, or -1.
@@ -14,7 +13,8 @@ type columns struct {
 	// clock holds the time of day when time holds only the date.
 	time, clock, value, cost, work, key int
 	filters                             []filter
-	last                                int
+	// last is the highest index in use.
+	last int
 }
 
 type filter struct {
@@ -30,43 +30,17 @@ func (c *columns) used() []int {
 	return slices.DeleteFunc(used, func(i int) bool { return i < 0 })
 }
 
-// tool is a program whose exports are known by their columns.
-type tool struct {
-	name  string
-	marks []string
-	means Options
-	where []string
-}
-
-func toolOf(names []string) tool {
-	for _, t := range []tool{
-		{"Locust history", []string{"Name", "Total Request Count"},
-			Options{Value: "Total Request Count", Kind: Counter}, []string{"Name=Aggregated"}},
-		{"k6", []string{"metric_name", "metric_value"}, Options{Kind: Requests}, []string{"metric_name=http_reqs"}},
-		{"k6", []string{"type", "metric", "data.time"},
-			Options{Time: "data.time", Kind: Requests}, []string{"type=Point", "metric=http_reqs"}},
-		{"JMeter", []string{"elapsed", "label", "responseCode"}, Options{Kind: Requests}, nil},
-		{"Traefik", []string{"RequestCount", "DownstreamStatus"}, Options{Kind: Requests}, nil}, // that count is a serial number
-		{"Mooncake", []string{"input_length", "output_length"}, Options{Kind: Requests}, nil},
-		{"NGINX Plus status", []string{"nginx_version", "requests.total"}, Options{Value: "requests.total", Kind: Counter}, nil},
-	} {
-		if !slices.ContainsFunc(t.marks, func(mark string) bool { return find(names, mark) < 0 }) {
-			return t
-		}
-	}
-	return tool{}
-}
-
 // choose decides which columns to read, and as what.
 func (p *parser) choose(names []string) error {
 	o, c, known := p.options, &p.columns, toolOf(names)
 	if known.name != "" {
 		p.summary.Format = known.name + " " + p.summary.Format
 	}
-	if o.Time = cmp.Or(o.Time, known.means.Time); o.Value == "" && o.Kind == "" {
-		o.Value, o.Kind = known.means.Value, known.means.Kind
+	o.Time = cmp.Or(o.Time, known.time)
+	if o.Value == "" && o.Kind == "" {
+		o.Value, o.Kind = known.value, known.kind
 	}
-	p.sameTimeTwice = known.means.Kind == Counter
+	p.sameTimeTwice = known.kind == kindCounter
 	var err error
 	named := func(flag, name string) int {
 		i := find(names, name)
@@ -92,9 +66,7 @@ func (p *parser) choose(names []string) error {
 	if err := p.chooseTime(names); err != nil {
 		return err
 	}
-	if known.name == "Mooncake" {
-		p.clock.smallUnit = time.Millisecond
-	}
+	p.clock.smallUnit = cmp.Or(known.smallUnit, unitOf(names[c.time]))
 	if err := p.chooseValue(names); err != nil {
 		return err
 	}
@@ -111,7 +83,8 @@ func (p *parser) choose(names []string) error {
 func (p *parser) chooseTime(names []string) error {
 	c := &p.columns
 	if c.time < 0 {
-		if c.time = p.timeColumn(names); c.time < 0 {
+		c.time = p.timeColumn(names)
+		if c.time < 0 {
 			c.time, c.clock = p.likelyTime, p.likelyClock
 		}
 		if date := find(names, "date"); c.time >= 0 && date >= 0 && fold(names[c.time]) == "time" {
@@ -120,9 +93,6 @@ func (p *parser) chooseTime(names []string) error {
 	}
 	if c.time < 0 {
 		return fmt.Errorf("no column of times: name it with --trace.time, among %s", list(names))
-	}
-	if unit := unitOf(names[c.time]); unit != 0 {
-		p.clock.smallUnit = unit
 	}
 	return nil
 }
@@ -165,33 +135,10 @@ func (p *parser) timeColumn(names []string) int {
 	return -1
 }
 
-// unitOf reads the unit of time that ends a name, or gives zero.
-func unitOf(name string) time.Duration {
-	words := wordsOf(name)
-	if len(words) == 0 {
-		return 0
-	}
-	switch words[len(words)-1] {
-	case "ns", "nanos":
-		return time.Nanosecond
-	case "us", "micros":
-		return time.Microsecond
-	case "ms", "millis", "milliseconds":
-		return time.Millisecond
-	case "s", "sec", "secs", "second", "seconds":
-		return time.Second
-	case "min", "minute", "minutes":
-		return time.Minute
-	case "h", "hour", "hours":
-		return time.Hour
-	}
-	return 0
-}
-
 func (p *parser) chooseValue(names []string) error {
 	o, c := p.options, &p.columns
-	if o.Kind == Requests {
-		p.summary.Kind, c.value = Requests, -1
+	if o.Kind == kindRequests {
+		p.summary.Kind, c.value = kindRequests, -1
 		return nil
 	}
 	var others []int
@@ -214,19 +161,20 @@ func (p *parser) chooseValue(names []string) error {
 			return fmt.Errorf("cannot tell which column counts requests: name it with --trace.value, among %s, "+
 				"or give --trace.kind=requests if each row is one", list(names))
 		default:
-			p.summary.Kind, p.kindGuessed = Requests, len(others) > 0
+			p.summary.Kind, p.kindGuessed = kindRequests, len(others) > 0
 			return nil
 		}
 	}
 	kind, per := kindOf(names[c.value])
-	if per = cmp.Or(o.RateUnit, p.shownUnits[c.value], per, perUnit(names[c.value]), rateWithin(names[c.value])); per != 0 {
-		kind = Rate
+	per = cmp.Or(o.RateUnit, p.shownUnits[c.value], per, perUnit(names[c.value]), rateWithin(names[c.value]))
+	if per != 0 {
+		kind = kindRate
 	}
 	if o.Kind == "" && o.RateUnit == 0 && strings.Contains(names[c.value], "increase(") {
 		return errIncrease
 	}
-	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, Count), o.Kind == "" && kind != Rate
-	p.vague = o.Kind == "" && kind != Rate && !strings.Contains(fold(names[c.value]), "count")
+	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, kindCount), o.Kind == "" && kind != kindRate
+	p.vague = o.Kind == "" && kind != kindRate && !strings.Contains(fold(names[c.value]), "count")
 	p.rateUnit = cmp.Or(per, time.Second)
 	if c.cost >= 0 || c.work >= 0 {
 		return fmt.Errorf("--trace.cost and --trace.work need a row for each request, but column %s is read as a %s: "+
@@ -234,80 +182,3 @@ func (p *parser) chooseValue(names []string) error {
 	}
 	return nil
 }
-
-// counted are the words with which the name of a rate of requests starts.
-const counted = "requests request reqs req hits calls queries invocations rate"
-
-func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
-
-// perUnit reads the end of orders/s, req_sec or hits per minute. It gives zero for a duration, such as
-// request_time_s, and for a count, such as hits per 5 minutes.
-func perUnit(name string) time.Duration {
-	words := wordsOf(strings.ReplaceAll(name, "/", " per "))
-	if n := len(words); n > 1 && among(words[n-2], counted+" per") && among(words[n-1], "s sec second min minute h hour") {
-		return unitOf(name)
-	}
-	return 0
-}
-
-// kindOf tells what a column holds from its name and, for a rate, what time it is per.
-func kindOf(name string) (Kind, time.Duration) {
-	words, folded := wordsOf(name), fold(name)
-	switch per := perUnit(name); {
-	case len(words) == 0:
-	case among(folded, "rps qps tps rate requestrate throughput"):
-		return Rate, time.Second
-	case among(folded, "rpm qpm"):
-		return Rate, time.Minute
-	case per != 0 && among(words[0], counted):
-		return Rate, per
-	case among(folded, "counter cumulative"), strings.HasSuffix(folded, "requeststotal"):
-		return Counter, 0
-	case among(folded, "count value sum total requests reqs hits calls queries invocations requestcount numrequests totalrequests doccount countofrecords"):
-		return Count, 0
-	}
-	return "", 0
-}
-
-// rateWithin gives the time that a rate is per if any word of a name speaks of one, as in a query or a chart's legend.
-// That is too little to choose a column by, since error_rate has it too.
-func rateWithin(name string) time.Duration {
-	for _, word := range wordsOf(name) {
-		switch word {
-		case "rate", "irate", "rps", "qps", "tps":
-			return time.Second
-		case "rpm", "qpm":
-			return time.Minute
-		}
-	}
-	return 0
-}
-
-func find(names []string, name string) int {
-	if i := slices.Index(names, name); i >= 0 && name != "" {
-		return i
-	}
-	name = fold(name)
-	return slices.IndexFunc(names, func(n string) bool { return name != "" && fold(n) == name })
-}
-
-func wordsOf(name string) []string {
-	return strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
-// fold drops letter case and punctuation.
-func fold(name string) string { return strings.Join(wordsOf(name), "") }
-
-func list(names []string) string {
-	const most = 30
-	quoted := make([]string, min(len(names), most))
-	for i := range quoted {
-		quoted[i] = quote(names[i])
-	}
-	if len(names) > most {
-		quoted = append(quoted, "...")
-	}
-	return strings.Join(quoted, ", ")
-}
-
-func quote(text string) string { return fmt.Sprintf("%.60q", text) }

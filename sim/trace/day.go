@@ -31,7 +31,8 @@ func (d *day) at(hour, nanos int64) (int64, error) {
 		if hour > 12 {
 			return 0, errNotTime
 		}
-		if hour %= 12; d.half == "pm" {
+		hour %= 12
+		if d.half == "pm" {
 			hour += 12
 		}
 	}
@@ -70,6 +71,7 @@ func (c *clock) parseDay(before, after, whole string) (day, error) {
 	return d, nil
 }
 
+// readDate fills in the year, month and date from the numbers in parts. A month in words is already set.
 func (c *clock) readDate(d *day, parts []string, before, whole string) error {
 	var n [3]int
 	if len(parts) == 0 && strings.Contains(whole, ":") {
@@ -79,10 +81,11 @@ func (c *clock) readDate(d *day, parts []string, before, whole string) error {
 		return errNotTime
 	}
 	for i, part := range parts {
-		var err error
-		if n[i], err = strconv.Atoi(part); err != nil {
+		number, err := strconv.Atoi(part)
+		if err != nil {
 			return errNotTime
 		}
+		n[i] = number
 	}
 	switch {
 	case d.month != 0 && len(parts[0]) == 4:

@@ -8,18 +8,20 @@ import (
 )
 
 // extendedFields gives the names in the #Fields directive of a W3C extended log, as IIS and CloudFront write.
-func extendedFields(line string) []string {
-	names, ok := strings.CutPrefix(line, "#Fields:")
-	if !ok {
-		return nil
+func extendedFields(sample []string) []string {
+	for _, line := range sample {
+		if names, ok := strings.CutPrefix(line, "#Fields:"); ok && among("time", names) {
+			return strings.Fields(names)
+		}
 	}
-	return strings.Fields(names)
+	return nil
 }
 
-func looksLikeExtendedLog(line string) bool { return slices.Contains(extendedFields(line), "time") }
+func isExtendedLog(in *source) bool { return extendedFields(in.sample) != nil }
 
-func (p *parser) extendedLog(in *lines, names []string) error {
-	p.summary.Format, p.options.Kind = "W3C extended log", Requests
+func (p *parser) readExtendedLog(in *source) error {
+	names := extendedFields(in.sample)
+	p.options.Kind = kindRequests
 	if slices.Contains(names, "c-ip") {
 		p.options.Key = cmp.Or(p.options.Key, "c-ip")
 	}

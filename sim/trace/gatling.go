@@ -17,9 +17,10 @@ func gatlingType(fields []string) string {
 	return ""
 }
 
-func isGatlingRun(line string) bool {
+// isGatlingLine takes the RUN record too, since a test may start thousands of users before its first request.
+func isGatlingLine(line string) bool {
 	fields := strings.Split(line, "\t")
-	return gatlingType(fields) == "RUN" && slices.ContainsFunc(fields, isUnixMillis)
+	return gatlingType(fields) == "RUN" && slices.ContainsFunc(fields, isUnixMillis) || splitGatlingLine(line, make([]string, logFields))
 }
 
 func isGatlingRecord(line string) bool {

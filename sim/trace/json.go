@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,8 +17,14 @@ const (
 	maxNested = 10_000 // brackets in one row, which bounds the depth of validation
 )
 
-func looksLikeJSONLines(sample []string) bool {
-	return slices.ContainsFunc(sample[:min(len(sample), 5)], func(line string) bool {
+// isJSON recognises an array of objects, or objects that each take several lines.
+func isJSON(in *source) bool {
+	return in.head[0] == '[' && strings.HasPrefix(strings.TrimSpace(in.head[1:]), "{") || in.head[0] == '{' && !isJSONLines(in)
+}
+
+// isJSONLines looks at several lines, since the first may be a banner or cut short.
+func isJSONLines(in *source) bool {
+	return slices.ContainsFunc(in.sample[:min(len(in.sample), 5)], func(line string) bool {
 		return strings.HasPrefix(strings.TrimSpace(line), "{") && validJSON(line)
 	})
 }
@@ -54,6 +59,7 @@ func (p *parser) objectsLike(sample []string) (*objects, error) {
 	return o, nil
 }
 
+// flatten adds the name and the gjson path of each field that holds a single value.
 func (o *objects) flatten(object gjson.Result, name, path string, depth int) {
 	if !object.IsObject() || depth > maxDepth {
 		return
@@ -86,19 +92,17 @@ func (o *objects) parse(text string) error {
 	return o.row(o.cells)
 }
 
-func (p *parser) jsonLines(in *lines, sample []string) error {
-	p.summary.Format = "JSON lines"
-	o, err := p.objectsLike(sample)
+func (p *parser) readJSONLines(in *source) error {
+	o, err := p.objectsLike(in.sample)
 	if err != nil {
 		return err
 	}
 	return p.each(in, o.parse)
 }
 
-// jsonValues reads an array of objects, or objects that each take several lines.
-func (p *parser) jsonValues(ctx context.Context, r io.Reader, array bool) error {
-	p.summary.Format, p.place = "JSON", "object"
-	limited := &io.LimitedReader{R: r, N: maxLine}
+func (p *parser) readJSON(in *source) error {
+	p.place = "object"
+	array, limited := in.head[0] == '[', &io.LimitedReader{R: in, N: maxLine}
 	decoder := json.NewDecoder(limited)
 	if array {
 		if _, err := decoder.Token(); err != nil {
@@ -108,15 +112,17 @@ func (p *parser) jsonValues(ctx context.Context, r io.Reader, array bool) error 
 	var o *objects
 	for p.line = 1; decoder.More(); p.line++ {
 		var raw json.RawMessage
-		err := errors.Join(decoder.Decode(&raw), ctx.Err())
+		err := errors.Join(decoder.Decode(&raw), in.ctx.Err())
 		if err != nil && limited.N == 0 {
 			err = fmt.Errorf("longer than %d MiB", maxLine>>20)
 		}
 		if err != nil {
 			return p.bad(fatal{err})
 		}
-		if limited.N = maxLine; o == nil {
-			if o, err = p.objectsLike([]string{string(raw)}); err != nil {
+		limited.N = maxLine
+		if o == nil {
+			o, err = p.objectsLike([]string{string(raw)})
+			if err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -65,11 +66,7 @@ func missing(cell string) bool {
 	if cell != "" && isDigit(cell[0]) {
 		return false
 	}
-	switch strings.ToLower(cell) {
-	case "", "-", "nan", "null", "none", "n/a", "na", "#n/a":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"", "-", "nan", "null", "none", "n/a", "na", "#n/a"}, strings.ToLower(cell))
 }
 
 func (n *numbers) parse(cell string) (float64, error) {
@@ -87,7 +84,8 @@ func (n *numbers) parse(cell string) (float64, error) {
 		return 0, err
 	}
 	whole, fraction, cut := strings.Cut(text, mark)
-	if text = ungroup(whole); cut {
+	text = ungroup(whole)
+	if cut {
 		text += "." + fraction
 	}
 	value, err := strconv.ParseFloat(text, 64)
@@ -97,6 +95,7 @@ func (n *numbers) parse(cell string) (float64, error) {
 	return value, nil
 }
 
+// decimalMark tells 1,234.5 from 1.234,5. A lone mark before exactly three digits could be either.
 func (n *numbers) decimalMark(text string) (string, error) {
 	last := strings.LastIndexAny(text, ".,")
 	if last < 0 {

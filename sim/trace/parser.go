@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,10 +9,10 @@ import (
 )
 
 const (
-	maxKey     = 1024
-	maxListed  = 10
-	maxValue   = 1e15
-	maxCounter = 100_000
+	maxKey     = 1024    // bytes; a longer key is cut
+	maxListed  = 10      // bad rows and warnings in a Summary
+	maxValue   = 1e15    // a float64 holds every whole number up to here
+	maxCounter = 100_000 // counters that are told apart by their keys
 )
 
 // parser turns the cells of any format into a trace's rows.
@@ -43,28 +44,24 @@ type parser struct {
 	// keyed is set once a row has had a key.
 	keyed bool
 
+	// previous is the time of the row before.
 	previous int64
 	// grain is the greatest of a minute, a second and zero that divides every time.
 	grain int64
-	// blanks are the rows of a series that have no value.
-	blanks, comments tally
+	// blanks are the rows of a series that have no value, and others the lines of a log that are not requests.
+	blanks, comments, others lineCount
 }
 
-// tally counts lines of one sort, and remembers the first.
-type tally struct{ count, first int }
+// lineCount counts lines of one sort, and remembers the first.
+type lineCount struct{ count, first int }
 
-func (t *tally) add(line int) {
-	if t.count++; t.count == 1 {
-		t.first = line
+func (c *lineCount) add(line int) { c.count, c.first = c.count+1, cmp.Or(c.first, line) }
+
+// noteLines says how many lines of a sort there were, if any.
+func (p *parser) noteLines(sort string, c lineCount) {
+	if c.count > 0 {
+		p.note("%s: %d, from %s %d.", sort, c.count, p.place, c.first)
 	}
-}
-
-func newParser(t *Trace) *parser {
-	o := &t.options
-	p := &parser{Trace: t, options: o, summary: &t.Summary, likelyTime: -1, likelyClock: -1, place: "line", grain: int64(time.Minute)}
-	p.clock = clock{zone: o.Zone, unit: o.TimeUnit, order: convention{choice: o.DateOrder}}
-	p.numbers = numbers{mark: convention{choice: o.Decimal}}
-	return p
 }
 
 func (p *parser) note(format string, args ...any) {
@@ -76,7 +73,7 @@ type fatal struct{ error }
 
 func (f fatal) Unwrap() error { return f.error }
 
-// bad places a row's error, and gives nil if the row may be skipped.
+// bad adds the line's number to a row's error, or lists the error and gives nil if the row may be skipped.
 func (p *parser) bad(err error) error {
 	if err == nil {
 		return nil
@@ -88,12 +85,14 @@ func (p *parser) bad(err error) error {
 	case !p.options.SkipBad:
 		return fmt.Errorf("%w (--trace.skip-bad leaves out such rows, and lists them)", err)
 	}
-	if p.summary.BadRows++; p.summary.BadRows <= maxListed {
+	p.summary.BadRows++
+	if p.summary.BadRows <= maxListed {
 		p.summary.Bad = append(p.summary.Bad, err.Error())
 	}
 	return nil
 }
 
+// row keeps one row of cells, which are in the order of the names given to choose.
 func (p *parser) row(cells []string) (err error) {
 	c := &p.columns
 	for _, f := range c.filters {
@@ -112,32 +111,31 @@ func (p *parser) row(cells []string) (err error) {
 	}
 	r := row{line: p.line}
 	p.clock.order.line, p.numbers.mark.line = p.line, p.line
-	if r.at, err = p.clock.parse(when); err != nil {
+	r.at, err = p.clock.parse(when)
+	if err != nil {
 		return p.inColumn(c.time, err)
 	}
-	if c.value >= 0 {
-		if missing(cells[c.value]) {
-			p.blanks.add(p.line)
-			return nil
-		}
-		if r.value, err = p.displayedValue(cells[c.value]); err != nil {
-			return p.inColumn(c.value, err)
-		}
-	} else if c.cost >= 0 {
-		if r.value, err = p.numbers.parse(cells[c.cost]); err != nil {
-			return p.inColumn(c.cost, err)
-		}
+	switch {
+	case c.value >= 0 && missing(cells[c.value]):
+		p.blanks.add(p.line)
+		return nil
+	case c.value >= 0:
+		r.value, err = p.displayedValue(cells[c.value])
+	case c.cost >= 0:
+		r.value, err = p.numbers.parse(cells[c.cost])
+	}
+	if err != nil {
+		return p.inColumn(max(c.value, c.cost), err) // a trace has one or the other
 	}
 	if c.work >= 0 {
-		if r.work, err = p.numbers.parse(cells[c.work]); err != nil {
+		r.work, err = p.numbers.parse(cells[c.work])
+		if err != nil {
 			return p.inColumn(c.work, err)
 		}
 	}
 	key := ""
 	if c.key >= 0 {
-		if key = cells[c.key]; len(key) > maxKey {
-			key = key[:maxKey]
-		}
+		key = cells[c.key][:min(len(cells[c.key]), maxKey)]
 		p.keyed = p.keyed || !missing(key)
 	}
 	return p.add(r, key)
@@ -148,7 +146,7 @@ func (p *parser) inColumn(i int, err error) error {
 }
 
 func (p *parser) add(r row, key string) error {
-	if p.summary.Rows > 0 && r.at < p.previous {
+	if r.at < p.previous {
 		p.summary.OutOfOrderRows++
 	}
 	p.summary.Rows++
@@ -182,13 +180,10 @@ func (p *parser) finish() error {
 	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled(), p.checkTimeColumn()); err != nil {
 		return err
 	}
-	if p.blanks.count > 0 {
-		p.note("Rows with no value, taken as gaps: %d, from %s %d.", p.blanks.count, p.place, p.blanks.first)
-	}
-	if p.comments.count > 0 {
-		p.note("Lines that start with #, taken as comments: %d, from line %d.", p.comments.count, p.comments.first)
-	}
-	if p.clock.unitGuessed && s.Kind == Requests {
+	p.noteLines("Rows with no value, taken as gaps", p.blanks)
+	p.noteLines("Lines that start with #, taken as comments", p.comments)
+	p.noteLines("Lines that are not requests, left out", p.others)
+	if p.clock.unitGuessed && s.Kind == kindRequests {
 		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))
 	}
 	if !p.keyed {

@@ -31,9 +31,6 @@ const (
 // errIncrease is for values that cover the query's range, which need not be the step between them.
 var errIncrease = errors.New("increase() is not a rate a second: use rate() or, for increase(...[5m]), give --trace.kind=rate --trace.rate-unit=5m")
 
-// QueryFormat is the Summary.Format of a trace from Query.
-const QueryFormat = "Prometheus range query"
-
 // Query reads the result of a PromQL range query, which should be a rate a second unless
 // Options.Kind says otherwise. Its series are added together. Options.From and To are times, or
 // durations before now, and default to the last hour; Options.Step defaults to 15 seconds.
@@ -51,7 +48,7 @@ func Query(ctx context.Context, server api.Config, query string, o Options) (*Tr
 	}
 	o.From, o.To, o.Step = "", "", span.Step
 	return build(query, o, func(p *parser) error {
-		p.summary.Format = QueryFormat
+		p.summary.Format = "Prometheus range query"
 		for start := span.Start; start.Before(span.End); start = start.Add(queryPoints * span.Step) {
 			part := v1.Range{Start: start, End: span.End.Add(-time.Millisecond), Step: span.Step}
 			if end := start.Add((queryPoints - 1) * span.Step); end.Before(part.End) {
@@ -72,34 +69,20 @@ func (p *parser) queryPart(ctx context.Context, server v1.API, query string, par
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	value, warnings, _, err := server.QueryRange(ctx, query, part)
-	if err != nil {
-		return err
-	}
 	matrix, ok := value.(model.Matrix)
-	if !ok {
-		return errors.New("the answer is not a range of values")
+	if err != nil || !ok {
+		return cmp.Or(err, errors.New("the answer is not a range of values"))
 	}
 	return p.matrix(matrix, warnings)
 }
 
 func queryRange(o Options, now time.Time) (v1.Range, error) {
-	span := v1.Range{Step: cmp.Or(o.Step, defaultStep).Truncate(time.Millisecond)}
-	at := func(flag, text string) (time.Time, error) {
-		if ago, err := model.ParseDuration(text); err == nil {
-			return now.Truncate(time.Second).Add(-time.Duration(ago)), nil
-		}
-		nanos, err := parseTime(text, o.Zone, o.DateOrder)
-		if err != nil {
-			err = fmt.Errorf("--trace.%s is neither a time nor a duration before now: %w", flag, err)
-		}
-		return time.Unix(0, nanos).UTC(), err
-	}
-	var early, late error
-	span.Start, early = at("from", cmp.Or(o.From, defaultRange))
-	span.End, late = at("to", cmp.Or(o.To, "0s"))
+	o.From, o.To = cmp.Or(o.From, defaultRange), cmp.Or(o.To, "0s")
+	from, to, err := o.bounds("before now", func(ago time.Duration) int64 { return now.Truncate(time.Second).Add(-ago).UnixNano() })
+	span := v1.Range{Start: time.Unix(0, from).UTC(), End: time.Unix(0, to).UTC(), Step: cmp.Or(o.Step, defaultStep).Truncate(time.Millisecond)}
 	switch {
-	case early != nil || late != nil:
-		return span, errors.Join(early, late)
+	case err != nil:
+		return span, err
 	case !span.Start.Before(span.End):
 		return span, errors.New("--trace.from must be before --trace.to")
 	case span.Step <= 0 || span.Step > 7*24*time.Hour:
@@ -110,14 +93,13 @@ func queryRange(o Options, now time.Time) (v1.Range, error) {
 	return span, nil
 }
 
-func looksLikePrometheus(start string) bool {
-	return start[0] == '{' && (strings.Contains(start, `"resultType"`) || strings.Contains(start, `"errorType"`) && strings.Contains(start, `"status"`)) &&
-		!strings.Contains(start, "}\n{")
+func isPrometheusResponse(in *source) bool {
+	has := func(text string) bool { return strings.Contains(in.head, text) }
+	return in.head[0] == '{' && (has(`"resultType"`) || has(`"errorType"`) && has(`"status"`)) && !has("}\n{")
 }
 
-// savedResponse reads the body of an answer from /api/v1/query_range.
-func (p *parser) savedResponse(r io.Reader) error {
-	p.summary.Format = "Prometheus range response"
+// readPrometheusResponse reads the saved body of an answer from /api/v1/query_range.
+func (p *parser) readPrometheusResponse(in *source) error {
 	var response struct {
 		Error    string
 		Warnings []string
@@ -126,7 +108,7 @@ func (p *parser) savedResponse(r io.Reader) error {
 			Result     json.RawMessage
 		}
 	}
-	body, err := io.ReadAll(io.LimitReader(r, maxResponse+1))
+	body, err := io.ReadAll(io.LimitReader(in, maxResponse+1))
 	if err != nil {
 		return err
 	}
@@ -152,8 +134,9 @@ func (p *parser) savedResponse(r io.Reader) error {
 	return p.matrix(matrix, response.Warnings)
 }
 
+// matrix keeps the points of each series, under a key of its own so that counters are told apart.
 func (p *parser) matrix(matrix model.Matrix, warnings []string) error {
-	if o := p.options; o.Kind == Requests || o.Time+o.Value+o.Cost+o.Work+o.Key+o.Where != "" {
+	if o := p.options; o.Kind == kindRequests || o.Time+o.Value+o.Cost+o.Work+o.Key+o.Where != "" {
 		return errors.New("a Prometheus result has no columns or single requests: choose what to read in the query")
 	}
 	for _, warning := range warnings {
@@ -167,9 +150,9 @@ func (p *parser) matrix(matrix model.Matrix, warnings []string) error {
 		if s == nil {
 			continue
 		}
-		kind, name := Rate, string(s.Metric[model.MetricNameLabel])
+		kind, name := kindRate, string(s.Metric[model.MetricNameLabel])
 		if strings.HasSuffix(name, "_total") || strings.HasSuffix(name, "_count") {
-			kind = Counter
+			kind = kindCounter
 		}
 		p.summary.Kind = cmp.Or(p.summary.Kind, p.options.Kind, kind)
 		p.vague = p.options.Kind == "" && !strings.Contains(p.summary.Name, "rate(")

@@ -169,7 +169,7 @@ func TestAnIncreaseNeedsItsRange(t *testing.T) {
 	if _, err := trace.Read(t.Context(), "f", strings.NewReader(text), trace.Options{Value: name}); err == nil || !strings.Contains(err.Error(), "--trace.rate-unit") {
 		t.Errorf("got %v, want to be asked for the range", err)
 	}
-	if s := read(t, text, trace.Options{Value: name, Kind: trace.Rate, RateUnit: 5 * time.Minute}).Summary; s.Requests != 1800 {
+	if s := read(t, text, trace.Options{Value: name, Kind: "rate", RateUnit: 5 * time.Minute}).Summary; s.Requests != 1800 {
 		t.Errorf("%v requests, want 1800", s.Requests)
 	}
 }

@@ -14,7 +14,7 @@ import (
 func (t *Trace) Replay(meanWork time.Duration) func(seed uint64) (sim.Source, error) {
 	return func(seed uint64) (sim.Source, error) {
 		r := &replay{options: &t.options, from: t.from, intervals: t.series(), random: rand.New(rand.NewPCG(seed, 0x7472616365)), owed: 0.5}
-		if t.Summary.Kind == Requests && (t.options.Cost != "" || t.options.Work != "" || t.options.Key != "") {
+		if t.Summary.Kind == kindRequests && (t.options.Cost != "" || t.options.Work != "" || t.options.Key != "") {
 			r.details = t.rows.open()
 		}
 		if t.meanWork > 0 {
@@ -24,7 +24,7 @@ func (t *Trace) Replay(meanWork time.Duration) func(seed uint64) (sim.Source, er
 	}
 }
 
-// replay must not be an io.Closer: a run would close it, and others share the trace.
+// replay is one run's way through the trace. It must not be an io.Closer: the run would close it, and others share the trace.
 type replay struct {
 	options   *Options
 	from      int64
@@ -67,7 +67,8 @@ func (r *replay) Next() (sim.Arrival, error) {
 }
 
 func (r *replay) advance() (err error) {
-	if r.current, err = r.intervals.next(); err != nil {
+	r.current, err = r.intervals.next()
+	if err != nil {
 		return err
 	}
 	r.owed += r.current.count * r.options.Scale / r.options.Speed

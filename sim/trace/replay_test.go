@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,20 +114,17 @@ func TestLargeFilesMayBeInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestBuckets(t *testing.T) {
-	for step, want := range map[time.Duration][]string{
-		0:                {"10:00:00 60 false", "10:01:00 120 false", "10:02:00 0 true", "10:03:00 30 false", "10:04:00 6 false"},
-		90 * time.Second: {"10:00:00 120 false", "10:01:30 60 false", "10:03:00 33 false", "10:04:30 3 false"},
-	} {
-		var got []string
-		for b, err := range read(t, minutes, trace.Options{}).Buckets(step) {
+func TestCounts(t *testing.T) {
+	for step, want := range map[time.Duration]string{time.Minute: "[60 120 NaN 30 6]", 90 * time.Second: "[120 60 33 3]"} {
+		var got []float64
+		for count, err := range read(t, minutes, trace.Options{}).Counts(step) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got = append(got, fmt.Sprint(b.Start.Format(time.TimeOnly), " ", b.Count, " ", b.Missing))
+			got = append(got, count)
 		}
-		if !reflect.DeepEqual(got, want) {
-			t.Errorf("step %v: got %q, want %q", step, got, want)
+		if fmt.Sprint(got) != want {
+			t.Errorf("step %v: got %v, want %s", step, got, want)
 		}
 	}
 }

@@ -1,10 +1,12 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"math"
 	"time"
 )
 
@@ -20,6 +22,7 @@ type series struct {
 	*Trace
 	rows *cursor
 
+	// counters has the latest value of each, and previous the time of the rows before.
 	counters map[string]float64
 	previous int64
 	resets   int
@@ -36,7 +39,7 @@ func (s *series) next() (interval, error) {
 			return v, err
 		case v.start >= s.to:
 			return v, io.EOF
-		case s.Summary.Kind == Requests:
+		case s.Summary.Kind == kindRequests:
 			if v.start >= s.from {
 				return v, nil
 			}
@@ -50,29 +53,27 @@ func (s *series) next() (interval, error) {
 			}
 		}
 	}
-	if s.rows.err != nil {
-		return interval{}, s.rows.err
-	}
-	return interval{}, io.EOF
+	return interval{}, cmp.Or(s.rows.err, io.EOF)
 }
 
+// uncut gathers the rows of one time into an interval, whether or not it is in the range.
 func (s *series) uncut() (interval, error) {
 	c, kind := s.rows, s.Summary.Kind
-	if kind == Counter {
+	if kind == kindCounter {
 		return s.increase()
 	}
 	v := interval{start: c.at, width: s.step}
 	for ; c.ok && c.at == v.start; c.next() {
-		if kind == Requests {
+		if kind == kindRequests {
 			v.count++
 		} else {
 			v.count += c.value
 		}
 	}
-	if kind != Requests && c.ok && c.at-v.start < s.step+s.step/2 {
+	if kind != kindRequests && c.ok && c.at-v.start < s.step+s.step/2 {
 		v.width = c.at - v.start // clocks jitter, and months differ
 	}
-	if kind == Rate {
+	if kind == kindRate {
 		v.count *= float64(v.width) / float64(s.rateUnit)
 	}
 	return v, nil
@@ -102,46 +103,33 @@ func (s *series) increase() (interval, error) {
 	return v, nil
 }
 
-// Bucket is the traffic in one step of time.
-type Bucket struct {
-	Start time.Time
-	Count float64
-	// Missing is set when a series has no row for any of the bucket.
-	Missing bool
-}
-
-// Buckets gives the trace as counts at a fixed step, from its start, with no bucket left out.
-// A step of zero is the series' own, or a minute for a trace of requests.
-// Counts are multiplied by Options.Scale; Options.Speed does not apply.
-func (t *Trace) Buckets(step time.Duration) iter.Seq2[Bucket, error] {
-	width, requests := int64(step), t.Summary.Kind == Requests
-	if width <= 0 {
-		if width = t.step; requests {
-			width = int64(time.Minute)
-		}
-	}
-	return func(yield func(Bucket, error) bool) {
+// Counts gives the requests in each step of time from Summary.Start on, multiplied by Options.Scale.
+// A step for which a series has no row is NaN. Options.Speed does not apply. The step must be positive.
+func (t *Trace) Counts(step time.Duration) iter.Seq2[float64, error] {
+	return func(yield func(float64, error) bool) {
 		s := t.series()
 		v, err := s.next()
-		for start := v.start; err == nil; start += width {
-			b := Bucket{Start: time.Unix(0, start).In(t.Summary.Start.Location()), Missing: !requests}
-			for err == nil && v.start-start < width {
-				b.Missing = false
-				if room := width - (v.start - start); v.width > room {
+		for start := v.start; err == nil; start += int64(step) {
+			count := 0.0
+			if v.start-start >= int64(step) && t.Summary.Kind != kindRequests {
+				count = math.NaN()
+			}
+			for err == nil && v.start-start < int64(step) {
+				if room := int64(step) - (v.start - start); v.width > room {
 					part := v.count * float64(room) / float64(v.width)
-					b.Count += part
+					count += part
 					v = interval{v.start + room, v.width - room, v.count - part}
 					break
 				}
-				b.Count += v.count
+				count += v.count
 				v, err = s.next()
 			}
-			if b.Count *= t.options.Scale; !yield(b, nil) {
+			if !yield(count*t.options.Scale, nil) {
 				return
 			}
 		}
 		if !errors.Is(err, io.EOF) {
-			yield(Bucket{}, err)
+			yield(0, err)
 		}
 	}
 }

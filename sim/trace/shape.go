@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -26,10 +27,12 @@ func (p *parser) sample() (pattern, error) {
 	previous := map[string]float64{}
 	c := p.rows.open()
 	for ; c.ok && len(seen.gaps) < shapeSample && len(previous) < maxCounter; c.next() {
-		if seen.rows++; seen.rows > 1 && c.at != last.at {
+		seen.rows++
+		if seen.rows > 1 && c.at != last.at {
 			seen.gaps = append(seen.gaps, c.at-last.at)
 		}
-		if last = c.row; p.summary.Kind == Requests {
+		last = c.row
+		if p.summary.Kind == kindRequests {
 			continue
 		}
 		if before, ok := previous[string(c.key)]; ok && c.value > before {
@@ -73,26 +76,27 @@ func (p *parser) shape() error {
 	s, value := p.summary, quote(p.summary.Columns["value"])
 	step, regular := seen.step()
 	switch n := len(seen.gaps); {
-	case s.Kind == Requests:
+	case s.Kind == kindRequests:
 		return p.shapeRequests(seen, step)
-	case s.Kind == Counter:
+	case s.Kind == kindCounter:
 		if seen.falls > 2 && seen.falls*4 > seen.rises && (p.kindGuessed || p.columns.key < 0) {
 			return fmt.Errorf("column %s falls too often to be a counter: give --trace.kind=count or rate or, "+
 				"if it mixes several counters, name the column that tells them apart with --trace.key", value)
 		}
 	case p.vague && seen.rises >= 9 && seen.falls*20 <= seen.rises:
 		return fmt.Errorf("column %s hardly ever falls, so it may be a running total: give --trace.kind=counter, count or rate", value)
-	case p.vague && s.Kind == Count && seen.rows >= 2*(n+1):
+	case p.vague && s.Kind == kindCount && seen.rows >= 2*(n+1):
 		return fmt.Errorf("many rows share a time: give --trace.kind=count or rate to add up column %s, "+
 			"or --trace.kind=requests if each row is one request", value)
-	case p.options.Step == 0 && (n == 0 || !regular && s.Kind == Count):
+	case p.options.Step == 0 && (n == 0 || !regular && s.Kind == kindCount):
 		return fmt.Errorf("cannot tell what interval each value of column %s covers: give --trace.step, "+
 			"or --trace.kind=requests if each row is one request", value)
 	}
-	if p.step = step; p.options.Step > 0 {
+	p.step = step
+	if p.options.Step > 0 {
 		p.step = int64(min(p.options.Step, 366*24*time.Hour))
 	}
-	if p.vague && s.Kind == Count && seen.fractions && p.step != int64(time.Second) {
+	if p.vague && s.Kind == kindCount && seen.fractions && p.step != int64(time.Second) {
 		return fmt.Errorf("column %s has fractions, so it may be a rate: give --trace.kind=rate if it is requests a second, "+
 			"or --trace.kind=count if it is the requests in each %v", value, time.Duration(p.step))
 	}
@@ -121,7 +125,8 @@ func (p *parser) shapeRequests(seen pattern, step int64) error {
 		return fmt.Errorf("column %s has dates with no time of day: put that in the same column, or in one called time, "+
 			"or name a column of daily counts with --trace.value", quote(p.summary.Columns["time"]))
 	}
-	if p.step = p.grain; n < 10 {
+	p.step = p.grain
+	if n < 10 { // a few whole minutes may be chance
 		p.step = min(p.step, int64(time.Second))
 	}
 	return nil
@@ -130,34 +135,33 @@ func (p *parser) shapeRequests(seen pattern, step int64) error {
 // cut works out the range to keep.
 func (p *parser) cut() error {
 	c := p.rows.open()
-	if c.err != nil {
-		return c.err
-	}
-	p.from, p.to = 0, math.MaxInt64
-	for _, end := range []struct {
-		flag, text string
-		at         *int64
-	}{{"from", p.options.From, &p.from}, {"to", p.options.To, &p.to}} {
-		if end.text == "" {
-			continue
-		}
-		if d, err := model.ParseDuration(end.text); err == nil {
-			*end.at = c.at + min(int64(d), latest-c.at)
-			continue
-		}
-		var err error
-		if *end.at, err = parseTime(end.text, p.clock.location(), p.clock.order.choice); err != nil {
-			return fmt.Errorf("--trace.%s is neither a time nor a duration such as 90m: %w", end.flag, err)
-		}
-	}
-	return nil
+	sinceStart := func(d time.Duration) int64 { return c.at + min(int64(d), latest-c.at) }
+	o := Options{From: cmp.Or(p.options.From, "0s"), To: p.options.To, Zone: p.clock.location(), DateOrder: p.clock.order.choice}
+	var err error
+	p.from, p.to, err = o.bounds("such as 90m", sinceStart)
+	return cmp.Or(c.err, err)
 }
 
-func parseTime(text string, zone *time.Location, order string) (int64, error) {
-	c := clock{zone: zone, order: convention{choice: order}}
-	at, err := c.parse(text)
-	if err == nil && c.order.unsettled() != nil {
-		err = fmt.Errorf("%s is ambiguous: write it as YYYY-MM-DD", quote(text))
+// bounds reads From and To; an empty To is no bound. A duration is placed by relative, and described by hint.
+func (o *Options) bounds(hint string, relative func(time.Duration) int64) (from, to int64, err error) {
+	parse := func(flag, text string) (int64, error) {
+		if d, err := model.ParseDuration(text); err == nil {
+			return relative(time.Duration(d)), nil
+		}
+		c := clock{zone: o.Zone, order: convention{choice: o.DateOrder}}
+		at, err := c.parse(text)
+		if err == nil && c.order.unsettled() != nil {
+			err = fmt.Errorf("%s is ambiguous: write it as YYYY-MM-DD", quote(text))
+		}
+		if err != nil {
+			return 0, fmt.Errorf("--trace.%s is neither a time nor a duration %s: %w", flag, hint, err)
+		}
+		return at, nil
 	}
-	return at, err
+	from, err = parse("from", o.From)
+	if err != nil || o.To == "" {
+		return from, math.MaxInt64, err
+	}
+	to, err = parse("to", o.To)
+	return from, to, err
 }

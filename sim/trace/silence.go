@@ -14,8 +14,8 @@ const (
 	silentShare = 0.9
 )
 
-// Silence describes a trace that is nearly all gaps, as when one row has the wrong year.
-type Silence struct {
+// silence describes a trace that is nearly all gaps, as when one row has the wrong year.
+type silence struct {
 	// Seconds is the length of all the gaps together, before any change of speed.
 	Seconds float64 `json:"seconds"`
 	// The longest gap runs from the row at one line, or other place in the file, to the row at another.
@@ -25,12 +25,12 @@ type Silence struct {
 	ToLine   string    `json:"to_line"`
 }
 
-func (s *Silence) String() string {
+func (s *silence) String() string {
 	return fmt.Sprintf("nothing arrives between %s (%s) and %s (%s): correct the date if it is wrong, or cut the trace with --trace.from and --trace.to",
 		s.FromLine, s.From.Format(time.RFC3339), s.ToLine, s.To.Format(time.RFC3339))
 }
 
-// findSilence looks at the rows from first to last.
+// findSilence sets Summary.Silence if the rows between two times are nearly all long gaps.
 func (p *parser) findSilence(first, last int64) error {
 	shortest := max(int64(silentGap), silentSteps*min(p.step, latest/silentSteps))
 	if last-first < shortest {
@@ -50,9 +50,8 @@ func (p *parser) findSilence(first, last int64) error {
 		previous = c.row
 	}
 	if float64(total) > silentShare*float64(last-first) {
-		zone := p.clock.location()
-		p.summary.Silence = &Silence{
-			Seconds: time.Duration(total).Seconds(), From: time.Unix(0, from.at).In(zone), To: time.Unix(0, to.at).In(zone),
+		p.summary.Silence = &silence{
+			Seconds: time.Duration(total).Seconds(), From: p.clock.time(from.at), To: p.clock.time(to.at),
 			FromLine: fmt.Sprint(p.place, " ", from.line), ToLine: fmt.Sprint(p.place, " ", to.line),
 		}
 		p.note("Most of the trace is silence, as %s.", p.summary.Silence)

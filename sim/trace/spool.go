@@ -1,9 +1,7 @@
 package trace
 
 import (
-	"bufio"
 	"cmp"
-	"container/heap"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,29 +11,28 @@ import (
 	"slices"
 )
 
-// row is what is kept of a line. It has no pointers, so the collector need not look at it.
+// row is what is kept of a line, besides its key.
 type row struct {
 	at int64
 	// value is the count, rate or counter of a series, or the cost of a request.
 	value, work float64
 	line        int
-	// keyAt and keyLen find the key in spool.keys.
-	keyAt, keyLen uint32
 }
 
 const (
-	batchRows    = 1 << 18 // 10 MiB
-	batchKeys    = 8 << 20
-	storedRow    = 34
-	runBuffer    = 16 << 10
-	maxSpoolRuns = 8192 // each needs a buffer while it is read: two billion rows in random order
+	// A stored row is its four fields and the length of its key, in storedRow bytes, and then the key.
+	storedRow   = 34
+	maxBuffered = 8 << 20  // bytes of stored rows in memory
+	runBuffer   = 16 << 10 // holds several rows with the longest key
+	maxRuns     = 8192     // each needs a buffer while it is read: two billion rows in random order
 )
 
 // spool holds rows and gives them back in order of time, and then of the file.
-// It is an external merge sort: full batches go to a temporary file, as sorted runs.
+// It is an external merge sort: whenever its buffer fills, that goes to a temporary file as a sorted run.
 type spool struct {
-	batch    []row
-	keys     []byte
+	buffer []byte
+	// last is the latest time in the buffer, and unsorted is set if a row came after a later one.
+	last     int64
 	unsorted bool
 
 	file *os.File
@@ -45,165 +42,146 @@ type spool struct {
 
 type run struct{ offset, size, last int64 }
 
+func timeOf(stored []byte) int64 { return int64(binary.LittleEndian.Uint64(stored)) }
+func sizeOf(stored []byte) int   { return storedRow + int(binary.LittleEndian.Uint16(stored[32:])) }
+
 func (s *spool) add(r row, key string) error {
-	if len(s.batch) == batchRows || len(s.keys) > batchKeys {
+	if len(s.buffer) > maxBuffered {
 		if err := s.spill(); err != nil {
 			return fmt.Errorf("keeping the rows in a temporary file (TMPDIR says where): %w", err)
 		}
 	}
-	n := len(s.batch)
-	if n > 0 && r.at < s.batch[n-1].at {
-		s.unsorted = true
+	if n := len(s.buffer); n+storedRow+len(key) > cap(s.buffer) {
+		s.buffer = slices.Grow(s.buffer, runBuffer+min(3*n, maxBuffered-n)) // append's small steps would copy it too often
 	}
-	if n == cap(s.batch) {
-		s.batch = slices.Grow(s.batch, min(max(3*n, 256), batchRows-n))
-	}
-	r.keyAt, r.keyLen = uint32(len(s.keys)), uint32(len(key))
-	s.batch, s.keys = append(s.batch, r), append(s.keys, key...)
+	s.last, s.unsorted = max(s.last, r.at), s.unsorted || r.at < s.last
+	b := binary.LittleEndian.AppendUint64(s.buffer, uint64(r.at))
+	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(r.value))
+	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(r.work))
+	b = binary.LittleEndian.AppendUint64(b, uint64(r.line))
+	s.buffer = append(binary.LittleEndian.AppendUint16(b, uint16(len(key))), key...)
 	return nil
 }
 
+// sort puts the buffer in order. It must be called between the last add and open.
 func (s *spool) sort() {
-	if s.unsorted {
-		slices.SortFunc(s.batch, func(a, b row) int { return a.compare(&b) })
-		s.unsorted = false
+	if !s.unsorted {
+		return
 	}
-}
-
-func (r *row) compare(other *row) int {
-	if r.at != other.at {
-		return cmp.Compare(r.at, other.at)
+	type place struct{ at, offset int64 }
+	places := make([]place, 0, len(s.buffer)/storedRow)
+	for i := 0; i < len(s.buffer); i += sizeOf(s.buffer[i:]) {
+		places = append(places, place{timeOf(s.buffer[i:]), int64(i)})
 	}
-	return cmp.Compare(r.line, other.line)
+	slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.at, b.at), int(a.offset-b.offset)) })
+	sorted := make([]byte, 0, cap(s.buffer))
+	for _, p := range places {
+		stored := s.buffer[p.offset:]
+		sorted = append(sorted, stored[:sizeOf(stored)]...)
+	}
+	s.buffer, s.unsorted = sorted, false
 }
 
 func (s *spool) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "flyball-trace-"); err != nil {
+		s.file, err = os.CreateTemp("", "flyball-trace-")
+		if err != nil {
 			return err
 		}
 		_ = os.Remove(s.file.Name()) // leaves nothing after a crash; where it fails, close removes it
 	}
 	s.sort()
-	out := bufio.NewWriterSize(s.file, 64<<10)
-	var stored [storedRow]byte
-	for _, r := range s.batch {
-		binary.LittleEndian.PutUint64(stored[0:], uint64(r.at))
-		binary.LittleEndian.PutUint64(stored[8:], math.Float64bits(r.value))
-		binary.LittleEndian.PutUint64(stored[16:], math.Float64bits(r.work))
-		binary.LittleEndian.PutUint64(stored[24:], uint64(r.line))
-		binary.LittleEndian.PutUint16(stored[32:], uint16(r.keyLen))
-		_, _ = out.Write(stored[:]) // Flush reports any error
-		_, _ = out.Write(s.keys[r.keyAt:][:r.keyLen])
-	}
-	if n := len(s.runs); n == 0 || s.batch[0].at < s.runs[n-1].last {
-		if n == maxSpoolRuns {
+	// Rows that follow on from the last run extend it, so a file that is in order makes only one.
+	if n := len(s.runs); n == 0 || timeOf(s.buffer) < s.runs[n-1].last {
+		if n == maxRuns {
 			return errors.New("too many rows out of order: sort the file by time, or split it")
 		}
 		s.runs = append(s.runs, run{offset: s.size})
 	}
-	size, last := int64(len(s.batch)*storedRow+len(s.keys)), &s.runs[len(s.runs)-1]
-	s.size, last.size, last.last = s.size+size, last.size+size, s.batch[len(s.batch)-1].at
-	s.batch, s.keys = s.batch[:0], s.keys[:0]
-	return out.Flush()
+	n, err := s.file.Write(s.buffer)
+	s.size += int64(n)
+	current := &s.runs[len(s.runs)-1]
+	current.size, current.last = s.size-current.offset, s.last
+	s.buffer, s.last = s.buffer[:0], 0
+	return err
 }
 
 func (s *spool) close() error {
 	if s.file == nil {
 		return nil
 	}
-	err := s.file.Close()
-	_ = os.Remove(s.file.Name()) // already gone on Unix
-	return err
+	defer os.Remove(s.file.Name()) // already gone on Unix
+	return s.file.Close()
 }
 
-// cursor merges the runs and the last batch. While ok, row and key are the current row's.
+// cursor merges the runs and the buffer. While ok, row and key are the current row's.
 type cursor struct {
 	*stream
-	ok      bool
-	err     error
-	streams streams
+	ok  bool
+	err error
+	// waiting are the other streams that have rows left, earliest first.
+	waiting []*stream
 }
 
-// stream is one sorted run, in the file or in memory.
+// stream reads one sorted run.
 type stream struct {
 	row
 	key []byte
+	// unread is the stored rows that follow. If the run is in the file, they are a part of buffer.
+	unread, buffer []byte
+	file           io.Reader
+}
 
-	file  *bufio.Reader
-	batch []row
-	keys  []byte
+func (s *stream) compare(other *stream) int {
+	return cmp.Or(cmp.Compare(s.at, other.at), cmp.Compare(s.line, other.line))
 }
 
 func (s *spool) open() *cursor {
-	c := &cursor{stream: &stream{}}
-	all := []*stream{{batch: s.batch, keys: s.keys}}
+	c := &cursor{}
 	for _, r := range s.runs {
-		all = append(all, &stream{file: bufio.NewReaderSize(io.NewSectionReader(s.file, r.offset, r.size), runBuffer)})
-	}
-	for _, st := range all {
+		st := &stream{file: io.NewSectionReader(s.file, r.offset, r.size), buffer: make([]byte, runBuffer)}
 		if c.read(st) {
-			c.streams = append(c.streams, st)
+			c.wait(st)
 		}
 	}
-	heap.Init(&c.streams)
-	c.settle()
+	c.stream = &stream{unread: s.buffer}
+	c.next()
 	return c
 }
 
 func (c *cursor) next() {
-	if !c.read(c.stream) {
-		heap.Pop(&c.streams)
-	} else if len(c.streams) > 1 {
-		heap.Fix(&c.streams, 0)
-	} else {
-		return
-	}
-	c.settle()
-}
-
-func (c *cursor) settle() {
-	if c.ok = len(c.streams) > 0 && c.err == nil; c.ok {
-		c.stream = c.streams[0]
-	}
-}
-
-func (c *cursor) read(s *stream) bool {
-	if s.file == nil {
-		if len(s.batch) == 0 {
-			return false
+	c.ok = c.read(c.stream)
+	if len(c.waiting) > 0 && (!c.ok || c.compare(c.waiting[0]) > 0) {
+		earliest := c.waiting[0]
+		c.waiting = slices.Delete(c.waiting, 0, 1)
+		if c.ok {
+			c.wait(c.stream)
 		}
-		s.row, s.batch = s.batch[0], s.batch[1:]
-		s.key = s.keys[s.keyAt:][:s.keyLen]
-		return true
+		c.stream, c.ok = earliest, c.err == nil
 	}
-	stored, err := s.file.Peek(storedRow)
-	if err == nil {
-		stored, err = s.file.Peek(storedRow + int(binary.LittleEndian.Uint16(stored[32:])))
-	}
-	if err != nil {
-		if len(stored) > 0 || !errors.Is(err, io.EOF) {
+}
+
+func (c *cursor) wait(s *stream) {
+	i, _ := slices.BinarySearchFunc(c.waiting, s, (*stream).compare)
+	c.waiting = slices.Insert(c.waiting, i, s)
+}
+
+// read moves a stream to its next row, if it has one.
+func (c *cursor) read(s *stream) bool {
+	if s.file != nil && len(s.unread) < storedRow+maxKey {
+		kept := copy(s.buffer, s.unread)
+		n, err := s.file.Read(s.buffer[kept:]) // a section of a file reads in full, up to its end
+		if err != nil && !errors.Is(err, io.EOF) {
 			c.err = fmt.Errorf("reading the rows from their temporary file: %w", err)
 		}
+		s.unread = s.buffer[:kept+n]
+	}
+	b := s.unread
+	if len(b) == 0 || c.err != nil {
 		return false
 	}
-	s.at, s.line = int64(binary.LittleEndian.Uint64(stored)), int(binary.LittleEndian.Uint64(stored[24:]))
-	s.value = math.Float64frombits(binary.LittleEndian.Uint64(stored[8:]))
-	s.work = math.Float64frombits(binary.LittleEndian.Uint64(stored[16:]))
-	s.key = stored[storedRow:]
-	_, _ = s.file.Discard(len(stored)) // cannot fail after Peek
+	s.at, s.line = timeOf(b), int(binary.LittleEndian.Uint64(b[24:]))
+	s.value, s.work = math.Float64frombits(binary.LittleEndian.Uint64(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[16:]))
+	s.key, s.unread = b[storedRow:sizeOf(b)], b[sizeOf(b):]
 	return true
-}
-
-type streams []*stream
-
-func (h streams) Len() int           { return len(h) }
-func (h streams) Less(i, j int) bool { return h[i].compare(&h[j].row) < 0 }
-func (h streams) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *streams) Push(x any)        { *h = append(*h, x.(*stream)) }
-
-func (h *streams) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

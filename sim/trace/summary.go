@@ -29,7 +29,8 @@ type Summary struct {
 
 	Format string `json:"format"`
 	Gzip   bool   `json:"gzip,omitzero"`
-	Kind   Kind   `json:"kind"`
+	// Kind is as in Options, but never empty.
+	Kind string `json:"kind"`
 	// Columns are by role: time, clock, value, cost, work and key.
 	Columns map[string]string `json:"columns,omitempty"`
 	Where   []string          `json:"where,omitempty"`
@@ -50,15 +51,15 @@ type Summary struct {
 	// MissingSteps counts the intervals with no row, which are replayed as idle.
 	MissingSteps  int `json:"missing_steps"`
 	CounterResets int `json:"counter_resets,omitzero"`
-	// Silence is nil unless nearly all of the span has no rows.
-	Silence *Silence `json:"silence,omitempty"`
+	// Silence is nil unless nearly all of the span has no rows. It prints as advice, and its Seconds is the length of the gaps.
+	Silence *silence `json:"silence,omitempty"`
 	// BadRows counts the rows that Options.SkipBad left out, and Bad describes the first few.
 	BadRows int      `json:"bad_rows"`
 	Bad     []string `json:"bad,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
 }
 
-// totals is what one pass over a trace finds, before scaling.
+// totals is what one pass over a trace finds, before scaling. first is negative if it found nothing.
 type totals struct {
 	first, last, peakAt int64
 	count, peak         float64
@@ -67,7 +68,7 @@ type totals struct {
 func (p *parser) summarize() error {
 	s, o := p.summary, p.options
 	measure := p.measureSeries
-	if s.Kind == Requests {
+	if s.Kind == kindRequests {
 		measure = p.measureRequests
 	}
 	sum, err := measure()
@@ -76,14 +77,13 @@ func (p *parser) summarize() error {
 		return err
 	case sum.first < 0 && o.From+o.To != "":
 		return fmt.Errorf("nothing lies between --trace.from and --trace.to: the trace starts at %s",
-			time.Unix(0, p.rows.open().at).In(p.clock.location()).Format(time.RFC3339))
+			p.clock.time(p.rows.open().at).Format(time.RFC3339))
 	case sum.first < 0:
 		return errors.New("a counter needs rows at two times or more")
 	case float64(sum.last-sum.first)/o.Speed > latest:
 		return errors.New("--trace.speed makes the trace longer than 200 years")
 	}
-	at := func(nanos int64) time.Time { return time.Unix(0, nanos).In(p.clock.location()) }
-	s.Start, s.End, s.PeakAt, s.Relative = at(sum.first), at(sum.last), at(sum.peakAt), p.clock.relative
+	s.Start, s.End, s.PeakAt, s.Relative = p.clock.time(sum.first), p.clock.time(sum.last), p.clock.time(sum.peakAt), p.clock.relative
 	s.Requests = math.Round(sum.count*o.Scale/o.Speed*1e3) / 1e3
 	s.SpanSeconds = time.Duration(sum.last-sum.first).Seconds() / o.Speed
 	if s.SpanSeconds > 0 {
@@ -105,7 +105,8 @@ func (k *peak) add(at int64) {
 		k.start = at - at%k.unit
 		k.end, k.count = k.start+k.unit, 0
 	}
-	if k.count++; k.count > k.most {
+	k.count++
+	if k.count > k.most {
 		k.most, k.at = k.count, k.start
 	}
 }
@@ -139,7 +140,8 @@ func (p *parser) measureRequests() (totals, error) {
 
 func (p *parser) measureSeries() (totals, error) {
 	sum, s, intervals := totals{first: -1}, p.summary, p.series()
-	if s.StepSeconds = time.Duration(p.step).Seconds(); s.Kind == Rate {
+	s.StepSeconds = time.Duration(p.step).Seconds()
+	if s.Kind == kindRate {
 		s.RateUnitSeconds = p.rateUnit.Seconds()
 	}
 	for {

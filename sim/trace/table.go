@@ -11,14 +11,13 @@ import (
 // separators are in order of preference: a comma may also be part of a number or a date.
 const separators = "\t;|,"
 
-// table reads delimited text.
-func (p *parser) table(in *lines, sample []string) error {
-	h, ok := p.findHeader(sample)
+// readTable reads delimited text.
+func (p *parser) readTable(in *source) error {
+	h, ok := p.findHeader(in.sample)
 	if !ok {
 		return fmt.Errorf("no column of times in the first %d lines: name it with --trace.time or, if this is not CSV, TSV, "+
-			"JSON or a known access log, cut its times into a file of their own (it starts %s)", headLines, quote(sample[0]))
+			"JSON or a known access log, cut its times into a file of their own (it starts %s)", headLines, quote(in.sample[0]))
 	}
-	p.summary.Format = "CSV"
 	switch h.separator {
 	case '\t':
 		p.summary.Format = "TSV"
@@ -26,14 +25,12 @@ func (p *parser) table(in *lines, sample []string) error {
 		p.note("Columns are separated by %q.", h.separator)
 	}
 	p.numbers.pointIsDecimal = h.separator != ';'
-	p.shownUnits = rateUnits(sample[h.skip:], h.separator)
+	p.shownUnits = rateUnits(in.sample[h.skip:], h.separator)
 	if err := p.choose(h.names); err != nil {
 		return err
 	}
-	for in.number < h.skip {
-		if _, ok := in.next(); !ok {
-			return in.err()
-		}
+	for range h.skip {
+		in.next() // each reports a failure
 	}
 	if h.titles > 0 {
 		p.note("Skipped %d lines of text above the header.", h.titles)
@@ -58,9 +55,11 @@ func (p *parser) table(in *lines, sample []string) error {
 	})
 }
 
+// maxCellLines is how far a quoted cell may run before its quote counts as never closed.
 const maxCellLines = 200
 
 // split cuts a line into cells, reusing the slice. It reports false if a quote is still open.
+// encoding/csv would allocate for each row.
 func split(line string, separator byte, cells []string) ([]string, bool) {
 	cells = cells[:0]
 	for start := 0; ; {
@@ -69,7 +68,8 @@ func split(line string, separator byte, cells []string) ([]string, bool) {
 		}
 		end, quoted := start, start < len(line) && line[start] == '"'
 		if quoted {
-			if end = closingQuote(line, start); end < 0 {
+			end = closingQuote(line, start)
+			if end < 0 {
 				return cells, false
 			}
 			cells = append(cells, strings.TrimSpace(strings.ReplaceAll(line[start+1:end], `""`, `"`)))
@@ -78,7 +78,7 @@ func split(line string, separator byte, cells []string) ([]string, bool) {
 			end++
 		}
 		if cell := line[start:end]; !quoted {
-			if n := len(cell); n > 0 && (cell[n-1] <= ' ' || cell[n-1] > '~' || cell[0] > '~') {
+			if n := len(cell); n > 0 && (cell[n-1] <= ' ' || cell[n-1] > '~' || cell[0] > '~') { // most cells need no trimming
 				cell = strings.TrimSpace(cell)
 			}
 			cells = append(cells, cell)
@@ -103,7 +103,8 @@ func closingQuote(line string, open int) int {
 }
 
 type header struct {
-	names     []string
+	names []string
+	// named is false if there is no header, so that the names are column numbers.
 	named     bool
 	separator byte
 	// skip is the number of lines before the rows, and titles how many of them hold other text.

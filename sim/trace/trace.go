@@ -1,35 +1,22 @@
-// Package trace reads recorded traffic, to describe it or to replay it in the simulator.
-//
-// A trace is read once, as a stream, into compact rows that are sorted by time and kept in a
-// temporary file when there are many. So rows may come in any order, standard input can be
-// replayed many times, and every fault in a file is found before a simulation starts.
-// docs/traces.md lists the formats.
 package trace
 
 import (
-	"bufio"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// Kind is what a row stands for.
-type Kind string
-
-// The kinds.
+// The values of Options.Kind and Summary.Kind.
 const (
-	Requests Kind = "requests" // one request
-	Count    Kind = "count"    // the number of requests in an interval
-	Rate     Kind = "rate"     // their rate during an interval
-	Counter  Kind = "counter"  // the number so far, which may reset
+	kindRequests = "requests"
+	kindCount    = "count"
+	kindRate     = "rate"
+	kindCounter  = "counter"
 )
 
 // Options say how to read a trace. The zero value works everything out from the file, and fails
@@ -38,7 +25,9 @@ type Options struct {
 	// Time and Value name columns, in any letter case. A nested JSON field is "a.b",
 	// and the columns of a file without a header are "1", "2" and so on.
 	Time, Value string
-	Kind        Kind
+	// Kind is what a row stands for: "requests" (one each), the "count" or "rate" of them in an
+	// interval, or a "counter" of those so far.
+	Kind string
 	// Cost is the column charged against the rate, Work the one to which service time is
 	// proportional, and Key the one that holds the limiter's key or tells counters apart.
 	Cost, Work, Key string
@@ -74,7 +63,7 @@ func (o *Options) Validate() error {
 	switch {
 	case o.TimeUnit < 0 || o.RateUnit < 0 || o.Step < 0:
 		return errors.New("--trace.time-unit, --trace.rate-unit and --trace.step must be positive")
-	case o.Kind != "" && o.Kind != Requests && o.Kind != Count && o.Kind != Rate && o.Kind != Counter:
+	case !slices.Contains([]string{"", kindRequests, kindCount, kindRate, kindCounter}, o.Kind):
 		return fmt.Errorf("--trace.kind is %q: use requests, count, rate or counter", o.Kind)
 	case o.DateOrder != "" && o.DateOrder != dayFirst && o.DateOrder != monthFirst:
 		return fmt.Errorf("--trace.date-order is %q: use dmy or mdy", o.DateOrder)
@@ -93,7 +82,9 @@ type Trace struct {
 	// step is the interval of a series or, for requests, the coarse unit to which times were rounded.
 	step     int64
 	rateUnit time.Duration
+	// from and to are the range to keep. Like every int64 time here, they are nanoseconds since 1970.
 	from, to int64
+	// meanWork is that of the work column, or zero.
 	meanWork float64
 }
 
@@ -114,14 +105,11 @@ func Open(ctx context.Context, path string, o Options) (*Trace, error) {
 // numbers were misread, Read starts again when r can seek, and otherwise fails.
 func Read(ctx context.Context, name string, r io.Reader, o Options) (*Trace, error) {
 	for {
-		t, err := build(name, o, func(p *parser) error { return p.file(ctx, r) })
-		var late *lateEvidence
-		if !errors.As(err, &late) {
+		t, err := build(name, o, func(p *parser) error { return p.readFile(ctx, r) })
+		late, misread := errors.AsType[*lateEvidence](err)
+		seeker, canSeek := r.(io.Seeker)
+		if !misread || !canSeek {
 			return t, err
-		}
-		seeker, ok := r.(io.Seeker)
-		if !ok {
-			return nil, err
 		}
 		if _, seekErr := seeker.Seek(0, io.SeekStart); seekErr != nil {
 			return nil, err
@@ -141,7 +129,11 @@ func build(name string, o Options, fill func(*parser) error) (*Trace, error) {
 	}
 	o.Scale, o.Speed = cmp.Or(o.Scale, 1), cmp.Or(o.Speed, 1)
 	t := &Trace{options: o, Summary: Summary{Name: name, Scale: o.Scale, Speed: o.Speed}}
-	p := newParser(t)
+	p := &parser{
+		Trace: t, options: &t.options, summary: &t.Summary, likelyTime: -1, likelyClock: -1, place: "line", grain: int64(time.Minute),
+		clock:   clock{zone: o.Zone, unit: o.TimeUnit, order: convention{choice: o.DateOrder}},
+		numbers: numbers{mark: convention{choice: o.Decimal}},
+	}
 	err := fill(p)
 	if err == nil {
 		err = p.finish()
@@ -154,22 +146,3 @@ func build(name string, o Options, fill func(*parser) error) (*Trace, error) {
 
 // Close releases the temporary file, if there is one.
 func (t *Trace) Close() error { return t.rows.close() }
-
-// file reads any format.
-func (p *parser) file(ctx context.Context, r io.Reader) error {
-	raw := bufio.NewReader(r)
-	r = raw
-	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" { // an error comes again at the next read
-		unzipped, err := gzip.NewReader(raw)
-		if err != nil {
-			return err
-		}
-		r, p.summary.Gzip = unzipped, true
-	}
-	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), headSize)
-	head, err := text.Peek(headSize)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	return p.text(ctx, string(head), text)
-}

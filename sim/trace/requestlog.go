@@ -1,13 +1,14 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 )
 
-// The fields of an access log, by the names that options use.
+// The fields of a requestLog, by the names that options use.
 const (
 	logTime = iota
 	logClient
@@ -19,68 +20,50 @@ const (
 	logFields
 )
 
-// logFormat is a log with a request on a line, and no header to name its fields.
-type logFormat struct {
-	name string
+// requestLog is a format with a request on each line, and no header to name its fields.
+type requestLog struct {
 	// split fills the cells from a request's line, and reports false for any other.
 	split func(line string, cells []string) bool
 	// other, if set, recognises the lines that such a log also has, and that are not requests.
 	other func(line string) bool
+	// shows recognises a line that only this format has. The default is a request with a time of day and an HTTP status.
+	shows func(line string) bool
 }
 
-// logFormatOf gives nil if no line of the sample is a request in a known log.
-func logFormatOf(sample []string) *logFormat {
-	var cells [logFields]string
-	for _, format := range []logFormat{
-		{"access log", splitLogLine, nil},
-		{"AWS load balancer log", splitBalancerLine, nil},
-		{"HAProxy log", splitHAProxyLine, isHAProxyNotice},
-	} {
-		for _, line := range sample {
-			if format.split(line, cells[:]) && strings.Count(cells[logTime], ":") >= 2 && isStatus(cells[logStatus]) {
-				return &format
-			}
+func (l requestLog) format(name string) format {
+	cells := make([]string, logFields)
+	if l.shows == nil {
+		l.shows = func(line string) bool {
+			return l.split(line, cells) && strings.Count(cells[logTime], ":") >= 2 && isStatus(cells[logStatus])
 		}
 	}
-	// A load test may start thousands of users before its first request.
-	if slices.ContainsFunc(sample, func(line string) bool { return isGatlingRun(line) || splitGatlingLine(line, cells[:]) }) {
-		return &logFormat{"Gatling log", splitGatlingLine, isGatlingRecord}
-	}
-	return nil
+	return format{name, func(in *source) bool { return slices.ContainsFunc(in.sample, l.shows) }, l.read}
 }
 
 // isStatus allows for the logs that write - or -1 when there was no answer.
 func isStatus(cell string) bool { return len(cell) == 3 || cell == "-" || cell == "-1" }
 
-func (p *parser) accessLog(in *lines, format *logFormat) error {
-	p.summary.Format, p.options.Kind = format.name, Requests
-	if p.options.Key == "" {
-		p.options.Key = "client"
-	}
+func (l requestLog) read(p *parser, in *source) error {
+	name, cells := p.summary.Format, make([]string, logFields)
+	p.options.Kind, p.options.Key = kindRequests, cmp.Or(p.options.Key, "client")
 	if err := p.choose([]string{"time", "client", "user", "method", "path", "status", "bytes"}); err != nil {
 		return err
 	}
-	cells := make([]string, logFields)
-	var others tally
-	err := p.each(in, func(line string) error {
+	return p.each(in, func(line string) error {
 		switch {
-		case format.split(line, cells):
+		case l.split(line, cells):
 			return p.row(cells)
-		case format.other != nil && format.other(line):
-			others.add(p.line)
+		case l.other != nil && l.other(line):
+			p.others.add(p.line)
 			return nil
 		}
-		return fmt.Errorf("not in the format of the rest of this %s", format.name)
+		return fmt.Errorf("not in the format of the rest of this %s", name)
 	})
-	if others.count > 0 {
-		p.note("Lines that are not requests, left out: %d, from line %d.", others.count, others.first)
-	}
-	return err
 }
 
-// splitLogLine reads `client ident user [time] "method path protocol" status bytes`.
+// splitAccessLine reads `client ident user [time] "method path protocol" status bytes`.
 // Whatever follows, such as the combined format's referrer and agent, is not needed.
-func splitLogLine(line string, cells []string) bool {
+func splitAccessLine(line string, cells []string) bool {
 	who, rest, _ := strings.Cut(line, "[")
 	when, rest, ok := strings.Cut(rest, `] "`)
 	if !ok {
@@ -93,7 +76,8 @@ func splitLogLine(line string, cells []string) bool {
 	request, rest, _ := strings.Cut(rest, `" `)
 	splitRequestLine(request, cells)
 	cells[logStatus], rest, _ = strings.Cut(rest, " ")
-	if cells[logBytes], _, _ = strings.Cut(rest, " "); cells[logBytes] == "-" {
+	cells[logBytes], _, _ = strings.Cut(rest, " ")
+	if cells[logBytes] == "-" {
 		cells[logBytes] = "0"
 	}
 	return true
