@@ -25,7 +25,7 @@ type document struct {
 	Deadline    policy.Duration `json:"deadline" strict:"positive"`
 	Gateway     bool            `json:"gateway"`
 	ScoreFrom   policy.Duration `json:"score_from"`
-	Assert      Assertions      `json:"assert"`
+	Assert      assertions      `json:"assert"`
 }
 
 type service struct {
@@ -102,7 +102,7 @@ type clients struct {
 	Retries int             `json:"retries"`
 	Backoff policy.Duration `json:"backoff"`
 	Slow    struct {
-		Share    *Percent        `json:"share"`
+		Share    *percent        `json:"share"`
 		Upload   policy.Duration `json:"upload"`
 		Download policy.Duration `json:"download"`
 	} `json:"slow"`
@@ -123,8 +123,8 @@ type metrics struct {
 // Validate checks what the file's form alone can get wrong. sim.Scenario checks the rest.
 func (d *document) Validate() error {
 	var problems strictyaml.Problems
-	if d.Version != Version {
-		problems.Add("version", "this program reads version %d, not %d", Version, d.Version)
+	if d.Version != formatVersion {
+		problems.Add("version", "this program reads version %d, not %d", formatVersion, d.Version)
 	}
 	for i, e := range d.Events {
 		if !e.Drain.IsZero() && e.Drain.PerSecond() == 0 {

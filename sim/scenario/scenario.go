@@ -1,5 +1,3 @@
-// Package scenario reads scenario files: a service, its load, a policy, and what a run must achieve.
-// docs/simulator.md describes each field.
 package scenario
 
 import (
@@ -13,13 +11,13 @@ import (
 	"github.com/flyball/flyball/sim"
 )
 
-// Version is that of the file format.
-const Version = 1
+// formatVersion is the only version of the file format so far.
+const formatVersion = 1
 
 // File is a scenario file. Load may be empty, for a trace to supply, and so may Policy.
 type File struct {
 	sim.Scenario
-	Assert Assertions
+	assert assertions
 }
 
 // Load reads the scenario file at path.
@@ -37,8 +35,9 @@ func Parse(name string, data []byte) (*File, error) {
 	if err := strictyaml.Decode(name, data, &d); err != nil {
 		return nil, err
 	}
-	f := &File{Scenario: d.scenario(), Assert: d.Assert}
+	f := &File{Scenario: d.scenario(), assert: d.Assert}
 	f.Name = cmp.Or(f.Name, strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)))
+	// A trace may supply the load later, so the rest is checked with a stand-in.
 	check := f.Scenario
 	if len(check.Load) == 0 {
 		check.Load = []sim.Phase{{For: max(0, f.ScoreFrom) + time.Second}}

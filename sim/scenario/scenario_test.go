@@ -134,7 +134,7 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func ExampleAssertions_Check() {
+func ExampleFile_Check() {
 	file, err := scenario.Parse("example", []byte(least+
 		"assert: {min_goodput: 90%, max_refused: 0%, max_lost_goodput: 1%, max_p99: 200ms, max_violation: 0s}"))
 	if err != nil {
@@ -142,7 +142,7 @@ func ExampleAssertions_Check() {
 		return
 	}
 	result := &sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Offered: 100, Refused: 5, Good: 90}, P99: 0.15, ViolationSeconds: 3}}
-	for _, v := range file.Assert.Check(result, &sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Good: 100}}}) {
+	for _, v := range file.Check(result, &sim.Result{Outcome: sim.Outcome{Counts: sim.Counts{Good: 100}}}) {
 		fmt.Println(v.Assertion, v.Got, v.Passed)
 	}
 	// Output:

@@ -10,13 +10,10 @@ import (
 // cutRateUnit takes a unit such as req/s off a cell, and gives the time that it is per, or zero.
 func cutRateUnit(cell string) (number string, per time.Duration) {
 	space := strings.LastIndexByte(cell, ' ')
-	if space < 0 {
-		return cell, 0
-	}
-	switch cell[space+1:] {
-	case "req/s", "ops/s", "c/s", "reqps", "rps":
+	switch cell[max(space, 0):] {
+	case " req/s", " ops/s", " c/s", " reqps", " rps":
 		return cell[:space], time.Second
-	case "req/m", "req/min", "ops/m", "ops/min", "c/m", "reqpm":
+	case " req/m", " req/min", " ops/m", " ops/min", " c/m", " reqpm":
 		return cell[:space], time.Minute
 	}
 	return cell, 0

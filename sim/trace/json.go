@@ -105,9 +105,7 @@ func (p *parser) readJSON(in *source) error {
 	array, limited := in.head[0] == '[', &io.LimitedReader{R: in, N: maxLine}
 	decoder := json.NewDecoder(limited)
 	if array {
-		if _, err := decoder.Token(); err != nil {
-			return err
-		}
+		_, _ = decoder.Token() // the bracket in the head; a failed read comes again
 	}
 	var o *objects
 	for p.line = 1; decoder.More(); p.line++ {

@@ -180,9 +180,9 @@ func (p *parser) finish() error {
 	if err := errors.Join(p.clock.order.unsettled(), p.numbers.mark.unsettled(), p.checkTimeColumn()); err != nil {
 		return err
 	}
+	p.noteLines("Lines that are not requests, left out", p.others)
 	p.noteLines("Rows with no value, taken as gaps", p.blanks)
 	p.noteLines("Lines that start with #, taken as comments", p.comments)
-	p.noteLines("Lines that are not requests, left out", p.others)
 	if p.clock.unitGuessed && s.Kind == kindRequests {
 		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))
 	}

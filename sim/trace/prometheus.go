@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	maxResponse  = 64 << 20
-	queryPoints  = 10_000 // Prometheus refuses more than 11,000
-	maxQueries   = 1000
+	maxResponse  = 64 << 20 // a saved one is decoded whole
+	queryPoints  = 10_000   // Prometheus refuses more than 11,000
+	maxQueries   = 1000     // for one trace
 	queryTimeout = 2 * time.Minute
 	defaultStep  = 15 * time.Second
 	defaultRange = "1h"

@@ -172,7 +172,8 @@ func headerOf(line string, skip, titles int) header {
 	line = strings.TrimPrefix(line, "#")
 	h := header{skip: skip, titles: titles, named: true}
 	for _, h.separator = range []byte(separators) {
-		if h.names, _ = split(line, h.separator, nil); len(h.names) > 1 {
+		h.names, _ = split(line, h.separator, nil)
+		if len(h.names) > 1 {
 			break
 		}
 	}

@@ -37,7 +37,8 @@ func (e *Experiment) Describe() (lines []string) {
 		if i > 0 {
 			sentences = append(sentences, describeEndpoint(&e.Endpoints[i-1], part))
 		}
-		if sentences = append(sentences, describeScoring(part)...); len(sentences) > 0 {
+		sentences = append(sentences, describeScoring(part)...)
+		if len(sentences) > 0 {
 			lines = append(lines, strings.Join(sentences, " "))
 		}
 	}

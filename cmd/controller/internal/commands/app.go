@@ -1,4 +1,3 @@
-// Package commands defines the commands of the controller program.
 package commands
 
 import (

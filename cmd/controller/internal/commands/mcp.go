@@ -24,7 +24,8 @@ func addMCP(app *cli.App) {
 		if config.MaxPin < time.Second {
 			return cli.Usagef("--max-pin must be at least 1s")
 		}
-		if config.Store, err = etcd.open(env.Log); err != nil {
+		config.Store, err = etcd.open(env.Log)
+		if err != nil {
 			return err
 		}
 		defer config.Store.Close()

@@ -51,7 +51,8 @@ func addOverrides(app *cli.App) {
 func (o *overrideCommand) addFlags(cmd *kingpin.CmdClause) {
 	override := &o.change.Override
 	name := cmd.Arg("policy", "Name of the policy.")
-	if name.StringVar(&o.change.Policy); override.Shadow {
+	name.StringVar(&o.change.Policy)
+	if override.Shadow {
 		cmd.Flag("all", "The shadow that covers every policy, including any added while it lasts.").BoolVar(&o.all)
 	} else {
 		name.Required()
@@ -79,7 +80,8 @@ func (o *overrideCommand) complete() (err error) {
 		return nil
 	}
 	if !override.Shadow {
-		if override.Pin, err = policy.ParseRate(o.rate); err != nil {
+		override.Pin, err = policy.ParseRate(o.rate)
+		if err != nil {
 			return cli.Usagef("%w", err)
 		}
 	}
@@ -128,7 +130,8 @@ func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdsto
 		return false, unknown
 	}
 	previous, err := store.Apply(ctx, o.change)
-	if changed = previous != nil || !o.change.End; err != nil || !changed && unknown != nil {
+	changed = previous != nil || !o.change.End
+	if err != nil || !changed && unknown != nil {
 		return false, cmp.Or(err, unknown)
 	}
 	fmt.Fprintln(env.Stdout, o.outcome(changed))

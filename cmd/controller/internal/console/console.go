@@ -1,5 +1,3 @@
-// Package console is the controller's read-only web page. Everything is at one path, with its style
-// and script inside, so it works behind any prefix.
 package console
 
 import (
@@ -91,7 +89,8 @@ func (c *Console) record(status loop.Status, now time.Time) {
 	histories := make(map[string]*history, len(status.Policies))
 	for i := range status.Policies {
 		p := &status.Policies[i]
-		if histories[p.Name] = c.histories[p.Name]; histories[p.Name] == nil {
+		histories[p.Name] = c.histories[p.Name]
+		if histories[p.Name] == nil {
 			histories[p.Name] = new(history)
 		}
 		histories[p.Name].add(p, status.Stale, now)

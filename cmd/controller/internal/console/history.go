@@ -118,7 +118,8 @@ func (h *history) add(p *loop.PolicyStatus, stale bool, now time.Time) {
 
 	signals := make(map[string]*track, len(p.Signals))
 	for _, s := range p.Signals {
-		if signals[s.Name] = h.signals[s.Name]; signals[s.Name] == nil {
+		signals[s.Name] = h.signals[s.Name]
+		if signals[s.Name] == nil {
 			signals[s.Name] = new(track)
 		}
 		reading := math.NaN()

@@ -16,7 +16,8 @@ func (l location) With(name, value string) string {
 	values := url.Values{}
 	maps.Copy(values, l.Values)
 	values.Del("page")
-	if values.Set(name, value); value == "" {
+	values.Set(name, value)
+	if value == "" {
 		values.Del(name)
 	}
 	return "?" + values.Encode()

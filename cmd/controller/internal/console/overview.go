@@ -61,7 +61,7 @@ func (c *Console) overview(l location) *overview {
 	return o
 }
 
-// worstFirst compares refusals in tenths, so that noise does not shuffle the rows.
+// worstFirst orders by state and then by the share refused. It compares those in tenths, so that noise does not shuffle the rows.
 func worstFirst(a, b summary) int {
 	return cmp.Or(cmp.Compare(a.State(), b.State()), cmp.Compare(int(10*b.Refused()), int(10*a.Refused())))
 }

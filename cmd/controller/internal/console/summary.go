@@ -21,7 +21,7 @@ const (
 	overridden
 	healthy
 	unused
-	states
+	states // how many there are
 )
 
 func (s state) String() string {
@@ -42,7 +42,7 @@ func over(s loop.SignalStatus) bool { return s.Reading != nil && *s.Reading > s.
 
 // State is the worst that applies.
 func (s summary) State() state {
-	const noticeable = 0.005
+	const noticeable = 0.005 // a smaller share of refusals would round to 0%
 	switch {
 	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(wire.GuardOutOfReach):
 		return overloaded
@@ -149,7 +149,7 @@ func (s summary) decision() string {
 		return "An operator has put this policy in shadow, so nothing is refused."
 	case len(s.Overrides) > 0:
 		return "An operator's pin holds the limit at " + s.Overrides[0].Pin.String() + "."
-	case s.Decision.Text == "" || s.Decision.Reason == reason.Overridden: // which has ended since
+	case s.Decision.Text == "" || s.Decision.Reason == reason.Overridden: // the override has ended since that decision
 		return "Waiting for a decision."
 	}
 	return s.Decision.Text

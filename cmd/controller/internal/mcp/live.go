@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 )
 
+// maxStatusBytes keeps a wrong URL from filling memory.
 const maxStatusBytes = 64 << 20
 
 func (s *server) prepareClient() error {
@@ -27,7 +28,8 @@ func (s *server) prepareClient() error {
 	s.ControllerURL = u.JoinPath("api/v1/policies").String()
 	settings := new(config.DefaultHTTPClientConfig)
 	if s.HTTPConfigFile != "" {
-		if settings, _, err = config.LoadHTTPConfigFile(s.HTTPConfigFile); err != nil {
+		settings, _, err = config.LoadHTTPConfigFile(s.HTTPConfigFile)
+		if err != nil {
 			return fmt.Errorf("--controller.http-config: %w", err)
 		}
 	}
@@ -60,9 +62,10 @@ func (s *server) live(ctx context.Context) (status loop.Status, err error) {
 	return status, nil
 }
 
-// read falls back on etcd, and then says what is missing and why.
+// read gives the live status if it can. Otherwise it gives the one in etcd, with a note that says why.
 func (s *server) read(ctx context.Context) (status loop.Status, note string, err error) {
-	if status, err = s.live(ctx); err == nil {
+	status, err = s.live(ctx)
+	if err == nil {
 		return status, "", nil
 	}
 	note = "This is from etcd, without live readings: " + err.Error()

@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
+// agentWait is how long a pin waits for the agents to apply it, as `controller pin` does by default.
 const agentWait = 3 * time.Second
 
 type unpinInput struct {
@@ -30,7 +31,7 @@ type pinInput struct {
 type changed struct {
 	Expires time.Time `json:"expires,omitzero"`
 	Agents  int       `json:"agents"`
-	fleet
+	rollout
 	Note string `json:"note,omitzero"`
 }
 
@@ -88,7 +89,7 @@ func (s *server) apply(ctx context.Context, change etcdstore.Change) (any, error
 		return nil, fmt.Errorf("%s is not pinned", change.Policy)
 	}
 	agents, err := loop.AwaitAgents(ctx, s.Store, agentWait)
-	out := changed{Expires: change.Override.Expires, Agents: len(agents), fleet: summarise(agents)}
+	out := changed{Expires: change.Override.Expires, Agents: len(agents), rollout: rolloutOf(agents)}
 	if err != nil {
 		out.Note = "The change is stored, but whether agents applied it is unknown: " + err.Error()
 	}

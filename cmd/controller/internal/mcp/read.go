@@ -28,14 +28,14 @@ type statusInput struct {
 type overview struct {
 	loop.Status
 	TotalPolicies int `json:"total_policies"`
-	fleet
-	// This count hides the Status's list.
+	rollout
+	// Agents is a count, and takes the place of Status.Agents in the JSON.
 	Agents int    `json:"agents"`
 	Note   string `json:"note,omitzero"`
 }
 
-// fleet says whether a change has landed everywhere.
-type fleet struct {
+// rollout says whether a change has landed everywhere.
+type rollout struct {
 	Applied int `json:"agents_current"`
 	// Each of these names only the first few.
 	Behind       []string `json:"agents_behind,omitzero"`
@@ -43,10 +43,10 @@ type fleet struct {
 	WithoutRedis []string `json:"agents_with_redis_down,omitzero"`
 }
 
-func summarise(agents []loop.AgentStatus) fleet {
+func rolloutOf(agents []loop.AgentStatus) rollout {
 	few := func(ids []string) []string { return ids[:min(len(ids), mostListed)] }
 	behind, lost := loop.Behind(agents), loop.Lost(agents)
-	return fleet{len(agents) - len(behind) - len(lost), few(behind), few(lost), few(loop.WithoutRedis(agents))}
+	return rollout{len(agents) - len(behind) - len(lost), few(behind), few(lost), few(loop.WithoutRedis(agents))}
 }
 
 func (s *server) status(ctx context.Context, in statusInput) (any, error) {
@@ -57,7 +57,7 @@ func (s *server) status(ctx context.Context, in statusInput) (any, error) {
 	})
 	first := min(max(0, in.Offset), len(all))
 	status.Policies = all[first:min(len(all), first+mostListed)]
-	return overview{Status: status, TotalPolicies: len(all), Agents: len(status.Agents), fleet: summarise(status.Agents), Note: note}, err
+	return overview{Status: status, TotalPolicies: len(all), Agents: len(status.Agents), rollout: rolloutOf(status.Agents), Note: note}, err
 }
 
 type explanation struct {
@@ -74,13 +74,15 @@ func (s *server) explain(ctx context.Context, in named) (any, error) {
 		return nil, err
 	}
 	e := explanation{Controller: status.Controller, Stale: status.Stale}
-	if e.PolicyStatus, err = status.Policy(in.Policy); err != nil {
+	e.PolicyStatus, err = status.Policy(in.Policy)
+	if err != nil {
 		return nil, err
 	}
 	if note != "" {
 		e.Notes = append(e.Notes, note)
 	}
-	if e.Recent, err = loop.ReadHistory(ctx, s.Store, in.Policy, recentEvents); err != nil {
+	e.Recent, err = loop.ReadHistory(ctx, s.Store, in.Policy, recentEvents)
+	if err != nil {
 		e.Notes = append(e.Notes, "The history could not be read: "+err.Error())
 	}
 	return e, nil

@@ -1,5 +1,3 @@
-// Package mcp lets an AI assistant read flyball's state, try changes in the simulator and,
-// if it is allowed to, pin a limit. docs/mcp.md describes the tools.
 package mcp
 
 import (
@@ -35,8 +33,8 @@ type Config struct {
 
 type server struct {
 	Config
-	client     *http.Client // nil without a controller
-	simulating chan struct{}
+	client     *http.Client  // nil without a controller
+	simulating chan struct{} // holds a token while a simulation runs, so that there is one at a time
 }
 
 // New returns a server that is ready to run. It does not connect to anything.

@@ -49,7 +49,8 @@ func (s *server) simulate(ctx context.Context, in simulateInput) (any, error) {
 	}
 	current.Exceptions = nil // their keys may be secrets, and simulated traffic has none
 	t := trial{current: current, capacity: in.Capacity, latency: time.Duration(in.LatencyMS) * time.Millisecond, instances: in.Instances}
-	if t.proposed, err = patch(current, in.Change); err != nil {
+	t.proposed, err = patch(current, in.Change)
+	if err != nil {
 		return nil, fmt.Errorf("change: %w", err)
 	}
 	for _, p := range in.Load {

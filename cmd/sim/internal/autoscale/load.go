@@ -25,15 +25,15 @@ func FromTrace(t *trace.Trace) (Load, error) {
 	const maxSteps = 1 << 20
 	l := Load{Step: max(time.Duration(t.Summary.StepSeconds*1e9), time.Minute)}
 	rate := 0.0
-	for b, err := range t.Buckets(l.Step) {
+	for count, err := range t.Counts(l.Step) {
 		if err != nil {
 			return Load{}, err
 		}
 		if len(l.Rates) == maxSteps {
 			return Load{}, fmt.Errorf("the trace has more than %d steps of %v; cut it with --trace.from", maxSteps, l.Step)
 		}
-		if !b.Missing {
-			rate = b.Count / l.Step.Seconds()
+		if !math.IsNaN(count) {
+			rate = count / l.Step.Seconds()
 		}
 		l.Rates = append(l.Rates, rate)
 	}

@@ -56,25 +56,24 @@ func Run(t *trace.Trace) (Score, error) {
 	s := Score{StepSeconds: step.Seconds(), HorizonSeconds: f.Ahead().Seconds(), WarmUpSeconds: season.Seconds()}
 	counts, forecasts := newPast(season, step), newPast(f.Ahead(), step)
 	var daily, seasonal float64
-	for b, err := range t.Buckets(step) {
+	start := t.Summary.Start
+	for count, err := range t.Counts(step) {
 		if err != nil {
 			return Score{}, err
 		}
-		if b.Missing {
-			b.Count = math.NaN()
-		}
 		forecast, latest, yesterday, lastSeason := forecasts.ago(f.Ahead()), counts.ago(f.Ahead()), counts.ago(day), counts.ago(season)
-		if !math.IsNaN(b.Count + latest + yesterday + lastSeason) {
+		if !math.IsNaN(count + latest + yesterday + lastSeason) {
 			s.Points++
-			s.Mean += b.Count
-			s.MAE += math.Abs(b.Count - forecast)
-			s.NaiveMAE += math.Abs(b.Count - latest)
-			daily += math.Abs(b.Count - yesterday)
-			seasonal += math.Abs(b.Count - lastSeason)
+			s.Mean += count
+			s.MAE += math.Abs(count - forecast)
+			s.NaiveMAE += math.Abs(count - latest)
+			daily += math.Abs(count - yesterday)
+			seasonal += math.Abs(count - lastSeason)
 		}
-		f.Observe(b.Start, b.Count)
+		f.Observe(start, count)
+		start = start.Add(step)
 		forecast, _ = f.Forecast()
-		counts.add(b.Count)
+		counts.add(count)
 		forecasts.add(forecast)
 	}
 	if s.Points == 0 {

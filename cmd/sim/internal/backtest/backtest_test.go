@@ -16,7 +16,7 @@ import (
 
 func score(t *testing.T, path string) (backtest.Score, error) {
 	t.Helper()
-	opened, err := trace.Open(t.Context(), path, trace.Options{Kind: trace.Count})
+	opened, err := trace.Open(t.Context(), path, trace.Options{Kind: "count"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,3 @@
-// Package commands is the command line of the simulator.
 package commands
 
 import (

@@ -48,7 +48,8 @@ func (c *runCommand) prepare(ctx context.Context) (e *plan, err error) {
 		}
 	}
 	if replay {
-		if e.Trace, err = c.trace.open(ctx); err != nil {
+		e.Trace, err = c.trace.open(ctx)
+		if err != nil {
 			return e, err
 		}
 	}
@@ -72,13 +73,14 @@ func (c *runCommand) prepare(ctx context.Context) (e *plan, err error) {
 	if err := e.CheckKeys(c.trace.options.Key != ""); err != nil {
 		return e, err
 	}
-	return e, e.chooseLoad()
+	return e, e.chooseLoad(c.trace.query != "")
 }
 
 func (e *plan) load(ctx context.Context, name string) error {
 	var names []string
 	for _, s := range suite.Scenarios() {
-		if names = append(names, s.Name); s.Name == name {
+		names = append(names, s.Name)
+		if s.Name == name {
 			e.Scenario = s.Scenario
 			return nil
 		}
@@ -139,7 +141,8 @@ func (e *plan) choosePolicy(path, name string) (policy.Policy, error) {
 		if p.Name == name || name == "" && len(policies) == 1 {
 			return p, nil
 		}
-		if names = append(names, p.Name); p.Adapt != nil {
+		names = append(names, p.Name)
+		if p.Adapt != nil {
 			adaptive = append(adaptive, p)
 		}
 	}
@@ -150,7 +153,8 @@ func (e *plan) choosePolicy(path, name string) (policy.Policy, error) {
 	return adaptive[0], nil
 }
 
-func (e *plan) chooseLoad() error {
+// chooseLoad replays the trace, if there is one, in place of the scenario's load.
+func (e *plan) chooseLoad(fromQuery bool) error {
 	if e.Trace == nil {
 		if len(e.Load) == 0 {
 			return cli.Usagef("the scenario has no load: add one, or give --trace")
@@ -171,7 +175,7 @@ func (e *plan) chooseLoad() error {
 	e.Load, e.Arrivals = nil, e.Trace.Replay(e.Service.MeanWork())
 	if e.Name == "" {
 		e.Name = s.Name
-		if s.Format != trace.QueryFormat {
+		if !fromQuery {
 			e.Name = filepath.Base(s.Name)
 		}
 	}

@@ -55,7 +55,8 @@ func addAutoscale(app *cli.App) {
 	cmd.Flag("seed", "Seed of the random numbers.").Default("1").Uint64Var(&o.Seed)
 	asJSON := cmd.Flag("json", "Write JSON.").Bool()
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
-		if o.CPU = *cpu / 100; !(o.CPU >= 0.1 && o.CPU <= 1) || o.Peak < 1 || o.Peak > 1000 {
+		o.CPU = *cpu / 100
+		if !(o.CPU >= 0.1 && o.CPU <= 1) || o.Peak < 1 || o.Peak > 1000 {
 			return cli.Usagef("--cpu must be from 10 to 100, and --peak from 1 to 1000")
 		}
 		load, err := loadToScale(ctx, input, o.Seed)

@@ -144,10 +144,10 @@ func (e *plan) run(ctx context.Context, seed uint64, stderr io.Writer) (*report.
 		})
 	}
 	var reference *sim.Result
-	if e.Trace == nil || e.Assert.MaxLostGoodput != nil { // it takes several runs, and traces can be long
+	if e.Trace == nil || e.NeedsReference() { // it takes several runs, and traces can be long
 		group.Go(func() (err error) {
 			reference, err = sim.Clairvoyant(ctx, &e.Scenario, sim.Options{Seed: seed})
-			if errors.Is(err, sim.ErrNoReference) && e.Assert.MaxLostGoodput == nil {
+			if errors.Is(err, sim.ErrNoReference) && !e.NeedsReference() {
 				return nil
 			}
 			return err
@@ -174,7 +174,7 @@ func (e *plan) judge(r *report.Report, reference *sim.Result) {
 			run.LostGoodput = new(run.Lost(reference))
 		}
 		if i > 0 {
-			run.Assertions = e.Assert.Check(run.Result, reference)
+			run.Assertions = e.Check(run.Result, reference)
 		}
 		for _, note := range run.Notes {
 			if !slices.Contains(r.Notes, note) {

@@ -112,7 +112,8 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 	if err != nil {
 		return err
 	}
-	if contenders, err = matching("law", contenders, f.laws, func(c suite.Contender) string { return c.Name }); err != nil {
+	contenders, err = matching("law", contenders, f.laws, func(c suite.Contender) string { return c.Name })
+	if err != nil {
 		return err
 	}
 	switch {

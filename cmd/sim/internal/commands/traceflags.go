@@ -55,7 +55,8 @@ func addTraceFlags(cmd cli.Flagger) *traceFlags {
 // open reads standard input if there is neither a path nor a query.
 func (f *traceFlags) open(ctx context.Context) (t *trace.Trace, err error) {
 	if f.zone != "" {
-		if f.options.Zone, err = time.LoadLocation(f.zone); err != nil {
+		f.options.Zone, err = time.LoadLocation(f.zone)
+		if err != nil {
 			return nil, cli.Usagef("--trace.zone: %w", err)
 		}
 	}

@@ -1,4 +1,3 @@
-// Package report writes the outcome of `sim run` as a table or as a page of charts.
 package report
 
 import (
@@ -72,7 +71,8 @@ func (r *Report) Table() [][]string {
 		cells, wanted := []string{name}, false
 		for _, run := range r.Runs {
 			text := cell(run)
-			if wanted = wanted || text != ""; text == "" {
+			wanted = wanted || text != ""
+			if text == "" {
 				text = "0"
 			}
 			cells = append(cells, text)

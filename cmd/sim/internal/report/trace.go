@@ -57,11 +57,11 @@ func DescribeTrace(s *trace.Summary) [][]string {
 func meaning(s *trace.Summary) string {
 	step := text.Elapsed(s.StepSeconds)
 	switch s.Kind {
-	case trace.Requests:
+	case "requests":
 		return "a row for each request"
-	case trace.Count:
+	case "count":
 		return "a count for each " + step
-	case trace.Rate:
+	case "rate":
 		return fmt.Sprintf("a rate per %s, every %s", text.Elapsed(s.RateUnitSeconds), step)
 	}
 	return "a running total, about every " + step

@@ -1,0 +1,7 @@
+// Package mcp lets an AI assistant read flyball's state, try changes in the simulator and, if it is
+// allowed to, pin a limit. docs/mcp.md describes the tools, and [New] lists them.
+//
+// The server keeps no state. It reads from the controller's HTTP API if it has the address, and
+// otherwise from etcd, which lacks live readings. Pins go straight to etcd, as an operator's do, but
+// only within a policy's bounds and never over someone else's.
+package mcp
