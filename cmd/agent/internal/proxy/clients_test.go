@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 const guardAt200ms = "adapt: {p99: 200ms}"
@@ -48,6 +50,7 @@ func trickle(pieces, size int, gap time.Duration) io.Reader {
 }
 
 func TestSlowClientsGetNobodyRefused(t *testing.T) {
+	testkit.Slow(t)
 	for name, slow := range map[string]struct {
 		perSecond float64
 		call      func(*site) int
@@ -87,6 +90,7 @@ func expectProtected(t *testing.T, s *site, othersPerSecond float64, other func(
 }
 
 func TestSlowUploadsDoNotHideAnOverload(t *testing.T) {
+	testkit.Slow(t)
 	everyWay(t, func(t *testing.T, w way) {
 		s := w.open(t, guardAt200ms, pool(4, 20*time.Millisecond))
 		expectProtected(t, s, 10, func() int { return s.call("/upload", trickle(9, 1000, 200*time.Millisecond), 0) })
@@ -200,6 +204,7 @@ func TestTrickleThatIsCutOffGetsA408AndIsNotTimed(t *testing.T) {
 }
 
 func TestStreamsUnderAFixedCapLeaveTheGuard(t *testing.T) {
+	testkit.Slow(t)
 	everyWay(t, func(t *testing.T, w way) {
 		usual := pool(4, 20*time.Millisecond)
 		s := w.open(t, guardAt200ms+", concurrency: 1000", func(w http.ResponseWriter, r *http.Request) {

@@ -30,6 +30,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -271,6 +272,7 @@ func TestStreamsAreNotTimed(t *testing.T) {
 }
 
 func TestClientThatStopsReadingIsCutOff(t *testing.T) {
+	testkit.Slow(t)
 	ended := make(chan struct{})
 	f := startFront(t, guarded, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		defer close(ended)
@@ -289,6 +291,7 @@ func TestClientThatStopsReadingIsCutOff(t *testing.T) {
 }
 
 func TestWebSocketLastsThroughTheDrain(t *testing.T) {
+	testkit.Slow(t)
 	f := startFront(t, guarded, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		conn, _, err := http.NewResponseController(w).Hijack()
 		if err != nil {

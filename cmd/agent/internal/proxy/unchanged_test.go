@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 // describeRequest answers with all that it received, but for the headers that the proxy sets.
@@ -119,6 +120,7 @@ func TestUploadGoesOnAfterTheAnswerBegins(t *testing.T) {
 }
 
 func TestUploadThatStallsAfterItsAnswerIsClosed(t *testing.T) {
+	testkit.Slow(t)
 	f := startFront(t, guarded, serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Connection", "close")
 		w.WriteHeader(http.StatusForbidden)

@@ -18,6 +18,7 @@ import (
 
 // The rate is too high to matter, so without the guard 1,200 requests would pile up in the service.
 func TestProxyGuardsAnOverloadedService(t *testing.T) {
+	testkit.Slow(t)
 	const capacity, target = 100, 500 * time.Millisecond
 	pool := loadgen.NewPool(4, 40*time.Millisecond)
 	var inside, crowded atomic.Int64
