@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/policy"
 )
 
 // Input is what the law sees at one tick.
@@ -63,7 +63,7 @@ func (d Decision) String() string {
 		}
 		return fmt.Sprintf("Cut from %s to %s: %s.", previous, rate, signal)
 	case reason.Trim:
-		return fmt.Sprintf("Trimmed the guard's latency budget to %s: %s.", Format(policy.SignalP99, time.Duration(d.Setting.Budget).Seconds()), signal)
+		return fmt.Sprintf("Trimmed the guard's latency budget to %s: %s.", Format(builtin.P99, time.Duration(d.Setting.Budget).Seconds()), signal)
 	case reason.Guarding:
 		return fmt.Sprintf("The guard is refusing what the service cannot serve in time, with %s: %s.", limit, signal)
 	case reason.Lift:

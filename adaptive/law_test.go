@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -23,7 +24,7 @@ func TestCPUSettlesAtItsTarget(t *testing.T) {
 	for _, interval := range intervals() {
 		for _, start := range []float64{100, 1000, 5000} {
 			p := newPlant(t, adapting(start, policy.Adapt{CPU: 0.8}), func(admitted float64) float64 { return min(1, 0.1+admitted/1000) })
-			p.interval, p.window, p.noise, p.offered = interval, policy.RateWindow(interval), 0.01, 5000
+			p.interval, p.window, p.noise, p.offered = interval, builtin.RateWindow(interval), 0.01, 5000
 			p.run(35 * interval)
 			if worst := p.worstError(0.8, 100*interval); worst > 0.05 {
 				t.Errorf("scraped every %v, from %v/s: %.0f%% off", interval, start, 100*worst)

@@ -5,8 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/text"
-	"github.com/flyball/flyball/policy"
 )
 
 // Reading is the latest value of a signal.
@@ -48,7 +48,7 @@ func Values(readings map[string]Reading) map[string]float64 {
 
 // Format writes a signal's value in its own unit.
 func Format(signal string, value float64) string {
-	switch builtin, _ := policy.FindBuiltin(signal); builtin.Unit {
+	switch known, _ := builtin.Find(signal); known.Unit {
 	case "s":
 		return text.Latency(value)
 	case "%":

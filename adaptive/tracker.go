@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/policy"
 )
@@ -55,9 +56,9 @@ type tracker struct {
 func newTracker(signal policy.Signal) *tracker {
 	t := &tracker{signal: signal, lost: never}
 	switch signal.Name {
-	case policy.SignalP99:
+	case builtin.P99:
 		t.strategy = newGuardedStrategy(signal.Target)
-	case policy.SignalCPU:
+	case builtin.CPU:
 		t.strategy = &cpuStrategy{target: signal.Target}
 	default:
 		t.strategy = &queryStrategy{target: signal.Target}

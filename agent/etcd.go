@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
 )
@@ -94,7 +94,7 @@ func (a *Agent) report() {
 	loads := make(map[string]wire.Load)
 	for _, known := range []bool{true, false} {
 		for _, l := range a.limiters {
-			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < policy.MaxPolicies {
+			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < caps.Policies {
 				loads[l.name] = l.meter.report
 			}
 		}

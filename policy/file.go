@@ -1,14 +1,12 @@
 package policy
 
 import (
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// Version is the format of the policy file.
-const Version = 1
-
-// MaxPolicies is the most policies in one file.
-const MaxPolicies = 10_000
+// fileVersion is the latest format of the policy file, and that of one which states none.
+const fileVersion = 1
 
 // LoadFile reads a policy file. See Parse.
 func LoadFile(path string) ([]Policy, error) {
@@ -22,7 +20,7 @@ func LoadFile(path string) ([]Policy, error) {
 // Parse reads the YAML of a policy file. If anything is wrong it returns no policies, and an error
 // with a line "name:line: field: what is wrong" for each mistake.
 func Parse(name string, data []byte) ([]Policy, error) {
-	f := file{Version: Version}
+	f := file{Version: fileVersion}
 	if err := strictyaml.Decode(name, data, &f); err != nil {
 		return nil, err
 	}
@@ -36,7 +34,7 @@ type file struct {
 
 func (f *file) Validate() error {
 	var problems strictyaml.Problems
-	problems.Nest("version", strictyaml.CheckVersion(f.Version, Version))
+	problems.Nest("version", strictyaml.CheckVersion(f.Version, fileVersion))
 	return problems.Err()
 }
 
@@ -46,8 +44,8 @@ type List []Policy
 // Validate checks each policy, and that no two have the same name.
 func (l List) Validate() error {
 	var problems strictyaml.Problems
-	if len(l) > MaxPolicies {
-		problems.Add("", "has %d policies; the most is %d", len(l), MaxPolicies)
+	if len(l) > caps.Policies {
+		problems.Add("", "has %d policies; the most is %d", len(l), caps.Policies)
 		return problems
 	}
 	names := firstUses{}
@@ -64,8 +62,10 @@ func (l List) Validate() error {
 // firstUses finds repeats in a list.
 type firstUses map[string]int
 
+// note records a name, and gives the index of its first use if this is a repeat.
 func (f firstUses) note(name string, index int) (first int, repeated bool) {
-	if first, repeated = f[name]; !repeated && name != "" {
+	first, repeated = f[name]
+	if !repeated && name != "" {
 		f[name] = index
 	}
 	return first, repeated

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -209,10 +210,10 @@ func TestErrorsNeverShowAnExceptionKey(t *testing.T) {
 func TestPolicyCountLimit(t *testing.T) {
 	var file strings.Builder
 	file.WriteString("x-base: &base {rate: 5/s, adapt: {p99: 1s}}\npolicies:\n")
-	for i := range policy.MaxPolicies {
+	for i := range caps.Policies {
 		fmt.Fprintf(&file, "- {<<: *base, name: p%d}\n", i)
 	}
-	if got, err := parse(file.String()); err != nil || len(got) != policy.MaxPolicies || got[0].Adapt == got[1].Adapt {
+	if got, err := parse(file.String()); err != nil || len(got) != caps.Policies || got[0].Adapt == got[1].Adapt {
 		t.Errorf("got %d policies, %v", len(got), err)
 	}
 	if _, err := parse(file.String() + "- {<<: *base, name: extra}"); err == nil || !strings.Contains(err.Error(), "the most is 10000") {

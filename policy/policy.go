@@ -1,4 +1,3 @@
-// Package policy defines what an operator writes: the policy file.
 package policy
 
 import (
@@ -64,15 +63,6 @@ const (
 	Enforce Mode = "enforce"
 	Shadow  Mode = "shadow" // count what would be refused, and refuse nothing
 )
-
-// DefaultMaxKeys is the number of keys remembered when a policy does not say.
-const DefaultMaxKeys = 1_000_000
-
-// MostKeys is the largest MaxKeys.
-const MostKeys = 100_000_000
-
-// MaxShards is the most Redis keys that one allowance can be spread over.
-const MaxShards = 64
 
 // Exception treats one key differently. It has exactly one of Rate, Exempt and Block.
 type Exception struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
+// maxEvents caps a schedule, which is searched several times a second.
 const maxEvents = 100
 
 // Event is a planned change to a policy's rate or bounds. It is in force while all that it states holds:
@@ -42,6 +43,7 @@ func (p *Policy) EventAt(now time.Time) *Event {
 	return nil
 }
 
+// during is the policy as an event changes it. A nil event changes nothing.
 func (p *Policy) during(e *Event) Policy {
 	then := *p
 	then.Schedule = nil
@@ -78,7 +80,7 @@ func (e *Event) covers(now time.Time) bool {
 	return since.Sub(since.Truncate(day)) < length && (len(e.Days) == 0 || slices.Contains(e.Days, Weekday(since.Weekday())))
 }
 
-// schedule needs the rest of the policy to have been checked.
+// schedule checks the events. It must run last, since it looks at whether the rest of the policy is sound.
 func (c *checker) schedule() {
 	if !c.fits("schedule", len(c.Schedule), maxEvents) {
 		return
@@ -91,7 +93,8 @@ func (c *checker) schedule() {
 			c.Add(item+".name", "%s is already the name of schedule[%d]", strictyaml.Quote(e.Name), first)
 		}
 		c.Nest(item, e.checkTimes())
-		if sound { // or the policy's own mistakes would be repeated for each event
+		// The rates of an unsound policy would repeat its mistakes for each event.
+		if sound {
 			c.Nest(item, c.checkRates(e))
 		}
 	}

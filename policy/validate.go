@@ -9,10 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
 
+// These keep a mistaken file from exhausting the agents that hold it.
 const (
 	maxNameLength   = 63
 	maxWaiting      = 1_000_000 // requests in flight, or in a queue
@@ -51,6 +54,7 @@ func (p *Policy) Validate() error {
 	return c.Err()
 }
 
+// checker gathers all that is wrong with one policy. Each of its methods checks one group of fields.
 type checker struct {
 	*Policy
 	strictyaml.Problems
@@ -127,7 +131,7 @@ func checkBurst(burst float64) error {
 
 func (c *checker) redis() {
 	c.Nest("fallback", oneOf(c.Fallback, limiter.FallbackShare, limiter.FallbackAdmit, limiter.FallbackRefuse))
-	c.count("shards", c.Shards, MaxShards)
+	c.count("shards", c.Shards, caps.Shards)
 	switch {
 	case c.Scope == Redis && c.Rate.IsZero() && c.Concurrency != 0:
 		c.Add("scope", "redis keeps a rate, and this policy has none; use fleet to split its concurrency")
@@ -176,7 +180,7 @@ func (c *checker) keys() {
 			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")
 		}
 	}
-	c.count("max_keys", c.MaxKeys, MostKeys)
+	c.count("max_keys", c.MaxKeys, caps.Keys)
 	if c.fits("exceptions", len(c.Exceptions), maxExceptions) {
 		keys := firstUses{}
 		for i := range c.Exceptions {
@@ -221,7 +225,7 @@ func (c *checker) queue() {
 
 func (c *checker) objectives() {
 	a := c.Adapt
-	if len(a.Signals) == 0 && !slices.ContainsFunc(Builtins(), func(b Builtin) bool { return b.target(a) != 0 }) {
+	if len(a.Signals) == 0 && len(a.builtins()) == 0 {
 		c.Add("adapt", "needs at least one of p99, cpu, queue and signals")
 	}
 	// A quantile never reads above the top bucket, so a target there could never be breached.
@@ -287,9 +291,9 @@ func (c *checker) signals() {
 	names := firstUses{}
 	for i, s := range c.Adapt.Signals {
 		item := strictyaml.Index("adapt.signals", i)
-		_, builtin := FindBuiltin(s.Name)
+		_, isBuiltin := builtin.Find(s.Name)
 		switch first, repeated := names.note(s.Name, i); {
-		case builtin:
+		case isBuiltin:
 			c.Add(item+".name", "%s is the name of a built-in signal; choose another", s.Name)
 		case repeated:
 			c.Add(item+".name", "%s is already the name of signals[%d]", strictyaml.Quote(s.Name), first)

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/signals"
 )
@@ -26,7 +27,7 @@ func ExampleScraper() {
 
 	policies := []policy.Policy{{Name: "checkout", Adapt: &policy.Adapt{Queue: 100}}}
 	for range 20 { // Read gives up on a slow answer after half a second, and has it next time
-		if r := source.Read(context.Background(), policies)["checkout"][policy.SignalQueue]; r.Missing == "" {
+		if r := source.Read(context.Background(), policies)["checkout"][builtin.Queue]; r.Missing == "" {
 			fmt.Println(r.Value)
 			break
 		}

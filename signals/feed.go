@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/adaptive"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/builtin"
 )
 
 const (
@@ -32,7 +32,7 @@ type feedKey struct {
 // feed is one query and what is known of the series behind it.
 type feed struct {
 	feedKey
-	signal policy.Builtin // of a built-in signal
+	signal builtin.Signal // of a built-in signal
 	window time.Duration  // of a PromQL signal
 	// origins need no lock: only the one refresh in progress uses them.
 	origins []*origin
@@ -57,7 +57,7 @@ type answer struct {
 func newFeed(key feedKey) *feed {
 	f := &feed{feedKey: key}
 	if key.builtin != "" {
-		f.signal, _ = policy.FindBuiltin(key.builtin)
+		f.signal, _ = builtin.Find(key.builtin)
 		f.origins = []*origin{{selector: selector{name: metricOf(f.signal), matchers: key.text}, byPolicy: true}}
 		if f.signal.Quantile > 0 {
 			f.origins[0].native = &selector{name: f.signal.Metric, matchers: key.text}
@@ -73,7 +73,7 @@ func newFeed(key feedKey) *feed {
 }
 
 // metricOf names a metric with one series for each agent that reports a built-in signal.
-func metricOf(b policy.Builtin) string {
+func metricOf(b builtin.Signal) string {
 	if b.Quantile > 0 {
 		return b.Metric + "_count"
 	}
@@ -81,7 +81,7 @@ func metricOf(b policy.Builtin) string {
 }
 
 func (f *feed) builtinQuery(interval time.Duration) string {
-	window, series := model.Duration(policy.RateWindow(interval)), f.origins[0].selector
+	window, series := model.Duration(builtin.RateWindow(interval)), f.origins[0].selector
 	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
 	switch {
 	case f.signal.Quantile > 0:

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/promapi"
 	"github.com/flyball/flyball/policy"
 )
@@ -110,7 +111,7 @@ func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (ma
 		}
 	}
 	builtins := map[string]feedKey{}
-	for _, b := range policy.Builtins() {
+	for _, b := range builtin.All() {
 		name := b.Name
 		slices.Sort(users[name]) // or the same policies in another order would start a new feed
 		builtins[name] = feedKey{builtin: name, text: fmt.Sprintf("%s=~%q%s", policyLabel, strings.Join(users[name], "|"), p.matcher)}

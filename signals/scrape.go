@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/quantile"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -41,8 +42,8 @@ type metric struct {
 
 // parseMetrics reads the text format, keeping only the built-in signals' metrics of wanted policies.
 func parseMetrics(body io.Reader, wanted map[string]bool) (map[string]sample, error) {
-	signalOf := map[string]policy.Builtin{} // by the name of its series
-	for _, b := range policy.Builtins() {
+	signalOf := map[string]builtin.Signal{} // by the name of its series
+	for _, b := range builtin.All() {
 		signalOf[seriesOf(b)] = b
 	}
 	var kept bytes.Buffer
@@ -85,14 +86,14 @@ func parseMetrics(body io.Reader, wanted map[string]bool) (map[string]sample, er
 }
 
 // seriesOf names the series that a built-in signal is worked out from.
-func seriesOf(b policy.Builtin) string {
+func seriesOf(b builtin.Signal) string {
 	if b.Quantile > 0 {
 		return b.Metric + "_bucket"
 	}
 	return b.Metric
 }
 
-func (m metric) with(series *model.Sample, signal policy.Builtin) (metric, error) {
+func (m metric) with(series *model.Sample, signal builtin.Signal) (metric, error) {
 	value := float64(series.Value)
 	if !(value >= 0 && value <= math.MaxUint64) {
 		return m, fmt.Errorf("%v is not a count", value)
@@ -130,26 +131,26 @@ func (live *liveAgents) reading(policyName string, signal policy.Signal) adaptiv
 		r.Missing = cmp.Or(live.failure, notYet)
 		return r
 	}
-	builtin, _ := policy.FindBuiltin(signal.Name)
-	r.Window = builtin.Window(live.interval)
+	known, _ := builtin.Find(signal.Name)
+	r.Window = known.Window(live.interval)
 	var total signalSum
-	r.Missing = cmp.Or(live.failure, fmt.Sprintf(noSeries, metricOf(builtin)))
+	r.Missing = cmp.Or(live.failure, fmt.Sprintf(noSeries, metricOf(known)))
 	for _, history := range live.agents {
 		last := history[len(history)-1]
-		if !last.policies[policyName].has(builtin) {
+		if !last.policies[policyName].has(known) {
 			continue
 		}
 		if age := live.now.Sub(last.at); r.Missing != oneOnly || age < r.Age {
 			r.Age, r.Missing = age, oneOnly
 		}
-		r.Window = max(r.Window, total.add(history, policyName, builtin))
+		r.Window = max(r.Window, total.add(history, policyName, known))
 	}
 	if total.agents == 0 {
 		return r
 	}
 	r.Value, r.Missing = total.sum/total.agents, ""
-	if builtin.Quantile > 0 {
-		r.Value = total.quantile(builtin.Quantile)
+	if known.Quantile > 0 {
+		r.Value = total.quantile(known.Quantile)
 		if math.IsNaN(r.Value) {
 			r.Value, r.Missing = 0, fmt.Sprintf(idle, r.Window.Round(time.Second))
 		}
@@ -157,7 +158,7 @@ func (live *liveAgents) reading(policyName string, signal policy.Signal) adaptiv
 	return r
 }
 
-func (s sample) has(signal policy.Builtin) bool {
+func (s sample) has(signal builtin.Signal) bool {
 	_, found := s[seriesOf(signal)]
 	return found
 }
@@ -169,7 +170,7 @@ type signalSum struct {
 }
 
 // add counts an agent whose last scrape has the signal, and returns the span that it covered.
-func (s *signalSum) add(history []scrape, policyName string, signal policy.Builtin) (span time.Duration) {
+func (s *signalSum) add(history []scrape, policyName string, signal builtin.Signal) (span time.Duration) {
 	if signal.Gauge {
 		s.agents, s.sum = s.agents+1, s.sum+mean(history[len(history)-1].policies[policyName][seriesOf(signal)].values)
 		return 0

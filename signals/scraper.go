@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -132,7 +133,7 @@ func (s *Scraper) liveAgentsLocked() liveAgents {
 			newest = t.history[n-1].at
 		}
 	}
-	window := policy.RateWindow(s.interval)
+	window := builtin.RateWindow(s.interval)
 	for _, t := range s.targets {
 		horizon := newest
 		if t.err != nil {
@@ -162,7 +163,7 @@ func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool
 		return
 	}
 	// Keep the window, and the sample before this one even if a slow scrape has put it outside.
-	window := policy.RateWindow(s.interval)
+	window := builtin.RateWindow(s.interval)
 	t.history = append(t.history, latest)
 	for latest.at.Sub(t.history[0].at) > window+s.timeout || len(t.history) > 2 && latest.at.Sub(t.history[0].at) > window {
 		t.history = t.history[1:]

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -60,7 +61,7 @@ func TestEachPolicyHasItsOwnLimiterAndReading(t *testing.T) {
 
 	var w *World
 	run(t, flooded(2), watcher(func(world *World) { w = world }))
-	if quick, slow := w.Read(policy.SignalP99).Value, w.query(w.endpoints[1].exporter, policy.SignalP99).Value; quick > 0.3 || slow < 10 {
+	if quick, slow := w.Read(builtin.P99).Value, w.query(w.endpoints[1].exporter, builtin.P99).Value; quick > 0.3 || slow < 10 {
 		t.Errorf("Prometheus gives a p99 of %v for the calm policy and %v for the flooded one", quick, slow)
 	}
 
@@ -98,7 +99,7 @@ func TestShadowThenEnforceAndScoringFromATime(t *testing.T) {
 func exportedP99(t *testing.T, s *Scenario, law Flyball) (*Result, float64) {
 	t.Helper()
 	spy := &spied{Law: law}
-	return run(t, s, spy), spy.w.Read(policy.SignalP99).Value
+	return run(t, s, spy), spy.w.Read(builtin.P99).Value
 }
 
 type spied struct {

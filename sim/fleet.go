@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -109,8 +110,8 @@ func (f *fleet) findSignals() {
 		adapt.P99 = 0
 		adapt.Signals = append(slices.Clip(adapt.Signals), policy.Signal{Name: latencySignal, Query: "simulated", Target: target.Seconds()})
 		f.policy.Adapt = &adapt
-		delete(f.measures, policy.SignalP99)
-		f.measures[latencySignal] = policy.SignalP99
+		delete(f.measures, builtin.P99)
+		f.measures[latencySignal] = builtin.P99
 	}
 }
 

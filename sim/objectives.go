@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/builtin"
 )
 
 // Duration is the length of the longest Load. It is zero with Arrivals, whose end is not known in advance.
@@ -52,8 +52,8 @@ func (s *Scenario) Objectives() Objectives {
 		}
 	}
 	return Objectives{
-		P99:     time.Duration(math.Round(tightest[policy.SignalP99] * 1e9)),
-		CPU:     tightest[policy.SignalCPU],
+		P99:     time.Duration(math.Round(tightest[builtin.P99] * 1e9)),
+		CPU:     tightest[builtin.CPU],
 		Backlog: tightest[SignalBacklog],
 	}
 }
@@ -63,7 +63,7 @@ func (s *Scenario) Measure(signal string) string {
 	if measure, ok := s.Metrics.Signals[signal]; ok {
 		return measure
 	}
-	if signal == policy.SignalP99 || signal == policy.SignalCPU || signal == policy.SignalQueue {
+	if signal == builtin.P99 || signal == builtin.CPU || signal == builtin.Queue {
 		return signal
 	}
 	return SignalBacklog

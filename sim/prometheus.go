@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/quantile"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 // buckets counts latencies between the limiter's bounds. The service keeps its own, because
@@ -96,7 +96,7 @@ func (w *World) scrape(index int) {
 }
 
 func (p *prometheus) inWindow(samples []sample, now time.Duration) []sample {
-	for len(samples) > 0 && samples[0].at <= now-policy.RateWindow(p.interval) {
+	for len(samples) > 0 && samples[0].at <= now-builtin.RateWindow(p.interval) {
 		samples = samples[1:]
 	}
 	return samples
@@ -128,13 +128,13 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 		return adaptive.Reading{Missing: "Prometheus is down"}
 	case measure == SignalBacklog && w.now-p.jobs.at < lookback:
 		return adaptive.Reading{Value: p.jobs.gauge, Age: w.now - p.jobs.at, Interval: p.interval}
-	case measure == SignalBacklog, w.now-x.newest >= policy.RateWindow(p.interval):
+	case measure == SignalBacklog, w.now-x.newest >= builtin.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	reading := adaptive.Reading{Age: never, Interval: p.interval}
 	needed := 1
-	if measure != policy.SignalQueue {
-		reading.Window, needed = policy.RateWindow(p.interval), 2
+	if measure != builtin.Queue {
+		reading.Window, needed = builtin.RateWindow(p.interval), 2
 	}
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
@@ -147,9 +147,9 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 		instances++
 		reading.Age = min(reading.Age, w.now-last.at)
 		switch measure {
-		case policy.SignalQueue:
+		case builtin.Queue:
 			reading.Value += last.gauge
-		case policy.SignalCPU:
+		case builtin.CPU:
 			reading.Value += (last.cpu - first.cpu) / (last.at - first.at).Seconds()
 		default:
 			perSecond := 1 / (last.at - first.at).Seconds()
@@ -161,7 +161,7 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	if instances == 0 {
 		return adaptive.Reading{Missing: "no samples"}
 	}
-	if reading.Value /= instances; measure == policy.SignalP99 {
+	if reading.Value /= instances; measure == builtin.P99 {
 		reading.Value = percentileOfRates(&rates)
 	}
 	if math.IsNaN(reading.Value) {

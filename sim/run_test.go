@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -206,7 +207,7 @@ func TestReadings(t *testing.T) {
 	s.Metrics = Metrics{ScrapeInterval: 10 * sec, Outages: []Outage{{At: 100 * sec, For: 50 * sec}}}
 	run(t, s, watcher(func(w *World) {
 		w.Every(sec, func(now time.Duration) {
-			p99, cpu := w.Read(policy.SignalP99), w.Read(policy.SignalCPU)
+			p99, cpu := w.Read(builtin.P99), w.Read(builtin.CPU)
 			switch {
 			case now < 10*sec, now >= 100*sec && now < 160*sec:
 				if p99.Missing == "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -185,7 +186,7 @@ func (c *checker) metrics(m *Metrics) {
 	for i, o := range m.Outages {
 		c.require(o.At >= 0 && o.For > 0, "outages[%d]: it needs a time and a positive length", i)
 	}
-	known := []string{policy.SignalP99, policy.SignalCPU, policy.SignalQueue, SignalBacklog}
+	known := []string{builtin.P99, builtin.CPU, builtin.Queue, SignalBacklog}
 	for name, measure := range m.Signals {
 		c.require(slices.Contains(known, measure), "signal %q: %q is not one of %q", name, measure, known)
 	}

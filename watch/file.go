@@ -22,6 +22,7 @@ func File(path string, log *slog.Logger, deliver func(*wire.Snapshot)) (*FileWat
 	return w, nil
 }
 
+// file turns the versions of a policy file into snapshots. It runs under its FileWatcher's lock.
 type file struct {
 	log     *slog.Logger
 	deliver func(*wire.Snapshot)

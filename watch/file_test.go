@@ -130,7 +130,8 @@ func TestAFolderThatChangesAsItIsReadIsReadAgain(t *testing.T) {
 		testkit.Must(t, err)
 		add("b")
 		time.Sleep(time.Minute)
-		if folder.Close(); !slices.Equal(used, []int{1, 3}) {
+		folder.Close()
+		if !slices.Equal(used, []int{1, 3}) {
 			t.Errorf("used sets of %v files", used)
 		}
 	})

@@ -35,6 +35,7 @@ func Path[T any](path string, log *slog.Logger, read func() (T, error), use func
 	return w, nil
 }
 
+// loader makes a FileWatcher's load, which hides the type of what is read.
 func loader[T any](read func() (T, error), use func(T) error) func() func() error {
 	return func() func() error {
 		content, err := read()
@@ -45,7 +46,7 @@ func loader[T any](read func() (T, error), use func(T) error) func() func() erro
 	}
 }
 
-// follow calls polled after each poll, with mu held.
+// follow loads the files once, and then polls them. It calls polled after each poll, with mu held.
 func (w *FileWatcher) follow(polled func()) error {
 	w.seen = look(w.path)
 	use := w.load()
@@ -74,16 +75,17 @@ func (w *FileWatcher) Reload() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.seen = look(w.path)
-	return w.adopt(w.load())
+	return w.adoptLocked(w.load())
 }
 
 // Invalid reports whether the last version read had a mistake, so that an older one is in force.
 func (w *FileWatcher) Invalid() bool { return w.invalid.Load() }
 
-func (w *FileWatcher) adopt(use func() error) error {
+func (w *FileWatcher) adoptLocked(use func() error) error {
 	err := use()
 	w.invalid.Store(err != nil)
-	if w.read = w.seen; err != nil {
+	w.read = w.seen
+	if err != nil {
 		w.refuse(w.path, err)
 	}
 	return err
@@ -96,11 +98,14 @@ func (w *FileWatcher) poll(polled func()) {
 	w.seen = look(w.path)
 	// A file that is still being written can be valid and lack a part, so wait until it is at rest.
 	if w.seen.same(previous) && !w.seen.same(w.read) {
-		if use := w.load(); w.seen.same(look(w.path)) { // or what was read may be part old and part new
-			_ = w.adopt(use)
+		use := w.load()
+		// If it changed meanwhile, what was read may be part old and part new.
+		if w.seen.same(look(w.path)) {
+			_ = w.adoptLocked(use) // a refusal is logged
 		}
 	}
-	if polled(); !w.Invalid() {
+	polled()
+	if !w.Invalid() {
 		w.touch()
 	}
 }

@@ -1,7 +1,3 @@
-// Package watch follows settings, in etcd or in a policy file, and delivers them as whole snapshots.
-//
-// Whatever goes wrong, the last good value stays: a bad value is refused, an outage changes
-// nothing, and an etcd that has lost its data does not take the policies with it.
 package watch
 
 import (

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -79,7 +80,7 @@ func addressRefused(p *policy.Policy, key string, v agent.Verdict) bool {
 		return false
 	}
 	addr, err := netip.ParseAddr(strings.TrimSuffix(key, "/64"))
-	return err == nil && (addr.Is4() && !strings.Contains(key, "/") || policy.IPKey(addr) == key) // IPv4 has one spelling
+	return err == nil && (addr.Is4() && !strings.Contains(key, "/") || spell.IP(addr) == key) // IPv4 has one spelling
 }
 
 // advertised reports whether there is a rate to tell this key about. In shadow mode there is not,

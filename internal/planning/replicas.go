@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -128,7 +129,7 @@ func (d *Demand) healthy() bool {
 func (d *Demand) atCeiling() bool {
 	bySignal := d.Reason == reason.Cut || d.Reason == reason.AtTarget || d.Reason == reason.Settling || d.Reason == reason.AtMin
 	return d.Load.Admitted > 0 && d.Reason != reason.NotLoad && d.Reason != reason.Overridden &&
-		(d.Load.Shedding() || bySignal && d.Signal != policy.SignalCPU && d.Load.Throttled > 0.1*d.Load.Admitted)
+		(d.Load.Shedding() || bySignal && d.Signal != builtin.CPU && d.Load.Throttled > 0.1*d.Load.Admitted)
 }
 
 // capacity is the load that one replica can take within the objectives, or zero if that is unknown.
@@ -140,7 +141,7 @@ func (r *Recommender) capacity(p *policy.Policy) float64 {
 }
 
 func (r *Recommender) learnCPU(d *Demand, elapsed time.Duration) {
-	cpu := min(d.Readings[policy.SignalCPU], 1)
+	cpu := min(d.Readings[builtin.CPU], 1)
 	if d.Policy.Adapt.CPU == 0 || cpu <= 0 || d.Load.Admitted == 0 || d.Reason == reason.NotLoad {
 		return
 	}

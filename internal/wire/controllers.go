@@ -8,8 +8,7 @@ import (
 	"github.com/flyball/flyball/internal/reason"
 )
 
-// The records in this file and the history's are only ever shown or compared, never enforced, so
-// their readers pass over fields that they do not know.
+// No agent enforces the records in this file, so their readers pass over fields that they do not know.
 
 // Leader names the leading controller.
 type Leader struct {

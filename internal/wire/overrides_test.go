@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -41,7 +42,7 @@ func TestMaskKey(t *testing.T) {
 		"\x1b[2J\xff123456\n":              "?***6?",
 		"192.0.2.77":                       "192.0.2.*",
 		"::ffff:192.0.2.77":                "192.0.2.*",
-		policy.IPKey(netip.MustParseAddr("2001:db8:1:2::3")): "2001:db8:*",
+		spell.IP(netip.MustParseAddr("2001:db8:1:2::3")): "2001:db8:*",
 	} {
 		if got := wire.MaskKey(key); got != want {
 			t.Errorf("%q: got %q, want %q", key, got, want)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -29,10 +30,11 @@ func (s *Setting) Params(share float64) limiter.Params {
 		}
 	}
 	if p.Concurrency > 0 {
+		// The small addition keeps rounding from turning 3 * 1/3 into less than 1.
 		params.Concurrency = max(1, int(float64(p.Concurrency)*share+1e-9))
 	}
 	if !p.Key.IsZero() {
-		params.MaxKeys = cmp.Or(p.MaxKeys, policy.DefaultMaxKeys)
+		params.MaxKeys = cmp.Or(p.MaxKeys, caps.DefaultKeys)
 		params.Exceptions = exceptions(p)
 	}
 	return params
@@ -61,6 +63,7 @@ func largestCost(p *policy.Policy) float64 {
 	return rule.Capacity()
 }
 
+// newRule is the policy's algorithm at some rate.
 func newRule(p *policy.Policy, perSecond, burst float64, period time.Duration) limiter.Rule {
 	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
 	if p.Algorithm.Windowed() {

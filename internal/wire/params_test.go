@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -74,7 +75,7 @@ func TestIPExceptionsMatchHowRequestsAreKeyed(t *testing.T) {
 	for client, key := range map[string]string{
 		"192.0.2.7": "192.0.2.7", "::ffff:198.51.100.4": "198.51.100.4", "2001:db8:0:1:ffff::1%eth0": "2001:db8:0:1::/64",
 	} {
-		got := policy.IPKey(netip.MustParseAddr(client))
+		got := spell.IP(netip.MustParseAddr(client))
 		if _, found := rules[got]; got != key || !found {
 			t.Errorf("%s has the key %s, want %s, one of %v", client, got, key, rules)
 		}

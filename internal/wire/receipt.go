@@ -62,7 +62,8 @@ func (r Receipt) validate() error {
 func MaskKey(key string) string {
 	host, _, _ := strings.Cut(key, "/")
 	if addr, err := netip.ParseAddr(host); err == nil {
-		if addr = addr.Unmap(); addr.Is4() {
+		addr = addr.Unmap()
+		if addr.Is4() {
 			b := addr.As4()
 			return fmt.Sprintf("%d.%d.%d.*", b[0], b[1], b[2])
 		}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/strictyaml"
-	"github.com/flyball/flyball/policy"
 )
 
 // maxLoad is far above any real load, and low enough that a fleet's sum stays finite.
@@ -80,8 +80,8 @@ func (r Report) format() format {
 }
 
 func (r Report) validate() error {
-	if len(r.Loads) > policy.MaxPolicies {
-		return fmt.Errorf("loads: has %d entries; the most is %d", len(r.Loads), policy.MaxPolicies)
+	if len(r.Loads) > caps.Policies {
+		return fmt.Errorf("loads: has %d entries; the most is %d", len(r.Loads), caps.Policies)
 	}
 	for name, l := range r.Loads {
 		a := l.Answers

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/mirror"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/policy"
 )
 
 // What follows an agent's ID in its keys. Each infix sorts after its whole record, which a listing
@@ -71,7 +71,7 @@ func (a *Agent) takePart(entry mirror.Entry, suffix string) error {
 	if err != nil {
 		return err
 	}
-	if err := merge(a.Report.Loads, part.Loads, policy.MaxPolicies); err != nil {
+	if err := merge(a.Report.Loads, part.Loads, caps.Policies); err != nil {
 		return err
 	}
 	for name := range part.Loads {

@@ -110,11 +110,12 @@ func (c *Config) clientConfig() (clientv3.Config, error) {
 		},
 	}
 	if c.usesTLSFiles() {
-		var err error
 		files := transport.TLSInfo{TrustedCAFile: c.CAFile, CertFile: c.CertFile, KeyFile: c.KeyFile}
-		if config.TLS, err = files.ClientConfig(); err != nil {
+		secure, err := files.ClientConfig()
+		if err != nil {
 			return config, fmt.Errorf("TLS files: %w", err)
 		}
+		config.TLS = secure
 	}
 	return config, nil
 }

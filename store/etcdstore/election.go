@@ -47,7 +47,8 @@ func (s *Store) Campaign(ctx context.Context, id string) (*Term, error) {
 			if err != nil {
 				return err
 			}
-			if working(); term != nil {
+			working()
+			if term != nil {
 				return nil
 			}
 			if err := sleep(ctx, standbyEvery); err != nil {

@@ -35,7 +35,7 @@ type Fleet struct {
 
 	mu      sync.Mutex
 	agents  map[string]Agent
-	seen    map[string]bool // by ID
+	seen    map[string]bool // the IDs that have a wire.Seen
 	contact time.Time
 }
 
@@ -80,6 +80,8 @@ func (f *Fleet) Lost() (ids []string) {
 	return ids
 }
 
+// apply folds each agent's keys into one Agent. A part is merged into its whole record as it arrives,
+// which is why this is not a mirror.Dir.
 func (f *Fleet) apply(update mirror.Update) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -88,14 +90,15 @@ func (f *Fleet) apply(update mirror.Update) {
 	if update.Whole {
 		f.agents, f.seen = map[string]Agent{}, map[string]bool{}
 	}
-	copied := map[string]bool{} // the agents whose maps no caller holds
+	// Callers may hold an agent's maps, so they are copied before the first part of an update changes them.
+	copied := map[string]bool{}
 	for _, entry := range update.Entries {
 		id, suffix := splitAgentKey(entry.Key)
 		isPart := strings.HasPrefix(suffix, loadsInfix) || strings.HasPrefix(suffix, guardsInfix)
 		agent, live := f.agents[id]
 		switch {
 		case suffix == seenSuffix:
-			f.see(id, entry)
+			f.seeLocked(id, entry)
 		case isPart && live && !entry.Deleted:
 			if !copied[id] {
 				agent, copied[id] = agent.clone(), true
@@ -104,20 +107,21 @@ func (f *Fleet) apply(update mirror.Update) {
 				f.store.refuse(entry.Key, err)
 			}
 			f.agents[id] = agent
-		case isPart: // it goes with its whole record, or is replaced by one
+		case isPart:
+			// A part is deleted only when its whole record is replaced or deleted, which has an entry of its own.
 		case entry.Deleted && suffix != "" && agent.Revision > 0:
-			// Its report has moved to a new lease, and this key is about to follow.
+			// A receipt or guards lapsed while the report lives on under a new lease. The agent will write them again.
 		case entry.Deleted:
 			delete(f.agents, id)
 			delete(copied, id)
 		default:
-			f.take(entry, before)
+			f.takeLocked(entry, before)
 			delete(copied, id)
 		}
 	}
 }
 
-func (f *Fleet) see(id string, entry mirror.Entry) {
+func (f *Fleet) seeLocked(id string, entry mirror.Entry) {
 	if entry.Deleted {
 		delete(f.seen, id)
 	} else if len(f.seen) < maxAgents {
@@ -125,8 +129,8 @@ func (f *Fleet) see(id string, entry mirror.Entry) {
 	}
 }
 
-// take applies a whole record. If that is bad, an agent that was known before stays as it was.
-func (f *Fleet) take(entry mirror.Entry, before map[string]Agent) {
+// takeLocked applies a whole record. If that is bad, an agent that was known before stays as it was.
+func (f *Fleet) takeLocked(entry mirror.Entry, before map[string]Agent) {
 	id, suffix := splitAgentKey(entry.Key)
 	agent, known := f.agents[id]
 	if !known {
@@ -139,7 +143,8 @@ func (f *Fleet) take(entry mirror.Entry, before map[string]Agent) {
 	if err != nil {
 		f.store.refuse(entry.Key, err)
 	}
-	if agent.ID = id; known || err == nil {
+	agent.ID = id
+	if known || err == nil {
 		f.agents[id] = agent
 	}
 }

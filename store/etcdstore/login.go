@@ -21,7 +21,7 @@ const refusedFor = 10 * time.Second
 type login struct {
 	config *Config
 	token  atomic.Value // a string; empty while etcd has authentication off
-	fresh  atomic.Bool
+	fresh  atomic.Bool  // false if the next call must log in first
 
 	busy      chan struct{} // held while logging in; guards the rest
 	refused   string
@@ -53,7 +53,8 @@ func (l *login) intercept(ctx context.Context, method string, request, reply any
 		if err := l.ensure(ctx, conn); err != nil {
 			return err
 		}
-		if err = invoke(ctx, method, request, reply, conn, options...); !tokenRefused(rpctypes.Error(err)) {
+		err = invoke(ctx, method, request, reply, conn, options...)
+		if !tokenRefused(rpctypes.Error(err)) {
 			break
 		}
 		l.fresh.Store(false)

@@ -25,13 +25,10 @@ import (
 //
 // A setting that cannot be stored keeps its old value and is named in the error; the rest are
 // still published. A policy and its limit always reach agents as one, as do up to 60 changes.
-func (t *Term) Publish(ctx context.Context, settings []wire.Setting) (changed int, err error) {
-	return t.PublishWhole(ctx, settings, nil)
-}
-
-// PublishWhole is Publish, but writes the policies named in whole again with each new limit, for
-// agents that read only version 1 and so know nothing of LimitsDir.
-func (t *Term) PublishWhole(ctx context.Context, settings []wire.Setting, whole map[string]bool) (changed int, err error) {
+//
+// Agents that read only version 1 know nothing of limits. A policy that any such agent in fleet
+// uses is written whole with each new limit.
+func (t *Term) Publish(ctx context.Context, settings []wire.Setting, fleet ...Agent) (changed int, err error) {
 	s := t.store
 	current, err := t.fenced(ctx, clientv3.OpGet(s.prefix+wire.ControlDir, clientv3.WithPrefix()))
 	if err != nil {
@@ -42,7 +39,7 @@ func (t *Term) PublishWhole(ctx context.Context, settings []wire.Setting, whole 
 		entry := s.entry(kv)
 		stored[entry.Key] = entry
 	}
-	changes, refused := s.difference(stored, settings, whole)
+	changes, refused := s.difference(stored, settings, neededWhole(fleet))
 	total := len(changes)
 	if string(stored[wire.PublishedKey].Value) != wire.Marker {
 		// Last, so that agents never take a part of the settings for the whole.
@@ -50,6 +47,19 @@ func (t *Term) PublishWhole(ctx context.Context, settings []wire.Setting, whole 
 	}
 	written, err := t.writeGroups(ctx, changes)
 	return min(total, written), cmp.Or(err, refused)
+}
+
+// neededWhole names the policies in use by an agent that cannot read a limit on its own.
+func neededWhole(agents []Agent) map[string]bool {
+	names := map[string]bool{}
+	for _, agent := range agents {
+		if agent.Receipt.Revision > 0 && !agent.Receipt.ReadsLimits {
+			for name := range agent.Report.Loads {
+				names[name] = true
+			}
+		}
+	}
+	return names
 }
 
 // difference gives the operations that turn stored into settings, in one group for each policy.

@@ -78,6 +78,7 @@ func (r *Registration) Guards(guards wire.Guards) {
 	}
 }
 
+// stir has the records written, without waiting.
 func (r *Registration) stir() {
 	select {
 	case r.wake <- struct{}{}:
@@ -153,7 +154,8 @@ func (r *Registration) hold(ctx context.Context, working func()) error {
 		}
 		// This comes after the rest, or a new agent would show as lost for a moment.
 		if seen == nil {
-			if seen, err = r.markSeen(writing); err != nil {
+			seen, err = r.markSeen(writing)
+			if err != nil {
 				return err
 			}
 			defer seen.lease.end(nil)

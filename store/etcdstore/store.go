@@ -21,6 +21,7 @@ import (
 )
 
 const (
+	// callTimeout bounds one exchange with etcd, including a connection and a login.
 	callTimeout = 5 * time.Second
 	// retryAfter is the mean pause between attempts of the loops that never give up.
 	retryAfter = 500 * time.Millisecond

@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 )
 
 // value is what a key holds, little-endian, as allowance.lua writes it. Times are in microseconds.
@@ -84,7 +84,7 @@ func (s *Store) InUse(ctx context.Context, policy string) (bool, error) {
 }
 
 func (s *Store) eachShard(ctx context.Context, policyName string, key limiter.KeyHash, visit func(string, value) error) error {
-	for shard := range policy.MaxShards {
+	for shard := range caps.Shards {
 		name := keyName(s.policyPrefix(policyName), key, shard)
 		stored, err := s.client.Get(ctx, name).Bytes()
 		if errors.Is(err, redis.Nil) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -76,11 +77,11 @@ func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string
 			if hop, ok := parse(entry); ok {
 				client = hop
 			} else if entry != "" {
-				return policy.IPKey(client)
+				return spell.IP(client)
 			}
 		}
 	}
-	return policy.IPKey(client)
+	return spell.IP(client)
 }
 
 // parse reads an address, with or without a port.

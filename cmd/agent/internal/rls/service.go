@@ -31,7 +31,7 @@ const (
 type Options struct {
 	// Redis keeps the counts of rules and overrides in the agent's Redis.
 	Redis bool
-	// MaxKeys caps the values remembered for each rule. Zero means policy.DefaultMaxKeys.
+	// MaxKeys caps the values remembered for each rule. Zero means caps.DefaultKeys.
 	MaxKeys int
 	// Shadow makes every overall code OK.
 	Shadow     bool

@@ -11,9 +11,9 @@ import (
 
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
 	"github.com/flyball/flyball/cmd/agent/internal/rls"
+	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
-	"github.com/flyball/flyball/policy"
 )
 
 type rlsFlags struct {
@@ -33,7 +33,7 @@ func addRLSFlags(app *cli.App) *rlsFlags {
 	app.Flag("envoy.config", "File or folder of envoyproxy/ratelimit's YAML, read again when it changes.").PlaceHolder("PATH").StringVar(&r.source.Path)
 	app.Flag("envoy.merge-domains", "Let several of those files have the same domain.").BoolVar(&r.source.Merge)
 	app.Flag("envoy.max-keys", "Most values remembered for each limit in those files.").
-		Default(strconv.Itoa(policy.DefaultMaxKeys)).IntVar(&r.options.MaxKeys)
+		Default(strconv.Itoa(caps.DefaultKeys)).IntVar(&r.options.MaxKeys)
 	return r
 }
 
@@ -45,8 +45,8 @@ func (r *rlsFlags) validate() error {
 		return cli.Usagef("--rls.client-ca-file needs --rls.cert-file and --rls.key-file")
 	case secure && r.address == "":
 		return cli.Usagef("--rls.cert-file needs --rls.listen-address")
-	case r.options.MaxKeys < 1 || r.options.MaxKeys > policy.MostKeys:
-		return cli.Usagef("--envoy.max-keys must be from 1 to %d", policy.MostKeys)
+	case r.options.MaxKeys < 1 || r.options.MaxKeys > caps.Keys:
+		return cli.Usagef("--envoy.max-keys must be from 1 to %d", caps.Keys)
 	}
 	return nil
 }

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
@@ -120,7 +120,7 @@ func (g *GuardStatus) DescribeBaselines() string {
 	if g.MaxBaseline == 0 {
 		return "not yet known"
 	}
-	return describeRange(policy.SignalP99, g.MinBaseline, g.MaxBaseline)
+	return describeRange(builtin.P99, g.MinBaseline, g.MaxBaseline)
 }
 
 // describeRange writes the values in a signal's unit.

@@ -86,7 +86,7 @@ func (l *leader) tick(ctx context.Context) error {
 	agents, current := l.fleet.Agents()
 	settings, decisions := l.decide(agents, current, time.Now())
 	l.decided.Store(&decisions)
-	written, err := l.term.PublishWhole(ctx, settings, neededWhole(agents))
+	written, err := l.term.Publish(ctx, settings, agents...)
 	l.metrics.writes.Add(float64(written))
 	return errors.Join(err, l.term.Explain(ctx, l.stored.All(), decisions), l.journal.write(ctx, l.term), l.reportFile(ctx))
 }
@@ -251,19 +251,6 @@ func tally(agents []etcdstore.Agent) map[string]adaptive.Tally {
 		}
 	}
 	return tallies
-}
-
-// neededWhole names the policies in use by an agent that cannot read a limit on its own.
-func neededWhole(agents []etcdstore.Agent) map[string]bool {
-	names := map[string]bool{}
-	for _, agent := range agents {
-		if agent.Receipt.Revision > 0 && !agent.Receipt.ReadsLimits {
-			for name := range agent.Report.Loads {
-				names[name] = true
-			}
-		}
-	}
-	return names
 }
 
 func byPointer[T any](values map[string]T) map[string]*T {

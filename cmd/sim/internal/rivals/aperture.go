@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -150,7 +150,7 @@ func (a *aperture) objectiveRatio() (worst float64) {
 	w := a.setup.world
 	for _, signal := range w.Scenario().Policy.Signals() {
 		measure := w.Scenario().Measure(signal.Name)
-		if measure == policy.SignalP99 {
+		if measure == builtin.P99 {
 			signal.Target *= a.setup.value("p99_targets", 1)
 		}
 		if ratio := w.Read(measure).Value / signal.Target; ratio > worst {

@@ -1,35 +1,15 @@
-package policy
+// Package spell gives one key to all the spellings of a value that a server would take for the same
+// thing. Otherwise a client could have an allowance for each spelling, and escape a block.
+package spell
 
 import (
 	"net/netip"
 	"strings"
 )
 
-// Spell turns a value from this source into its key. Spellings that a server would take for the
-// same thing give one key, or a client could have an allowance for each, and escape a block.
-func (s Source) Spell(value string) string {
-	switch s.Kind {
-	case FromIP:
-		if addr, err := netip.ParseAddr(value); err == nil {
-			return IPKey(addr)
-		}
-	case FromPath:
-		return spellPath(value)
-	case FromHeader:
-		value = strings.TrimSpace(value)
-		if strings.EqualFold(s.Name, "Authorization") || strings.EqualFold(s.Name, "Proxy-Authorization") {
-			return spellCredentials(value)
-		}
-		if strings.EqualFold(s.Name, "Host") {
-			return spellHost(value)
-		}
-	}
-	return value
-}
-
-// spellPath reads a decoded path as the most lenient server would: it ignores case, ;parameters,
+// Path reads a decoded path as the most lenient server would: it ignores case, ;parameters,
 // empty segments and a final slash, resolves dot segments, and takes a backslash for a slash.
-func spellPath(path string) string {
+func Path(path string) string {
 	if !strings.HasPrefix(path, "/") {
 		return path
 	}
@@ -52,17 +32,17 @@ func spellPath(path string) string {
 	return "/" + strings.Join(kept, "/")
 }
 
-// spellHost ignores case, a port and a final dot.
-func spellHost(host string) string {
+// Host ignores case, a port and a final dot.
+func Host(host string) string {
 	if colon := strings.LastIndexByte(host, ':'); colon > strings.LastIndexByte(host, ']') {
 		host = host[:colon]
 	}
 	return strings.ToLower(strings.TrimRight(host, "."))
 }
 
-// spellCredentials writes a scheme with one capital, and one space after it.
+// Credentials writes a scheme with one capital, and one space after it.
 // A value with no scheme is a bare token, whose case matters.
-func spellCredentials(value string) string {
+func Credentials(value string) string {
 	if token, ok := strings.CutPrefix(value, "Bearer "); ok && !strings.ContainsAny(token, " \t") {
 		return value // as nearly all are, so nothing is allocated
 	}
@@ -75,14 +55,14 @@ func spellCredentials(value string) string {
 	case "Bearer":
 		words = words[:2] // many servers take the second word, and ignore the rest
 	case "Basic":
-		words = []string{"Basic", spellBase64(strings.Join(words[1:], ""))}
+		words = []string{"Basic", standardBase64(strings.Join(words[1:], ""))}
 	}
 	return strings.Join(words, " ")
 }
 
-// spellBase64 gives the standard form of what a lenient decoder reads. That skips stray characters,
+// standardBase64 gives the standard form of what a lenient decoder reads. That skips stray characters,
 // takes either alphabet, needs no padding, and ignores the last digit's spare bits.
-func spellBase64(text string) string {
+func standardBase64(text string) string {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 	text, _, _ = strings.Cut(text, "=")
 	var digits []byte
@@ -102,15 +82,16 @@ func spellBase64(text string) string {
 	return string(digits) + "=="[:padding]
 }
 
-// ipv6KeyBits is the network that one IPv6 subscriber is given, and can pick addresses from at will.
-const ipv6KeyBits = 64
+// IPv6Bits is the network that one IPv6 subscriber is given, and can pick addresses from at will.
+const IPv6Bits = 64
 
-// IPKey is the key of a client under `key: ip`: an IPv4 address, or the /64 network of an IPv6 one.
-func IPKey(addr netip.Addr) string {
-	if addr = carriedIPv4(addr.Unmap()); !addr.Is6() {
+// IP is the key of a client under `key: ip`: an IPv4 address, or the /64 network of an IPv6 one.
+func IP(addr netip.Addr) string {
+	addr = carriedIPv4(addr.Unmap())
+	if !addr.Is6() {
 		return addr.String()
 	}
-	return netip.PrefixFrom(addr, ipv6KeyBits).Masked().String()
+	return netip.PrefixFrom(addr, IPv6Bits).Masked().String()
 }
 
 // carriedIPv4 is the IPv4 client that an IPv6 address stands for, or else addr. All the clients of
@@ -131,25 +112,4 @@ func carriedIPv4(addr netip.Addr) netip.Addr {
 		return netip.AddrFrom4(last)
 	}
 	return addr
-}
-
-// KeyOf is the key of the requests that one of the policy's exceptions applies to.
-func (p *Policy) KeyOf(e Exception) string {
-	key, _ := p.exceptionKey(e.Key)
-	return p.Key.Spell(key)
-}
-
-// exceptionKey reads an exception's address or network. It is not ok if no request could match.
-func (p *Policy) exceptionKey(written string) (key string, ok bool) {
-	if p.Key.Kind != FromIP {
-		return written, true
-	}
-	if addr, err := netip.ParseAddr(written); err == nil {
-		return IPKey(addr), true
-	}
-	network, err := netip.ParsePrefix(written)
-	if err == nil && (network.IsSingleIP() || network.Bits() == ipv6KeyBits) {
-		return IPKey(network.Addr()), true
-	}
-	return written, false
 }

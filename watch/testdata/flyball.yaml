@@ -1,3 +1,0 @@
-policies:
-  - name: checkout
-    rate: 500/s
