@@ -210,6 +210,16 @@ func TestRowsThatAreLeftOutAreReported(t *testing.T) {
 	}
 }
 
+func TestALineEndingMayStraddleTwoReads(t *testing.T) {
+	const rows, row = 10_000, "1710334800000,a\r\n" // more than one read takes
+	for pad := range len(row) {
+		text := "time,user" + strings.Repeat(" ", pad) + "\r\n" + strings.Repeat(row, rows) + "bad,a"
+		if s := read(t, text, trace.Options{SkipBad: true}).Summary; s.Rows != rows || !strings.HasPrefix(s.Bad[0], "line 10002:") {
+			t.Errorf("with %d spaces: %d rows, and %q", pad, s.Rows, s.Bad)
+		}
+	}
+}
+
 func TestZoneCoversAChangeOfClocks(t *testing.T) {
 	paris, err := time.LoadLocation("Europe/Paris")
 	if err != nil {

@@ -75,7 +75,7 @@ func (in *source) next() (line string, ok bool) {
 	}
 	in.block = rest
 	in.number++
-	return line, in.failure() == nil && (whole || line != "")
+	return line, in.err == nil || in.failure() == nil && (whole || line != "")
 }
 
 // failure is err, unless that is only the end of the file.

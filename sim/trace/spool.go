@@ -127,9 +127,10 @@ type cursor struct {
 type stream struct {
 	row
 	key []byte
-	// unread is the stored rows that follow. If the run is in the file, they are a part of buffer.
-	unread, buffer []byte
-	file           io.Reader
+	// The rows that follow are in buffer from offset on, and then in file if there is one.
+	buffer []byte
+	offset int
+	file   io.Reader
 }
 
 func (s *stream) compare(other *stream) int {
@@ -139,12 +140,12 @@ func (s *stream) compare(other *stream) int {
 func (s *spool) open() *cursor {
 	c := &cursor{}
 	for _, r := range s.runs {
-		st := &stream{file: io.NewSectionReader(s.file, r.offset, r.size), buffer: make([]byte, runBuffer)}
+		st := &stream{file: io.NewSectionReader(s.file, r.offset, r.size), buffer: make([]byte, 0, runBuffer)}
 		if c.read(st) {
 			c.wait(st)
 		}
 	}
-	c.stream = &stream{unread: s.buffer}
+	c.stream = &stream{buffer: s.buffer}
 	c.next()
 	return c
 }
@@ -168,20 +169,21 @@ func (c *cursor) wait(s *stream) {
 
 // read moves a stream to its next row, if it has one.
 func (c *cursor) read(s *stream) bool {
-	if s.file != nil && len(s.unread) < storedRow+maxKey {
-		kept := copy(s.buffer, s.unread)
-		n, err := s.file.Read(s.buffer[kept:]) // a section of a file reads in full, up to its end
+	if s.file != nil && len(s.buffer)-s.offset < storedRow+maxKey {
+		kept := copy(s.buffer, s.buffer[s.offset:])
+		n, err := s.file.Read(s.buffer[kept:runBuffer]) // a section of a file reads in full, up to its end
 		if err != nil && !errors.Is(err, io.EOF) {
 			c.err = fmt.Errorf("reading the rows from their temporary file: %w", err)
 		}
-		s.unread = s.buffer[:kept+n]
+		s.buffer, s.offset = s.buffer[:kept+n], 0
 	}
-	b := s.unread
-	if len(b) == 0 || c.err != nil {
+	b := s.buffer[s.offset:]
+	if len(b) < storedRow || c.err != nil {
 		return false
 	}
 	s.at, s.line = timeOf(b), int(binary.LittleEndian.Uint64(b[24:]))
 	s.value, s.work = math.Float64frombits(binary.LittleEndian.Uint64(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[16:]))
-	s.key, s.unread = b[storedRow:sizeOf(b)], b[sizeOf(b):]
+	size := sizeOf(b)
+	s.key, s.offset = b[storedRow:size], s.offset+size
 	return true
 }
