@@ -65,7 +65,7 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 	for i, c := range claims {
 		if v := &verdicts[i]; !admitted && !v.Refused() && v.Shadowed == limiter.Admitted {
 			now := c.Limiter.clock.now()
-			c.Limiter.core.UndoSince(&limiter.Ticket{}, c.Request.core(), now-time.Since(began), now)
+			c.Limiter.core.Undo(&limiter.Ticket{}, c.Request.core(), now-time.Since(began), now)
 			if v.Remaining += c.Request.Cost; c.Request.Cost == 0 {
 				v.Remaining++
 			}

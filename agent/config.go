@@ -6,7 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -51,7 +51,7 @@ type Config struct {
 // Redis client. The Agent exports its metrics.
 type Redis interface {
 	// Ledger returns the allowances of a policy. It does no I/O.
-	Ledger(policy string) limiter.Ledger
+	Ledger(policy string) ledger.Ledger
 	// Up is false while any part of Redis is not answering. It does no I/O.
 	Up() bool
 	prometheus.Collector

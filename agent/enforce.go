@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -156,7 +157,7 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 }
 
 // ledger needs mu. It returns nil if the agent has no Redis.
-func (a *Agent) ledger(l *Limiter) limiter.Ledger {
+func (a *Agent) ledger(l *Limiter) ledger.Ledger {
 	switch {
 	case a.redis != nil && l.ledger == nil:
 		l.ledger = a.redis.Ledger(l.name)

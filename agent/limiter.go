@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -26,7 +27,7 @@ type Limiter struct {
 	// The Agent's mu guards these.
 	basis  basis
 	meter  meter
-	ledger limiter.Ledger // made when the policy first has scope redis
+	ledger ledger.Ledger // made when the policy first has scope redis
 
 	refused topkeys.Sketch
 }
@@ -76,7 +77,10 @@ func (l *Limiter) Peek(req Request) Verdict { return l.core.Peek(req.core(), l.c
 
 // Undo takes back a Check, because something else refused the request. Call it at once, since the
 // refund goes to the current window, and not for a Verdict that was refused or shadowed: those were not charged.
-func (l *Limiter) Undo(req Request) { l.core.Undo(&limiter.Ticket{}, req.core(), l.clock.now()) }
+func (l *Limiter) Undo(req Request) {
+	now := l.clock.now()
+	l.core.Undo(&limiter.Ticket{}, req.core(), now, now)
+}
 
 // Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
 // The allowance may go into debt, which later requests wait out, but never above its capacity.
@@ -178,10 +182,10 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 			l.core.Drop(t, l.clock.now())
 			return Verdict{Reason: limiter.Expired, Wait: max(v.Wait, l.Params().QueueTimeout)}, ctx.Err()
 		case t.Queued():
-			if v = l.core.Poll(t, l.clock.now()); t.Queued() || v.Wait > 0 {
-				timer.Reset(v.Wait)
-			}
+			v = l.core.Poll(t, l.clock.now())
+			timer.Reset(v.Wait)
 		default:
+			l.core.Resume(t, l.clock.now())
 			v.Wait = 0
 		}
 	}

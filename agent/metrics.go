@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -114,7 +115,7 @@ func (c *collector) collectStatus(ch chan<- prometheus.Metric, s Status) {
 func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 	stats, params := l.Stats(), l.Params()
 	e.counter(c.admitted, float64(stats.Requests[limiter.Admitted]))
-	for r := limiter.Admitted + 1; int(r) < limiter.Reasons; r++ {
+	for r := limiter.Admitted + 1; int(r) < verdict.Reasons; r++ {
 		e.counter(c.refused, float64(stats.Requests[r]), r.String())
 		if params.Shadow || stats.Shadowed[r] > 0 {
 			e.counter(c.shadowed, float64(stats.Shadowed[r]), r.String())

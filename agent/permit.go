@@ -130,7 +130,7 @@ func (p *Permit) charge() limiter.Request { return limiter.Request{Key: p.key, C
 func (p *Permit) undo() {
 	for q := p; q != nil && q.limiter != nil; q = q.next {
 		if now := q.limiter.clock.now(); q.shadowed == limiter.Admitted {
-			q.limiter.core.UndoSince(&q.ticket, q.charge(), q.charged, now)
+			q.limiter.core.Undo(&q.ticket, q.charge(), q.charged, now)
 		} else {
 			q.limiter.core.Drop(&q.ticket, now)
 		}

@@ -1,82 +1,248 @@
 package limiter
 
-// decide judges a new request, and charges it if it passes. It returns the request's depth in
-// the ranking. It needs mu, as do all the methods below.
-func (l *Limiter) decide(c *config, req *Request, needsSlot bool, v *Verdict) (depth float64) {
-	if !ValidAmount(req.Cost) {
-		v.Reason, v.Wait = BadCost, Forever
-		return 0
-	}
-	if l.ranking.on || req.Priority != Normal || req.Tenant != "" {
-		return l.decideRanked(c, req, needsSlot, v)
-	}
-	l.ranking.seen[Normal-Low] = l.now + 1
-	if l.queue.length == 0 || !l.behindQueue(c, req, 0, needsSlot, v) {
-		l.try(c, req, 0, needsSlot, v)
-	}
-	return 0
+import (
+	"time"
+
+	"github.com/flyball/flyball/internal/rate"
+	"github.com/flyball/flyball/internal/verdict"
+	"github.com/flyball/flyball/limiter/internal/keys"
+	"github.com/flyball/flyball/limiter/internal/queue"
+	"github.com/flyball/flyball/limiter/internal/rank"
+	"github.com/flyball/flyball/limiter/internal/shared"
+)
+
+// purpose is what a decision is for.
+type purpose uint8
+
+const (
+	checking  purpose = iota // the rate alone
+	allowing                 // as checking, and the next callers may be given a batch
+	peeking                  // as checking, but not counted
+	acquiring                // the rate and a slot, or else a place in the queue
+	polling                  // as acquiring, for a request that is in the queue
+)
+
+// stage is how far a decision has come with the request's charge.
+type stage uint8
+
+const (
+	uncharged stage = iota
+	asking          // the decision has stopped, to put its question to the Ledger
+	answered        // it is being made again, with the answer
+	charged         // it has charged the rate, and must give that back unless the request goes ahead
+	prepaid         // the rate was charged when the request joined the queue
+)
+
+// decision is what is known of a request on its way to a verdict.
+type decision struct {
+	purpose  purpose
+	stage    stage
+	byKey    bool // it holds only its key's lock
+	place    rank.Place
+	question shared.Question
 }
 
-func (l *Limiter) decideRanked(c *config, req *Request, needsSlot bool, v *Verdict) float64 {
-	place := l.ranking.place(req, l.now)
-	if l.queue.length == 0 || !l.behindQueue(c, req, place.depth, needsSlot, v) {
-		l.try(c, req, place.depth, needsSlot, v)
-	}
-	l.ranking.record(place, req.cost(), v.Refused())
-	return place.depth
+func (d *decision) needsSlot() bool { return d.purpose >= acquiring }
+
+func (d *decision) paid() bool { return d.stage >= charged }
+
+func (d *decision) forQueue(req *Request) queue.Request {
+	return queue.Request{Key: req.Key, Cost: req.cost(), MaxWait: req.MaxWait, Place: d.place, Paid: d.paid()}
 }
 
-// try looks at the slots before the rate, so that a request refused a slot is not charged.
-func (l *Limiter) try(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
-	if !needsSlot || l.hasSlot(c, depth, v) {
-		l.charge(c, req, depth, needsSlot, v)
-	}
-}
-
-func (l *Limiter) hasSlot(c *config, depth float64, v *Verdict) bool {
-	switch {
-	case c.Concurrency > 0 && l.inFlight-l.shadowed >= c.Concurrency-reservedSlots(c, depth):
-		v.Reason = OverConcurrency
-	case c.Target > 0 && !l.guard.Admits(l.ranking.headroom(depth, &l.guard, l.now), l.now):
-		v.Reason = Overloaded
-	default:
-		return true
-	}
-	v.Wait = l.latency.recent // about when the requests now in flight will have finished
-	return false
-}
-
-// charge may release mu for a while: see chargeShared.
-func (l *Limiter) charge(c *config, req *Request, depth float64, needsSlot bool, v *Verdict) {
-	if c.Shared != nil && c.forLedger(req) {
-		l.chargeShared(c, req, depth, needsSlot, v)
-	} else if c.table == nil {
-		ask := Charge{Cost: req.cost(), MaxWait: req.MaxWait}
-		if depth > 0 {
-			before := 0.0
-			if c.rule.kind == sliding {
-				c.rule.advance(&l.single, l.now)
-				before = l.single.before()
-			}
-			ask.Reserve = c.rule.reserve(depth, before, l.now)
+// decide is the one path to a verdict. t is nil unless the request needs a slot.
+// It goes round a second time only after asking a Ledger.
+func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now time.Duration) {
+	d := decision{purpose: p}
+	for {
+		c := l.config.Load()
+		d.byKey = p == checking && c.inTable(req.Key) && ValidAmount(req.Cost)
+		if d.byKey {
+			l.charge(c, &d, req, v, now)
+		} else {
+			l.judgeLocked(l.lock(now), &d, req, t, v)
+			l.mu.Unlock()
 		}
-		c.rule.take(&l.single, ask, l.now, v)
-	} else if e := c.exceptions[req.Key]; e != nil {
-		e.take(req, l.now, v)
-	} else {
-		c.table.take(req, l.now, v).mu.Unlock()
+		if d.stage != asking {
+			return
+		}
+		// Meanwhile the request holds no slot: round trips would crowd out requests that are at work.
+		if !d.question.Ask() {
+			l.fallbacks.Add(1)
+		}
+		d.stage = answered
 	}
 }
 
-func (l *Limiter) adjust(c *config, key string, delta float64) {
-	if c.Shared != nil {
-		delta = l.adjustShared(c, key, delta)
+// judgeLocked takes a request as far as it can go: to a verdict, into the queue, or to a question for the Ledger.
+func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) {
+	switch {
+	case d.stage == answered:
+		l.charge(c, d, req, v, l.now)
+	case d.purpose == polling:
+		r := t.waiter.Request(l.now)
+		d.place = r.Place
+		if r.Paid {
+			d.stage = prepaid
+		}
+		l.queue.Turn(t.waiter, c.Shadow, v, l.now)
+	case !ValidAmount(req.Cost):
+		v.Reason, v.Wait = BadCost, Forever
+	default:
+		l.ranking.Place(&d.place, req.Priority, req.Tenant, l.now)
 	}
-	o := l.open(c, key, l.now)
-	o.rule.adjust(o.allowance, delta, o.now)
-	o.close()
-	l.lease.refuseUntil.Store(0)
-	if l.queue.length > 0 {
-		l.queue.wake(c.rateLane(key))
+
+	if v.Reason == Admitted && l.queue.Len() > 0 && d.purpose != polling {
+		l.giveWayLocked(c, d, req, v)
+	}
+	if v.Reason == Admitted && d.needsSlot() {
+		l.findSlotLocked(c, d.place.Depth, v)
+	}
+	if v.Reason == Admitted && !d.paid() {
+		l.charge(c, d, req, v, l.now)
+	}
+	refused := v.Reason != Admitted
+	queued := refused && d.needsSlot() && !c.Shadow && l.waitLocked(c, d, req, t, v)
+	if d.stage == asking {
+		return
+	}
+
+	if refused && d.stage == charged {
+		v.Remaining, v.Reset = 0, 0
+		l.adjustLocked(c, req.Key, -req.cost())
+	}
+	if d.purpose != polling {
+		l.ranking.Record(&d.place, req.cost(), refused)
+	}
+	if queued {
+		return
+	}
+	if d.purpose == allowing {
+		l.offerBatchLocked(c, v)
+	}
+	if c.Shadow {
+		verdict.Shadow(v)
+	}
+	if d.purpose == polling {
+		l.leaveQueueLocked(t, v)
+	}
+	if d.purpose != peeking {
+		l.counts.Count(v, req.cost())
+	}
+	if d.needsSlot() && v.Reason == Admitted {
+		l.enterLocked(t, v)
+	}
+}
+
+// giveWayLocked refuses a newcomer that would overtake a waiting request.
+func (l *Limiter) giveWayLocked(c *config, d *decision, req *Request, v *Verdict) {
+	r := d.forQueue(req)
+	switch reason, wait := l.queue.Blocks(&r, d.needsSlot(), c.meterFor(req.Key), l.now); reason {
+	case Admitted:
+	case OverRate:
+		v.Reason, v.Wait = reason, wait
+	default:
+		l.refuseSlotLocked(reason, v)
+	}
+}
+
+// findSlotLocked refuses a request for which either cap on requests in flight has no room.
+func (l *Limiter) findSlotLocked(c *config, depth float64, v *Verdict) {
+	switch {
+	case c.Concurrency > 0 && l.inFlight-l.shadowed >= c.slotsAt(depth):
+		l.refuseSlotLocked(OverConcurrency, v)
+	case c.Target > 0 && !l.guard.Admits(l.ranking.Headroom(depth, &l.guard, l.now), l.now):
+		l.refuseSlotLocked(Overloaded, v)
+	}
+}
+
+// refuseSlotLocked says to come back about when the requests now in flight will have finished.
+func (l *Limiter) refuseSlotLocked(reason Reason, v *Verdict) {
+	v.Reason, v.Wait = reason, l.latency.recent
+}
+
+// charge sets v to the rate's verdict, or stops the decision if that is for the Ledger to give.
+// It needs mu unless d.byKey, and then it ends the decision too, while it has the key's lock.
+func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now time.Duration) {
+	charge := rate.Charge{Cost: req.cost(), MaxWait: req.MaxWait}
+	if d.place.Depth > 0 && c.table == nil {
+		charge.Reserve = l.reserveLocked(c, d.place.Depth)
+	}
+	if c.scope != nil && d.stage != answered && c.meterFor(req.Key).Weighs(charge.Cost) {
+		c.scope.Pose(&d.question, l.account(c, req.Key, now), charge)
+		d.stage = asking
+		return
+	}
+
+	var h keys.Held
+	l.hold(c, &h, req.Key, now)
+	if d.stage == answered {
+		*v = d.question.Conclude(req.Key, &h)
+	} else {
+		h.Meter.Take(h.Allowance, charge, h.Now, v)
+	}
+	d.stage = charged
+	if v.Reason != Admitted {
+		d.stage = uncharged
+		h.NoteRefusal()
+		if !h.Meter.Metered() && c.exceptions[req.Key] != nil {
+			v.Reason = Blocked
+		}
+	}
+	if d.byKey {
+		if c.Shadow {
+			verdict.Shadow(v)
+		}
+		h.Counts().Count(v, charge.Cost)
+	}
+	h.Release()
+}
+
+// reserveLocked is the part of the single allowance that a request at this depth must leave for others.
+func (l *Limiter) reserveLocked(c *config, depth float64) float64 {
+	var before float64
+	switch {
+	case !c.meter.Sliding():
+	case c.scope != nil:
+		before = c.meter.Capacity() // only the Ledger knows, and a lower guess would waste the allowance
+	default:
+		before = c.meter.Before(&l.single, l.now)
+	}
+	return rank.Reserve(&c.meter, depth, before, l.now)
+}
+
+// waitLocked reports whether a refused request is to wait in the queue, and if so turns v into the time to sleep.
+func (l *Limiter) waitLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) bool {
+	if d.purpose == polling {
+		return l.queue.Keeps(t.waiter, v, l.now)
+	}
+	r := d.forQueue(req)
+	if !l.queue.Accepts(&r, v) {
+		return false
+	}
+	if c.RateGatesQueue {
+		var entry Verdict
+		if !d.paid() {
+			l.charge(c, d, req, &entry, l.now)
+		}
+		if !d.paid() { // the rate refused it, or the Ledger is yet to say
+			*v = entry
+			return false
+		}
+		d.stage = prepaid
+	}
+	r.Paid = d.stage == prepaid
+	t.waiter = l.queue.Join(&r, v, l.now)
+	return true
+}
+
+// offerBatchLocked lets the next calls of Allow repeat this verdict, if nothing but the rate could change it.
+func (l *Limiter) offerBatchLocked(c *config, v *Verdict) {
+	switch {
+	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0:
+	case v.Reason == Admitted:
+		l.batch.OfferLocked(&c.meter, v.Remaining, l.now)
+	case !c.Shadow:
+		l.batch.RefuseLocked(v.Wait, l.now)
 	}
 }

@@ -1,9 +1,11 @@
 package limiter
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/flyball/flyball/limiter/internal/guard"
+	"github.com/flyball/flyball/limiter/internal/queue"
 )
 
 // Ticket is a request's place in flight or in the queue. The zero Ticket holds nothing.
@@ -13,60 +15,72 @@ type Ticket struct {
 	// and back if it waited for the service before.
 	Start    time.Duration
 	pausedAt time.Duration
-	waiter   *waiter
+	waiter   *queue.Waiter
 	place    guard.Place
-	stage    stage
+	state    ticketState
 	shadowed bool // only shadow mode let it through
 }
 
-// stage is where an admitted request stands.
-type stage uint8
+// ticketState is where an admitted request stands. Until it has ended, it counts under a fixed cap.
+type ticketState uint8
 
 const (
-	ended   stage = iota // or not yet admitted
-	working              // it is timed, and counts under the guard
-	paused               // it waits for its client, and counts only under a fixed cap
+	ended   ticketState = iota // or not yet admitted
+	early                      // it waits for its turn in a leaky bucket, and the guard has yet to see it
+	working                    // it is timed, and counts under the guard
+	paused                     // it waits for its client, and has left the guard for now
 )
+
+// Queued reports whether the request is still waiting for its verdict.
+func (t *Ticket) Queued() bool { return t.waiter != nil }
+
+// Wake signals when a Queued ticket should be polled early.
+func (t *Ticket) Wake() <-chan struct{} { return t.waiter.Wake() }
 
 // Pause stops a request's clock while it waits for its client, and gives up its place under the
 // guard. It keeps its place under a fixed cap. Pausing twice does nothing.
 func (l *Limiter) Pause(t *Ticket, now time.Duration) {
-	if t.stage != working {
+	if t.state != working {
 		return
 	}
 	l.lock(now)
-	t.stage, t.pausedAt = paused, max(l.now, t.Start)
+	t.state, t.pausedAt = paused, max(l.now, t.Start)
 	l.guard.Leave(l.now)
-	l.wakeForSlot()
+	l.queue.SlotFreed()
 	l.mu.Unlock()
 }
 
-// Resume undoes Pause. The request was admitted once, so it takes its place back whatever the cap.
+// Resume undoes Pause, or says that a request's turn in a leaky bucket has come.
+// The request has been admitted, so it takes its place under the guard whatever the cap.
 func (l *Limiter) Resume(t *Ticket, now time.Duration) {
-	if t.stage != paused {
+	if t.state != paused && t.state != early {
 		return
 	}
 	l.lock(now)
-	t.stage = working
-	t.Start += max(0, l.now-t.pausedAt)
-	l.guard.Return()
+	if t.state == early {
+		t.place = l.guard.Enter(t.shadowed, l.now)
+	} else {
+		t.Start += max(0, l.now-t.pausedAt)
+		l.guard.Return()
+	}
+	t.state = working
 	l.mu.Unlock()
 }
 
 // Done ends a request that ran to completion, and records its latency.
 func (l *Limiter) Done(t *Ticket, now time.Duration) {
-	if t.stage == ended {
+	if t.state == ended || t.state == early {
 		l.Drop(t, now)
 		return
 	}
 	l.lock(now)
 	end := l.now
-	if t.stage == paused {
+	if t.state == paused {
 		end = t.pausedAt
 	}
 	latency, place := max(0, end-t.Start), t.place
 	l.latency.observe(latency)
-	l.release(t)
+	l.releaseLocked(t)
 	l.guard.Sample(place, latency, l.now)
 	l.mu.Unlock()
 }
@@ -74,38 +88,42 @@ func (l *Limiter) Done(t *Ticket, now time.Duration) {
 // Drop ends a request whose duration says nothing about load, such as a stream,
 // or takes one out of the queue.
 func (l *Limiter) Drop(t *Ticket, now time.Duration) {
-	if t.stage == ended && t.waiter == nil {
+	if t.state == ended && !t.Queued() {
 		return
 	}
-	c := l.lock(now)
-	if t.waiter != nil {
-		l.leaveQueue(c, t, &Verdict{Reason: Expired})
+	l.lock(now)
+	if t.Queued() {
+		v := Verdict{Reason: Expired}
+		l.counts.Count(&v, t.waiter.Request(l.now).Cost)
+		l.leaveQueueLocked(t, &v)
 	} else {
-		l.release(t)
+		l.releaseLocked(t)
 	}
 	l.mu.Unlock()
 }
 
-// conclude counts a final verdict, and puts a request that goes ahead in flight. It needs mu,
-// as do the methods below.
-func (l *Limiter) conclude(c *config, req *Request, t *Ticket, v *Verdict) {
-	l.tally.count(c.Shadow, req.cost(), v)
-	if v.Reason != Admitted { // Refused would copy the Verdict, just after it was written
-		return
-	}
+func (l *Limiter) leaveQueueLocked(t *Ticket, v *Verdict) {
+	l.waits.observe(l.queue.Leave(t.waiter, cmp.Or(v.Reason, v.Shadowed), l.now))
+	t.waiter = nil
+}
+
+// enterLocked puts an admitted request in flight.
+func (l *Limiter) enterLocked(t *Ticket, v *Verdict) {
 	l.inFlight++
-	t.Start, t.stage, t.shadowed = l.now+v.Wait, working, v.Shadowed != Admitted
-	t.place = l.guard.Enter(t.shadowed, l.now)
+	t.Start, t.shadowed = l.now+v.Wait, v.Shadowed != Admitted
 	if t.shadowed {
 		l.shadowed++
 	}
 	if v.Wait > 0 {
+		t.state = early
 		l.waits.observe(v.Wait)
+		return
 	}
+	t.state, t.place = working, l.guard.Enter(t.shadowed, l.now)
 }
 
-func (l *Limiter) release(t *Ticket) {
-	if t.stage == working {
+func (l *Limiter) releaseLocked(t *Ticket) {
+	if t.state == working {
 		l.guard.Leave(l.now)
 	}
 	if t.shadowed {
@@ -113,11 +131,5 @@ func (l *Limiter) release(t *Ticket) {
 	}
 	l.inFlight--
 	*t = Ticket{}
-	l.wakeForSlot()
-}
-
-func (l *Limiter) wakeForSlot() {
-	if l.queue.length > 0 {
-		l.queue.wake(sharedLane)
-	}
+	l.queue.SlotFreed()
 }

@@ -115,3 +115,29 @@ func TestNeighboursMayBeUsedAtOnce(t *testing.T) {
 	}
 	running.Wait()
 }
+
+func TestARequestThatAwaitsItsTurnIsNotInFlightUnderTheGuard(t *testing.T) {
+	l := mustNew(t, limiter.Params{Rule: limiter.Rule{Algorithm: limiter.LeakyBucket, Rate: 50, Burst: 1000}, Target: 200 * ms})
+	// After a burst, one comes as each leaves. Hundreds wait, but the service only ever has one.
+	var waiting []*limiter.Ticket
+	arrive := func(now time.Duration) {
+		ticket, v := l.Acquire(limiter.Request{MaxWait: limiter.Forever}, now)
+		if v.Refused() {
+			t.Fatalf("at %v a request was refused for %v, with %d awaiting their turns", now, v.Reason, len(waiting))
+		}
+		waiting = append(waiting, &ticket)
+	}
+	for range 500 {
+		arrive(0)
+	}
+	for range 1000 {
+		next, turn := waiting[0], waiting[0].Start
+		waiting = waiting[1:]
+		l.Resume(next, turn)
+		l.Done(next, turn+5*ms)
+		arrive(turn + 5*ms)
+	}
+	stats := l.Stats(20 * sec)
+	want(t, "in flight under a fixed cap", stats.InFlight, len(waiting))
+	want(t, "the baseline", stats.Guard.Baseline.Round(ms), 5*ms)
+}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -89,7 +90,7 @@ func TestGuardStartedBesideASlowDependencySoonStopsShedding(t *testing.T) {
 }
 
 func TestProbesFollowTheWallClock(t *testing.T) {
-	run := func(start, skew time.Duration) [limiter.Reasons]uint64 {
+	run := func(start, skew time.Duration) [verdict.Reasons]uint64 {
 		l, err := limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}, Target: 200 * ms, Skew: skew}, start)
 		if err != nil {
 			t.Fatal(err)

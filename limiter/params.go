@@ -3,51 +3,25 @@ package limiter
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
+
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 )
 
+// Rule is one rate and how it is enforced. The zero Rule refuses everything.
+type Rule = rate.Rule
+
 // Algorithm names a way of enforcing a rate. The empty value is TokenBucket.
-type Algorithm string
+type Algorithm = rate.Algorithm
 
 // The algorithms. docs/limiting.md gives the bound that each one keeps.
 const (
-	TokenBucket   Algorithm = "token_bucket"   // admits Burst at once, then Rate
-	LeakyBucket   Algorithm = "leaky_bucket"   // spaces requests 1/Rate apart; Burst may be waiting their turn
-	FixedWindow   Algorithm = "fixed_window"   // admits Rate x Window in each window, aligned to time zero
-	SlidingWindow Algorithm = "sliding_window" // as FixedWindow, less the fading count of the window before
+	TokenBucket   = rate.TokenBucket
+	LeakyBucket   = rate.LeakyBucket
+	FixedWindow   = rate.FixedWindow
+	SlidingWindow = rate.SlidingWindow
 )
-
-// Windowed reports whether the algorithm counts in windows, and so has no burst.
-func (a Algorithm) Windowed() bool { return a == FixedWindow || a == SlidingWindow }
-
-// MaxAmount bounds every rate, burst and cost, so that adding one to a count always changes it.
-const MaxAmount = 1e15
-
-// Rule is one rate and how it is enforced. The zero Rule refuses everything.
-type Rule struct {
-	Algorithm Algorithm
-	// Unlimited admits everything; the other fields are then ignored.
-	Unlimited bool
-	// Rate is cost units per second. Zero refuses everything, whatever Burst is.
-	Rate float64
-	// Burst is the size of a token or leaky bucket.
-	Burst float64
-	// Window is the length of a fixed or sliding window.
-	Window time.Duration
-	// MaxCost, when above Capacity, lets a request that large overdraw a full allowance.
-	// An agent holding a small share of a fleet's burst would otherwise never admit it.
-	MaxCost float64
-}
-
-// Capacity is the most that an unused allowance holds.
-func (r *Rule) Capacity() float64 {
-	if r.Algorithm.Windowed() {
-		// Rate came from dividing a count by the window, so 100/m must not come back as 99.999...
-		return math.Round(r.Rate*r.Window.Seconds()*1e6) / 1e6
-	}
-	return r.Burst
-}
 
 // Params is everything that a Limiter enforces. It is replaced as a whole, by Swap.
 type Params struct {
@@ -59,7 +33,7 @@ type Params struct {
 	Exceptions map[string]Rule
 
 	// Shared, if set, keeps the allowances in a Ledger. The rules are then those of the whole fleet.
-	Shared *Sharing
+	Shared *ledger.Sharing
 
 	// Concurrency, when positive, is a fixed cap on requests in flight.
 	Concurrency int
@@ -92,31 +66,12 @@ func (p *Params) validate() error {
 		return fmt.Errorf("limiter: share %v is not between 0 and 1", s.Share)
 	}
 	for _, rule := range p.Exceptions {
-		if err := rule.validate(); err != nil {
+		if err := rule.Validate(); err != nil {
 			return fmt.Errorf("limiter: exception: %w", err)
 		}
 	}
-	if err := p.Rule.validate(); err != nil {
+	if err := p.Rule.Validate(); err != nil {
 		return fmt.Errorf("limiter: %w", err)
 	}
 	return nil
 }
-
-func (r *Rule) validate() error {
-	switch {
-	case r.Unlimited:
-		return nil
-	case !ValidAmount(r.Rate):
-		return fmt.Errorf("rate %v is not between 0 and %g", r.Rate, MaxAmount)
-	case !ValidAmount(r.Capacity()) || !ValidAmount(r.MaxCost):
-		return fmt.Errorf("burst, window count or largest cost is not between 0 and %g", MaxAmount)
-	case r.Algorithm.Windowed() && r.Window < time.Millisecond:
-		return fmt.Errorf("window %v is shorter than 1ms", r.Window)
-	case !r.Algorithm.Windowed() && r.Algorithm != "" && r.Algorithm != TokenBucket && r.Algorithm != LeakyBucket:
-		return fmt.Errorf("unknown algorithm %q", r.Algorithm)
-	}
-	return nil
-}
-
-// ValidAmount reports whether x can be a rate, burst or cost: not NaN, negative or above MaxAmount.
-func ValidAmount(x float64) bool { return x >= 0 && x <= MaxAmount }

@@ -189,7 +189,7 @@ func TestUndoRefundsAndKeepsCountersRising(t *testing.T) {
 	l := mustNew(t, limiter.Params{Rule: quota(limiter.FixedWindow, 1, sec), Concurrency: 1})
 	ticket, _ := l.Acquire(limiter.Request{}, 0)
 	before := l.Stats(0).Requests[limiter.Admitted]
-	l.Undo(&ticket, limiter.Request{}, 0)
+	l.Undo(&ticket, limiter.Request{}, 0, 0)
 	want(t, "count", l.Stats(0).Requests[limiter.Admitted], before)
 	_, v := l.Acquire(limiter.Request{}, 0)
 	want(t, "reason", v.Reason, limiter.Admitted)

@@ -4,7 +4,11 @@ import (
 	"maps"
 	"time"
 
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter/internal/guard"
+	"github.com/flyball/flyball/limiter/internal/keys"
+	"github.com/flyball/flyball/limiter/internal/queue"
+	"github.com/flyball/flyball/limiter/internal/shared"
 )
 
 // Swap replaces all the parameters at once, or none if they are invalid. Time so far is credited
@@ -24,11 +28,7 @@ type Used struct {
 func (l *Limiter) Usage(now time.Duration) (admitted, taken float64) {
 	c := l.lock(now)
 	defer l.mu.Unlock()
-	return l.admittedCost(), c.rule.advance(&l.single, l.now)
-}
-
-func (l *Limiter) admittedCost() float64 {
-	return float64(l.tally.counts[Admitted]) + l.tally.extra[Admitted]
+	return l.counts.Cost(Admitted), c.meter.Advance(&l.single, l.now)
 }
 
 // SwapUsed is Swap for a policy with no key, when the caller knows better than the Limiter what has been used.
@@ -41,63 +41,52 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 		return err
 	}
 	p.Exceptions = maps.Clone(p.Exceptions)
-	next := &config{Params: p, rule: compileSkewed(p.Rule, p.Skew)}
+	next := &config{Params: p, meter: rate.NewMeter(p.Rule, p.Skew)}
 
 	l.swaps.Lock()
 	defer l.swaps.Unlock()
-	old := l.lock(now)
-	from := &old.rule
-	if (old.Shared == nil) != (p.Shared == nil) {
-		from = from.rescale(&l.single, &next.rule, l.now)
-	}
-	next.rule.convert(&l.single, from, l.now)
-	if used != nil {
-		l.single = allowance{used: max(0, used.Current+l.admittedCost()-used.AsOf), mark: uint64(l.now)}
-		if next.rule.window != 0 {
-			l.single.mark = windowMark(next.rule.windowAt(l.now), used.Before)
-		}
-	}
-	if p.MaxKeys > 0 {
-		if l.table == nil {
-			l.table = newTable(&next.rule, p.MaxKeys)
-		}
-		next.table = l.table
-		next.carryExceptions(old, l.now)
-	}
-	if p.Shared != nil {
-		next.share(old, l.now)
-	}
-	l.guard.Configure(guard.Config{Target: p.Target, Budget: p.Budget, Shadow: p.Shadow, Skew: p.Skew}, l.now)
-	l.lease.refuseUntil.Store(0)
-	l.config.Store(next)
+	l.installLocked(l.lock(now), next, used)
 	table, now := l.table, l.now
 	l.mu.Unlock()
 
-	if table != nil {
-		to := &next.rule
-		if next.table == nil {
-			to = &rule{kind: unlimited} // under which every key is idle, and so is forgotten
-		}
-		table.swap(to, p.MaxKeys, now)
+	// There may be millions of keys, so they are converted with only their own locks held.
+	if next.table != nil {
+		table.Swap(&next.meter, p.MaxKeys, now)
+	} else if table != nil {
+		table.Swap(unlimited(), 0, now) // under which every key is idle, and so is forgotten
 	}
 	l.lock(now)
-	l.queue.wakeAll()
+	l.queue.WakeAll()
 	l.mu.Unlock()
 	return nil
 }
 
-// exception is a key with a rule of its own. The Limiter's mu guards it.
-type exception struct {
-	rule  rule
-	terms *Terms // under Sharing
-	allowance
-}
-
-func (e *exception) take(req *Request, now time.Duration, v *Verdict) {
-	e.rule.take(&e.allowance, Charge{Cost: req.cost(), MaxWait: req.MaxWait}, now, v)
-	if v.Refused() && e.rule.perNano == 0 {
-		v.Reason = Blocked
+// installLocked completes next from what old has counted, and puts it in force.
+func (l *Limiter) installLocked(old, next *config, used *Used) {
+	switch {
+	case used != nil:
+		current := max(0, used.Current+l.counts.Cost(Admitted)-used.AsOf)
+		l.single = next.meter.Restore(rate.Usage{Used: current, Before: used.Before, At: l.now})
+	case (old.Shared == nil) != (next.Shared == nil):
+		next.meter.Rescale(&l.single, &old.meter, l.now)
+	default:
+		next.meter.Convert(&l.single, &old.meter, l.now)
 	}
+	if next.MaxKeys > 0 {
+		if l.table == nil {
+			l.table = keys.NewTable(&next.meter, next.MaxKeys)
+		}
+		next.table = l.table
+		next.carryExceptions(old, l.now)
+		next.plainKeys = next.exceptions == nil && !next.Shadow && next.Shared == nil
+	}
+	if next.Shared != nil {
+		next.scope = l.scopeLocked(old, next)
+	}
+	l.guard.Configure(guard.Config{Target: next.Target, Budget: next.Budget, Shadow: next.Shadow, Skew: next.Skew}, l.now)
+	l.queue.Configure(queue.Config{Size: next.QueueSize, Timeout: next.QueueTimeout, Keyed: next.table != nil, SlotsOnly: next.RateGatesQueue})
+	l.batch.ReopenLocked()
+	l.config.Store(next)
 }
 
 // carryExceptions builds c's exceptions, moving what each key has used in from the table or
@@ -107,31 +96,36 @@ func (c *config) carryExceptions(old *config, now time.Duration) {
 		c.exceptions = make(map[string]*exception, len(c.Exceptions))
 	}
 	for key, rule := range c.Exceptions {
-		e := &exception{rule: compileSkewed(rule, c.Skew)}
+		e := &exception{meter: rate.NewMeter(rule, c.Skew)}
 		if before := old.exceptions[key]; before != nil {
 			e.allowance = before.allowance
-			e.rule.convertKey(&e.allowance, &before.rule, now)
+			e.meter.ConvertKey(&e.allowance, &before.meter, now)
 		} else {
-			e.allowance = c.table.copyOut(key, &e.rule, now)
+			e.allowance = c.table.CopyOut(key, &e.meter, now)
 		}
 		c.exceptions[key] = e
 	}
 	for key, e := range old.exceptions {
 		if c.exceptions[key] == nil {
-			s, a := c.table.lock(c.table.hash(key), now)
-			*a = e.allowance
-			s.rule.convertKey(a, &e.rule, s.now)
-			s.mu.Unlock()
+			var h keys.Held
+			c.table.Hold(&h, key, now)
+			*h.Allowance = e.allowance
+			h.Meter.ConvertKey(h.Allowance, &e.meter, h.Now)
+			h.Release()
 		}
 	}
 }
 
-// convertKey is convert, except that an unused allowance stays unused, like that of a key
-// which is not remembered at all.
-func (r *rule) convertKey(a *allowance, from *rule, now time.Duration) {
-	if from.advance(a, now) == 0 {
-		*a = allowance{}
-		return
+func (l *Limiter) scopeLocked(old, next *config) *shared.Scope {
+	c := shared.Config{Sharing: next.Shared, Rule: next.Rule, MaxKeys: next.MaxKeys, Revisit: l.revisit}
+	if next.table != nil {
+		c.Exceptions = next.Exceptions
 	}
-	r.convert(a, from, now)
+	if !old.meter.Unlimited() {
+		c.Lasts = next.meter.Lasts(l.now)
+		for _, e := range next.exceptions {
+			c.Lasts = max(c.Lasts, e.meter.Lasts(l.now))
+		}
+	}
+	return shared.NewScope(c, old.scope, l.now)
 }

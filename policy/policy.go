@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -23,7 +24,7 @@ type Policy struct {
 	Mode        Mode  `json:"mode,omitzero" strict:"lower"`
 
 	// Fallback is what happens under scope Redis while Redis cannot answer.
-	Fallback limiter.Fallback `json:"fallback,omitzero" strict:"lower"`
+	Fallback ledger.Fallback `json:"fallback,omitzero" strict:"lower"`
 	// Shards spreads each allowance over this many Redis keys.
 	Shards int `json:"shards,omitzero" strict:"positive"`
 

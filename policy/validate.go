@@ -11,6 +11,7 @@ import (
 
 	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/caps"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
@@ -130,7 +131,7 @@ func checkBurst(burst float64) error {
 }
 
 func (c *checker) redis() {
-	c.Nest("fallback", oneOf(c.Fallback, limiter.FallbackShare, limiter.FallbackAdmit, limiter.FallbackRefuse))
+	c.Nest("fallback", oneOf(c.Fallback, ledger.FallbackShare, ledger.FallbackAdmit, ledger.FallbackRefuse))
 	c.count("shards", c.Shards, caps.Shards)
 	switch {
 	case c.Scope == Redis && c.Rate.IsZero() && c.Concurrency != 0:

@@ -25,7 +25,7 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 	case v.Refused():
 	case v.Wait > 0:
 		r.held = true
-		f.w.at(now+v.Wait, func() { f.w.admit(r) })
+		f.admitAt(now+v.Wait, a, r)
 	default:
 		if v.Shadowed != limiter.Admitted {
 			r.endpoint.counts.Shadowed++
@@ -33,6 +33,14 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 		return true
 	}
 	return false
+}
+
+// admitAt holds a request back until its turn.
+func (f *fleet) admitAt(turn time.Duration, a *agent, r *Request) {
+	f.w.at(turn, func() {
+		a.limiter.Resume(&r.ticket, turn)
+		f.w.admit(r)
+	})
 }
 
 func (f *fleet) done(r *Request, now time.Duration) {
@@ -82,6 +90,6 @@ func (f *fleet) poll(a *agent, r *Request) {
 	if v.Refused() {
 		f.w.refuse(r)
 	} else {
-		f.w.at(f.w.now+v.Wait, func() { f.w.admit(r) })
+		f.admitAt(f.w.now+v.Wait, a, r)
 	}
 }

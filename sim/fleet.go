@@ -27,7 +27,7 @@ type fleet struct {
 	policy   policy.Policy
 	checks   bool // the limiters never see requests finish
 	agents   []agent
-	redis    ledger        // for scope redis
+	redis    redis         // for scope redis
 	law      *adaptive.Law // nil with no controller
 	books    *adaptive.Books
 	measures map[string]string
@@ -50,7 +50,7 @@ type agent struct {
 
 func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, error) {
 	f := &fleet{
-		w: w, redis: ledger{w: w}, exporter: x, policy: *p, checks: c.NoGuard || w.scenario.Gateway,
+		w: w, redis: redis{w: w}, exporter: x, policy: *p, checks: c.NoGuard || w.scenario.Gateway,
 		agents: make([]agent, w.Instances()), measures: map[string]string{}, readings: map[string]adaptive.Reading{},
 	}
 	f.findSignals()

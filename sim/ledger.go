@@ -1,20 +1,22 @@
 package sim
 
 import (
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
-// ledger stands in for a Redis that always answers at once. One Limiter keeps the whole fleet's allowances.
-type ledger struct {
+// redis stands in for a Redis that always answers at once. One Limiter keeps the whole fleet's allowances.
+type redis struct {
 	w          *World
 	allowances *limiter.Limiter
 }
 
 // follow adopts the rules of p, and makes p draw on the ledger.
-func (l *ledger) follow(p *limiter.Params) (err error) {
+func (l *redis) follow(p *limiter.Params) (err error) {
 	rules := limiter.Params{Rule: p.Rule, MaxKeys: p.MaxKeys, Exceptions: map[string]limiter.Rule{}}
 	for key, rule := range p.Exceptions {
-		rules.Exceptions[ledgerKey(limiter.HashKey(key))] = rule
+		rules.Exceptions[ledgerKey(ledger.HashKey(key))] = rule
 	}
 	p.Shared.Ledger = l
 	if l.allowances != nil {
@@ -24,19 +26,19 @@ func (l *ledger) follow(p *limiter.Params) (err error) {
 	return err
 }
 
-func ledgerKey(hash limiter.KeyHash) string { return string(hash[:]) }
+func ledgerKey(hash ledger.KeyHash) string { return string(hash[:]) }
 
-func (l *ledger) Take(a limiter.Account, c limiter.Charge) (limiter.Verdict, bool) {
+func (l *redis) Take(a ledger.Account, c rate.Charge) (limiter.Verdict, bool) {
 	return l.allowances.Check(limiter.Request{Key: ledgerKey(a.Key), Cost: c.Cost, MaxWait: c.MaxWait}, l.w.now), true
 }
 
-func (l *ledger) Adjust(a limiter.Account, delta float64) bool {
+func (l *redis) Adjust(a ledger.Account, delta float64) bool {
 	estimate := max(1, -delta) // Settle takes two costs, and neither may be negative
 	l.allowances.Settle(limiter.Request{Key: ledgerKey(a.Key), Cost: estimate}, estimate+delta, l.w.now)
 	return true
 }
 
 // Owe is never called, since this ledger always answers.
-func (*ledger) Owe(limiter.Account, limiter.Debt) bool { return true }
+func (*redis) Owe(ledger.Account, ledger.Debt) bool { return true }
 
-func (l *ledger) Standing() limiter.Standing { return limiter.Standing{Members: l.w.serving} }
+func (l *redis) Standing() ledger.Standing { return ledger.Standing{Members: l.w.serving} }

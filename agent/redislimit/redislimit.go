@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/store/redisstore"
 )
 
@@ -39,7 +39,7 @@ func New(ctx context.Context, cfg Config) (*Client, error) {
 func (c *Client) Close() error { return c.store.Close() }
 
 // Ledger implements agent.Redis.
-func (c *Client) Ledger(policy string) limiter.Ledger { return c.store.Ledger(policy) }
+func (c *Client) Ledger(policy string) ledger.Ledger { return c.store.Ledger(policy) }
 
 // Up implements agent.Redis.
 func (c *Client) Up() bool { return c.store.Stats().Up }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/caps"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -24,7 +25,7 @@ func (s *Setting) Params(share float64) limiter.Params {
 		Shadow:         p.Mode == policy.Shadow,
 	}
 	if p.Scope == policy.Redis {
-		params.Rule, params.Shared = s.rule(1), &limiter.Sharing{Fallback: p.Fallback, Shards: p.Shards}
+		params.Rule, params.Shared = s.rule(1), &ledger.Sharing{Fallback: p.Fallback, Shards: p.Shards}
 		if s.Census.Agents > 0 {
 			params.Shared.Share = share
 		}

@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"testing"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
@@ -63,7 +64,7 @@ func TestScopeRedisKeepsTheWholeRate(t *testing.T) {
 		t.Errorf("with no census the share is %v, and not left to Redis's count", share)
 	}
 	setting.Census.Agents = 4
-	got, want := setting.Params(0.25), limiter.Sharing{Fallback: limiter.FallbackAdmit, Share: 0.25, Shards: 4}
+	got, want := setting.Params(0.25), ledger.Sharing{Fallback: ledger.FallbackAdmit, Share: 0.25, Shards: 4}
 	if got.Rule.Rate != 100 || got.Rule.Burst != 100 || got.Concurrency != 2 || *got.Shared != want {
 		t.Errorf("got %+v, %+v", got, got.Shared)
 	}

@@ -6,16 +6,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
 )
 
 // keyOn finds a key that a node holds.
 func (m *member) keyOn(node *testserver.Redis) string {
 	for i := 0; ; i++ {
 		key := strconv.Itoa(i)
-		holder, err := m.store.cluster.MasterForKey(m.t.Context(), keyName(m.ledger.prefix, limiter.HashKey(key), 0))
+		holder, err := m.store.cluster.MasterForKey(m.t.Context(), keyName(m.ledger.prefix, ledger.HashKey(key), 0))
 		if testkit.Must(m.t, err); holder.Options().Addr == node.Addr {
 			return key
 		}

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
 )
 
 // documentedACL is the line of redis.conf in the manual. Its password is PASSWORD.
@@ -58,7 +58,7 @@ func TestTheDocumentedACLServesASlotThatIsMoving(t *testing.T) {
 	}
 	m := join(t, open(t, Config{URL: "redis://flyball:PASSWORD@" + nodes[0].Addr + "?cluster=true"}), "p", bucket(3))
 	key := m.keyOn(nodes[0])
-	slot := nodes[0].Do("cluster", "keyslot", keyName(m.ledger.prefix, limiter.HashKey(key), 0))
+	slot := nodes[0].Do("cluster", "keyslot", keyName(m.ledger.prefix, ledger.HashKey(key), 0))
 	nodes[1].Do("cluster", "setslot", slot, "importing", nodes[0].Do("cluster", "myid"))
 	nodes[0].Do("cluster", "setslot", slot, "migrating", nodes[1].Do("cluster", "myid"))
 	expect(t, "admitted", m.admitted(key, 5), 3)

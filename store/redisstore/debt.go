@@ -3,7 +3,8 @@ package redisstore
 import (
 	"time"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 )
 
 const (
@@ -28,7 +29,7 @@ type debt struct {
 }
 
 // Owe notes what the fallback used, to be charged once when Redis answers.
-func (l *Ledger) Owe(to limiter.Account, d limiter.Debt) bool {
+func (l *Ledger) Owe(to ledger.Account, d ledger.Debt) bool {
 	a := l.lock(&to)
 	defer a.stripe.mu.Unlock()
 	if standing := l.Standing(); standing.Members == 1 && standing.NewFor == 0 {
@@ -64,7 +65,7 @@ func (l *Ledger) Owe(to limiter.Account, d limiter.Debt) bool {
 }
 
 // owe adds to the debt that the payment is for.
-func (l *lane) owe(payment *op, more limiter.Debt) bool {
+func (l *lane) owe(payment *op, more ledger.Debt) bool {
 	now, r := l.store.redisNow(), payment.rule
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -130,7 +131,7 @@ func (l *lane) payments() (ops []*op) {
 func (l *lane) paid(o *op) {
 	d, after := o.debt, o.usage
 	after.Used += o.granted
-	d.paid(o.rule.gauge.Judge(after, limiter.Charge{}, after.At).Remaining, func() float64 {
+	d.paid(o.rule.gauge.Judge(after, rate.Charge{}, after.At).Remaining, func() float64 {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return d.payment.amount

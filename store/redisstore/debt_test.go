@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
@@ -46,7 +48,7 @@ func awaitDebtless(t *testing.T, s *Store) {
 func charged(t *testing.T, s *Store, policy string) int {
 	t.Helper()
 	var used float64
-	testkit.Must(t, s.eachShard(t.Context(), policy, limiter.HashKey("k"), func(_ string, v value) error {
+	testkit.Must(t, s.eachShard(t.Context(), policy, ledger.HashKey("k"), func(_ string, v value) error {
 		used += v.Used
 		return nil
 	}))
@@ -126,7 +128,7 @@ func TestTheBoundHoldsInAnyWeather(t *testing.T) {
 }
 
 func TestAnOutageIsChargedOnce(t *testing.T) {
-	for _, fallback := range []limiter.Fallback{limiter.FallbackShare, limiter.FallbackAdmit} {
+	for _, fallback := range []ledger.Fallback{ledger.FallbackShare, ledger.FallbackAdmit} {
 		for _, shards := range []int{1, 4} {
 			proxy := testserver.StartProxy(t, testserver.StartRedis(t).Addr)
 			s := open(t, Config{URL: "redis://" + proxy.Addr})
@@ -135,7 +137,7 @@ func TestAnOutageIsChargedOnce(t *testing.T) {
 			proxy.Cut()
 			expect(t, "meanwhile", m.admitted("k", 60), 60)
 			m.Settle(limiter.Request{Key: "k"}, 6, wallClock())
-			m.Undo(&limiter.Ticket{}, limiter.Request{Key: "k"}, wallClock())
+			m.Undo(&limiter.Ticket{}, limiter.Request{Key: "k"}, wallClock(), wallClock())
 			proxy.Heal()
 			awaitPaid(t, s)
 			expect(t, "after", m.admitted("k", 100), 100-8-60-5+1)
@@ -235,7 +237,7 @@ func TestADebtCountsOnlyWhileItsUseWould(t *testing.T) {
 		r := newRule(c.rule)
 		s.setClock(start + c.after)
 		s.run(&op{code: opPay, key: name, rule: &r, amount: 5, extra: 2, usedAt: start})
-		expect(t, name, s.run(&op{code: opAdjust, key: name, rule: &r}).usage, limiter.Usage{Used: c.used, Before: c.before, At: s.now})
+		expect(t, name, s.run(&op{code: opAdjust, key: name, rule: &r}).usage, rate.Usage{Used: c.used, Before: c.before, At: s.now})
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/store/redisstore"
 )
 
@@ -17,7 +17,7 @@ func ExampleStore_Inspect() {
 	}
 	defer store.Close()
 
-	records, err := store.Inspect(ctx, "login", limiter.HashKey("ann"))
+	records, err := store.Inspect(ctx, "login", ledger.HashKey("ann"))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
@@ -85,7 +86,7 @@ func TestAClusterSlotMoves(t *testing.T) {
 	m, target := join(t, s, "p", bucket(1)), nodes[1].Do("cluster", "myid")
 	var callers sync.WaitGroup
 	for i := range 30 {
-		slot := nodes[0].Do("cluster", "keyslot", keyName(m.ledger.prefix, limiter.HashKey(strconv.Itoa(i)), 0))
+		slot := nodes[0].Do("cluster", "keyslot", keyName(m.ledger.prefix, ledger.HashKey(strconv.Itoa(i)), 0))
 		for _, node := range nodes {
 			node.Do("cluster", "setslot", slot, "node", target)
 		}
@@ -206,7 +207,7 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 		loseReply := func(what string, act func(), want int) {
 			failures := s.Stats().Failures
 			testserver.Eventually(t, what+" to lose its reply", func() bool {
-				found, err := s.Reset(t.Context(), "p", limiter.HashKey("k"))
+				found, err := s.Reset(t.Context(), "p", ledger.HashKey("k"))
 				if testkit.Must(t, err); !found || m.admitted("k", 10) != 10 {
 					m.admitted("k", 1)
 					return false
@@ -221,7 +222,7 @@ func TestALostReplyIsChargedOnce(t *testing.T) {
 			expect(t, what+options, s.remaining(t, "p", "k"), want)
 		}
 		loseReply("a charge", func() { m.admitted("k", 1) }, 39)
-		loseReply("a refund", func() { m.Undo(&limiter.Ticket{}, limiter.Request{Key: "k"}, wallClock()) }, 41)
+		loseReply("a refund", func() { m.Undo(&limiter.Ticket{}, limiter.Request{Key: "k"}, wallClock(), wallClock()) }, 41)
 		server.Do("script", "flush")
 		m.admitted("k", 1)
 		expect(t, "after SCRIPT FLUSH", s.remaining(t, "p", "k"), 40)

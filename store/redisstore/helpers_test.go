@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
@@ -43,7 +44,7 @@ func arrive(t testing.TB, s *Store, policy string, rule limiter.Rule) *member {
 	testkit.Must(t, err)
 	m := &member{Limiter: l, t: t, store: s, ledger: s.Ledger(policy)}
 	m.change(func(p *limiter.Params) {
-		*p = limiter.Params{Rule: rule, MaxKeys: 1000, Shared: &limiter.Sharing{Ledger: m.ledger, Share: 1}}
+		*p = limiter.Params{Rule: rule, MaxKeys: 1000, Shared: &ledger.Sharing{Ledger: m.ledger, Share: 1}}
 	})
 	return m
 }
@@ -82,7 +83,7 @@ func (m *member) fallbacks() uint64 { return m.Stats(wallClock()).Fallbacks }
 // remaining is what Redis holds for a key, over all its shards.
 func (s *Store) remaining(t *testing.T, policy, key string) int {
 	t.Helper()
-	records, err := s.Inspect(t.Context(), policy, limiter.HashKey(key))
+	records, err := s.Inspect(t.Context(), policy, ledger.HashKey(key))
 	testkit.Must(t, err)
 	var sum float64
 	for _, r := range records {

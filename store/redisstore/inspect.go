@@ -10,6 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/flyball/flyball/internal/caps"
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -45,15 +47,15 @@ type Record struct {
 }
 
 // Inspect returns a record for each shard that Redis holds: none if the allowance is unused.
-func (s *Store) Inspect(ctx context.Context, policy string, key limiter.KeyHash) ([]Record, error) {
+func (s *Store) Inspect(ctx context.Context, policy string, key ledger.KeyHash) ([]Record, error) {
 	now, err := s.client.Time(ctx).Result()
 	if err != nil {
 		return nil, fmt.Errorf("redis: %w", err)
 	}
 	var records []Record
 	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
-		gauge, usage := limiter.NewGauge(v.rule()), limiter.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
-		verdict := gauge.Judge(usage, limiter.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
+		gauge, usage := rate.NewMeter(v.rule(), 0), rate.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
+		verdict := gauge.Judge(usage, rate.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
 		records = append(records, Record{name, v.rule(), verdict.Remaining, verdict.Reset})
 		return nil
 	})
@@ -61,7 +63,7 @@ func (s *Store) Inspect(ctx context.Context, policy string, key limiter.KeyHash)
 }
 
 // Reset makes an allowance whole, and reports whether Redis held it. Agents notice within a second.
-func (s *Store) Reset(ctx context.Context, policy string, key limiter.KeyHash) (found bool, err error) {
+func (s *Store) Reset(ctx context.Context, policy string, key ledger.KeyHash) (found bool, err error) {
 	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
 		// Deleting the key would let an agent fill it in again from its own count.
 		found, v.Used, v.Before = true, 0, 0
@@ -83,7 +85,7 @@ func (s *Store) InUse(ctx context.Context, policy string) (bool, error) {
 	return members > 0, nil
 }
 
-func (s *Store) eachShard(ctx context.Context, policyName string, key limiter.KeyHash, visit func(string, value) error) error {
+func (s *Store) eachShard(ctx context.Context, policyName string, key ledger.KeyHash, visit func(string, value) error) error {
 	for shard := range caps.Shards {
 		name := keyName(s.policyPrefix(policyName), key, shard)
 		stored, err := s.client.Get(ctx, name).Bytes()

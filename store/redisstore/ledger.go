@@ -11,6 +11,8 @@ import (
 	"time"
 	"weak"
 
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -20,7 +22,7 @@ const (
 	tickEvery = time.Second
 )
 
-// Ledger is one policy's allowances. It implements limiter.Ledger.
+// Ledger is one policy's allowances. It implements ledger.Ledger.
 type Ledger struct {
 	store  *Store
 	prefix string
@@ -36,7 +38,7 @@ type Ledger struct {
 // stripe caches the accounts of some keys. mu guards it, and those accounts.
 type stripe struct {
 	mu            sync.Mutex
-	recent, older map[limiter.KeyHash]*account
+	recent, older map[ledger.KeyHash]*account
 	// seen holds marks of recent keys. Only a key that comes again, or is refused, is worth caching.
 	seen [64]uint32
 }
@@ -45,7 +47,7 @@ type stripe struct {
 type account struct {
 	ledger *Ledger
 	stripe *stripe
-	key    limiter.KeyHash
+	key    ledger.KeyHash
 	plan   *plan
 	parts  []part // one for each shard
 	only   [1]part
@@ -68,9 +70,9 @@ func (s *Store) Ledger(policy string) *Ledger {
 
 // keyName is the Redis key for one shard of an allowance. Shards have no hash tag in common,
 // so a cluster spreads them over its slots.
-func keyName(policyPrefix string, key limiter.KeyHash, shard int) string {
+func keyName(policyPrefix string, key ledger.KeyHash, shard int) string {
 	name := append(make([]byte, 0, 128), policyPrefix...)
-	if key == (limiter.KeyHash{}) {
+	if key == (ledger.KeyHash{}) {
 		name = append(name, "all"...)
 	} else {
 		name = hex.AppendEncode(name, key[:])
@@ -82,7 +84,7 @@ func keyName(policyPrefix string, key limiter.KeyHash, shard int) string {
 }
 
 // Take decides a request, in this process if it can, or reports that Redis cannot answer.
-func (l *Ledger) Take(to limiter.Account, c limiter.Charge) (v limiter.Verdict, ok bool) {
+func (l *Ledger) Take(to ledger.Account, c rate.Charge) (v limiter.Verdict, ok bool) {
 	now := l.store.now()
 	a := l.lock(&to)
 	defer a.stripe.mu.Unlock()
@@ -98,14 +100,14 @@ func (l *Ledger) Take(to limiter.Account, c limiter.Charge) (v limiter.Verdict, 
 }
 
 // Adjust adds to what is used, or takes from it, without waiting for Redis.
-func (l *Ledger) Adjust(to limiter.Account, delta float64) bool {
+func (l *Ledger) Adjust(to ledger.Account, delta float64) bool {
 	a := l.lock(&to)
 	defer a.stripe.mu.Unlock()
 	return a.parts[a.last].adjust(&to, delta, l.store.now())
 }
 
 // lock returns the account with its stripe locked.
-func (l *Ledger) lock(to *limiter.Account) *account {
+func (l *Ledger) lock(to *ledger.Account) *account {
 	if !l.ticking.Load() && l.ticking.CompareAndSwap(false, true) {
 		l.tick()
 	}
@@ -135,7 +137,7 @@ func (l *Ledger) lock(to *limiter.Account) *account {
 	return next
 }
 
-func (l *Ledger) newAccount(s *stripe, to *limiter.Account) *account {
+func (l *Ledger) newAccount(s *stripe, to *ledger.Account) *account {
 	p := l.plan.Load()
 	if p == nil || !p.matches(to.Terms) {
 		p = newPlan(to.Terms)
@@ -163,7 +165,7 @@ func (l *Ledger) cache(a *account, maxKeys int) {
 
 func (s *stripe) keep(a *account) {
 	if s.recent == nil {
-		s.recent = map[limiter.KeyHash]*account{}
+		s.recent = map[ledger.KeyHash]*account{}
 	}
 	s.recent[a.key], a.cached = a, true
 }
@@ -189,7 +191,7 @@ func (l *Ledger) giveAllBack() {
 	for i := range l.stripes {
 		s := &l.stripes[i]
 		s.mu.Lock()
-		for _, accounts := range []map[limiter.KeyHash]*account{s.recent, s.older} {
+		for _, accounts := range []map[ledger.KeyHash]*account{s.recent, s.older} {
 			for _, a := range accounts {
 				a.giveBack()
 			}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
@@ -130,7 +131,7 @@ func TestShardsAddUpToTheLimit(t *testing.T) {
 	for _, rule := range []limiter.Rule{bucket(1), bucket(7.5), bucket(1000), window(limiter.FixedWindow, 101, time.Minute)} {
 		for shards := range 65 {
 			var rate, capacity float64
-			for _, r := range newPlan(&limiter.Terms{Rule: rule, Shards: shards}).shards {
+			for _, r := range newPlan(&ledger.Terms{Rule: rule, Shards: shards}).shards {
 				if rate, capacity = rate+r.Rate, capacity+r.capacity; r.capacity < 1 {
 					t.Errorf("%+v in %d: a shard holds %v", rule, shards, r.capacity)
 				}
@@ -173,7 +174,7 @@ func TestRequestsSurviveChangesWhileRedisDecides(t *testing.T) {
 				MaxKeys: 2 * random.IntN(3), Concurrency: 2, QueueSize: 3, QueueTimeout: 20 * time.Millisecond, RateGatesQueue: random.IntN(2) == 0,
 			}
 			if random.IntN(4) > 0 {
-				p.Shared = &limiter.Sharing{Ledger: m.ledger, Shards: random.IntN(3)}
+				p.Shared = &ledger.Sharing{Ledger: m.ledger, Shards: random.IntN(3)}
 			}
 		})
 		if s := m.Stats(wallClock()); s.InFlight > 2 || s.Queued > 3 {

@@ -6,7 +6,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
 )
 
 const (
@@ -38,9 +38,9 @@ type census struct {
 }
 
 // Standing is what Redis last said of the policy's agents.
-func (l *Ledger) Standing() limiter.Standing {
+func (l *Ledger) Standing() ledger.Standing {
 	c := &l.census
-	standing := limiter.Standing{Members: int(c.members.Load())}
+	standing := ledger.Standing{Members: int(c.members.Load())}
 	if !c.known.Load() {
 		standing.NewFor = max(1, l.store.now()-c.began)
 	}

@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/rate"
 )
 
 //go:embed allowance.lua
@@ -50,7 +50,7 @@ type op struct {
 
 	sent    time.Duration // by the Store's clock
 	granted float64
-	usage   limiter.Usage // before granted was added, by Redis's clock
+	usage   rate.Usage // before granted was added, by Redis's clock
 }
 
 // repeats reports whether o asks the same as an earlier op of its batch. Their ages need only be
@@ -78,7 +78,7 @@ func (s *Store) readResults(ops []*op, reply string) error {
 	if reply == "" {
 		// A slot has moved, and a call through its new node overtook this one, whose fate is unknown.
 		for _, o := range ops {
-			o.usage = limiter.Usage{Used: o.rule.capacity, At: s.redisNow()}
+			o.usage = rate.Usage{Used: o.rule.capacity, At: s.redisNow()}
 		}
 		return nil
 	}
@@ -92,7 +92,7 @@ func (s *Store) readResults(ops []*op, reply string) error {
 	}
 	for _, o := range ops {
 		now := fromMicros(next())
-		o.granted, o.usage = next(), limiter.Usage{Used: next(), Before: next(), At: now}
+		o.granted, o.usage = next(), rate.Usage{Used: next(), Before: next(), At: now}
 	}
 	return nil
 }

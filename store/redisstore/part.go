@@ -4,6 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -31,7 +33,7 @@ type part struct {
 	index int
 	rule  *rule
 
-	usage     limiter.Usage // as Redis last gave it, with what this process holds counted as used
+	usage     rate.Usage    // as Redis last gave it, with what this process holds counted as used
 	askedAt   time.Duration // when that was asked for
 	trustedTo time.Duration
 
@@ -51,7 +53,7 @@ type part struct {
 }
 
 // take releases the stripe's lock while it waits for Redis.
-func (p *part) take(to *limiter.Account, c limiter.Charge, now time.Duration) (limiter.Verdict, bool) {
+func (p *part) take(to *ledger.Account, c rate.Charge, now time.Duration) (limiter.Verdict, bool) {
 	p.newlyDue += c.Cost
 	if v, ok := p.decide(c, now); ok {
 		return v, true
@@ -91,7 +93,7 @@ func (p *part) take(to *limiter.Account, c limiter.Charge, now time.Duration) (l
 }
 
 // verdict puts Redis's decision into words. Where rounding makes the two differ, Redis is right.
-func (p *part) verdict(o *op, c limiter.Charge) limiter.Verdict {
+func (p *part) verdict(o *op, c rate.Charge) limiter.Verdict {
 	v := p.rule.gauge.Judge(o.usage, c, o.usage.At)
 	switch {
 	case o.granted > 0 && v.Refused():
@@ -106,7 +108,7 @@ func (p *part) verdict(o *op, c limiter.Charge) limiter.Verdict {
 }
 
 // decide answers without Redis, if it can: from the lease, or because Redis would refuse.
-func (p *part) decide(c limiter.Charge, now time.Duration) (v limiter.Verdict, ok bool) {
+func (p *part) decide(c rate.Charge, now time.Duration) (v limiter.Verdict, ok bool) {
 	if now >= p.trustedTo {
 		return v, false
 	}
@@ -128,7 +130,7 @@ func (p *part) decide(c limiter.Charge, now time.Duration) (v limiter.Verdict, o
 }
 
 // predict is the verdict if no other agent has used anything since Redis last answered.
-func (p *part) predict(c limiter.Charge, now time.Duration) limiter.Verdict {
+func (p *part) predict(c rate.Charge, now time.Duration) limiter.Verdict {
 	spent := p.usage
 	spent.Used = max(0, spent.Used-p.held)
 	return p.rule.gauge.Judge(spent, c, spent.At+max(0, now-p.askedAt))
@@ -156,7 +158,7 @@ func (p *part) leaseSize(cost float64, now time.Duration) (size float64, life ti
 	return size, life
 }
 
-func (p *part) newOp(code opcode, to *limiter.Account, amount float64) *op {
+func (p *part) newOp(code opcode, to *ledger.Account, amount float64) *op {
 	return &op{
 		code: code, key: keyName(p.ledger.prefix, p.key, p.index), rule: p.rule,
 		age: to.Age, carried: to.Carried, keep: to.CarryFor, amount: amount, part: p,
@@ -221,7 +223,7 @@ func (p *part) expire() {
 // giveBack ends the lease.
 func (p *part) giveBack() {
 	if p.held > 0 {
-		o := p.newOp(opGiveBack, &limiter.Account{}, p.held)
+		o := p.newOp(opGiveBack, &ledger.Account{}, p.held)
 		o.usedAt, o.part = p.leasedAt, nil
 		p.ledger.store.laneFor(o.key).post(o)
 		p.usage.Used = max(0, p.usage.Used-p.held)
@@ -230,7 +232,7 @@ func (p *part) giveBack() {
 }
 
 // adjust settles against the lease where it can.
-func (p *part) adjust(to *limiter.Account, delta float64, now time.Duration) bool {
+func (p *part) adjust(to *ledger.Account, delta float64, now time.Duration) bool {
 	if held := p.held - delta; now < p.leaseEnds && held >= 0 && held <= p.rule.maxLease {
 		p.held = held
 		return true

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -22,7 +23,7 @@ func algorithms() []limiter.Algorithm {
 // rule is what one Redis key is held to.
 type rule struct {
 	limiter.Rule
-	gauge    limiter.Gauge
+	gauge    rate.Meter
 	kind     uint8
 	capacity float64
 	maxLease float64
@@ -32,7 +33,7 @@ func newRule(r limiter.Rule) rule {
 	if !r.Algorithm.Windowed() {
 		r.Window = 0
 	}
-	compiled := rule{Rule: r, gauge: limiter.NewGauge(r), capacity: r.Capacity()}
+	compiled := rule{Rule: r, gauge: rate.NewMeter(r, 0), capacity: r.Capacity()}
 	compiled.kind = uint8(max(0, slices.Index(algorithms(), r.Algorithm)))
 	// A leaky bucket hands out turns, which are worth nothing later.
 	if compiled.capacity > exactUpTo && r.Algorithm != limiter.LeakyBucket {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"
@@ -47,7 +49,7 @@ func (s *scripted) runAll(ops ...*op) {
 	testkit.Must(s.t, err)
 }
 
-func (s *scripted) take(key string, r *rule, c limiter.Charge, age time.Duration) *op {
+func (s *scripted) take(key string, r *rule, c rate.Charge, age time.Duration) *op {
 	s.t.Helper()
 	return s.run(&op{key: key, rule: r, amount: c.Cost, room: r.gauge.Room(c), age: age})
 }
@@ -80,7 +82,7 @@ func TestLuaAndGoAgree(t *testing.T) {
 			}
 			cost, maxWait := min(r.capacity, float64(1+random.IntN(12))/4), time.Duration(random.IntN(3))*time.Second
 			want := reference.Check(limiter.Request{Cost: cost, MaxWait: maxWait}, s.now)
-			c := limiter.Charge{Cost: cost, MaxWait: maxWait}
+			c := rate.Charge{Cost: cost, MaxWait: maxWait}
 			sent := time.Now()
 			o := s.take(key, &r, c, s.now-since)
 			got := r.gauge.Judge(o.usage, c, s.now)
@@ -111,7 +113,7 @@ func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
 		var next op
 		for i := range 60 {
 			if i == 0 || random.IntN(5) == 0 { // the rest repeat the one before
-				r, c := &rules[random.IntN(2)], limiter.Charge{Cost: float64(1 + random.IntN(4))}
+				r, c := &rules[random.IntN(2)], rate.Charge{Cost: float64(1 + random.IntN(4))}
 				next = op{code: opcode(random.IntN(5) % 4), rule: r, amount: c.Cost, room: r.gauge.Room(c), usedAt: s.now}
 			}
 			if random.IntN(4) == 0 { // or differ from it in one thing only
@@ -149,7 +151,7 @@ func TestVersion1Layout(t *testing.T) {
 		"0000000000005e40"+"0000000000000040"+"00000000389c8c41"+ // capacity 120, rate 2, window 6e7
 		"000000000000f03f"+"0000000000000000"+ // used 1, before 0
 		"000062a25c941943"+"00413bbf5c941943") // at 1.8e15, expires 121e6 later
-	expect(t, "no key, shard 2", keyName(s.store.policyPrefix("a{b}"), limiter.KeyHash{}, 2), "flyball:v1:a%7Bb%7D:all:2")
+	expect(t, "no key, shard 2", keyName(s.store.policyPrefix("a{b}"), ledger.KeyHash{}, 2), "flyball:v1:a%7Bb%7D:all:2")
 }
 
 // Version 1 wrote these at 1.8e9 s, after 3 of 10 were taken. The sliding window had 4 in the hour before.
@@ -180,14 +182,14 @@ func TestVersion1AllowancesOpenWhole(t *testing.T) {
 		stored, err := hex.DecodeString(c.stored)
 		testkit.Must(t, err)
 		s.server.Do("set", "flyball:v1:login:49915e0d7d4b402e3017d010bc1c0e83", stored, "ex", 3600)
-		r, key := newRule(c.rule), keyName(s.store.policyPrefix("login"), limiter.HashKey("ann"), 0)
-		found := s.take(key, &r, limiter.Charge{Cost: 1}, 0).usage
+		r, key := newRule(c.rule), keyName(s.store.policyPrefix("login"), ledger.HashKey("ann"), 0)
+		found := s.take(key, &r, rate.Charge{Cost: 1}, 0).usage
 		expect(t, fmt.Sprintf("left under %+v", c.rule), int(10-found.Used-found.Before), c.left)
 	}
 }
 
 func TestAClockThatStepsBackNeitherGivesNorStalls(t *testing.T) {
-	s, r, one := newScripted(t), newRule(limiter.Rule{Rate: 1, Burst: 1}), limiter.Charge{Cost: 1}
+	s, r, one := newScripted(t), newRule(limiter.Rule{Rate: 1, Burst: 1}), rate.Charge{Cost: 1}
 	s.take("k", &r, one, 0)
 	s.setClock(s.now - time.Hour)
 	expect(t, "just after the step", s.take("k", &r, one, 0).granted, 0)
@@ -198,16 +200,16 @@ func TestAClockThatStepsBackNeitherGivesNorStalls(t *testing.T) {
 func TestALeaseGoesBackOnlyToWhereItCameFrom(t *testing.T) {
 	s := newScripted(t)
 	fixed, large, small := newRule(window(limiter.FixedWindow, 10, time.Second)), newRule(bucket(1000)), newRule(bucket(10))
-	lease := s.take("window", &fixed, limiter.Charge{Cost: 5}, 0)
+	lease := s.take("window", &fixed, rate.Charge{Cost: 5}, 0)
 	s.setClock(s.now + time.Second)
-	s.take("window", &fixed, limiter.Charge{Cost: 10}, 0)
+	s.take("window", &fixed, rate.Charge{Cost: 10}, 0)
 	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, usedAt: lease.usage.At})
-	expect(t, "in the next window", s.take("window", &fixed, limiter.Charge{Cost: 1}, 0).granted, 0)
+	expect(t, "in the next window", s.take("window", &fixed, rate.Charge{Cost: 1}, 0).granted, 0)
 
-	s.take("bucket", &large, limiter.Charge{Cost: 50}, 0)
-	s.take("bucket", &small, limiter.Charge{Cost: 10}, 0)
+	s.take("bucket", &large, rate.Charge{Cost: 50}, 0)
+	s.take("bucket", &small, rate.Charge{Cost: 10}, 0)
 	s.run(&op{code: opGiveBack, key: "bucket", rule: &large, amount: 50})
-	expect(t, "under a lower limit", s.take("bucket", &small, limiter.Charge{Cost: 1}, 0).granted, 0)
+	expect(t, "under a lower limit", s.take("bucket", &small, rate.Charge{Cost: 1}, 0).granted, 0)
 }
 
 func TestARefusalWritesNothing(t *testing.T) {
@@ -225,7 +227,7 @@ func TestTheFirstRefusalAfterACutKeepsTheKeyForTheNewRate(t *testing.T) {
 		fiveIn := func(period time.Duration) rule {
 			return newRule(limiter.Rule{Algorithm: algorithm, Rate: 5 / period.Seconds(), Burst: 5, Window: period, MaxCost: 5})
 		}
-		before, after, key, all := fiveIn(time.Minute), fiveIn(time.Hour), string(algorithm), limiter.Charge{Cost: 5}
+		before, after, key, all := fiveIn(time.Minute), fiveIn(time.Hour), string(algorithm), rate.Charge{Cost: 5}
 		expect(t, key+" granted", s.take(key, &before, all, 0).granted, 5)
 		refusal := s.take(key, &after, all, 0)
 		expect(t, key+" granted after the cut", refusal.granted, 0)
@@ -242,7 +244,7 @@ func TestTheFirstRefusalAfterACutKeepsTheKeyForTheNewRate(t *testing.T) {
 func TestEveryKeyExpires(t *testing.T) {
 	server := testserver.StartRedis(t)
 	s := open(t, Config{URL: server.URL})
-	name := func(key string) string { return keyName(s.policyPrefix("p"), limiter.HashKey(key), 0) }
+	name := func(key string) string { return keyName(s.policyPrefix("p"), ledger.HashKey(key), 0) }
 	server.Do("set", name("text"), "7")
 	server.Do("set", name("noise"), strings.Repeat("\x02\xff\xff", 19))
 	server.Do("lpush", name("list"), "x")
@@ -285,8 +287,8 @@ func FuzzDecodeValue(f *testing.F) {
 	f.Add([]byte(strings.Repeat("\x02\x40\x41", 19)))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		if v, err := decodeValue(stored); err == nil {
-			gauge := limiter.NewGauge(v.rule())
-			if verdict := gauge.Judge(limiter.Usage{Used: v.Used, Before: v.Before}, limiter.Charge{}, 0); verdict.Remaining < 0 {
+			gauge := rate.NewMeter(v.rule(), 0)
+			if verdict := gauge.Judge(rate.Usage{Used: v.Used, Before: v.Before}, rate.Charge{}, 0); verdict.Remaining < 0 {
 				t.Errorf("%+v gives %+v", v, verdict)
 			}
 		}

@@ -5,19 +5,21 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
 // plan is an allowance's terms, worked out for each of its shards.
 type plan struct {
-	terms    *limiter.Terms
+	terms    *ledger.Terms
 	capacity float64
 	shards   []rule
 }
 
 // newPlan deals the capacity out in whole requests, and the rate in proportion, so that the
 // shards add up to the one limit.
-func newPlan(t *limiter.Terms) *plan {
+func newPlan(t *ledger.Terms) *plan {
 	p := &plan{terms: t, capacity: t.Rule.Capacity()}
 	left := p.capacity
 	for n := max(1, min(float64(t.Shards), math.Floor(left))); n > 0; n-- {
@@ -34,13 +36,13 @@ func newPlan(t *limiter.Terms) *plan {
 	return p
 }
 
-func (p *plan) matches(t *limiter.Terms) bool {
+func (p *plan) matches(t *ledger.Terms) bool {
 	return p.terms == t || p.terms.Rule == t.Rule && p.terms.Shards == t.Shards
 }
 
 // takeFromShards refuses only when every shard does, so that one agent can use the whole limit.
 // It starts where it last succeeded, so that a hot key needs leases from as few shards as possible.
-func (a *account) takeFromShards(to *limiter.Account, c limiter.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
+func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
 	if to.CarryFor > 0 && !a.seeded {
 		a.seed(to)
 	}
@@ -65,14 +67,14 @@ func (a *account) takeFromShards(to *limiter.Account, c limiter.Charge, now time
 	}
 	best.Remaining = 0
 	for i := range a.parts { // a shard that has not been asked counts as whole
-		v := a.parts[i].predict(limiter.Charge{}, now)
+		v := a.parts[i].predict(rate.Charge{}, now)
 		best.Remaining, best.Reset = best.Remaining+v.Remaining, max(best.Reset, v.Reset)
 	}
 	return best, answered
 }
 
 // seed starts every shard at once from what was carried, before this agent's own use is part of that.
-func (a *account) seed(to *limiter.Account) {
+func (a *account) seed(to *ledger.Account) {
 	a.seeded = true
 	for i := range a.parts {
 		p := &a.parts[i]

@@ -11,12 +11,12 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/store/redisstore"
 )
 
 // quotaAction acts on one allowance.
-type quotaAction func(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error
+type quotaAction func(ctx context.Context, store *redisstore.Store, policy string, key ledger.KeyHash, out io.Writer) error
 
 func addQuota(app *cli.App, f *redisFlags) {
 	quota := app.Command("quota", "Look at or reset an allowance in Redis. Needs --redis.url.")
@@ -26,10 +26,10 @@ func addQuota(app *cli.App, f *redisFlags) {
 
 func (f *redisFlags) handle(app *cli.App, cmd *kingpin.CmdClause, action quotaAction) {
 	name := cmd.Arg("policy", "Name of the policy.").Required().String()
-	var key limiter.KeyHash
+	var key ledger.KeyHash
 	var text *string
 	text = cmd.Arg("key", "The key, if the policy has them. For an IPv6 client, its /64 network.").
-		Action(func(*kingpin.ParseContext) error { key = limiter.HashKey(*text); return nil }).String()
+		Action(func(*kingpin.ParseContext) error { key = ledger.HashKey(*text); return nil }).String()
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
 		if f.URL == "" {
 			return cli.Usagef("give --redis.url")
@@ -60,7 +60,7 @@ func explainNoRecord(ctx context.Context, store *redisstore.Store, policy string
 	return err
 }
 
-func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error {
+func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, key ledger.KeyHash, out io.Writer) error {
 	records, err := store.Inspect(ctx, policy, key)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func inspectQuota(ctx context.Context, store *redisstore.Store, policy string, k
 	return table.Flush()
 }
 
-func resetQuota(ctx context.Context, store *redisstore.Store, policy string, key limiter.KeyHash, out io.Writer) error {
+func resetQuota(ctx context.Context, store *redisstore.Store, policy string, key ledger.KeyHash, out io.Writer) error {
 	found, err := store.Reset(ctx, policy, key)
 	if err != nil {
 		return err

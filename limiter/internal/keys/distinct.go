@@ -1,4 +1,4 @@
-package limiter
+package keys
 
 import (
 	"math"
@@ -28,7 +28,8 @@ func (r *refusedKeys) rotate(now time.Duration) {
 	if now < r.ends {
 		return
 	}
-	if r.older = r.current; now >= r.ends+refusedPeriod {
+	r.older = r.current
+	if now >= r.ends+refusedPeriod {
 		clear(r.older[:])
 	}
 	clear(r.current[:])
@@ -49,6 +50,7 @@ func (e *estimator) add(r *refusedKeys, now time.Duration) {
 	}
 }
 
+// distinct is the standard estimate, with linear counting for small numbers (Flajolet and others, 2007).
 func (e *estimator) distinct() float64 {
 	const m = registers * shards
 	if raw := 0.7213 / (1 + 1.079/m) * m * m / e.harmonic; raw > 2.5*m || e.empty == 0 {

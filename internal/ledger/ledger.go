@@ -1,8 +1,11 @@
-package limiter
+package ledger
 
 import (
 	"crypto/sha256"
 	"time"
+
+	"github.com/flyball/flyball/internal/rate"
+	"github.com/flyball/flyball/internal/verdict"
 )
 
 // Sharing makes each allowance one that many Limiters draw on, through a Ledger.
@@ -30,7 +33,7 @@ const (
 // Ledger keeps allowances outside the Limiter. It must be safe for concurrent use.
 type Ledger interface {
 	// Take decides a request, or reports that it cannot. It may wait briefly: no lock is held.
-	Take(Account, Charge) (v Verdict, ok bool)
+	Take(Account, rate.Charge) (v verdict.Verdict, ok bool)
 	// Adjust adds to what is used, or takes from it, or reports that it cannot. It must not wait.
 	Adjust(a Account, delta float64) (ok bool)
 	// Owe notes what was used while Take or Adjust could not answer, to be charged once when they
@@ -89,46 +92,8 @@ type Account struct {
 // Terms are what many Accounts have in common. They never change.
 type Terms struct {
 	// Rule has a rate above zero.
-	Rule   Rule
+	Rule   rate.Rule
 	Shards int
 	// MaxKeys caps what the Ledger keeps in this process. It is zero when there are no keys.
 	MaxKeys int
-
-	since time.Duration
-}
-
-// Charge is what a request asks of an allowance.
-type Charge struct {
-	Cost float64
-	// Reserve is the part of the capacity that must be left for requests that outrank this one.
-	Reserve float64
-	MaxWait time.Duration
-}
-
-// Usage is the state of an allowance, in the form that a Ledger keeps.
-type Usage struct {
-	// Used is what a bucket owes, or the count in the window that holds At.
-	Used float64
-	// Before is a sliding window's count for the window before that.
-	Before float64
-	At     time.Duration
-}
-
-// Gauge lends a Rule's arithmetic to a Ledger.
-type Gauge struct{ rule rule }
-
-// NewGauge works out once what each decision under the Rule needs.
-func NewGauge(r Rule) Gauge { return Gauge{compile(r)} }
-
-// Room is the most that may already be taken, if the charge is to be admitted.
-func (g *Gauge) Room(c Charge) float64 { return g.rule.room(c) }
-
-// Judge is the verdict on a charge, at a time no earlier than u.At.
-func (g *Gauge) Judge(u Usage, c Charge, now time.Duration) (v Verdict) {
-	a := allowance{used: u.Used, mark: uint64(u.At)}
-	if g.rule.window != 0 {
-		a.mark = windowMark(uint32(u.At/g.rule.window), u.Before)
-	}
-	g.rule.take(&a, c, now, &v)
-	return v
 }

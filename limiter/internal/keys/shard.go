@@ -1,30 +1,33 @@
-package limiter
+package keys
 
 import (
 	"sync"
 	"time"
+
+	"github.com/flyball/flyball/internal/rate"
+	"github.com/flyball/flyball/internal/verdict"
 )
 
-// shard is an open-addressed hash table with linear probing. mu guards every field.
+// shard is an open-addressed hash table with linear probing. mu guards every field, and every method but lock needs it.
 type shard struct {
 	mu      sync.Mutex
 	now     time.Duration // the latest time seen
-	rule    *rule
+	meter   *rate.Meter
 	entries []entry
 	keys    int
 	full    int // the number of keys at which to rebuild
 	hand    int // where the search for a key to forget goes on
 	// overflow is shared by the keys that find every remembered key throttled.
-	overflow   allowance
+	overflow   rate.Allowance
 	overflowed uint64
 	// These are kept here so that a keyed decision takes one lock.
-	tally   tally
+	counts  verdict.Counts
 	refused refusedKeys
 }
 
 type entry struct {
-	hash uint64 // zero marks an empty slot
-	allowance
+	hash      uint64 // zero marks an empty slot
+	allowance rate.Allowance
 }
 
 // throttled is a bit of an entry's hash that is set once its key has been refused.
@@ -32,12 +35,6 @@ type entry struct {
 const throttled = 1 << 7
 
 func (e *entry) key() uint64 { return e.hash &^ throttled }
-
-func (s *shard) take(hash uint64, a *allowance, c Charge, v *Verdict) {
-	if s.rule.take(a, c, s.now, v); v.Refused() {
-		s.noteRefusal(hash)
-	}
-}
 
 func (s *shard) noteRefusal(hash uint64) {
 	s.refused.add(hash, s.now)
@@ -52,7 +49,7 @@ func (s *shard) noteRefusal(hash uint64) {
 // forgivable reports whether a key may be forgotten: it has never been refused, or has used no
 // more than half of its allowance. Use alone cannot tell, since one request spends an allowance of one.
 func (s *shard) forgivable(e *entry, taken float64) bool {
-	return e.hash&throttled == 0 || taken <= s.rule.capacity/2
+	return e.hash&throttled == 0 || taken <= s.meter.Capacity()/2
 }
 
 func (s *shard) lock(now time.Duration) {
@@ -65,10 +62,10 @@ func (s *shard) lock(now time.Duration) {
 func (s *shard) home(hash uint64) int { return int((hash >> 32) * uint64(len(s.entries)) >> 32) }
 
 func (s *shard) after(i int) int {
-	if i++; i == len(s.entries) {
+	if i+1 == len(s.entries) {
 		return 0
 	}
-	return i
+	return i + 1
 }
 
 // slot is the index of hash, or of the empty slot where it belongs. There is always one.
@@ -82,7 +79,7 @@ func (s *shard) slot(hash uint64) int {
 
 func (s *shard) vacancy(hash uint64) *entry { return &s.entries[s.slot(hash)] }
 
-func (s *shard) find(hash uint64) *allowance {
+func (s *shard) find(hash uint64) *rate.Allowance {
 	if s.keys == 0 {
 		return nil
 	}
@@ -94,7 +91,8 @@ func (s *shard) find(hash uint64) *allowance {
 
 // next moves the hand to another key. The shard must have one.
 func (s *shard) next() *entry {
-	for s.hand = s.after(s.hand); s.entries[s.hand].hash == 0; {
+	s.hand = s.after(s.hand)
+	for s.entries[s.hand].hash == 0 {
 		s.hand = s.after(s.hand)
 	}
 	return &s.entries[s.hand]
@@ -112,7 +110,7 @@ func (s *shard) remove(hash uint64) {
 	s.keys--
 }
 
-func (s *shard) inUse(e *entry) bool { return e.hash != 0 && s.rule.advance(&e.allowance, s.now) > 0 }
+func (s *shard) inUse(e *entry) bool { return e.hash != 0 && s.meter.Advance(&e.allowance, s.now) > 0 }
 
 func (s *shard) live() (n int) {
 	for i := range s.entries {

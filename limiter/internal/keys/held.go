@@ -1,0 +1,70 @@
+package keys
+
+import (
+	"time"
+
+	"github.com/flyball/flyball/internal/rate"
+	"github.com/flyball/flyball/internal/verdict"
+)
+
+// Held is an allowance that the caller alone may use until Release. Table.Hold gives one. For an
+// allowance outside any Table, under a lock of the caller's, set the exported fields instead.
+type Held struct {
+	Meter     *rate.Meter
+	Allowance *rate.Allowance
+	// Now is no earlier than any time at which the allowance was used before.
+	Now time.Duration
+
+	shard *shard // nil outside a Table
+	hash  uint64
+}
+
+// Hold sets h to a key's allowance, and locks its shard.
+func (t *Table) Hold(h *Held, key string, now time.Duration) {
+	h.hash = t.hash(key)
+	h.shard, h.Allowance = t.lock(h.hash, now)
+	h.Meter, h.Now = h.shard.meter, h.shard.now
+}
+
+// Release ends the caller's use of the allowance.
+func (h *Held) Release() {
+	if h.shard != nil {
+		h.shard.mu.Unlock()
+	}
+}
+
+// NoteRefusal marks the key as throttled, which keeps it from being forgotten.
+func (h *Held) NoteRefusal() {
+	if h.shard != nil {
+		h.shard.noteRefusal(h.hash)
+	}
+}
+
+// Counts are those that the key's lock guards. h must have come from a Table.
+func (h *Held) Counts() *verdict.Counts { return &h.shard.counts }
+
+// Overflowed reports whether the Table had no room for the key, so that other keys share the allowance.
+func (h *Held) Overflowed() bool { return h.shard != nil && h.Allowance == &h.shard.overflow }
+
+// DiscountOverflow leaves an Overflowed request out of Stats, because it was charged elsewhere.
+func (h *Held) DiscountOverflow() { h.shard.overflowed-- }
+
+// Allow is Hold, Take, Count and Release in one call, for a cost of 1 that cannot wait.
+// It saves working out the rest of the verdict for a request that is admitted.
+func (t *Table) Allow(key string, now time.Duration) bool {
+	hash := t.hash(key)
+	s, a := t.lock(hash, now)
+	if s.meter.TakeOne(a, s.now) {
+		s.counts.Requests[verdict.Admitted]++
+		s.mu.Unlock()
+		return true
+	}
+	var v verdict.Verdict
+	s.meter.Take(a, rate.Charge{Cost: 1}, s.now, &v)
+	if v.Refused() {
+		s.noteRefusal(hash)
+	}
+	s.counts.Count(&v, 1)
+	s.mu.Unlock()
+	return !v.Refused()
+}
