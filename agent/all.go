@@ -19,7 +19,7 @@ type Claim struct {
 // the next, so put a policy with a queue first.
 func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error) {
 	if len(claims) == 1 {
-		err = claims[0].Limiter.acquireAlone(ctx, &claims[0].Request, &permit)
+		err = claims[0].Limiter.acquire(ctx, &claims[0].Request, &permit, alone)
 		return
 	}
 	var order [stackClaims]int

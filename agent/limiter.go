@@ -94,23 +94,20 @@ func (l *Limiter) Adjust(key string, delta float64) {
 // *Refusal. If the policy has a queue or is a leaky bucket it may wait, but never past the end
 // of ctx. End the Permit with Done when the work is finished.
 func (l *Limiter) Acquire(ctx context.Context, req Request) (permit Permit, err error) {
-	err = l.acquireAlone(ctx, &req, &permit)
+	err = l.acquire(ctx, &req, &permit, alone)
 	return // a Permit is not copied
 }
 
-func (l *Limiter) acquireAlone(ctx context.Context, req *Request, p *Permit) error {
-	now := l.clock.now()
-	if err := l.acquire(ctx, req, p, now); err != nil {
-		return err
-	}
-	if l.runQueue.suspected(now) {
-		p.yield()
-	}
-	return nil
-}
+// alone stands for the time in a call of acquire that is not one of several.
+const alone time.Duration = -1
 
-// acquire fills in p only if the request is admitted.
-func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, now time.Duration) error {
+// acquire fills in p, which is zero, if the request is admitted. Requests under several policies
+// pass the time, to share one reading of the clock, and yield once they have all their places.
+func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.Duration) error {
+	now := at
+	if at == alone {
+		now = l.clock.now()
+	}
 	l.touch()
 	var ask limiter.Request // filled in place: a literal is copied, which costs a twentieth of the call
 	ask.Key, ask.Cost, ask.Priority, ask.Tenant = req.Key, req.Cost, req.Priority, req.Tenant
@@ -121,31 +118,35 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, now time
 	if params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
 		ask.MaxWait = patience(ctx)
 	}
-	var v Verdict
-	l.core.AcquireInto(&ask, now, &p.ticket, &v)
-	held := v.Reason != limiter.Admitted || v.Wait > 0 || p.ticket.Queued()
-	if held {
-		if err := l.await(ctx, &p.ticket, &v); err != nil {
-			l.refused.Add(req.Key)
+	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, req.Key, req.Cost, now, params.Shared != nil
+	l.core.AcquireInto(&ask, now, &p.ticket, &p.verdict)
+	if p.verdict.Reason != limiter.Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
+		if err := l.await(ctx, p, params); err != nil {
 			return err
 		}
 	}
-	p.limiter, p.key, p.cost, p.waited = l, req.Key, req.Cost, held || params.Shared != nil
-	p.charged, p.shadowed, p.remaining, p.reset = p.ticket.Start, v.Shadowed, v.Remaining, v.Reset
-	if params.RateGatesQueue {
-		p.charged = now // on its way into the queue
+	if at == alone && l.runQueue.suspected(now) {
+		p.yield()
 	}
 	return nil
 }
 
-// await turns any answer but a plain admission into an admission or a *Refusal.
-func (l *Limiter) await(ctx context.Context, t *limiter.Ticket, v *Verdict) error {
+// await turns any answer but a plain admission into an admission, or a *Refusal and the zero Permit.
+func (l *Limiter) await(ctx context.Context, p *Permit, params *limiter.Params) error {
+	v := &p.verdict
 	var cause error
 	if !v.Refused() {
-		*v, cause = l.wait(ctx, t, *v)
+		*v, cause = l.wait(ctx, &p.ticket, *v)
 	}
 	if v.Refused() {
-		return &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+		l.refused.Add(p.key)
+		refusal := &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+		*p = Permit{}
+		return refusal
+	}
+	p.waited = true
+	if !params.RateGatesQueue { // or it was charged on its way into the queue
+		p.chargedAt = p.ticket.Start
 	}
 	return nil
 }

@@ -19,10 +19,8 @@ type Permit struct {
 
 	key       string
 	cost      float64
-	charged   time.Duration // when
-	remaining float64
-	reset     time.Duration
-	shadowed  limiter.Reason // if set, the request was not charged
+	chargedAt time.Duration
+	verdict   Verdict // if it is Shadowed, the request was not charged
 	stream    bool
 	waited    bool // in the queue, for its turn or for Redis
 }
@@ -35,16 +33,23 @@ func (*noCopy) Unlock() {}
 
 // Done ends the request and records its latency.
 func (p *Permit) Done() {
-	var now time.Duration
-	for read := (*clock)(nil); p != nil && p.limiter != nil; p = p.next {
-		if read == nil || *read != p.limiter.clock {
-			read, now = &p.limiter.clock, p.limiter.clock.now()
-		}
+	if p == nil || p.limiter == nil {
+		return
+	}
+	now := p.limiter.clock.now()
+	for {
 		if p.stream {
 			p.limiter.core.Drop(&p.ticket, now)
 		} else {
 			p.limiter.core.Done(&p.ticket, now)
 		}
+		if p.next == nil {
+			return
+		}
+		if p.next.limiter.clock != p.limiter.clock { // it is another Agent's
+			now = p.next.limiter.clock.now()
+		}
+		p = p.next
 	}
 }
 
@@ -101,11 +106,11 @@ func (p *Permit) Settle(cost float64) {
 		weighted = weighted || q.cost != 0
 	}
 	for ; p != nil && p.limiter != nil; p = p.next {
-		if weighted && p.cost == 0 || p.shadowed != limiter.Admitted {
+		if weighted && p.cost == 0 || p.verdict.Shadowed != limiter.Admitted {
 			continue
 		}
 		now := p.limiter.clock.now()
-		if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.charged, now) {
+		if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.chargedAt, now) {
 			continue
 		}
 		p.limiter.touch()
@@ -118,7 +123,7 @@ func (p *Permit) Settle(cost float64) {
 func (p *Permit) Verdict(l *Limiter) Verdict {
 	for ; p != nil; p = p.next {
 		if p.limiter == l {
-			return Verdict{Shadowed: p.shadowed, Remaining: p.remaining, Reset: p.reset}
+			return p.verdict
 		}
 	}
 	return Verdict{}
@@ -129,8 +134,8 @@ func (p *Permit) charge() limiter.Request { return limiter.Request{Key: p.key, C
 // undo takes the admission back, and leaves the zero Permit.
 func (p *Permit) undo() {
 	for q := p; q != nil && q.limiter != nil; q = q.next {
-		if now := q.limiter.clock.now(); q.shadowed == limiter.Admitted {
-			q.limiter.core.Undo(&q.ticket, q.charge(), q.charged, now)
+		if now := q.limiter.clock.now(); q.verdict.Shadowed == limiter.Admitted {
+			q.limiter.core.Undo(&q.ticket, q.charge(), q.chargedAt, now)
 		} else {
 			q.limiter.core.Drop(&q.ticket, now)
 		}

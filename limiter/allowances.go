@@ -48,29 +48,26 @@ func (l *Limiter) adjustLocked(c *config, key string, delta float64) {
 	if c.scope != nil && delta != 0 && c.meterFor(key).Metered() {
 		delta = c.scope.Adjust(key, l.account(c, key, l.now), delta)
 	}
-	var h keys.Held
-	l.hold(c, &h, key, l.now)
+	h := l.hold(c, key, l.now)
 	h.Meter.Adjust(h.Allowance, delta, h.Now)
 	h.Release()
 	l.batch.ReopenLocked()
 	l.queue.RateChanged(key)
 }
 
-// hold sets h to a key's allowance, wherever that is kept. It needs mu unless c.inTable(key).
-func (l *Limiter) hold(c *config, h *keys.Held, key string, now time.Duration) {
+// hold returns a key's allowance, wherever that is kept. It needs mu unless c.inTable(key).
+func (l *Limiter) hold(c *config, key string, now time.Duration) keys.Held {
 	if c.table == nil {
-		h.Meter, h.Allowance, h.Now = &c.meter, &l.single, now
-	} else {
-		c.holdKey(h, key, now)
+		return keys.Held{Meter: &c.meter, Allowance: &l.single, Now: now}
 	}
+	return c.holdKey(key, now)
 }
 
 // account names a key's shared allowance to the Ledger. It needs mu unless c.inTable(key).
 func (l *Limiter) account(c *config, key string, now time.Duration) ledger.Account {
 	a := c.scope.Account(key, now)
 	if a.CarryFor > 0 {
-		var h keys.Held
-		l.hold(c, &h, key, now)
+		h := l.hold(c, key, now)
 		shared.Carry(&a, &h)
 		h.Release()
 	}
@@ -82,8 +79,7 @@ func (l *Limiter) revisit(key string, f func(*shared.Scope, *keys.Held)) {
 	c := l.lock(0)
 	defer l.mu.Unlock()
 	if c.scope != nil && c.meterFor(key).Metered() {
-		var h keys.Held
-		l.hold(c, &h, key, l.now)
+		h := l.hold(c, key, l.now)
 		f(c.scope, &h)
 		h.Release()
 	}

@@ -38,13 +38,12 @@ func (c *config) inTable(key string) bool {
 	return c.table != nil && (c.exceptions == nil || c.exceptions[key] == nil)
 }
 
-func (c *config) holdKey(h *keys.Held, key string, now time.Duration) {
+func (c *config) holdKey(key string, now time.Duration) keys.Held {
 	if c.inTable(key) {
-		c.table.Hold(h, key, now)
-		return
+		return c.table.Hold(key, now)
 	}
 	e := c.exceptions[key]
-	h.Meter, h.Allowance, h.Now = &e.meter, &e.allowance, now
+	return keys.Held{Meter: &e.meter, Allowance: &e.allowance, Now: now}
 }
 
 // slotsAt is how much of the fixed cap is open to a request at this depth. With a queue all of

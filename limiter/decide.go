@@ -5,7 +5,6 @@ import (
 
 	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/verdict"
-	"github.com/flyball/flyball/limiter/internal/keys"
 	"github.com/flyball/flyball/limiter/internal/queue"
 	"github.com/flyball/flyball/limiter/internal/rank"
 	"github.com/flyball/flyball/limiter/internal/shared"
@@ -81,14 +80,14 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 		l.charge(c, d, req, v, l.now)
 	case d.purpose == polling:
 		r := t.waiter.Request(l.now)
-		d.place = r.Place
+		d.place = r.Place.Recorded()
 		if r.Paid {
 			d.stage = prepaid
 		}
 		l.queue.Turn(t.waiter, c.Shadow, v, l.now)
 	case !ValidAmount(req.Cost):
 		v.Reason, v.Wait = BadCost, Forever
-	default:
+	case !l.ranking.Plain(&d.place, req.Priority, req.Tenant, l.now):
 		l.ranking.Place(&d.place, req.Priority, req.Tenant, l.now)
 	}
 
@@ -106,29 +105,27 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 	if d.stage == asking {
 		return
 	}
-
+	l.ranking.Record(&d.place, req.cost(), refused)
 	if refused && d.stage == charged {
 		v.Remaining, v.Reset = 0, 0
 		l.adjustLocked(c, req.Key, -req.cost())
 	}
-	if d.purpose != polling {
-		l.ranking.Record(&d.place, req.cost(), refused)
-	}
 	if queued {
 		return
 	}
-	if d.purpose == allowing {
-		l.offerBatchLocked(c, v)
-	}
+
 	if c.Shadow {
 		verdict.Shadow(v)
 	}
-	if d.purpose == polling {
+	switch d.purpose {
+	case peeking:
+		return
+	case allowing:
+		l.offerBatchLocked(c, v)
+	case polling:
 		l.leaveQueueLocked(t, v)
 	}
-	if d.purpose != peeking {
-		l.counts.Count(v, req.cost())
-	}
+	l.counts.Count(v, req.cost())
 	if d.needsSlot() && v.Reason == Admitted {
 		l.enterLocked(t, v)
 	}
@@ -174,8 +171,7 @@ func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now t
 		return
 	}
 
-	var h keys.Held
-	l.hold(c, &h, req.Key, now)
+	h := l.hold(c, req.Key, now)
 	if d.stage == answered {
 		*v = d.question.Conclude(req.Key, &h)
 	} else {
@@ -239,10 +235,10 @@ func (l *Limiter) waitLocked(c *config, d *decision, req *Request, t *Ticket, v 
 // offerBatchLocked lets the next calls of Allow repeat this verdict, if nothing but the rate could change it.
 func (l *Limiter) offerBatchLocked(c *config, v *Verdict) {
 	switch {
-	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0:
+	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0 || v.Shadowed != Admitted:
 	case v.Reason == Admitted:
 		l.batch.OfferLocked(&c.meter, v.Remaining, l.now)
-	case !c.Shadow:
+	default:
 		l.batch.RefuseLocked(v.Wait, l.now)
 	}
 }

@@ -107,8 +107,7 @@ func (c *config) carryExceptions(old *config, now time.Duration) {
 	}
 	for key, e := range old.exceptions {
 		if c.exceptions[key] == nil {
-			var h keys.Held
-			c.table.Hold(&h, key, now)
+			h := c.table.Hold(key, now)
 			*h.Allowance = e.allowance
 			h.Meter.ConvertKey(h.Allowance, &e.meter, h.Now)
 			h.Release()

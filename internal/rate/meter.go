@@ -127,12 +127,16 @@ func (m *Meter) Advance(a *Allowance, now time.Duration) float64 {
 	if m.window != 0 {
 		return m.advanceWindow(a, now)
 	}
-	a.used -= float64(max(0, now-time.Duration(a.mark))) * m.perNano
-	if a.used < 0 {
-		a.used = 0
+	return m.advanceBucket(a, now)
+}
+
+func (m *Meter) advanceBucket(a *Allowance, now time.Duration) float64 {
+	used := a.used - float64(max(0, now-time.Duration(a.mark)))*m.perNano
+	if used < 0 {
+		used = 0
 	}
-	a.mark = uint64(now)
-	return a.used
+	a.used, a.mark = used, uint64(now)
+	return used
 }
 
 func (m *Meter) advanceWindow(a *Allowance, now time.Duration) float64 {
@@ -185,7 +189,12 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 		v.Remaining = math.Inf(1)
 		return
 	}
-	taken := m.Advance(a, now)
+	var taken float64 // Advance and until are too large to inline, so a bucket goes straight to its own part of each
+	if m.window == 0 {
+		taken = m.advanceBucket(a, now)
+	} else {
+		taken = m.advanceWindow(a, now)
+	}
 	room := m.Room(c)
 	switch {
 	case m.perNano == 0:
@@ -205,13 +214,21 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 	if taken < m.capacity {
 		v.Remaining = m.capacity - taken + slop
 	}
-	v.Reset = m.until(a, 0, now)
+	if m.window == 0 {
+		v.Reset = m.untilBucket(a, 0)
+	} else {
+		v.Reset = m.until(a, 0, now)
+	}
+}
+
+func (m *Meter) untilBucket(a *Allowance, level float64) time.Duration {
+	return Nanos((a.used - level) * m.interval)
 }
 
 // until is the time until no more than level is taken from a, which is up to date.
 func (m *Meter) until(a *Allowance, level float64, now time.Duration) time.Duration {
 	if m.window == 0 {
-		return Nanos((a.used - level) * m.interval)
+		return m.untilBucket(a, level)
 	}
 	left, window := m.windowLeft(now), float64(m.window)
 	switch {

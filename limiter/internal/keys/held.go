@@ -9,6 +9,7 @@ import (
 
 // Held is an allowance that the caller alone may use until Release. Table.Hold gives one. For an
 // allowance outside any Table, under a lock of the caller's, set the exported fields instead.
+// It is four words, the most that the compiler keeps in registers.
 type Held struct {
 	Meter     *rate.Meter
 	Allowance *rate.Allowance
@@ -16,38 +17,38 @@ type Held struct {
 	Now time.Duration
 
 	shard *shard // nil outside a Table
-	hash  uint64
 }
 
-// Hold sets h to a key's allowance, and locks its shard.
-func (t *Table) Hold(h *Held, key string, now time.Duration) {
-	h.hash = t.hash(key)
-	h.shard, h.Allowance = t.lock(h.hash, now)
-	h.Meter, h.Now = h.shard.meter, h.shard.now
+// Hold returns a key's allowance, and locks its shard.
+func (t *Table) Hold(key string, now time.Duration) Held {
+	hash := t.hash(key)
+	s, a := t.lock(hash, now)
+	s.held = hash
+	return Held{s.meter, a, s.now, s}
 }
 
 // Release ends the caller's use of the allowance.
-func (h *Held) Release() {
+func (h Held) Release() {
 	if h.shard != nil {
-		h.shard.mu.Unlock()
+		h.shard.unlock()
 	}
 }
 
 // NoteRefusal marks the key as throttled, which keeps it from being forgotten.
-func (h *Held) NoteRefusal() {
+func (h Held) NoteRefusal() {
 	if h.shard != nil {
-		h.shard.noteRefusal(h.hash)
+		h.shard.noteRefusal(h.shard.held)
 	}
 }
 
 // Counts are those that the key's lock guards. h must have come from a Table.
-func (h *Held) Counts() *verdict.Counts { return &h.shard.counts }
+func (h Held) Counts() *verdict.Counts { return &h.shard.counts }
 
 // Overflowed reports whether the Table had no room for the key, so that other keys share the allowance.
-func (h *Held) Overflowed() bool { return h.shard != nil && h.Allowance == &h.shard.overflow }
+func (h Held) Overflowed() bool { return h.shard != nil && h.Allowance == &h.shard.overflow }
 
 // DiscountOverflow leaves an Overflowed request out of Stats, because it was charged elsewhere.
-func (h *Held) DiscountOverflow() { h.shard.overflowed-- }
+func (h Held) DiscountOverflow() { h.shard.overflowed-- }
 
 // Allow is Hold, Take, Count and Release in one call, for a cost of 1 that cannot wait.
 // It saves working out the rest of the verdict for a request that is admitted.

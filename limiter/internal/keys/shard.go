@@ -14,6 +14,7 @@ type shard struct {
 	now     time.Duration // the latest time seen
 	meter   *rate.Meter
 	entries []entry
+	held    uint64 // the hash of the key that is Held
 	keys    int
 	full    int // the number of keys at which to rebuild
 	hand    int // where the search for a key to forget goes on
@@ -58,6 +59,11 @@ func (s *shard) lock(now time.Duration) {
 		s.now = now
 	}
 }
+
+// unlock is kept out of line so that Release can be inlined, and so costs nothing outside a Table.
+//
+//go:noinline
+func (s *shard) unlock() { s.mu.Unlock() }
 
 func (s *shard) home(hash uint64) int { return int((hash >> 32) * uint64(len(s.entries)) >> 32) }
 

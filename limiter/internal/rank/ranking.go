@@ -40,19 +40,26 @@ func (p Place) Outranks(other Place) bool {
 	return p.Depth < other.Depth-tenantSpan/4
 }
 
+// Recorded returns the Place of a request that has been recorded once, which Record then ignores.
+func (p Place) Recorded() Place {
+	p.weighed = false
+	return p
+}
+
 // On reports whether any request has lately had a tenant, or a priority other than Normal.
 func (r *Ranking) On() bool { return r.on }
 
-// Place notes a new request, and sets p, which is zero, to where it stands. Call Record once it has a verdict.
-func (r *Ranking) Place(p *Place, priority Priority, tenant string, now time.Duration) {
+// Plain is Place for the usual case, that all traffic is alike. It reports false, and does nothing, for any other.
+func (r *Ranking) Plain(p *Place, priority Priority, tenant string, now time.Duration) bool {
 	if r.on || priority != Normal || tenant != "" {
-		r.place(p, priority, tenant, now)
-		return
+		return false
 	}
 	p.priority, r.seen[Normal-Low] = uint8(Normal-Low), now+1
+	return true
 }
 
-func (r *Ranking) place(p *Place, priority Priority, tenant string, now time.Duration) {
+// Place notes a new request, and sets p, which is zero, to where it stands. Call Record once it has a verdict.
+func (r *Ranking) Place(p *Place, priority Priority, tenant string, now time.Duration) {
 	p.priority = uint8(priority.index())
 	r.seen[p.priority] = now + 1
 	if priority != Normal || tenant != "" {
