@@ -21,7 +21,7 @@ func (s *Store) ReadFleet(ctx context.Context) (live []Agent, lost []string, err
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &Fleet{store: s}
+	f := &Fleet{store: s, vanished: map[string]time.Time{}}
 	f.apply(listing)
 	live, _ = f.Agents()
 	return live, f.Lost(), nil
@@ -33,16 +33,17 @@ type Fleet struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 
-	mu      sync.Mutex
-	agents  map[string]Agent
-	seen    map[string]bool // the IDs that have a wire.Seen
-	contact time.Time
+	mu       sync.Mutex
+	agents   map[string]Agent
+	seen     map[string]bool      // the IDs that have a wire.Seen
+	vanished map[string]time.Time // when each agent that had one dropped out
+	contact  time.Time
 }
 
 // FollowFleet returns at once, and follows the reports until Close.
 func (s *Store) FollowFleet() *Fleet {
 	ctx, cancel := context.WithCancel(s.ctx)
-	f := &Fleet{store: s, cancel: cancel, done: make(chan struct{})}
+	f := &Fleet{store: s, vanished: map[string]time.Time{}, cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
 		s.Follow(ctx, wire.AgentsDir, f.apply)
@@ -80,13 +81,26 @@ func (f *Fleet) Lost() (ids []string) {
 	return ids
 }
 
+// Unaccounted is Lost, plus the agents that this Fleet saw drop out and cannot tell were closed.
+// An etcd that is emptied or restored loses its record of them, while they go on enforcing their shares.
+func (f *Fleet) Unaccounted() []string {
+	ids := f.Lost()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for id := range f.vanished {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
 // apply folds each agent's keys into one Agent. A part is merged into its whole record as it arrives,
 // which is why this is not a mirror.Dir.
 func (f *Fleet) apply(update mirror.Update) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.contact = time.Now()
-	before := f.agents
+	before, seenBefore := f.agents, f.seen
 	if update.Whole {
 		f.agents, f.seen = map[string]Agent{}, map[string]bool{}
 	}
@@ -112,12 +126,32 @@ func (f *Fleet) apply(update mirror.Update) {
 		case entry.Deleted && suffix != "" && agent.Revision > 0:
 			// A receipt or guards lapsed while the report lives on under a new lease. The agent will write them again.
 		case entry.Deleted:
+			if live && f.seen[id] { // an agent that is closed deletes its mark first
+				f.vanishLocked(id)
+			}
 			delete(f.agents, id)
 			delete(copied, id)
 		default:
 			f.takeLocked(entry, before)
 			delete(copied, id)
 		}
+	}
+	if update.Whole {
+		for id := range before {
+			if seenBefore[id] {
+				f.vanishLocked(id)
+			}
+		}
+	}
+	maps.DeleteFunc(f.vanished, func(id string, at time.Time) bool {
+		_, live := f.agents[id]
+		return live || f.contact.Sub(at) > lostFor
+	})
+}
+
+func (f *Fleet) vanishLocked(id string) {
+	if len(f.vanished) < maxAgents {
+		f.vanished[id] = f.contact
 	}
 }
 

@@ -84,3 +84,47 @@ func TestAnAgentHearsOfALapseBeforeTheFleetDropsIt(t *testing.T) {
 		t.Error("the agent still takes its last report to be in etcd")
 	}
 }
+
+func TestAnAgentStaysUnaccountedForWhenEtcdLosesItsMark(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*testserver.Etcd){
+		"deleted": func(etcd *testserver.Etcd) { etcd.Ctl("del", "--prefix", etcdstore.DefaultPrefix) },
+		"wiped":   (*testserver.Etcd).Wipe,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			etcd := testserver.StartEtcd(t)
+			proxy := testserver.StartProxy(t, etcd.Addr)
+			store := open(t, etcd.Addr)
+			fleet, closed, cutOff := followFleet(t, store), join(t, store, "closed"), join(t, open(t, proxy.Addr), "cut-off")
+			awaitLive := func(n int) {
+				t.Helper()
+				testserver.Eventually(t, "the live agents", func() bool {
+					agents, _ := fleet.Agents()
+					return len(agents) == n
+				})
+			}
+			closed.Report(report(1))
+			cutOff.Report(report(1))
+			awaitLive(2)
+			client := etcd.Client()
+			testserver.Eventually(t, "both marks", func() bool {
+				return get(t, client, "agents/closed/seen").Count+get(t, client, "agents/cut-off/seen").Count == 2
+			})
+			closed.Close()
+			awaitLive(1)
+
+			proxy.Swallow()
+			lose(etcd)
+			awaitLive(0)
+			if got := fleet.Unaccounted(); !slices.Equal(got, []string{"cut-off"}) {
+				t.Errorf("unaccounted for: %v", got)
+			}
+			proxy.Heal()
+			awaitLive(1)
+			if got := fleet.Unaccounted(); len(got) > 0 {
+				t.Errorf("unaccounted for, once it is back: %v", got)
+			}
+		})
+	}
+}
