@@ -40,9 +40,6 @@ type site struct {
 
 func newSite(t *testing.T, policies string) *site {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("runs real servers under load")
-	}
 	t.Parallel()
 	s := &site{t: t, etcd: testserver.StartEtcd(t), file: filepath.Join(t.TempDir(), "flyball.yaml")}
 	s.write(policies)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 )
@@ -27,6 +28,7 @@ func TestPolicyFilesLoad(t *testing.T) {
 
 // TestServices runs each HTTP example on its own policy file.
 func TestServices(t *testing.T) {
+	testkit.Slow(t)
 	type exchange struct{ path, want string }
 	repeat := func(n int, path, want string) []exchange { return slices.Repeat([]exchange{{path, want}}, n) }
 	for name, exchanges := range map[string][]exchange{

@@ -9,6 +9,7 @@ import (
 )
 
 func TestNoticesCoverWhatIsLinked(t *testing.T) {
+	testkit.Slow(t)
 	script := exec.CommandContext(t.Context(), "./notices.sh")
 	script.Stderr = t.Output()
 	notices, err := script.Output()

@@ -23,9 +23,6 @@ func TestMain(m *testing.M) {
 }
 
 func TestLimitsHoldAndEverythingRecovers(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs real servers under load")
-	}
 	// A campaign mostly waits, so two at once take no longer than one.
 	for name, start := range map[string]etcdStarter{"installed": testserver.StartEtcdCluster, "linked": testserver.StartLinkedEtcdCluster} {
 		t.Run(name, func(t *testing.T) {

@@ -21,9 +21,6 @@ import (
 // TestOneBusyPolicyOfAThousand records all that real agents and a controller write, and finds what
 // an hour of that takes in etcd. Half of the quiet policies are quotas.
 func TestOneBusyPolicyOfAThousand(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs real servers under load")
-	}
 	const warmUp = 5 * time.Second
 	span := min(*length, time.Minute)
 	for name, c := range map[string]struct {

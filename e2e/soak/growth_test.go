@@ -21,9 +21,6 @@ const day = 24 * time.Hour
 // TestEtcdGrowthOfAThousandAgents counts the reports of a few agents over a virtual day, and the bytes
 // of a write in a real etcd. Agents report independently, so their number only multiplies.
 func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs a real server")
-	}
 	const fleet, sampled = 1000, 10
 	limit := wire.Limit{
 		Rate: 1e5 * math.Pi, Burst: 1e5 * math.Pi, Budget: policy.Duration(500 * time.Millisecond),

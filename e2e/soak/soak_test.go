@@ -81,9 +81,6 @@ func (s *service) serve(t *testing.T, key string, policies ...string) (admitted 
 }
 
 func TestMemoryAndGoroutinesStayFlatUnderChurn(t *testing.T) {
-	if testing.Short() {
-		t.Skip("runs real servers under load")
-	}
 	etcd, redis := testserver.StartEtcd(t, "--auto-compaction-retention=5m"), testserver.StartRedis(t)
 	file := filepath.Join(t.TempDir(), "flyball.yaml")
 	testkit.Replace(t, file, policyFile(0))

@@ -121,6 +121,7 @@ func TestDrainFailsHealthChecksAndFinishesCalls(t *testing.T) {
 func TestMemoryIsFlatPastMaxKeys(t *testing.T) { eachStore(t, testMemoryIsFlat) }
 
 func testMemoryIsFlat(t *testing.T, flags []string) {
+	testkit.Slow(t)
 	p := start(t, append(flags, shop, "--envoy.max-keys=10000")...)
 	p.play("shop*2 user=ann -> OK 0/2")
 	req, sent := request("shop"+strings.Repeat(" user=x", 50)+strings.Repeat(" user=x,@limit=2", 50)), 0

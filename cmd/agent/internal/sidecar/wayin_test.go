@@ -85,6 +85,7 @@ func TestEachWayInSaysWhatItCannotEnforce(t *testing.T) {
 }
 
 func TestManyUnknownPoliciesGiveAShortMessage(t *testing.T) {
+	testkit.Slow(t)
 	var policies, routes, stderr strings.Builder
 	for i := range 10_000 {
 		fmt.Fprintf(&policies, "- {name: policy-%d, rate: 1/s}\n", i)

@@ -12,11 +12,13 @@ import (
 
 	"github.com/flyball/flyball/internal/cli/webserver"
 	"github.com/flyball/flyball/internal/loadgen"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/policy"
 )
 
 func TestRoundLeavesNothingBehind(t *testing.T) {
+	testkit.Slow(t)
 	for source, path := range map[string]func(*testing.T) string{
 		"Prometheus at":             func(t *testing.T) string { return filepath.Dir(testserver.Find(t, "prometheus")) },
 		"scraped by the controller": (*testing.T).TempDir,

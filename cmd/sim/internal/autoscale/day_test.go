@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/sim/internal/autoscale"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/sim/trace"
 )
 
 func expectHalfTheRefusals(t *testing.T, load autoscale.Load) {
+	testkit.Slow(t)
 	t.Helper()
 	c, err := autoscale.Compare(t.Context(), load, autoscale.Options{CPU: 0.7, StartUp: 2 * time.Minute, For: 24 * time.Hour, Peak: 20, Seed: 1})
 	if err != nil {

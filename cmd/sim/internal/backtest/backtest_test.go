@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/sim/internal/backtest"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/sim/trace"
 )
 
@@ -53,6 +54,7 @@ func expectRatio(t *testing.T, path string, most float64) {
 }
 
 func TestRealSeries(t *testing.T) {
+	testkit.Slow(t)
 	folder := os.Getenv("FLYBALL_TRACES")
 	if folder == "" {
 		t.Skip("FLYBALL_TRACES is not set")

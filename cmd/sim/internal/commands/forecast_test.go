@@ -7,9 +7,12 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 func TestForecastAndAutoscale(t *testing.T) {
+	testkit.Slow(t)
 	testscript.Run(t, testscript.Params{Dir: "testdata/forecast", Setup: func(env *testscript.Env) error {
 		rows := []byte("time,count\n")
 		for i := range 3 * 48 {

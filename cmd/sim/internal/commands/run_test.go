@@ -7,6 +7,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/flyball/flyball/cmd/sim/internal/commands"
+	"github.com/flyball/flyball/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -18,6 +19,7 @@ func TestRunAndInspect(t *testing.T) {
 }
 
 func TestExampleScenariosPass(t *testing.T) {
+	testkit.Slow(t)
 	paths, err := filepath.Glob("../../../../examples/scenarios/*.yaml")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no examples: %v", err)

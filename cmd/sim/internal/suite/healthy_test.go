@@ -5,10 +5,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/sim"
 )
 
 func TestHealthyServicesMeetTheirTargetsTwiceOver(t *testing.T) {
+	testkit.Slow(t)
 	cases := Healthy(12, 1)
 	if !reflect.DeepEqual(cases[:2], Healthy(2, 1)) {
 		t.Error("the same seed drew other services")

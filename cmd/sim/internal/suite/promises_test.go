@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
@@ -84,6 +85,7 @@ func stretch(s sim.Scenario, phases int, from time.Duration) *sim.Scenario {
 }
 
 func TestPromiseAHandlerThatBurnsCPUIsRescued(t *testing.T) {
+	testkit.Slow(t)
 	const target, read, refuse = 200 * ms, 40 * time.Microsecond, 20 * time.Microsecond
 	for _, c := range []struct {
 		cores      float64
@@ -112,6 +114,7 @@ func TestPromiseAHandlerThatBurnsCPUIsRescued(t *testing.T) {
 }
 
 func TestPromiseAHealthyMixedServiceIsLeftAlone(t *testing.T) {
+	testkit.Slow(t)
 	s := &sim.Scenario{
 		Policy: *onlyP99("mixed", sec), Load: []sim.Phase{hold(900, 120*sec)},
 		Service: sim.Service{Instances: 6, Workers: 8, Work: []sim.Work{{Share: 95, Mean: 20 * ms, Spread: 1}, {Share: 5, Mean: 400 * ms, Spread: 0.5}}},
@@ -123,6 +126,7 @@ func TestPromiseAHealthyMixedServiceIsLeftAlone(t *testing.T) {
 }
 
 func TestPromiseATargetOutOfReachCostsNothing(t *testing.T) {
+	testkit.Slow(t)
 	for name, service := range map[string]sim.Service{"the mean is over": pool(2, 8, 150*ms, 0.3), "the tail is over": pool(2, 8, 50*ms, 1)} {
 		s := &sim.Scenario{Policy: *onlyP99("unreachable", 100*ms), Service: service}
 		s.Load = []sim.Phase{hold(0.19*s.Capacity(), 900*sec)}
@@ -153,6 +157,7 @@ func floodedSlowEndpoint(rate float64) sim.Endpoint {
 }
 
 func TestPromiseAFloodSparesItsNeighbourOnTheSameThreads(t *testing.T) {
+	testkit.Slow(t)
 	const left = 7 // slow requests a second
 	for _, load := range []float64{2, 5} {
 		t.Run(fmt.Sprintf("load=%vx", load), func(t *testing.T) {
@@ -167,6 +172,7 @@ func TestPromiseAFloodSparesItsNeighbourOnTheSameThreads(t *testing.T) {
 }
 
 func TestPromiseEndpointsThatShareNothingCostEachOtherNothing(t *testing.T) {
+	testkit.Slow(t)
 	flooded := floodedSlowEndpoint(24)
 	flooded.Workers = 8
 	busy := floodedSlowEndpoint(5)
@@ -202,6 +208,7 @@ func withSlowClients(rate, slowRate float64, work time.Duration, slow sim.SlowCl
 }
 
 func TestPromiseSlowClientsGetNobodyRefused(t *testing.T) {
+	testkit.Slow(t)
 	for name, s := range map[string]*sim.Scenario{
 		"readers": withSlowClients(40, 8, 10*ms, sim.SlowClients{Download: 2 * sec}),
 		"uploads": withSlowClients(40, 4, 10*ms, sim.SlowClients{Upload: 600 * ms}),
@@ -216,6 +223,7 @@ func TestPromiseSlowClientsGetNobodyRefused(t *testing.T) {
 }
 
 func TestPromiseSlowUploadsDoNotHideAnOverload(t *testing.T) {
+	testkit.Slow(t)
 	s := withSlowClients(1600, 10, time.Microsecond, sim.SlowClients{Upload: 2 * sec})
 	s.ScoreFrom = 7 * sec
 	eachDeployment(t, func(t *testing.T, run trialRun) {
@@ -226,6 +234,7 @@ func TestPromiseSlowUploadsDoNotHideAnOverload(t *testing.T) {
 }
 
 func TestPromiseEnforcingAfterShadowRecoversInSeconds(t *testing.T) {
+	testkit.Slow(t)
 	s := &sim.Scenario{
 		Policy: *onlyP99("shadowed", 200*ms), Service: pool(1, 8, 20*ms, 0.5), Load: []sim.Phase{hold(1.02*400, 300*sec)},
 		Changes: []sim.Change{{At: 120 * sec, Mode: policy.Enforce}}, ScoreFrom: 120 * sec,
@@ -241,6 +250,7 @@ func TestPromiseEnforcingAfterShadowRecoversInSeconds(t *testing.T) {
 }
 
 func TestPromiseACacheLikeServiceKeepsItsGoodput(t *testing.T) {
+	testkit.Slow(t)
 	s := &sim.Scenario{
 		Policy:  *onlyP99("cache", 300*ms),
 		Service: sim.Service{Workers: 16, Work: []sim.Work{{Share: 80, Mean: ms / 10}, {Share: 20, Mean: 100 * ms}}},
@@ -258,6 +268,7 @@ func TestPromiseACacheLikeServiceKeepsItsGoodput(t *testing.T) {
 }
 
 func TestPromiseHealthyServicesAreLeftAlone(t *testing.T) {
+	testkit.Slow(t)
 	laws := []Contender{{Name: "alone", Law: sim.Flyball{NoController: true}}, {Name: "controller", Law: sim.Flyball{}}}
 	harm, err := MeasureHarm(t.Context(), Healthy(40, 1), laws, Options{Seeds: 1})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/sim"
 )
 
@@ -35,6 +36,7 @@ type entry struct {
 // TestScorecard fails when the guard or the law gets clearly worse in any one scenario, or a little
 // worse over all. After a change that is meant, run it with -rewrite.
 func TestScorecard(t *testing.T) {
+	testkit.Slow(t)
 	suite := Scenarios()
 	cases := append(suite, Random(scorecardDraws, scorecardDrawSeed)...)
 	recorded := make([]entry, len(cases))

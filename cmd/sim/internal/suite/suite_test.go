@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/sim/internal/rivals"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/sim"
 )
 
 func TestScenariosAreValidAndFeasible(t *testing.T) {
+	testkit.Slow(t)
 	if n := len(Scenarios()); n < 20 {
 		t.Errorf("only %d scenarios", n)
 	}
@@ -35,6 +37,7 @@ func TestScenariosAreValidAndFeasible(t *testing.T) {
 
 // A weak reference would hide every law's losses.
 func TestClairvoyantNearsCapacityAndKeepsObjectives(t *testing.T) {
+	testkit.Slow(t)
 	for _, c := range Scenarios() {
 		if c.Name == "50000-per-second" || c.Name == "long-overload" {
 			continue // slow, and no different in kind
@@ -123,6 +126,7 @@ func TestStoredTuningsFitTheKnobs(t *testing.T) {
 }
 
 func TestTuneImprovesOnItsStart(t *testing.T) {
+	testkit.Slow(t)
 	static := rivals.All()[1]
 	static.Knobs[0].First = 0.5
 	tunings, err := Tune(t.Context(), []Case{small()}, []rivals.Rival{static}, nil)
