@@ -10,56 +10,64 @@ import (
 // missingFor is how long an agent that is lost is taken to be cut off, rather than dead.
 const missingFor = 10 * time.Minute
 
-// Entry is one agent's report on one policy.
-type Entry struct {
-	Agent    string
-	Load     wire.Load
-	Revision int64
+// tally is the sum of the agents' reports on one policy. The zero value has none.
+type tally struct {
+	census wire.Census
+	// total is the whole fleet's load, and busiest that of the agent which admits most.
+	total, busiest wire.Load
+	untimed        bool // some agent is throttled and has no guard at work
 }
 
-// Roll is the whole fleet, whether or not it uses a policy.
-type Roll struct {
-	Live int
-	// Lost names, in order, the agents that have dropped out without being closed.
-	Lost []string
+// add counts one agent's load, stored at an etcd revision.
+func (t *tally) add(load wire.Load, revision int64) {
+	t.total = t.total.Plus(load)
+	t.untimed = t.untimed || load.Throttled > 0 && !load.Timed
+	if load.Admitted >= t.busiest.Admitted {
+		t.busiest = load
+	}
+	t.census.Agents++
+	t.census.Demand += demand(load)
+	t.census.Revision = max(t.census.Revision, revision)
 }
 
-// Books is the controller's side of sharing one policy: it carries from each census to the next what
-// the fleet has spent, and the shares of agents that have gone missing. It is not safe for concurrent use.
-type Books struct {
+// books carry from each census to the next what the fleet has spent, and the shares of agents that
+// have gone missing.
+type books struct {
 	census   wire.Census
-	entries  map[string]Entry // those in census; nil before the first Count
-	quota    quota            // that census was taken under
-	lastLoss time.Duration
+	entries  map[string]Entry   // those in census; nil before the first count
+	quota    quota              // that census was taken under
+	lastLoss time.Duration      // when an agent last went missing
 	holds    map[string]float64 // the part of census.Held of each lost agent that this leader saw go
 }
 
-// OpenBooks resumes from the census that was last published, by any controller, or from the zero Census.
-func OpenBooks(published wire.Census) *Books {
-	return &Books{census: published, holds: map[string]float64{}}
+// openBooks resumes from the census that was last published, by any controller, or from the zero Census.
+func openBooks(published wire.Census) *books {
+	return &books{census: published, holds: map[string]float64{}}
 }
 
-// Count takes a census. now is Unix time.
-func (b *Books) Count(s *wire.Setting, entries []Entry, roll Roll, now time.Duration) Tally {
-	var t Tally
+// count takes a census. now is Unix time.
+func (b *books) count(s *wire.Setting, in *Input, now time.Duration) tally {
+	var t tally
+	entries := in.Entries
 	current := make(map[string]Entry, len(entries))
 	for _, e := range entries {
-		t.Add(e.Load, e.Revision)
+		t.add(e.Load, e.Revision)
 		current[e.Agent] = e
 	}
-	b.noteMissing(&t.Census, s.Rate, current, roll.Lost, now)
+	b.noteMissing(&t.census, s.Rate, current, in.Lost, now)
 	q, isQuota := quotaOf(s)
 	if isQuota {
-		t.Census.Spent = b.spent(q, entries, now)
+		t.census.Spent = b.spent(q, entries, now)
 		if len(entries) == 0 {
-			t.Census.Idle = roll.Live
+			t.census.Idle = in.Live
 		}
 	}
-	b.census, b.entries, b.quota = t.Census, current, q
+	b.census, b.entries, b.quota = t.census, current, q
 	return t
 }
 
-func (b *Books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
+// spent adds to what the fleet has spent the part of each agent's claim that is not yet counted.
+func (b *books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 	spent := b.census.Spent
 	if spent.At == 0 {
 		spent.At = max(1, int64(now)) // which tells agents that their claims will be counted
@@ -88,7 +96,7 @@ func (b *Books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 
 // noteMissing adds up what agents that have dropped out may still be admitting. Each keeps its share
 // of what those before it left over, so together they never hold more than the rate.
-func (b *Books) noteMissing(next *wire.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
+func (b *books) noteMissing(next *wire.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
 	isLost := func(agent string) bool {
 		_, found := slices.BinarySearch(lost, agent)
@@ -116,7 +124,8 @@ func (b *Books) noteMissing(next *wire.Census, rate float64, current map[string]
 		if _, stays := current[agent]; stays {
 			continue
 		}
-		if earlier--; isLost(agent) {
+		earlier--
+		if isLost(agent) {
 			share := split(before, rate, demand(e.Load))
 			b.holds[agent], shares, b.lastLoss = share*(1-before.Held), shares+share, now
 		} else {

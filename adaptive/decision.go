@@ -9,15 +9,6 @@ import (
 	"github.com/flyball/flyball/internal/wire"
 )
 
-// Input is what the law sees at one tick.
-type Input struct {
-	// Readings are by signal name. A signal with no entry is missing.
-	Readings map[string]Reading
-	Fleet    Tally
-	// Override is the zero value unless one is active.
-	Override wire.Override
-}
-
 // Decision is the outcome of one tick, with what led to it.
 type Decision struct {
 	// Setting is what agents should enforce.

@@ -1,22 +1,21 @@
-package adaptive_test
+package adaptive
 
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
 // midnight is the start of every window.
 const midnight = 20_000 * 24 * time.Hour
 
-// fleetModel is real limiters, Members and Books, joined by an etcd that has no delay of its own.
+// fleetModel is Agents and a Controller, joined by an etcd that has no delay of its own.
 // Half of the agents measure just before the controller's tick, and half just after it.
 type fleetModel struct {
 	t        *testing.T
@@ -24,7 +23,8 @@ type fleetModel struct {
 	now      time.Duration
 	skew     time.Duration // the wall clock has stepped by this much since the agents started
 	setting  wire.Setting
-	books    *adaptive.Books
+	policy   *policy.Policy
+	leader   *Controller
 	agents   []*modelAgent
 	started  int
 	revision int64
@@ -33,10 +33,8 @@ type fleetModel struct {
 }
 
 type modelAgent struct {
-	adaptive.Member
-	limiter *limiter.Limiter
-	stats   limiter.Stats
-	entry   adaptive.Entry // its revision is zero until it has used the policy
+	*Agent        // nil until it has used the policy
+	entry   Entry // its revision is zero until it has used the policy
 	stirred bool
 	cutOff  bool
 }
@@ -49,7 +47,7 @@ func newFleet(t *testing.T, fields string, agents int, seed uint64) *fleetModel 
 	}
 	f := &fleetModel{
 		t: t, random: rand.New(rand.NewPCG(seed, 1)), now: midnight, setting: wire.Start(policies[0]),
-		books: adaptive.OpenBooks(wire.Census{}), agents: make([]*modelAgent, agents),
+		policy: &policies[0], leader: NewController(nil), agents: make([]*modelAgent, agents),
 	}
 	for i := range f.agents {
 		f.restart(i)
@@ -61,27 +59,27 @@ func newFleet(t *testing.T, fields string, agents int, seed uint64) *fleetModel 
 // restart kills an agent, and starts another in its place.
 func (f *fleetModel) restart(i int) {
 	f.started++
-	f.agents[i], f.news = &modelAgent{entry: adaptive.Entry{Agent: fmt.Sprint(f.started)}}, true
+	f.agents[i], f.news = &modelAgent{entry: Entry{Agent: fmt.Sprint(f.started)}}, true
 }
 
 // leave ends an agent as Close does.
 func (f *fleetModel) leave(i int) {
-	if a := f.agents[i]; a.limiter != nil {
+	if a := f.agents[i]; a.Agent != nil {
 		for range 2 {
-			a.entry.Load.Claim = a.ClaimAll(a.limiter, f.now-f.skew)
-			f.store(a, a.entry.Load)
+			a.Leave(f.now - f.skew)
+			f.store(a, a.Report())
 			f.count()
 		}
 	}
 	f.restart(i)
 }
 
-func (f *fleetModel) changeLeader() { f.books, f.news = adaptive.OpenBooks(f.setting.Census), true }
+func (f *fleetModel) changeLeader() { f.leader, f.news = NewController(new(f.setting)), true }
 
 func (f *fleetModel) allow(i int) bool {
 	a := f.agents[i]
-	if a.limiter == nil {
-		a.limiter, _ = limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, f.now-f.skew)
+	if a.Agent == nil {
+		a.Agent = NewAgent(nil, f.now-f.skew)
 		f.enforce(a)
 		f.store(a, wire.Load{})
 	}
@@ -90,9 +88,7 @@ func (f *fleetModel) allow(i int) bool {
 }
 
 func (f *fleetModel) enforce(a *modelAgent) {
-	params := a.Params(f.setting, wire.Override{}, 0)
-	params.Skew = f.skew
-	if err := a.Enforce(a.limiter, params, f.now-f.skew); err != nil {
+	if _, err := a.Follow(Orders{Setting: new(f.setting), Skew: f.skew}, f.now-f.skew); err != nil {
 		f.t.Fatal(err)
 	}
 }
@@ -101,29 +97,29 @@ func (f *fleetModel) store(a *modelAgent, load wire.Load) {
 	f.revision++
 	f.writes++
 	a.entry.Load, a.entry.Revision, f.news = load, f.revision, true
-	a.Reported(load, f.revision)
+	a.Stored(load, f.revision)
+	f.enforce(a)
 }
 
 func (f *fleetModel) count() {
-	var entries []adaptive.Entry
-	roll := adaptive.Roll{Live: len(f.agents)}
+	in := Input{Policy: f.policy, Live: len(f.agents)}
 	for _, a := range f.agents {
 		if a.cutOff {
-			roll.Lost = append(roll.Lost, a.entry.Agent)
+			in.Lost = append(in.Lost, a.entry.Agent)
 		} else if a.entry.Revision > 0 {
-			entries = append(entries, a.entry)
+			in.Entries = append(in.Entries, a.entry)
 		}
 	}
-	slices.Sort(roll.Lost)
-	census := f.books.Count(&f.setting, entries, roll, f.now).Census
+	slices.Sort(in.Lost)
+	setting := f.leader.Step(in, time.Unix(0, int64(f.now))).Setting
 	f.news = false
-	if census == f.setting.Census {
+	if reflect.DeepEqual(setting, f.setting) {
 		return
 	}
-	f.setting.Census = census
+	f.setting = setting
 	f.writes++
 	for _, a := range f.agents {
-		if a.limiter != nil && !a.cutOff {
+		if a.Agent != nil && !a.cutOff {
 			f.enforce(a)
 		}
 	}
@@ -132,26 +128,23 @@ func (f *fleetModel) count() {
 func (f *fleetModel) measure(first int) (busy bool) {
 	for i := first; i < len(f.agents); i += 2 {
 		a := f.agents[i]
-		if !a.stirred && !a.Unsettled() {
+		if a.Agent == nil || !a.stirred && a.Idle() {
 			continue
 		}
-		if a.stirred {
-			a.stats = a.limiter.Stats(f.now - f.skew)
+		if a.Step(a.stirred, f.now-f.skew).Report {
+			f.store(a, a.Report())
 		}
 		a.stirred, busy = false, true
-		if load, changed := a.Report(wire.Load{}, a.limiter, &a.stats, f.now-f.skew); changed {
-			f.store(a, load)
-		}
 	}
 	return busy
 }
 
 // until runs the agents and the controller up to a time, skipping what is idle.
 func (f *fleetModel) until(end time.Duration) {
-	for next := f.now.Truncate(adaptive.MeasureEvery) + adaptive.MeasureEvery; next <= end; next += adaptive.MeasureEvery {
+	for next := f.now.Truncate(MeasureEvery) + MeasureEvery; next <= end; next += MeasureEvery {
 		f.now = next
 		busy := f.measure(0) || f.news
-		if f.news && next%adaptive.Tick == 0 {
+		if f.news && next%Tick == 0 {
 			f.count()
 		}
 		if !f.measure(1) && !busy {

@@ -1,22 +1,20 @@
-package adaptive_test
+package adaptive
 
 import (
 	"math"
 	"math/rand/v2"
 	"testing"
 	"time"
-
-	"github.com/flyball/flyball/adaptive"
 )
 
 // show is run, with the answers that operators are shown. It returns the last of those, and the writes.
-func (m *meter) show(rate float64, span time.Duration) (admitted float64, writes int) {
-	for range span / adaptive.MeasureEvery {
-		m.run(rate, adaptive.MeasureEvery)
-		report, changed := m.Report(m.load, nil, &m.stats, m.now)
-		if admitted = report.Shown().Admitted; changed {
+func (m *traffic) show(rate float64, span time.Duration) (admitted float64, writes int) {
+	for range span / MeasureEvery {
+		m.run(rate, MeasureEvery)
+		if m.updateReport(m.now) {
 			writes++
 		}
+		admitted = m.Report().Shown().Admitted
 	}
 	return admitted, writes
 }
@@ -24,7 +22,7 @@ func (m *meter) show(rate float64, span time.Duration) (admitted float64, writes
 func TestRandomArrivalsAreShownTrulyAndSeldomWritten(t *testing.T) {
 	for _, rate := range []float64{2, 20, 200} {
 		for seed := range uint64(3) {
-			m := meter{random: rand.New(rand.NewPCG(seed, 1))}
+			m := traffic{random: rand.New(rand.NewPCG(seed, 1))}
 			m.show(rate, 10*time.Minute)
 			shown, writes := m.show(rate, time.Hour)
 			t.Logf("%v/s: shown %.3g/s, with %d writes in an hour", rate, shown, writes)

@@ -1,4 +1,4 @@
-package adaptive_test
+package adaptive
 
 import (
 	"math"
@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -40,15 +39,15 @@ func TestAVictimIsNeverCut(t *testing.T) {
 func TestAVictimWithARateForEachKeyIsNeverCut(t *testing.T) {
 	pol := adapting(10, policy.Adapt{P99: target})
 	pol.Key, pol.Scope = policy.Source{Kind: policy.FromIP}, policy.Instance
-	law := adaptive.New(pol, nil)
+	law := newLaw(pol, nil)
 	for now := sec; now < time.Hour; now += sec {
 		p99, admitted := 0.05, 600.0
 		if now > 5*time.Minute {
 			p99, admitted = 2, 300
 		}
-		in := adaptive.Input{Readings: map[string]adaptive.Reading{"p99": {Value: p99, Interval: sec}}}
-		in.Fleet.Add(wire.Load{Offered: 600, Admitted: admitted}, 1)
-		if d := law.Step(in, now); d.Setting.Rate != 10 {
+		in := evidence{readings: map[string]Reading{"p99": {Value: p99, Interval: sec}}}
+		in.fleet.add(wire.Load{Offered: 600, Admitted: admitted}, 1)
+		if d := law.step(in, now); d.Setting.Rate != 10 {
 			t.Fatalf("at %v: %v", now, d)
 		}
 	}
@@ -58,7 +57,7 @@ func TestASuccessorKeepsTheBudgetOfAPolicyWithNoRate(t *testing.T) {
 	p := rateless(policy.Adapt{P99: target})
 	published := wire.Start(p)
 	published.Budget = target / 2
-	if got := adaptive.New(p, &published).Step(adaptive.Input{}, 0).Setting; got.Budget != target/2 || got.HasRate() {
+	if got := newLaw(p, &published).step(evidence{}, 0).Setting; got.Budget != target/2 || got.HasRate() {
 		t.Errorf("resumed with %+v", got)
 	}
 }
@@ -112,13 +111,13 @@ func TestWithNoReadingARateIsRaisedOnlyOverAWorkingGuard(t *testing.T) {
 		"one agent is a gateway":    {policy.Adapt{P99: target}, []bool{true, false}, false},
 		"another signal is missing": {policy.Adapt{P99: target, CPU: 0.8}, []bool{true, true}, false},
 	} {
-		law := adaptive.New(adapting(100, c.adapt), nil)
-		var in adaptive.Input
+		law := newLaw(adapting(100, c.adapt), nil)
+		var in evidence
 		for _, timed := range c.timed {
-			in.Fleet.Add(wire.Load{Offered: 500, Admitted: 50, Throttled: 450, Timed: timed}, 1)
+			in.fleet.add(wire.Load{Offered: 500, Admitted: 50, Throttled: 450, Timed: timed}, 1)
 		}
-		law.Step(in, 0)
-		if d := law.Step(in, sec); (d.Setting.Rate > 100) != c.raised {
+		law.step(in, 0)
+		if d := law.step(in, sec); (d.Setting.Rate > 100) != c.raised {
 			t.Errorf("%s: %v", name, d)
 		}
 	}

@@ -10,9 +10,6 @@ import (
 )
 
 const (
-	// Tick is how often the controller steps each Law. The law's steps are per second, so a
-	// different tick changes only how promptly it acts.
-	Tick = time.Second
 	// liftAfter is how long a rate that the policy does not state outlasts its last use. Load that
 	// comes in waves finds it still in place, and does not have to overload the service to get it back.
 	liftAfter = 10 * time.Minute
@@ -20,14 +17,21 @@ const (
 	never = -time.Duration(math.MaxInt64 / 4)
 )
 
-// Law decides the setting of one policy. It is not safe for concurrent use.
-type Law struct {
+// evidence is what the law sees at one tick.
+type evidence struct {
+	readings map[string]Reading
+	fleet    tally
+	override wire.Override
+}
+
+// law decides the setting of one policy, as the package's doc describes.
+type law struct {
 	setting  wire.Setting
 	trackers map[string]*tracker
 	admitted history
 
-	started bool
-	resumed bool
+	started bool // it has taken a step
+	resumed bool // from a published setting
 	now     time.Duration
 	// changed is when the rate last moved. Readings that reach back before it say nothing new.
 	changed time.Duration
@@ -37,20 +41,20 @@ type Law struct {
 	needed time.Duration
 }
 
-// New starts a policy's law. If a setting was published before, by this controller or another,
+// newLaw starts a policy's law. If a setting was published before, by this controller or another,
 // the law resumes from it; otherwise pass nil.
-func New(p policy.Policy, published *wire.Setting) *Law {
-	l := &Law{setting: wire.Start(p), changed: never, cut: never}
+func newLaw(p policy.Policy, published *wire.Setting) *law {
+	l := &law{setting: wire.Start(p), changed: never, cut: never}
 	if published != nil {
 		l.setting, l.resumed = *published, true
 	}
-	l.Update(p)
+	l.update(p)
 	return l
 }
 
-// Update applies an edited policy. The limit stays where the law had brought it, within the new
+// update applies an edited policy. The limit stays where the law had brought it, within the new
 // bounds, unless the edit was to the rate itself or to what the rate is of.
-func (l *Law) Update(p policy.Policy) {
+func (l *law) update(p policy.Policy) {
 	old := l.setting
 	l.setting = wire.Start(p)
 	if continues(&old, &p) {
@@ -100,24 +104,25 @@ func pushed(p, from *policy.Policy) bool {
 	return p.Rate.PerSecond() == min(max(from.Rate.PerSecond(), lowest), highest)
 }
 
-// Step makes one decision. now is the time since any fixed origin.
-func (l *Law) Step(in Input, now time.Duration) Decision {
+// step makes one decision. now is the time since any fixed origin.
+func (l *law) step(in evidence, now time.Duration) Decision {
 	s := l.observe(in, now)
 	d := Decision{Previous: l.setting.Rate, Reason: reason.Fixed}
 	switch {
-	case !in.Override.Pin.IsZero() || in.Override.Shadow:
+	case !in.override.Pin.IsZero() || in.override.Shadow:
 		// Signals now answer to the override, and acting on them would wind the limit up or down.
 		d.Reason = reason.Overridden
 		l.changed, l.cut, l.needed = l.now, l.now, l.now
 	case len(l.trackers) > 0:
-		winner := l.poll(in.Readings, s, &d)
+		winner := l.poll(in.readings, s, &d)
 		d.Reason = l.apply(l.lift(winner, s), s)
 	}
 	d.Setting = l.setting
 	return d
 }
 
-func (l *Law) observe(in Input, now time.Duration) *situation {
+// observe moves the law's time on, and sums up the evidence for the signals.
+func (l *law) observe(in evidence, now time.Duration) *situation {
 	if !l.started {
 		l.started, l.now, l.needed = true, now, now
 		if l.resumed {
@@ -127,20 +132,20 @@ func (l *Law) observe(in Input, now time.Duration) *situation {
 	s := &situation{
 		now: max(now, l.now), elapsed: max(now-l.now, 0), changed: l.changed, cut: l.cut,
 		setting: &l.setting, rate: limit(&l.setting), admitted: &l.admitted,
-		load: in.Fleet.Busiest, demand: demand(in.Fleet.Busiest),
+		load: in.fleet.busiest, demand: demand(in.fleet.busiest),
 	}
 	l.now = s.now
 	if l.setting.Policy.Shared() {
-		l.setting.Census, s.load, s.demand = in.Fleet.Census, in.Fleet.Total, in.Fleet.Census.Demand
+		l.setting.Census, s.load, s.demand = in.fleet.census, in.fleet.total, in.fleet.census.Demand
 	}
-	s.held = in.Fleet.Total.Throttled > 0 || s.delayed()
-	s.timed = in.Fleet.Total.Throttled > 0 && !in.Fleet.untimed
+	s.held = in.fleet.total.Throttled > 0 || s.delayed()
+	s.timed = in.fleet.total.Throttled > 0 && !in.fleet.untimed
 	l.admitted.add(s.admittedNow(), s.now)
 	return s
 }
 
 // poll returns the lowest of the signals' proposals, and notes in d whose it is.
-func (l *Law) poll(readings map[string]Reading, s *situation, d *Decision) (winner proposal) {
+func (l *law) poll(readings map[string]Reading, s *situation, d *Decision) (winner proposal) {
 	var worst float64
 	for i, signal := range l.setting.Policy.Signals() {
 		reading, found := readings[signal.Name]
@@ -165,7 +170,7 @@ func (l *Law) poll(readings map[string]Reading, s *situation, d *Decision) (winn
 
 // lift replaces a proposal to keep a rate that the policy does not state, once nothing has needed
 // it for liftAfter. It was measured on a fleet and a mix of requests that may be long gone.
-func (l *Law) lift(p proposal, s *situation) proposal {
+func (l *law) lift(p proposal, s *situation) proposal {
 	if s.held || p.reason == reason.Cut || p.reason == reason.Trim {
 		l.needed = s.now
 	}
@@ -178,7 +183,7 @@ func (l *Law) lift(p proposal, s *situation) proposal {
 }
 
 // apply moves the rate as far as its bounds allow, and returns the reason to show.
-func (l *Law) apply(p proposal, s *situation) reason.Reason {
+func (l *law) apply(p proposal, s *situation) reason.Reason {
 	rate := l.bounded(p.rate)
 	switch {
 	case rate != s.rate:
@@ -200,7 +205,8 @@ func (l *Law) apply(p proposal, s *situation) reason.Reason {
 	return p.reason
 }
 
-func (l *Law) bounded(rate float64) float64 {
+// bounded brings a rate within the policy's bounds. A policy with no rate to start from has none at its upper bound.
+func (l *law) bounded(rate float64) float64 {
 	p := &l.setting.Policy
 	lowest, highest := p.Bounds()
 	switch {

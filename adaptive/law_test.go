@@ -1,4 +1,4 @@
-package adaptive_test
+package adaptive
 
 import (
 	"fmt"
@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
@@ -130,7 +129,7 @@ func TestTheTightestSignalWins(t *testing.T) {
 	a := custom(100)
 	a.CPU, a.P99 = 0.8, target
 	p := newPlant(t, adapting(1000, a), constant(0.01))
-	p.others = map[string]adaptive.Reading{"cpu": {Value: 0.9, Interval: sec}, "s": {Value: 150, Interval: sec}}
+	p.others = map[string]Reading{"cpu": {Value: 0.9, Interval: sec}, "s": {Value: 150, Interval: sec}}
 	if d := p.run(sec)[0]; d.Signal != "s" || d.Reason != reason.Cut || !strings.Contains(d.String(), "s is 150 against a target of 100") {
 		t.Errorf("%s: %v", d.Reason, d)
 	}
@@ -141,22 +140,22 @@ func TestAMissingSignalStopsRaisesButNotCuts(t *testing.T) {
 	if p.run(time.Minute); p.rate != 1000 || p.last().Reason != reason.NoData || p.last().Signal != "cpu" {
 		t.Errorf("with no cpu: %v", p.last())
 	}
-	p.respond, p.others = constant(math.NaN()), map[string]adaptive.Reading{"cpu": {Value: 0.95, Interval: sec}}
+	p.respond, p.others = constant(math.NaN()), map[string]Reading{"cpu": {Value: 0.95, Interval: sec}}
 	if p.run(sec); p.rate >= 1000 {
 		t.Errorf("with no p99: %v", p.last())
 	}
 }
 
 func TestFailedQueriesHoldAThrottleAndThenEase(t *testing.T) {
-	for name, bad := range map[string]adaptive.Reading{
+	for name, bad := range map[string]Reading{
 		"error": {Missing: "503"}, "empty": {Missing: "no series"}, "NaN": {Value: math.NaN()}, "Inf": {Value: math.Inf(1)},
 		"stale": {Value: 0.1, Age: time.Minute, Interval: 15 * sec},
 	} {
 		p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8}), func(admitted float64) float64 { return admitted / 500 })
 		p.run(time.Minute)
 		throttled := p.rate
-		p.others = map[string]adaptive.Reading{"cpu": bad}
-		if held := p.run(adaptive.Grace); count(held, reason.NoData) != len(held) || p.rate != throttled {
+		p.others = map[string]Reading{"cpu": bad}
+		if held := p.run(Grace); count(held, reason.NoData) != len(held) || p.rate != throttled {
 			t.Errorf("%s: within the grace period: %v", name, p.last())
 		}
 		for _, d := range p.run(3 * time.Minute) {
@@ -176,7 +175,7 @@ func TestFailedQueriesHoldAThrottleAndThenEase(t *testing.T) {
 
 func TestEasingGoesAheadWhenAnotherSignalHasRoom(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{CPU: 0.8, Queue: 10}), constant(0.1))
-	p.others = map[string]adaptive.Reading{"queue": {Value: 50, Interval: sec}}
+	p.others = map[string]Reading{"queue": {Value: 50, Interval: sec}}
 	p.run(sec)
 	p.others, p.offered = nil, 100
 	if p.run(10 * time.Minute); p.rate != 1000 {
@@ -249,9 +248,9 @@ func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 	published := wire.Start(p)
 	published.SetRate(300)
 	published.Budget = target / 2
-	law := adaptive.New(p, &published)
-	hot := adaptive.Input{Readings: map[string]adaptive.Reading{"cpu": {Value: 1, Window: time.Minute, Interval: 15 * sec}}}
-	if s := law.Step(hot, time.Hour).Setting; s.Rate != 300 || s.Budget != target/2 {
+	law := newLaw(p, &published)
+	hot := evidence{readings: map[string]Reading{"cpu": {Value: 1, Window: time.Minute, Interval: 15 * sec}}}
+	if s := law.step(hot, time.Hour).Setting; s.Rate != 300 || s.Budget != target/2 {
 		t.Errorf("resumed at %v/s and %v", s.Rate, s.Budget)
 	}
 	for _, edit := range []struct {
@@ -264,8 +263,8 @@ func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 		{adapting(500, policy.Adapt{CPU: 0.7, MaxRate: perSecond(500)}), 500},
 		{adapting(2000, policy.Adapt{CPU: 0.7}), 500},
 	} {
-		law.Update(edit.policy)
-		if s := law.Step(hot, time.Hour).Setting; s.Rate != edit.rate {
+		law.update(edit.policy)
+		if s := law.step(hot, time.Hour).Setting; s.Rate != edit.rate {
 			t.Errorf("after an edit the rate is %v, want %v", s.Rate, edit.rate)
 		}
 	}
@@ -281,19 +280,19 @@ func TestNoInputBreaksTheLaw(t *testing.T) {
 		p := newPlant(t, pol, constant(0.01))
 		for range 300 {
 			p.now += time.Duration(r.IntN(4)) * sec // zero-length ticks too
-			in := adaptive.Input{Readings: map[string]adaptive.Reading{}}
+			in := evidence{readings: map[string]Reading{}}
 			for _, s := range pol.Signals() {
-				in.Readings[s.Name] = adaptive.Reading{Value: odd[r.IntN(len(odd))], Interval: time.Duration(r.IntN(2)) * sec}
+				in.readings[s.Name] = Reading{Value: odd[r.IntN(len(odd))], Interval: time.Duration(r.IntN(2)) * sec}
 			}
-			in.Fleet.Add(wire.Load{Offered: odd[3+r.IntN(4)], Admitted: odd[2+r.IntN(5)], Throttled: float64(r.IntN(2))}, 1)
-			d := p.law.Step(in, p.now)
+			in.fleet.add(wire.Load{Offered: odd[3+r.IntN(4)], Admitted: odd[2+r.IntN(5)], Throttled: float64(r.IntN(2))}, 1)
+			d := p.law.step(in, p.now)
 			if !(d.Setting.Rate >= 50 && d.Setting.Rate <= 5000) || d.Setting.Budget <= 0 || !slices.Contains(reason.All(), d.Reason) {
 				t.Fatalf("seed %d: %+v", seed, d)
 			}
 			p.rate = d.Setting.Rate
 		}
 		p.signal, p.respond = "s", func(admitted float64) float64 { return admitted / 100 }
-		p.others = map[string]adaptive.Reading{"p99": {Value: 0.01, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}}
+		p.others = map[string]Reading{"p99": {Value: 0.01, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}}
 		if p.run(10 * time.Minute); p.worstError(10, time.Minute) > 0.1 {
 			t.Fatalf("seed %d: control did not resume: %v", seed, p.last())
 		}

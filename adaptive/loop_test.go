@@ -1,28 +1,30 @@
-package adaptive_test
+package adaptive
 
 import (
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
-// healthyLoop runs a real limiter, a Member and a Law for a minute in front of a service that answers
+// healthyLoop runs an Agent and a Controller for a minute in front of a service that answers
 // at once, and returns the last decision. Each millisecond a request arrives, unless as many as
 // there are callers are already waiting.
-func healthyLoop(t *testing.T, p policy.Policy, callers int) (d adaptive.Decision) {
+func healthyLoop(t *testing.T, p policy.Policy, callers int) (d Decision) {
 	t.Helper()
 	p.Scope = policy.Instance
-	law, member := adaptive.New(p, nil), adaptive.Member{}
-	l, err := limiter.New(member.Params(wire.Start(p), wire.Override{}, 0), 0)
-	if err != nil {
-		t.Fatal(err)
+	controller, agent := NewController(nil), NewAgent(nil, 0)
+	l := agent.Limiter()
+	follow := func(s wire.Setting, now time.Duration) {
+		if _, err := agent.Follow(Orders{Setting: &s}, now); err != nil {
+			t.Fatal(err)
+		}
 	}
+	follow(wire.Start(p), 0)
 	var waiting []*limiter.Ticket
 	for now := time.Duration(0); now < time.Minute; now += time.Millisecond {
 		if len(waiting) < callers {
@@ -39,16 +41,15 @@ func healthyLoop(t *testing.T, p policy.Policy, callers int) (d adaptive.Decisio
 			l.Done(ticket, now)
 			return true
 		})
-		if now%adaptive.MeasureEvery != 0 {
+		if now%MeasureEvery != 0 {
 			continue
 		}
-		in := adaptive.Input{Readings: map[string]adaptive.Reading{"p99": {Value: 0.001, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}}}
-		load, _ := member.Measure(new(l.Stats(now)), now)
-		in.Fleet.Add(load, 1)
-		d = law.Step(in, now)
-		if err := l.Swap(member.Params(d.Setting, wire.Override{}, 0), now); err != nil {
-			t.Fatal(err)
-		}
+		agent.Step(true, now)
+		d = controller.Step(Input{
+			Policy: &p, Entries: []Entry{{Load: agent.Report(), Revision: 1}},
+			Readings: map[string]Reading{"p99": {Value: 0.001, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}},
+		}, time.Unix(0, int64(now)))
+		follow(d.Setting, now)
 	}
 	return d
 }
@@ -87,7 +88,7 @@ func TestAnEditIsNotUndoneByAnEarlierOverload(t *testing.T) {
 		p.capacity = 100
 		p.run(time.Minute)
 		p.capacity, p.offered = 0, 10
-		p.law.Update(c.edited)
+		p.law.update(c.edited)
 		if p.run(time.Minute); p.rate != c.rate || p.last().Reason != reason.Steady {
 			t.Errorf("want a steady %v/s: %v", c.rate, p.last())
 		}

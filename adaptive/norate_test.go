@@ -1,4 +1,4 @@
-package adaptive_test
+package adaptive
 
 import (
 	"math"
@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -79,8 +78,8 @@ func TestARateThatDoesNotHelpIsTakenAway(t *testing.T) {
 func TestWithItsSignalMissingARateEasesToNone(t *testing.T) {
 	p := limitedByCPU(t, policy.Adapt{})
 	before := p.rate
-	p.others = map[string]adaptive.Reading{"cpu": {Missing: "no series"}}
-	if p.run(adaptive.Grace); p.rate != before {
+	p.others = map[string]Reading{"cpu": {Missing: "no series"}}
+	if p.run(Grace); p.rate != before {
 		t.Errorf("within the grace period: %v", p.last())
 	}
 	if p.run(time.Minute); math.Abs(p.rate/before-2) > 0.1 {
@@ -95,12 +94,12 @@ func TestWithNoControllerAnAgentEasesToNoRate(t *testing.T) {
 	p := rateless(policy.Adapt{CPU: 0.8})
 	cut := wire.Start(p)
 	cut.SetRate(200)
-	var m adaptive.Member
-	for orphaned, rate := range map[time.Duration]float64{0: 200, adaptive.Grace: 200, adaptive.Grace + time.Minute: 400, time.Hour: 0} {
-		if got := m.Params(cut, wire.Override{}, orphaned).Rule; got.Rate != rate || got.Unlimited != (rate == 0) {
+	var m Agent
+	for orphaned, rate := range map[time.Duration]float64{0: 200, Grace: 200, Grace + time.Minute: 400, time.Hour: 0} {
+		if got := m.params(Orders{Setting: &cut, Orphaned: orphaned}).Rule; got.Rate != rate || got.Unlimited != (rate == 0) {
 			t.Errorf("after %v: %+v, want %v/s", orphaned, got, rate)
 		}
-		if got := m.Params(wire.Start(p), wire.Override{}, orphaned).Rule; !got.Unlimited {
+		if got := m.params(Orders{Setting: new(wire.Start(p)), Orphaned: orphaned}).Rule; !got.Unlimited {
 			t.Errorf("after %v with no rate: %+v", orphaned, got)
 		}
 	}
@@ -108,9 +107,9 @@ func TestWithNoControllerAnAgentEasesToNoRate(t *testing.T) {
 
 func TestAPinGivesARateToAPolicyWithNone(t *testing.T) {
 	p := rateless(policy.Adapt{P99: target})
-	var m adaptive.Member
+	var m Agent
 	for _, rate := range []float64{0, 7} {
-		if got := m.Params(wire.Start(p), wire.Override{Pin: perSecond(rate)}, time.Hour).Rule; got.Unlimited || got.Rate != rate {
+		if got := m.params(Orders{Setting: new(wire.Start(p)), Override: wire.Override{Pin: perSecond(rate)}, Orphaned: time.Hour}).Rule; got.Unlimited || got.Rate != rate {
 			t.Errorf("pinned at %v/s: %+v", rate, got)
 		}
 	}
@@ -119,7 +118,7 @@ func TestAPinGivesARateToAPolicyWithNone(t *testing.T) {
 func TestASuccessorKeepsARateThatASignalCalledForAndLaterLiftsIt(t *testing.T) {
 	p := limitedByCPU(t, policy.Adapt{})
 	published := p.last().Setting
-	p.law, p.offered = adaptive.New(published.Policy, &published), 300
+	p.law, p.offered = newLaw(published.Policy, &published), 300
 	if p.run(5 * time.Minute); p.rate != published.Rate {
 		t.Errorf("resumed from %v/s with: %v", published.Rate, p.last())
 	}
@@ -149,7 +148,7 @@ func TestEditsThatAddOrRemoveTheRate(t *testing.T) {
 	} {
 		published := wire.Start(c.from)
 		published.SetRate(c.rate)
-		got := adaptive.New(c.to, &published).Step(adaptive.Input{}, 0).Setting
+		got := newLaw(c.to, &published).step(evidence{}, 0).Setting
 		if got.Rate != c.want || got.HasRate() != (c.want > 0) {
 			t.Errorf("%s: the rate is %v/s, want %v/s", name, got.Rate, c.want)
 		}

@@ -1,4 +1,4 @@
-package adaptive_test
+package adaptive
 
 import (
 	"math"
@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -27,7 +26,7 @@ func custom(target float64) policy.Adapt {
 // plant is a service seen through a scraper: a signal that answers to the admitted rate, late.
 type plant struct {
 	t      *testing.T
-	law    *adaptive.Law
+	law    *law
 	signal string
 	// respond gives the signal's value after one more second at an admitted rate.
 	respond          func(admitted float64) float64
@@ -35,32 +34,24 @@ type plant struct {
 	noise            float64
 	offered          float64
 	capacity         float64 // beyond which a guard refuses; zero for no guard
-	others           map[string]adaptive.Reading
+	others           map[string]Reading
 	override         wire.Override
 
 	random    *rand.Rand
 	now       time.Duration
 	truth     []float64
-	reading   adaptive.Reading
+	reading   Reading
 	scraped   time.Duration
-	decisions []adaptive.Decision
+	decisions []Decision
 	rate      float64
 }
 
 func newPlant(t *testing.T, p policy.Policy, respond func(float64) float64) *plant {
 	return &plant{
-		t: t, law: adaptive.New(p, nil), signal: p.Signals()[0].Name, respond: respond, interval: sec,
-		offered: 3 * p.Rate.PerSecond(), rate: limit(wire.Start(p)), random: rand.New(rand.NewPCG(1, 1)),
-		reading: adaptive.Reading{Missing: "not scraped yet"},
+		t: t, law: newLaw(p, nil), signal: p.Signals()[0].Name, respond: respond, interval: sec,
+		offered: 3 * p.Rate.PerSecond(), rate: startLimit(&p), random: rand.New(rand.NewPCG(1, 1)),
+		reading: Reading{Missing: "not scraped yet"},
 	}
-}
-
-// limit is infinite if no rate applies.
-func limit(s wire.Setting) float64 {
-	if !s.HasRate() {
-		return math.Inf(1)
-	}
-	return s.Rate
 }
 
 func constant(value float64) func(float64) float64 { return func(float64) float64 { return value } }
@@ -75,7 +66,7 @@ func backlog(drain *float64) func(float64) float64 {
 }
 
 // run returns the decisions of this stretch.
-func (p *plant) run(span time.Duration) []adaptive.Decision {
+func (p *plant) run(span time.Duration) []Decision {
 	from := len(p.decisions)
 	for end := p.now + span; p.now < end; {
 		p.now += sec
@@ -86,25 +77,25 @@ func (p *plant) run(span time.Duration) []adaptive.Decision {
 		p.truth = append(p.truth, p.respond(load.Admitted))
 		if p.now%p.interval == 0 {
 			value := mean(p.truth[max(0, len(p.truth)-max(1, int(p.window/sec))):])
-			p.reading = adaptive.Reading{Value: value * (1 + p.noise*p.random.NormFloat64()), Window: p.window, Interval: p.interval}
+			p.reading = Reading{Value: value * (1 + p.noise*p.random.NormFloat64()), Window: p.window, Interval: p.interval}
 			p.scraped = p.now
 		}
 		p.reading.Age = p.now - p.scraped
-		in := adaptive.Input{Readings: map[string]adaptive.Reading{p.signal: p.reading}, Override: p.override}
+		in := evidence{readings: map[string]Reading{p.signal: p.reading}, override: p.override}
 		for name, reading := range p.others {
-			in.Readings[name] = reading
+			in.readings[name] = reading
 		}
-		in.Fleet.Add(load, 1)
-		d := p.law.Step(in, p.now)
+		in.fleet.add(load, 1)
+		d := p.law.step(in, p.now)
 		if lowest, highest := d.Setting.Policy.Bounds(); d.Setting.HasRate() && !(d.Setting.Rate >= lowest && d.Setting.Rate <= highest) {
 			p.t.Fatalf("at %v the rate is %v", p.now, d.Setting.Rate)
 		}
-		p.rate, p.decisions = limit(d.Setting), append(p.decisions, d)
+		p.rate, p.decisions = limit(&d.Setting), append(p.decisions, d)
 	}
 	return p.decisions[from:]
 }
 
-func (p *plant) last() adaptive.Decision { return p.decisions[len(p.decisions)-1] }
+func (p *plant) last() Decision { return p.decisions[len(p.decisions)-1] }
 
 // worstError is how far the true signal strays from a target over the next stretch, as a fraction.
 func (p *plant) worstError(target float64, span time.Duration) (worst float64) {
@@ -123,7 +114,7 @@ func mean(values []float64) (sum float64) {
 	return sum / float64(len(values))
 }
 
-func count(decisions []adaptive.Decision, why reason.Reason) (n int) {
+func count(decisions []Decision, why reason.Reason) (n int) {
 	for _, d := range decisions {
 		if d.Reason == why {
 			n++
@@ -133,7 +124,7 @@ func count(decisions []adaptive.Decision, why reason.Reason) (n int) {
 }
 
 // limited counts the decisions under which a rate applies.
-func limited(decisions []adaptive.Decision) (n int) {
+func limited(decisions []Decision) (n int) {
 	for _, d := range decisions {
 		if d.Setting.HasRate() {
 			n++
@@ -142,7 +133,7 @@ func limited(decisions []adaptive.Decision) (n int) {
 	return n
 }
 
-func rises(decisions []adaptive.Decision) (n int) {
+func rises(decisions []Decision) (n int) {
 	for _, d := range decisions {
 		if d.Setting.Rate > d.Previous {
 			n++

@@ -1,4 +1,4 @@
-package adaptive_test
+package adaptive
 
 import (
 	"flag"
@@ -119,9 +119,7 @@ func TestADailyLimitHoldsAsLoadVisitsFiveAgents(t *testing.T) {
 func TestLoweringAQuotaLeavesNoDebt(t *testing.T) {
 	f := newFleet(t, "rate: 1000/h, burst: 1000", 2, 1)
 	f.offer(2000, time.Minute, f.anywhere)
-	lowered := newFleet(t, "rate: 60/h, burst: 5", 1, 1).setting
-	lowered.Census = f.setting.Census
-	f.setting = lowered
+	f.policy = newFleet(t, "rate: 60/h, burst: 5", 1, 1).policy
 	f.count()
 	if got := f.offer(120, time.Hour, f.anywhere); got < 54 || got > 66 {
 		t.Errorf("admitted %d in an hour", got)
@@ -166,7 +164,7 @@ func TestOverlappingPartitionsAdmitAtMostTwiceTheRate(t *testing.T) {
 			f.store(next, wire.Load{Offered: offered, Admitted: offered})
 			f.count()
 			next.cutOff = true
-			next.Lapsed()
+			next.Stored(wire.Load{}, 0)
 			f.enforce(next)
 			if seed%2 == 1 {
 				f.changeLeader() // the fault took the leader too
@@ -195,7 +193,7 @@ func TestAnAgentKeepsItsWholeShareIfTheOthersWereClosed(t *testing.T) {
 	f.leave(1)
 	f.count()
 	last := f.agents[0]
-	last.Lapsed()
+	last.Stored(wire.Load{}, 0)
 	f.enforce(last)
 	if rate := last.limiter.Params().Rule.Rate; rate != 1000 {
 		t.Errorf("cut off with %v/s", rate)

@@ -19,7 +19,7 @@ const (
 // situation is what a signal needs to know to make its proposal.
 type situation struct {
 	now, elapsed time.Duration
-	changed, cut time.Duration // as in Law
+	changed, cut time.Duration // as in law
 	setting      *wire.Setting
 	// rate is the limit in force: infinite if there is none.
 	rate float64

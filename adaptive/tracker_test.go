@@ -1,11 +1,10 @@
-package adaptive_test
+package adaptive
 
 import (
 	"slices"
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -42,10 +41,10 @@ func TestASignalMayCutWhileAnotherEases(t *testing.T) {
 	objectives, value := custom(1), 0.5
 	objectives.CPU = 0.8
 	p := newPlant(t, adapting(100, objectives), func(float64) float64 { return value })
-	p.signal, p.others = "s", map[string]adaptive.Reading{"cpu": {Value: 0.1, Interval: sec}}
+	p.signal, p.others = "s", map[string]Reading{"cpu": {Value: 0.1, Interval: sec}}
 	p.run(time.Minute)
-	p.others["cpu"] = adaptive.Reading{Missing: "no series"}
-	if p.run(adaptive.Grace + 10*sec); p.last().Reason != reason.Easing {
+	p.others["cpu"] = Reading{Missing: "no series"}
+	if p.run(Grace + 10*sec); p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
 	if value = 5; count(p.run(3*sec), reason.Cut) == 0 {
@@ -56,10 +55,10 @@ func TestASignalMayCutWhileAnotherEases(t *testing.T) {
 func TestCPUMayCutWhileAnotherSignalEases(t *testing.T) {
 	value := 0.1
 	p := newPlant(t, adapting(100, policy.Adapt{CPU: 0.5, Queue: 10}), func(float64) float64 { return value })
-	p.window, p.others = 3*sec, map[string]adaptive.Reading{"queue": {Value: 0, Interval: sec}}
+	p.window, p.others = 3*sec, map[string]Reading{"queue": {Value: 0, Interval: sec}}
 	p.run(time.Minute)
-	p.others["queue"] = adaptive.Reading{Missing: "no series"}
-	if p.run(adaptive.Grace + 10*sec); p.last().Reason != reason.Easing {
+	p.others["queue"] = Reading{Missing: "no series"}
+	if p.run(Grace + 10*sec); p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
 	if value = 1; count(p.run(4*sec), reason.Cut) == 0 {
@@ -92,12 +91,12 @@ func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
 }
 
 func TestBurstsAreGivenRoomThoughTheirMeanIsLow(t *testing.T) {
-	law := adaptive.New(adapting(100, custom(1)), nil)
-	in := adaptive.Input{Readings: map[string]adaptive.Reading{"s": {Value: 0.05, Interval: sec}}}
-	in.Fleet.Add(wire.Load{Offered: 80, Admitted: 40, Throttled: 40}, 1)
-	var d adaptive.Decision
+	law := newLaw(adapting(100, custom(1)), nil)
+	in := evidence{readings: map[string]Reading{"s": {Value: 0.05, Interval: sec}}}
+	in.fleet.add(wire.Load{Offered: 80, Admitted: 40, Throttled: 40}, 1)
+	var d Decision
 	for now := sec; now < time.Minute; now += sec {
-		d = law.Step(in, now)
+		d = law.step(in, now)
 	}
 	if d.Setting.Rate <= 100 {
 		t.Error(d)
@@ -107,7 +106,7 @@ func TestBurstsAreGivenRoomThoughTheirMeanIsLow(t *testing.T) {
 func TestCPUFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
 	cpu := adapting(100, policy.Adapt{CPU: 0.8})
 	p := newPlant(t, cpu, func(admitted float64) float64 { return admitted / 1000 })
-	p.law, p.interval, p.window, p.offered = adaptive.New(cpu, new(wire.Start(cpu))), 15*sec, 60*sec, 10
+	p.law, p.interval, p.window, p.offered = newLaw(cpu, new(wire.Start(cpu))), 15*sec, 60*sec, 10
 	p.run(31 * sec)
 	if p.offered = 1000; rises(p.run(10*sec)) > 0 {
 		t.Errorf("raised on CPU that was read at 10/s: %v", p.last())
@@ -133,8 +132,8 @@ func TestANewLeaderDoesNotCutForABacklogThatIsDraining(t *testing.T) {
 		p.run(3 * sec)
 		drain = 300
 		p.run(after)
-		p.law = adaptive.New(orders, new(p.last().Setting))
-		if slices.ContainsFunc(p.run(10*time.Minute), func(d adaptive.Decision) bool { return d.Setting.Rate < 140 }) {
+		p.law = newLaw(orders, new(p.last().Setting))
+		if slices.ContainsFunc(p.run(10*time.Minute), func(d Decision) bool { return d.Setting.Rate < 140 }) {
 			t.Errorf("taking over after %v, it went under half of what drains", after)
 		}
 	}
@@ -142,7 +141,7 @@ func TestANewLeaderDoesNotCutForABacklogThatIsDraining(t *testing.T) {
 
 func TestADecisionSpeaksInThePolicysUnit(t *testing.T) {
 	p := policy.Policy{Name: "p", Rate: policy.Rate{Count: 100, Period: time.Minute}}
-	d := adaptive.Decision{Setting: wire.Start(p), Previous: 2.5, Reason: reason.Cut, Signal: "s", Reading: adaptive.Reading{Value: 2}, Target: 1}
+	d := Decision{Setting: wire.Start(p), Previous: 2.5, Reason: reason.Cut, Signal: "s", Reading: Reading{Value: 2}, Target: 1}
 	if want := "Cut from 150/m to 100/m: s is 2 against a target of 1."; d.String() != want {
 		t.Errorf("got %q, want %q", d, want)
 	}

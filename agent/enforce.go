@@ -80,7 +80,7 @@ func (a *Agent) update(change func(*sources)) {
 	a.view.Store(&v)
 
 	for _, l := range a.limiters {
-		a.enforce(l, now)
+		a.enforceLocked(l, now)
 	}
 	a.freeLookups(v.settings)
 	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
@@ -112,43 +112,27 @@ func (s *sources) orphaned(now time.Time) time.Duration {
 	return max(1, now.Sub(s.orphanedAt))
 }
 
-// basis is what a limiter's parameters were worked out from.
-type basis struct {
-	skew     time.Duration
-	setting  *wire.Setting
-	override wire.Override // the effect of those in force
-	easing   time.Duration // how long orphaned, once that matters
-	reported int64         // the revision of the agent's latest report
-}
-
-// enforce needs mu.
-func (a *Agent) enforce(l *Limiter, now time.Time) {
+// enforceLocked gives a limiter its orders as they now stand.
+func (a *Agent) enforceLocked(l *Limiter, now time.Time) {
 	v := a.view.Load()
-	b := basis{setting: v.settings[l.name], override: v.overrides.Effect(l.name, now), reported: l.meter.reported}
-	if orphaned := a.sources.orphaned(now); orphaned > adaptive.Grace {
-		b.easing = orphaned
+	orders := adaptive.Orders{
+		Setting: v.settings[l.name], Override: v.overrides.Effect(l.name, now),
+		Orphaned: a.sources.orphaned(now), Skew: a.sources.skew,
 	}
-	b.skew = a.sources.skew
-	if b == l.basis {
-		return
-	}
-	l.basis = b
-
-	params, current := unlimited(), (*policy.Policy)(nil)
-	if b.setting != nil {
-		params, current = l.meter.member.Params(*b.setting, b.override, b.easing), &b.setting.Policy
-	}
-	params.Skew = b.skew
-	if params.Shared != nil {
-		params.Shared.Ledger = a.ledger(l)
-	}
-	if err := l.meter.member.Enforce(l.core, params, a.clock.now()); err != nil {
+	followed, err := l.control.Follow(orders, a.clock.now())
+	if err != nil {
 		a.badValues.Add(1)
 		a.logLater(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
+	}
+	if !followed {
 		return
 	}
-	if l.meter.member.Unsettled() {
+	if !l.control.Idle() {
 		a.stirred.raise()
+	}
+	var current *policy.Policy
+	if orders.Setting != nil {
+		current = &orders.Setting.Policy
 	}
 	a.warnIfUnshared(l.Policy(), current)
 	if l.policy.Swap(current) != nil && current == nil {
@@ -156,8 +140,8 @@ func (a *Agent) enforce(l *Limiter, now time.Time) {
 	}
 }
 
-// ledger needs mu. It returns nil if the agent has no Redis.
-func (a *Agent) ledger(l *Limiter) ledger.Ledger {
+// ledgerLocked returns nil if the agent has no Redis.
+func (a *Agent) ledgerLocked(l *Limiter) ledger.Ledger {
 	switch {
 	case a.redis != nil && l.ledger == nil:
 		l.ledger = a.redis.Ledger(l.name)
@@ -166,5 +150,3 @@ func (a *Agent) ledger(l *Limiter) ledger.Ledger {
 	}
 	return l.ledger
 }
-
-func unlimited() limiter.Params { return limiter.Params{Rule: limiter.Rule{Unlimited: true}} }

@@ -95,7 +95,7 @@ func (a *Agent) report() {
 	for _, known := range []bool{true, false} {
 		for _, l := range a.limiters {
 			if known == (l.Policy() != nil) && len(l.name) <= longestName && len(loads) < caps.Policies {
-				loads[l.name] = l.meter.report
+				loads[l.name] = l.control.Report()
 			}
 		}
 	}
@@ -116,11 +116,8 @@ func (a *Agent) claimAll() (waiting bool) {
 	changed := false
 	a.mu.Lock()
 	for _, l := range a.limiters {
-		m := &l.meter
-		claim := m.member.ClaimAll(l.core, a.clock.now())
-		changed = changed || claim.Total != m.report.Claim.Total
-		waiting = waiting || claim.Counted < claim.Total
-		m.report.Claim = claim
+		ready, counted := l.control.Leave(a.clock.now())
+		changed, waiting = changed || ready.Report, waiting || !counted
 	}
 	counting := a.sources.etcd != nil && a.sources.etcd.Controller
 	a.mu.Unlock()
@@ -130,16 +127,12 @@ func (a *Agent) claimAll() (waiting bool) {
 	return waiting && counting
 }
 
-// reported updates the shares too, since the setting that counts a report can arrive first.
+// reported is called when etcd has stored a report or, with revision zero, may have lost the last one.
 func (a *Agent) reported(report wire.Report, revision int64) {
 	a.update(func(*sources) {
 		for _, l := range a.limiters {
-			if revision == 0 {
-				l.meter.member.Lapsed()
-				l.meter.reported = 0
-			} else if load, ok := report.Loads[l.name]; ok {
-				l.meter.member.Reported(load, revision)
-				l.meter.reported = revision
+			if load, ok := report.Loads[l.name]; ok || revision == 0 {
+				l.control.Stored(load, revision)
 			}
 		}
 	})

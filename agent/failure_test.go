@@ -243,7 +243,10 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 	c := startCluster(t, used, "name: unused, rate: 1/s")
 	fleet := c.store.FollowFleet()
 	defer fleet.Close()
-	tally := func() (sum adaptive.Tally) {
+	tally := func() (sum struct {
+		wire.Census
+		total wire.Load
+	}) {
 		agents, _ := fleet.Agents()
 		for _, agent := range agents {
 			if len(agent.Report.Loads) == 0 {
@@ -252,18 +255,19 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 			if len(agent.Report.Loads) != 1 || strings.Contains(agent.ID, "/") {
 				t.Fatalf("report %+v", agent)
 			}
-			sum.Add(agent.Report.Loads["used"], agent.Revision)
+			sum.total = sum.total.Plus(agent.Report.Loads["used"])
+			sum.Census = wire.Census{Agents: sum.Agents + 1, Demand: sum.total.Offered, Revision: max(sum.Revision, agent.Revision)}
 		}
 		return sum
 	}
 	first, second := start(t, c.config()), start(t, c.config())
 	busy, idle := first.Limiter("used"), second.Limiter("used")
-	testserver.Eventually(t, "both to join", func() bool { return tally().Census.Agents == 2 })
+	testserver.Eventually(t, "both to join", func() bool { return tally().Agents == 2 })
 	testserver.Eventually(t, "the demand", func() bool {
 		for range 1000 {
 			busy.Allow()
 		}
-		return tally().Total.Throttled > 100
+		return tally().total.Throttled > 100
 	})
 	setting := wire.Start(parse(t, used)[0])
 	setting.Census = tally().Census
@@ -273,7 +277,7 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 		return most > 90 && least > 0 && most+least <= 100.001
 	})
 	_ = second.Close()
-	testserver.Eventually(t, "one to leave", func() bool { return tally().Census.Agents == 1 })
+	testserver.Eventually(t, "one to leave", func() bool { return tally().Agents == 1 })
 }
 
 func TestLoadAfterALongSleepIsMeasuredAtOnce(t *testing.T) {
@@ -283,7 +287,7 @@ func TestLoadAfterALongSleepIsMeasuredAtOnce(t *testing.T) {
 		offered := func() float64 {
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			return l.meter.load.Offered
+			return l.control.Report().Offered
 		}
 		for range 2 {
 			time.Sleep(time.Hour + time.Millisecond)

@@ -6,7 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/ledger"
 )
 
 // maxLimiters caps the handles made for names that have no policy, in case names come from requests.
@@ -73,7 +74,7 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 	if !known {
 		a.logLater(slog.LevelWarn, "no such policy yet; admitting every request", "policy", l.name)
 	}
-	a.enforce(l, time.Now())
+	a.enforceLocked(l, time.Now())
 	a.limiters = append(a.limiters, l)
 	a.byName.Store(l.name, l)
 	a.reportDue.raise()
@@ -81,7 +82,9 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 }
 
 func (a *Agent) newLimiter(name string) *Limiter {
-	core, _ := limiter.New(unlimited(), a.clock.now()) // these parameters are valid
-	core.Join(&a.neighbours)
-	return &Limiter{core: core, runQueue: &a.runQueue, clock: a.clock, stirred: a.stirred, name: name, meter: meter{quiet: sleepAfter}}
+	l := &Limiter{runQueue: &a.runQueue, clock: a.clock, stirred: a.stirred, name: name}
+	l.control = adaptive.NewAgent(func() ledger.Ledger { return a.ledgerLocked(l) }, a.clock.now())
+	l.core = l.control.Limiter()
+	l.core.Join(&a.neighbours)
+	return l
 }

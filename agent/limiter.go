@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
@@ -25,9 +26,8 @@ type Limiter struct {
 	name     string
 
 	// The Agent's mu guards these.
-	basis  basis
-	meter  meter
-	ledger ledger.Ledger // made when the policy first has scope redis
+	control *adaptive.Agent // keeps core at this agent's share of the setting, and measures it
+	ledger  ledger.Ledger   // made when the policy first has scope redis
 
 	refused topkeys.Sketch
 }

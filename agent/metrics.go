@@ -157,12 +157,8 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 // collectGuard gives every state and reason a series, so that the share of time in each is a plain average.
 func (c *collector) collectGuard(e emitter, l *Limiter, status limiter.GuardStatus) {
 	c.agent.mu.Lock()
-	stopped := l.meter.stopped() && !l.busy.Load()
+	g := l.control.DescribeGuard(status, l.busy.Load())
 	c.agent.mu.Unlock()
-	g := record(status)
-	if stopped {
-		g = atRest(g, l.Params())
-	}
 	for _, state := range []limiter.GuardState{limiter.GuardCalm, limiter.GuardOverloaded, limiter.GuardProbing, limiter.GuardObserving} {
 		e.gauge(c.guardState, oneIf(state.String() == g.State), state.String())
 	}

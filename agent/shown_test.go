@@ -12,7 +12,7 @@ import (
 func (f *fixture) shown(l *Limiter) wire.Load {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return l.meter.report.Shown()
+	return l.control.Report().Shown()
 }
 
 func TestShownLoadAgreesWithTheAnswersAndEndsWithThem(t *testing.T) {

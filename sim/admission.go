@@ -10,7 +10,8 @@ import (
 
 func (f *fleet) admit(r *Request, now time.Duration) bool {
 	a := &f.agents[r.Instance]
-	req := limiter.Request{Key: f.policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(r.endpoint.part.Clients.Timeout, limiter.Forever)}
+	a.busy = true
+	req := limiter.Request{Key: f.setting.Policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(r.endpoint.part.Clients.Timeout, limiter.Forever)}
 	var v limiter.Verdict
 	if f.checks {
 		v = a.limiter.Check(req, now)
@@ -70,7 +71,7 @@ func (f *fleet) wake(a *agent) {
 			f.poll(a, a.queued[i])
 			i = -1
 		default:
-			if f.policy.Key.IsZero() {
+			if f.setting.Policy.Key.IsZero() {
 				return // there is one lane, and only its head is ever signalled
 			}
 		}

@@ -26,7 +26,8 @@ func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, 
 		if err != nil {
 			return nil, err
 		}
-		if fewest = min(fewest, r.ViolationSeconds); float64(r.ViolationSeconds-fewest) > 0.02*r.Seconds {
+		fewest = min(fewest, r.ViolationSeconds)
+		if float64(r.ViolationSeconds-fewest) > 0.02*r.Seconds {
 			break
 		}
 		if best == nil || r.Good > best.Good {

@@ -8,6 +8,9 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/builtin"
+	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/planning"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -20,96 +23,85 @@ const (
 	latencySignal = "latency"
 )
 
-// fleet is one policy at work: its limiter in each instance, and its law.
+// fleet is one policy at work: an adaptive.Agent in each instance and an adaptive.Controller, with
+// a stand-in for the etcd that joins them.
 type fleet struct {
-	w        *World
-	exporter *exporter
-	policy   policy.Policy
-	checks   bool // the limiters never see requests finish
-	agents   []agent
-	redis    redis         // for scope redis
-	law      *adaptive.Law // nil with no controller
-	books    *adaptive.Books
-	measures map[string]string
-	readings map[string]adaptive.Reading
-	revision int64
+	w          *World
+	exporter   *exporter
+	checks     bool // the limiters never see requests finish
+	agents     []agent
+	neighbours []limiter.Neighbours // in each instance, shared with the other policies
+	redis      redis                // for scope redis
+
+	controller *adaptive.Controller
+	input      adaptive.Input    // its latest. Policy is the one in the controller's file.
+	measures   map[string]string // what each signal measures, by name
+	status     Status
+
+	revision int64 // etcd's
 	// published is the controller's latest write, and setting what has reached the agents.
-	published, setting wire.Setting
-	status             Status
+	published, setting *wire.Setting
 }
 
+// agent is one policy in one instance.
 type agent struct {
+	control *adaptive.Agent
 	limiter *limiter.Limiter
-	member  adaptive.Member
+	busy    bool // it has had a request since its last step
 	queued  []*Request
-
-	started  bool
-	stored   wire.Load // in etcd
-	revision int64
+	stored  adaptive.Entry // in etcd; its Revision is zero until the first report arrives
 }
 
-func (c Flyball) startFleet(w *World, x *exporter, p *policy.Policy) (*fleet, error) {
+func (c Flyball) startFleet(w *World, x *exporter, p policy.Policy, neighbours []limiter.Neighbours) *fleet {
 	f := &fleet{
-		w: w, redis: redis{w: w}, exporter: x, policy: *p, checks: c.NoGuard || w.scenario.Gateway,
-		agents: make([]agent, w.Instances()), measures: map[string]string{}, readings: map[string]adaptive.Reading{},
+		w: w, exporter: x, checks: c.NoGuard || w.scenario.Gateway, redis: redis{w: w},
+		agents: make([]agent, w.Instances()), neighbours: neighbours, controller: adaptive.NewController(nil),
 	}
-	f.findSignals()
-	if len(f.policy.Schedule) > 0 {
+	f.findSignals(&p)
+	if len(p.Schedule) > 0 {
 		w.note("the policy's schedule is not followed: a simulation has no date")
 	}
-	x.queues = f.policy.Queue.Size > 0
-	f.setting = wire.Start(f.policy)
-	if f.policy.Shared() {
-		f.setting.Census.Agents = w.serving // the fleet was there before its load
+	x.queues = p.Queue.Size > 0
+	// The law holds still under an override, while the census goes on. The agents are not told of it.
+	f.input = adaptive.Input{Policy: &p, Readings: map[string]adaptive.Reading{}, Override: wire.Override{Shadow: c.NoController}}
+
+	// The fleet was there before its load, so the first setting already counts each agent's first report.
+	start := wire.Start(p)
+	if p.Shared() {
+		start.Census = wire.Census{Agents: w.serving, Revision: int64(w.serving)}
 	}
-	f.published, f.books = f.setting, adaptive.OpenBooks(f.setting.Census)
+	f.published, f.setting = &start, &start
 	for i := range f.agents {
-		a := &f.agents[i]
-		a.member.Reported(wire.Load{}, 0)
-		if err := f.configure(a); err != nil {
-			return nil, fmt.Errorf("policy %s: %w", f.policy.Name, err)
+		a := f.newAgent(i)
+		if i < w.serving {
+			f.store(a, a.control.Report())
 		}
 		w.repeat(w.phase(adaptive.MeasureEvery), adaptive.MeasureEvery, func(now time.Duration) {
 			if i < w.serving {
-				f.measure(a, now)
+				f.stepAgent(a, now)
 			}
 		})
 	}
-	if !c.NoController {
-		f.law = adaptive.New(f.policy, nil)
-	}
-	w.repeat(w.phase(adaptive.Tick), adaptive.Tick, f.control)
-	return f, nil
+	w.repeat(w.phase(adaptive.Tick), adaptive.Tick, f.stepController)
+	return f
 }
 
-// configure gives an agent the setting that has reached the fleet, and a limiter if it has none.
-func (f *fleet) configure(a *agent) (err error) {
-	params := a.member.Params(f.setting, wire.Override{}, 0)
-	if params.Shared != nil {
-		if err := f.redis.follow(&params); err != nil {
-			return err
-		}
-	}
-	if a.limiter != nil {
-		return a.member.Enforce(a.limiter, params, f.w.now)
-	}
-	a.limiter, err = limiter.New(params, f.w.now)
-	return err
-}
-
-func (f *fleet) findSignals() {
+// findSignals works out what each of the policy's signals measures. Where no guard sees requests end,
+// it edits the policy as an operator would have to: p99 becomes a query of the service's own latency.
+func (f *fleet) findSignals(p *policy.Policy) {
 	s := f.w.scenario
-	for _, signal := range f.policy.Signals() {
+	f.measures = map[string]string{}
+	for _, signal := range p.Signals() {
 		f.measures[signal.Name] = s.Measure(signal.Name)
 		if f.measures[signal.Name] == SignalBacklog && s.Service.Backlog.Drain == 0 {
 			f.w.note("signal %q reads 0: its query cannot be run here, and the scenario does not say what it measures", signal.Name)
 		}
 	}
-	if target := f.policy.Target(); f.checks && target > 0 {
-		adapt := *f.policy.Adapt
+	if target := p.Target(); f.checks && target > 0 {
+		adapt := *p.Adapt
 		adapt.P99 = 0
 		adapt.Signals = append(slices.Clip(adapt.Signals), policy.Signal{Name: latencySignal, Query: "simulated", Target: target.Seconds()})
-		f.policy.Adapt = &adapt
+		p.Adapt = &adapt
 		delete(f.measures, builtin.P99)
 		f.measures[latencySignal] = builtin.P99
 	}
@@ -119,84 +111,109 @@ func (w *World) note(format string, args ...any) {
 	w.result.Notes = append(w.result.Notes, fmt.Sprintf(format, args...))
 }
 
-func (f *fleet) measure(a *agent, now time.Duration) {
-	a.limiter.Tidy(now)
-	stats := a.limiter.Stats(now)
-	load, _ := a.member.Measure(&stats, now)
-	load, changed := a.member.Report(load, a.limiter, &stats, now)
-	if !changed && a.started {
-		return
+// newAgent starts an instance's agent, in place of any that it had.
+func (f *fleet) newAgent(instance int) *agent {
+	a := &f.agents[instance]
+	if a.limiter != nil {
+		a.limiter.Join(nil)
 	}
-	a.started = true
+	control := adaptive.NewAgent(func() ledger.Ledger { return &f.redis }, f.w.now)
+	*a = agent{control: control, limiter: control.Limiter(), stored: adaptive.Entry{Agent: strconv.Itoa(instance)}}
+	a.limiter.Join(&f.neighbours[instance])
+	f.follow(a)
+	return a
+}
+
+// follow gives an agent the setting that has reached the fleet.
+func (f *fleet) follow(a *agent) {
+	_, err := a.control.Follow(adaptive.Orders{Setting: f.setting}, f.w.now)
+	if params := a.limiter.Params(); err == nil && params.Shared != nil {
+		err = f.redis.follow(params)
+	}
+	if err != nil {
+		f.w.err = fmt.Errorf("policy %s, at %v: %w", f.setting.Policy.Name, f.w.now, err)
+	}
+	f.wake(a)
+}
+
+func (f *fleet) stepAgent(a *agent, now time.Duration) {
+	if a.control.Step(a.busy, now).Report {
+		f.report(a)
+	}
+	a.busy = false
+}
+
+// report sends an agent's report on its way to etcd.
+func (f *fleet) report(a *agent) {
+	report := a.control.Report()
 	f.w.result.Reports++
-	f.w.at(now+etcdDelay, func() {
-		f.revision++
-		a.stored, a.revision = load, f.revision
-		a.member.Reported(load, f.revision)
-	})
+	f.w.at(f.w.now+etcdDelay, func() { f.store(a, report) })
 }
 
-func (f *fleet) tally() (t adaptive.Tally) {
+func (f *fleet) store(a *agent, report wire.Load) {
+	f.revision++
+	a.stored.Load, a.stored.Revision = report, f.revision
+	a.control.Stored(report, f.revision)
+	f.follow(a)
+}
+
+func (f *fleet) stepController(now time.Duration) {
+	in := &f.input
+	in.Entries, in.Live = in.Entries[:0], f.w.serving
 	for i := range f.w.serving {
-		t.Add(f.agents[i].stored, f.agents[i].revision)
-	}
-	return t
-}
-
-func (f *fleet) control(now time.Duration) {
-	entries := make([]adaptive.Entry, f.w.serving)
-	for i := range entries {
-		entries[i] = adaptive.Entry{Agent: strconv.Itoa(i), Load: f.agents[i].stored, Revision: f.agents[i].revision}
-	}
-	in := adaptive.Input{Readings: f.readings, Fleet: f.books.Count(&f.published, entries, adaptive.Roll{Live: len(entries)}, now)}
-	next := f.published
-	if f.law != nil {
-		for name, measure := range f.measures {
-			f.readings[name] = f.w.query(f.exporter, measure)
+		if stored := f.agents[i].stored; stored.Revision > 0 {
+			in.Entries = append(in.Entries, stored)
 		}
-		decision := f.law.Step(in, now)
-		next, f.status.Reason, f.status.Signal = decision.Setting, string(decision.Reason), decision.Signal
-	} else if f.policy.Shared() {
-		next.Census = in.Fleet.Census
 	}
-	last := &f.published
+	for name, measure := range f.measures {
+		in.Readings[name] = f.w.query(f.exporter, measure)
+	}
+	decision := f.controller.Step(*in, time.Unix(0, int64(now)))
+	if !in.Override.Shadow {
+		f.status.Reason, f.status.Signal = string(decision.Reason), decision.Signal
+	}
+	next, last := &decision.Setting, f.published
 	f.status.Acted = next.Rate != last.Rate || next.Burst != last.Burst || next.Budget != last.Budget
-	if f.status.Acted || next.Census != last.Census {
-		f.publish(next)
+	if f.status.Acted || next.Census != last.Census || next.Policy.Mode != last.Policy.Mode {
+		f.publish(*next)
 	}
-}
-
-// setMode edits the policy, as a change to the controller's file does.
-func (f *fleet) setMode(mode policy.Mode) {
-	f.policy.Mode = mode
-	if f.law != nil {
-		f.law.Update(f.policy)
-	}
-	next := f.published
-	next.Policy.Mode = mode
-	f.publish(next)
 }
 
 func (f *fleet) publish(s wire.Setting) {
-	f.published = s
+	f.published = &s
 	f.revision++
 	f.w.result.Writes++
 	f.w.at(f.w.now+etcdDelay, func() {
-		f.setting = s
+		f.setting = &s
 		for i := range f.w.serving {
-			a := &f.agents[i]
-			if err := f.configure(a); err != nil {
-				f.w.err = fmt.Errorf("the setting at %v: %w", f.w.now, err)
-			}
-			f.wake(a)
+			f.follow(&f.agents[i])
 		}
 	})
+}
+
+// setMode edits the controller's file. The agents hear of it after the next tick.
+func (f *fleet) setMode(mode policy.Mode) {
+	edited := *f.input.Policy
+	edited.Mode = mode
+	f.input.Policy = &edited
+}
+
+// demand is what the controller saw at its last tick, for planning.
+func (f *fleet) demand() planning.Demand {
+	d := planning.Demand{
+		Policy: f.input.Policy, Agents: len(f.input.Entries), Readings: adaptive.Values(f.input.Readings),
+		Reason: reason.Reason(f.status.Reason), Signal: f.status.Signal,
+	}
+	for _, e := range f.input.Entries {
+		d.Load = d.Load.Plus(e.Load)
+	}
+	return d
 }
 
 func (f *fleet) currentStatus() Status {
 	s := f.status
 	s.Limit, s.Budget = f.setting.Rate, time.Duration(f.setting.Budget).Seconds()
-	if !f.policy.Shared() && f.policy.Key.IsZero() {
+	if p := &f.setting.Policy; !p.Shared() && p.Key.IsZero() {
 		s.Limit *= float64(len(f.agents))
 	}
 	for i := range f.agents {

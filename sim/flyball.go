@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
-// Flyball is the shipped code: a limiter.Limiter and an adaptive.Member in each instance, and an
-// adaptive.Law in the controller, for each policy.
+// Flyball is the shipped code: for each policy, an adaptive.Agent and its limiter in each
+// instance, and one adaptive.Controller.
 type Flyball struct {
 	// Policy, when set, replaces the scenario's. Its Endpoints keep theirs.
 	Policy *policy.Policy
@@ -21,12 +22,7 @@ type Flyball struct {
 }
 
 // Start implements Law.
-func (c Flyball) Start(w *World) (Limiter, error) { return c.deploy(w) }
-
-// deployment is Flyball at work: a fleet for each policy, in the order of their exporters.
-type deployment []*fleet
-
-func (c Flyball) deploy(w *World) (deployment, error) {
+func (c Flyball) Start(w *World) (Limiter, error) {
 	var d deployment
 	neighbours := make([]limiter.Neighbours, w.Instances())
 	for _, x := range w.prometheus.exporters {
@@ -34,17 +30,13 @@ func (c Flyball) deploy(w *World) (deployment, error) {
 		if x.endpoint == w.main {
 			p = cmp.Or(c.Policy, p)
 		}
-		f, err := c.startFleet(w, x, p)
-		if err != nil {
-			return nil, err
-		}
-		for i := range f.agents {
-			f.agents[i].limiter.Join(&neighbours[i])
-		}
-		d = append(d, f)
+		d = append(d, c.startFleet(w, x, *p, neighbours))
 	}
-	return d, nil
+	return d, w.err
 }
+
+// deployment is Flyball at work: a fleet for each policy, in the order of their exporters.
+type deployment []*fleet
 
 func (d deployment) of(e *endpoint) *fleet { return d[e.exporter.index] }
 
@@ -66,6 +58,14 @@ func (d deployment) statusOf(e *endpoint) Status { return d.of(e).currentStatus(
 
 func (d deployment) setMode(e *endpoint, mode policy.Mode) { d.of(e).setMode(mode) }
 
+func (d deployment) demand() planning.Demand { return d[0].demand() }
+
+func (d deployment) restart(instance int) {
+	for _, f := range d {
+		f.report(f.newAgent(instance))
+	}
+}
+
 func (d deployment) pause(r *Request) {
 	if f := d.of(r.endpoint); !f.checks {
 		a := &f.agents[r.Instance]
@@ -83,7 +83,7 @@ func (d deployment) resume(r *Request, waited time.Duration) {
 
 func (d deployment) yields(r *Request) bool {
 	f := d.of(r.endpoint)
-	return !f.checks && f.policy.Target() > 0
+	return !f.checks && f.setting.Policy.Target() > 0
 }
 
 // yielded counts the wait a second time, as the agent does: it stands for the like wait before admission.

@@ -3,10 +3,11 @@ package sim
 import (
 	"time"
 
+	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/policy"
 )
 
-// Law is a way of limiting load: Flyball, or one of package rival's.
+// Law is a way of limiting load: Flyball, or a rival to it.
 type Law interface {
 	// Start makes the limiters of the whole fleet, for one run.
 	Start(w *World) (Limiter, error)
@@ -34,6 +35,9 @@ type embedded interface {
 	yielded(r *Request, waited time.Duration)
 	setMode(e *endpoint, mode policy.Mode)
 	statusOf(e *endpoint) Status
+	// restart gives an instance new agents, and demand serves World.Demand.
+	restart(instance int)
+	demand() planning.Demand
 }
 
 // Status is how a Limiter stands. The fields are those of Point.

@@ -12,13 +12,12 @@ type redis struct {
 	allowances *limiter.Limiter
 }
 
-// follow adopts the rules of p, and makes p draw on the ledger.
+// follow adopts the rules of p.
 func (l *redis) follow(p *limiter.Params) (err error) {
 	rules := limiter.Params{Rule: p.Rule, MaxKeys: p.MaxKeys, Exceptions: map[string]limiter.Rule{}}
 	for key, rule := range p.Exceptions {
 		rules.Exceptions[ledgerKey(ledger.HashKey(key))] = rule
 	}
-	p.Shared.Ledger = l
 	if l.allowances != nil {
 		return l.allowances.Swap(rules, l.w.now)
 	}

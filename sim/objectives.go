@@ -63,7 +63,7 @@ func (s *Scenario) Measure(signal string) string {
 	if measure, ok := s.Metrics.Signals[signal]; ok {
 		return measure
 	}
-	if signal == builtin.P99 || signal == builtin.CPU || signal == builtin.Queue {
+	if _, found := builtin.Find(signal); found {
 		return signal
 	}
 	return SignalBacklog

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
@@ -54,6 +55,7 @@ func (w *World) addExporter(e *endpoint) *exporter {
 	return x
 }
 
+// sample is one scrape of one instance: its latency histogram, its CPU counter and its queue gauge.
 type sample struct {
 	at      time.Duration
 	latency buckets
@@ -102,25 +104,16 @@ func (p *prometheus) inWindow(samples []sample, now time.Duration) []sample {
 	return samples
 }
 
-// MetricsUp reports whether Prometheus answers.
-func (w *World) MetricsUp() bool {
-	for _, o := range w.scenario.Metrics.Outages {
-		if w.now >= o.At && w.now-o.At < o.For {
-			return false
-		}
-	}
-	return true
+// modelled reports whether a sample holds the metric that a built-in signal reads.
+func modelled(signal builtin.Signal) bool {
+	return slices.ContainsFunc([]string{builtin.P99, builtin.CPU, builtin.Queue}, func(name string) bool {
+		known, _ := builtin.Find(name)
+		return known.Metric == signal.Metric
+	})
 }
 
-// Answered gives the number of answers so far, and the sum of their latencies in seconds.
-func (w *World) Answered() (count, seconds float64) {
-	return w.prometheus.latencyCount, w.prometheus.latencySum * 1e-9
-}
-
-// Read is what Prometheus now says of a measure: a built-in signal of package policy, or SignalBacklog.
-// It is that of the main endpoint's policy.
-func (w *World) Read(measure string) adaptive.Reading { return w.query(w.main.exporter, measure) }
-
+// query stands in for package signals and Prometheus: it reads the backlog, or a built-in signal as
+// package builtin defines it.
 func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	p := &w.prometheus
 	switch {
@@ -131,25 +124,25 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	case measure == SignalBacklog, w.now-x.newest >= builtin.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
-	reading := adaptive.Reading{Age: never, Interval: p.interval}
-	needed := 1
-	if measure != builtin.Queue {
-		reading.Window, needed = builtin.RateWindow(p.interval), 2
+	signal, _ := builtin.Find(measure)
+	if !modelled(signal) {
+		return adaptive.Reading{Missing: "the simulator has no model of " + measure}
 	}
+	reading := adaptive.Reading{Age: never, Window: signal.Window(p.interval), Interval: p.interval}
 	var rates [limiter.Buckets + 1]float64
 	instances := 0.0
 	for i := range w.serving {
 		samples := p.inWindow(x.instances[i].series, x.newest)
-		if len(samples) < needed {
+		if len(samples) == 0 || len(samples) == 1 && !signal.Gauge {
 			continue
 		}
 		first, last := &samples[0], &samples[len(samples)-1]
 		instances++
 		reading.Age = min(reading.Age, w.now-last.at)
-		switch measure {
-		case builtin.Queue:
+		switch {
+		case signal.Gauge:
 			reading.Value += last.gauge
-		case builtin.CPU:
+		case signal.Quantile == 0:
 			reading.Value += (last.cpu - first.cpu) / (last.at - first.at).Seconds()
 		default:
 			perSecond := 1 / (last.at - first.at).Seconds()
@@ -161,8 +154,9 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	if instances == 0 {
 		return adaptive.Reading{Missing: "no samples"}
 	}
-	if reading.Value /= instances; measure == builtin.P99 {
-		reading.Value = percentileOfRates(&rates)
+	reading.Value /= instances
+	if signal.Quantile > 0 {
+		reading.Value = quantileOfRates(signal.Quantile, &rates)
 	}
 	if math.IsNaN(reading.Value) {
 		reading.Value, reading.Missing = 0, "no requests finished"
@@ -170,7 +164,7 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	return reading
 }
 
-func percentileOfRates(rates *[limiter.Buckets + 1]float64) float64 {
+func quantileOfRates(q float64, rates *[limiter.Buckets + 1]float64) float64 {
 	var cumulative [len(rates)]quantile.Bucket
 	count := 0.0
 	for i, rate := range rates {
@@ -178,5 +172,5 @@ func percentileOfRates(rates *[limiter.Buckets + 1]float64) float64 {
 		cumulative[i] = quantile.Bucket{Bound: limiter.BucketBound(i).Seconds(), Count: count}
 	}
 	cumulative[limiter.Buckets].Bound = math.Inf(1)
-	return quantile.Of(0.99, cumulative[:])
+	return quantile.Of(q, cumulative[:])
 }

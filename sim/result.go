@@ -15,8 +15,6 @@ type Result struct {
 	// Writes counts the settings that the controller published, and Reports those of the agents.
 	Writes  int `json:"writes"`
 	Reports int `json:"reports"`
-	// ReplicaSeconds is what an Autoscaled fleet used, starting or serving.
-	ReplicaSeconds int `json:"replica_seconds,omitzero"`
 
 	// Notes tell of what the simulator had to assume.
 	Notes []string `json:"notes,omitempty"`

@@ -49,7 +49,7 @@ type World struct {
 	endpoints []*endpoint // the main one first
 	servers   []*instance // those of every endpoint
 	inFlight  []int       // in each instance, over all endpoints
-	serving   int         // the first so many instances get requests: all, unless autoscaled
+	serving   int         // the first so many instances get requests: all, unless resized
 	backlog   backlog
 
 	prometheus prometheus
@@ -67,14 +67,16 @@ func Run(ctx context.Context, s *Scenario, law Law, opts Options) (*Result, erro
 	w := newWorld(s, opts)
 	var err error
 	if s.Arrivals != nil {
-		if w.main.source, err = s.Arrivals(opts.Seed); err != nil {
+		w.main.source, err = s.Arrivals(opts.Seed)
+		if err != nil {
 			return nil, err
 		}
 		if closer, ok := w.main.source.(io.Closer); ok {
 			defer closer.Close()
 		}
 	}
-	if w.limiter, err = law.Start(w); err != nil {
+	w.limiter, err = law.Start(w)
+	if err != nil {
 		return nil, err
 	}
 	w.embedded, _ = w.limiter.(embedded)
@@ -131,7 +133,8 @@ func (w *World) loop(ctx context.Context, progress func(time.Duration)) error {
 	due := w.nextArrival()
 	for events := 0; w.err == nil; events++ {
 		if events%(1<<16) == 0 {
-			if w.err = ctx.Err(); progress != nil {
+			w.err = ctx.Err()
+			if progress != nil {
 				progress(w.now)
 			}
 		}
@@ -143,7 +146,8 @@ func (w *World) loop(ctx context.Context, progress func(time.Duration)) error {
 		if now > end {
 			break
 		}
-		switch w.now = now; now {
+		w.now = now
+		switch now {
 		case timer:
 			w.timers.pop()()
 		case finish.at:
@@ -205,20 +209,3 @@ func (w *World) repeat(first, period time.Duration, do func(now time.Duration)) 
 	}
 	w.at(first, tick)
 }
-
-// Every calls a function once in each period, at its end.
-func (w *World) Every(period time.Duration, do func(now time.Duration)) {
-	w.repeat(w.now+period, period, do)
-}
-
-// Scenario is what is being run. A Law must not change it, nor look at its future.
-func (w *World) Scenario() *Scenario { return w.scenario }
-
-// Instances is the size of the fleet.
-func (w *World) Instances() int { return len(w.inFlight) }
-
-// Random returns a new generator, which the run's seed determines.
-func (w *World) Random() *rand.Rand { return rand.New(rand.NewPCG(w.seed, streamLaw)) }
-
-// CPUSeconds is an instance's CPU time so far, over its quota: its rate is the fraction in use.
-func (w *World) CPUSeconds(index int) float64 { return w.main.instances[index].cpuSeconds(w.now) }

@@ -37,7 +37,8 @@ func (s *score) observe(latency time.Duration) {
 func (s *score) judge(late bool) {
 	s.answers++
 	s.recent[1] = s.recent[1]<<1 | s.recent[0]>>63
-	if s.recent[0] <<= 1; late {
+	s.recent[0] <<= 1
+	if late {
 		s.late++
 		s.recent[0]++
 	}

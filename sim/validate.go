@@ -186,7 +186,11 @@ func (c *checker) metrics(m *Metrics) {
 	for i, o := range m.Outages {
 		c.require(o.At >= 0 && o.For > 0, "outages[%d]: it needs a time and a positive length", i)
 	}
-	known := []string{builtin.P99, builtin.CPU, builtin.Queue, SignalBacklog}
+	var known []string
+	for _, b := range builtin.All() {
+		known = append(known, b.Name)
+	}
+	known = append(known, SignalBacklog)
 	for name, measure := range m.Signals {
 		c.require(slices.Contains(known, measure), "signal %q: %q is not one of %q", name, measure, known)
 	}

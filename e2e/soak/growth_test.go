@@ -12,7 +12,6 @@ import (
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -55,16 +54,15 @@ func TestEtcdGrowthOfAThousandAgents(t *testing.T) {
 // reportsInADay has random arrivals, whose rate swings once about its mean by a fraction of it.
 func reportsInADay(seed uint64, mean, swing float64) (reports float64) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	var member adaptive.Member
-	var stats limiter.Stats
+	agent := adaptive.NewAgent(nil, 0)
 	for now := time.Duration(0); now < day; now += adaptive.MeasureEvery {
 		expected := mean * (1 + swing*math.Sin(2*math.Pi*float64(now)/float64(day))) * adaptive.MeasureEvery.Seconds()
+		busy := false
 		for at := random.ExpFloat64(); at < expected; at += random.ExpFloat64() {
-			stats.Requests[limiter.Admitted]++
-			stats.Cost[limiter.Admitted]++
+			agent.Limiter().Allow(now)
+			busy = true
 		}
-		load, _ := member.Measure(&stats, now)
-		if _, changed := member.Report(load, nil, &stats, now); changed {
+		if agent.Step(busy, now).Report {
 			reports++
 		}
 	}

@@ -143,7 +143,7 @@ func (c *Controller) campaign(ctx context.Context) {
 			return
 		}
 		c.log.Info("leading", "id", c.config.ID)
-		err = (&leader{Controller: c, term: term, origin: time.Now()}).run(ctx)
+		err = (&leader{Controller: c, term: term}).run(ctx)
 		c.decided.Store(nil)
 		c.file.standIn.Store(nil)
 		term.Resign()

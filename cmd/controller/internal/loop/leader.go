@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
@@ -22,8 +21,7 @@ var errMakingWay = errors.New("handing the lead to a controller that has the pub
 // have led in between.
 type leader struct {
 	*Controller
-	term   *etcdstore.Term
-	origin time.Time
+	term *etcdstore.Term
 	// loops is nil until the published settings have been read.
 	loops  map[string]*loop
 	starts map[string]*wire.Setting // what loops was made from
@@ -37,10 +35,7 @@ type leader struct {
 
 // loop controls one policy.
 type loop struct {
-	law      *adaptive.Law
-	start    *wire.Setting // from the file
-	books    *adaptive.Books
-	census   wire.Census
+	control  *adaptive.Controller
 	decision wire.Decision
 	episode  episode
 }
@@ -123,19 +118,11 @@ func (l *leader) followFile(ctx context.Context) error {
 	}
 	l.journal.addChanges(l.starts, starts, l.config.ID)
 	loops := make(map[string]*loop, len(starts))
-	for name, start := range starts {
-		p := l.loops[name]
-		switch {
-		case p == nil:
-			p = &loop{law: adaptive.New(start.Policy, published[name])}
-			if before := published[name]; before != nil {
-				p.census = before.Census
-			}
-			p.books = adaptive.OpenBooks(p.census)
-		case p.start != start && !reflect.DeepEqual(p.start, start):
-			p.law.Update(start.Policy)
+	for name := range starts {
+		loops[name] = l.loops[name]
+		if loops[name] == nil {
+			loops[name] = &loop{control: adaptive.NewController(published[name])}
 		}
-		p.start, loops[name] = start, p
 	}
 	l.loops, l.starts = loops, starts
 	return nil
@@ -192,20 +179,18 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 	return published, nil
 }
 
+// decide steps each policy's control. current is whether agents is known to be up to date with etcd.
 func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]wire.Decision) {
 	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
-	roll := adaptive.Roll{Live: len(agents), Lost: l.fleet.Lost()}
+	lost := l.fleet.Lost()
 	settings := make([]wire.Setting, 0, len(l.loops))
 	decisions := make(map[string]wire.Decision, len(l.loops))
 	for name, p := range l.loops {
-		in := adaptive.Input{Readings: sample.readings(&p.start.Policy, now), Override: overrides.Effect(name, now)}
-		if current {
-			in.Fleet = p.books.Count(p.start, reports[name], roll, time.Duration(now.UnixNano()))
-		} else {
-			// An empty census would hand every agent the whole rate.
-			in.Fleet = adaptive.Tally{Census: p.census}
-		}
-		decided := p.law.Step(in, now.Sub(l.origin))
+		inForce := &l.starts[name].Policy
+		decided := p.control.Step(adaptive.Input{
+			Policy: inForce, Readings: sample.readings(inForce, now), Override: overrides.Effect(name, now),
+			Entries: reports[name], Live: len(agents), Lost: lost, Outdated: !current,
+		}, now)
 		next := explain(decided, now)
 		if next.SameAs(p.decision) {
 			next.Since = p.decision.Since
@@ -215,7 +200,7 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 		if p.episode.notable(decided, now) {
 			l.journal.add(wire.Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
 		}
-		p.census, p.decision = in.Fleet.Census, next
+		p.decision = next
 		settings, decisions[name] = append(settings, decided.Setting), next
 	}
 	return settings, decisions
@@ -238,19 +223,6 @@ func entries(agents []etcdstore.Agent) map[string][]adaptive.Entry {
 		}
 	}
 	return byName
-}
-
-// tally adds up the reports by policy name.
-func tally(agents []etcdstore.Agent) map[string]adaptive.Tally {
-	tallies := map[string]adaptive.Tally{}
-	for _, agent := range agents {
-		for name, load := range agent.Report.Loads {
-			t := tallies[name]
-			t.Add(load, agent.RevisionOf(name))
-			tallies[name] = t
-		}
-	}
-	return tallies
 }
 
 func byPointer[T any](values map[string]T) map[string]*T {

@@ -102,7 +102,7 @@ type state struct {
 	sample    *sample // nil outside a controller
 
 	// These are worked out from agents.
-	tallies map[string]adaptive.Tally
+	tallies map[string]tally
 	refused map[string][]wire.RefusedKey
 	guards  map[string][]wire.Guard
 }
@@ -159,7 +159,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 }
 
 func (s *state) describe(status *Status, now time.Time) {
-	s.tallies, s.refused, s.guards = tally(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
+	s.tallies, s.refused, s.guards = tallies(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
 	status.Agents = agentStatuses(s.agents, s.lost, s.control)
 	status.ShadowAll = s.control.Overrides.Active(wire.ShadowSlot(wire.All), now)
 	status.Policies = make([]PolicyStatus, 0, len(s.settings))
@@ -168,13 +168,31 @@ func (s *state) describe(status *Status, now time.Time) {
 	}
 }
 
+// tally is the sum of the agents' reports on one policy.
+type tally struct {
+	agents int
+	// total is the load that the law acts on, and shown the one that operators are told.
+	total, shown wire.Load
+}
+
+func tallies(agents []etcdstore.Agent) map[string]tally {
+	byName := map[string]tally{}
+	for _, agent := range agents {
+		for name, load := range agent.Report.Loads {
+			t := byName[name]
+			byName[name] = tally{t.agents + 1, t.total.Plus(load), t.shown.Plus(load.Shown())}
+		}
+	}
+	return byName
+}
+
 func (s *state) policy(name string, now time.Time) PolicyStatus {
 	setting := *s.settings[name]
 	p := &setting.Policy
 	status := PolicyStatus{
 		Name: name, Unlimited: !setting.HasRate(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
-		Agents: s.tallies[name].Census.Agents, Load: s.tallies[name].Shown, demand: s.tallies[name].Total,
+		Agents: s.tallies[name].agents, Load: s.tallies[name].shown, demand: s.tallies[name].total,
 		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],
 	}
 	if guards := s.guards[name]; len(guards) > 0 && p.Target() > 0 {

@@ -59,15 +59,15 @@ func Compare(ctx context.Context, load Load, o Options) (Comparison, error) {
 	for _, rate := range load.Rates[first+1:] {
 		scenario.Load = append(scenario.Load, sim.Phase{For: load.Step, Rate: scale * rate, Ramp: true})
 	}
-	law := sim.Autoscaled{StartUp: o.StartUp, History: load.history(first, scale)}
-	law.Replicas = min(max(1, int(math.Ceil(start/replicaRate/o.CPU))), scenario.Service.Instances)
+	history := load.history(first, scale)
+	replicas := min(max(1, int(math.Ceil(start/replicaRate/o.CPU))), scenario.Service.Instances)
 	run := func(cpu float64) (Outcome, error) {
-		law.CPU = cpu
+		law := &scaler{cpuTarget: cpu, startUp: o.StartUp, history: history, ready: replicas}
 		r, err := sim.Run(ctx, scenario, law, sim.Options{Seed: o.Seed})
 		if err != nil {
 			return Outcome{}, err
 		}
-		return Outcome{r.Offered, r.Refused, float64(r.ReplicaSeconds) / 3600}, nil
+		return Outcome{r.Offered, r.Refused, float64(law.replicaSeconds) / 3600}, nil
 	}
 	onCPU, err := run(o.CPU)
 	if err != nil {

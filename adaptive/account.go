@@ -25,6 +25,8 @@ const (
 // account is an agent's part of a quota: its share of what the fleet has left, less what it has
 // admitted that the census does not yet count.
 type account struct {
+	open bool // the policy has a quota. If not, the fields below only keep the agent's claims for when it has.
+
 	quota  quota
 	census wire.Census
 	share  float64 // zero while the agent waits to be counted
@@ -45,6 +47,23 @@ type grant struct {
 	share   float64
 	spent   wire.Spent
 	counted float64 // the part of the agent's claims that is in spent
+}
+
+// follow takes a new setting, and the agent's part of it. An account is open for as long as a controller
+// keeps the fleet's. That is at the policy's rate, so under a pin the agents share only the pinned rate.
+func (a *account) follow(s *wire.Setting, standing *share, part float64, pinned bool) {
+	a.claim.Counted = standing.claimed
+	q, isQuota := quotaOf(s)
+	a.open = isQuota && s.Census.Spent.At != 0 && !pinned
+	if !a.open {
+		a.grants = nil
+		return
+	}
+	if standing.counted == 0 {
+		part = 0
+	}
+	a.own.Used = q.afterEdit(a.quota, a.own.Used)
+	a.quota, a.census, a.share = q, s.Census, part
 }
 
 // read brings own up to date, and returns how much of the limiter's allowance is taken.
@@ -127,7 +146,8 @@ func (a *account) noteGrant(now time.Duration) {
 
 // settling reports whether time alone will change the agent's slice.
 func (a *account) settling() bool {
-	return len(a.grants) > 1 || a.share == 0 && time.Duration(a.own.At)-a.skew-a.opened < newcomerWait
+	awaitsCount := a.share == 0 && time.Duration(a.own.At)-a.skew-a.opened < newcomerWait
+	return a.open && (len(a.grants) > 1 || awaitsCount)
 }
 
 // review raises a slice that has settled, and claims what the agent has admitted if that is worth a write.
