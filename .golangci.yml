@@ -15,8 +15,9 @@ linters:
       # An import may only point down the table in docs/architecture.md. Each layer names what it may
       # import of this module. The programs may import anything, and Go keeps them out of each other.
       rules:
+        # internal/ imports nothing above it, but for the two packages that work on policies.
         internal:
-          files: ["${config-path}/internal/**", "!${config-path}/internal/wire/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{wire,planning}/**", "!$test"]
           list-mode: lax
           allow: [&internal github.com/flyball/flyball/internal]
           deny: &above [{pkg: github.com/flyball/flyball/, desc: imports point down}]
@@ -26,7 +27,7 @@ linters:
           allow: [*internal, &limiter github.com/flyball/flyball/limiter]
           deny: *above
         policy:
-          files: ["${config-path}/{policy,internal/wire,adaptive}/**", "!$test"]
+          files: ["${config-path}/{policy,internal/{wire,planning},adaptive}/**", "!$test"]
           list-mode: lax
           allow: [*internal, *limiter, &policy github.com/flyball/flyball/policy]
           deny: *above

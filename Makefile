@@ -5,8 +5,9 @@ EDGE := deploy/edge/node_modules/.package-lock.json
 PYTHON := examples/locust bench/arena/upstreams
 NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
 
-# The live tests time real traffic, so they run by themselves.
-PACKAGES = $(shell go list ./... | grep -Ev '/e2e(/|$$)')
+# The live tests time real traffic, so they run by themselves. They and deploy's run the built programs,
+# whose changes Go's cache of results cannot see.
+PACKAGES = $(shell go list ./... | grep -Ev '/(e2e|deploy)(/|$$)')
 
 export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
@@ -36,6 +37,7 @@ test: programs $(EDGE)
 	go test ./cmd/sim/internal/autoscale ./cmd/sim/internal/suite
 	go test -C bench -race ./...
 	go test -C bench -count 1 ./arena
+	go test -count 1 ./deploy
 	go test -count 1 -run '^TestLive' ./store/redisstore
 	go test -p 1 -count 1 ./e2e/...
 

@@ -64,7 +64,8 @@ func keyEntrants(n int, fields string) []entrant {
 			// A prime stride visits every key, in an order unlike that in which they were stored.
 			i := int(callers.Add(1)) * 4999 % len(keys)
 			return func() bool {
-				if i += 7919; i >= len(keys) {
+				i += 7919
+				if i >= len(keys) {
 					i -= len(keys)
 				}
 				return allow(keys[i])

@@ -41,7 +41,10 @@ func checks(batch int) func(*scope.T) []contender {
 		for _, key := range userKeys(1000) {
 			if batch == 0 {
 				requests = append(requests, request("/v1/check?policy=p0&key="+key, "", ""))
-			} else if pending = append(pending, fmt.Sprintf(`{"policy":"p0","key":%q}`, key)); len(pending) == batch {
+				continue
+			}
+			pending = append(pending, fmt.Sprintf(`{"policy":"p0","key":%q}`, key))
+			if len(pending) == batch {
 				body := `{"checks":[` + strings.Join(pending, ",") + "]}"
 				requests, pending = append(requests, request("/v1/check", "Content-Type: application/json\r\n", body)), nil
 			}
