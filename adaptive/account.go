@@ -34,9 +34,9 @@ type account struct {
 	// skew turns the agent's time into the wall clock's, by which the fleet dates what it has spent.
 	skew time.Duration
 
-	opened   time.Duration
-	admitted float64    // the limiter's running total, when last read
-	own      wire.Spent // admitted, and not yet claimed
+	opened   time.Duration // when it got its first grant
+	admitted float64       // the limiter's running total, when last read
+	own      wire.Spent    // admitted, and not yet claimed
 	claim    wire.Claim
 	grants   []grant // the latest is last, after those that still hold it down
 }
@@ -90,6 +90,7 @@ func (a *account) spentUnder(g grant, now time.Duration) wire.Spent {
 	return a.quota.charge(mine, a.claim.Total-g.counted, min(now, time.Duration(a.claim.At)))
 }
 
+// leftUnder is how much more the agent may admit under a grant.
 func (a *account) leftUnder(g grant, now time.Duration) float64 {
 	return slice(a.quota.size, g.share) - a.quota.taken(a.spentUnder(g, now))
 }
@@ -124,7 +125,7 @@ func (a *account) noteGrant(now time.Duration) {
 	next := grant{share: a.share, spent: a.census.Spent, counted: a.claim.Counted}
 	even := 1 / float64(a.census.Agents+1)
 	switch {
-	case a.share > 0:
+	case a.share > 0: // a census has counted the agent
 	case a.census.Agents == 0 && a.census.Idle > 0:
 		next.share = 1 / float64(a.census.Idle)
 	case now-a.opened < newcomerWait:
@@ -175,7 +176,8 @@ func (a *account) runningOut(size, taken float64) bool {
 	return size-taken < max(1, size/4) && !overloaded
 }
 
-// claimOwn makes one claim at a time, so that an agent with no controller does not pile up old ones.
+// claimOwn asks the controller to count what the agent has admitted. It waits until the last claim is
+// counted, so that an agent with no controller does not pile up old ones.
 func (a *account) claimOwn() {
 	if a.claim.Counted == a.claim.Total && a.own.Used > 0 {
 		a.claim.Total += a.own.Used

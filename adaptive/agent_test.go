@@ -41,10 +41,12 @@ func TestSteadyTrafficIsSeldomReportedAndASurgeAtOnce(t *testing.T) {
 		if reports := m.run(rate, time.Hour); reports > 20 {
 			t.Errorf("%v/s: %d reports in an hour", rate, reports)
 		}
-		if m.run(rate*10, 3*sec); math.Abs(m.meter.load.Offered/rate/10-1) > 0.5 {
+		m.run(rate*10, 3*sec)
+		if math.Abs(m.meter.load.Offered/rate/10-1) > 0.5 {
 			t.Errorf("%v/s: reported %v after a tenfold surge", rate, m.meter.load.Offered)
 		}
-		if m.run(0, time.Minute); m.meter.load.Offered != 0 {
+		m.run(0, time.Minute)
+		if m.meter.load.Offered != 0 {
 			t.Errorf("%v/s: reported %v when idle", rate, m.meter.load.Offered)
 		}
 	}
@@ -118,7 +120,8 @@ func TestTheEndOfATrickleOfRefusalsIsReported(t *testing.T) {
 	if m.meter.load.Throttled == 0 {
 		t.Fatal("the refusals were never reported")
 	}
-	if m.run(100, 2*time.Minute); m.meter.load.Throttled != 0 {
+	m.run(100, 2*time.Minute)
+	if m.meter.load.Throttled != 0 {
 		t.Errorf("two minutes after the last refusal: %+v", m.meter.load)
 	}
 }

@@ -70,7 +70,7 @@ func (b *books) count(s *wire.Setting, in *Input, now time.Duration) tally {
 func (b *books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 	spent := b.census.Spent
 	if spent.At == 0 {
-		spent.At = max(1, int64(now)) // which tells agents that their claims will be counted
+		spent.At = max(1, int64(now)) // A time other than zero tells agents that their claims will be counted.
 	}
 	if old := b.quota; old.rate > 0 && (old.rate != q.rate || old.burst != q.burst) {
 		spent = old.advance(spent, now)
@@ -84,7 +84,7 @@ func (b *books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 		case known:
 			counted = max(counted, before.Load.Claim.Total)
 		case b.entries == nil && e.Revision <= b.census.Revision:
-			counted = claim.Total // by the leader before
+			counted = claim.Total // the last leader's census included this report
 		}
 		if claim.Total > counted {
 			// An agent whose clock is ahead must not end a window for everyone.
@@ -94,15 +94,16 @@ func (b *books) spent(q quota, entries []Entry, now time.Duration) wire.Spent {
 	return spent
 }
 
-// noteMissing adds up what agents that have dropped out may still be admitting. Each keeps its share
-// of what those before it left over, so together they never hold more than the rate.
+// noteMissing sets next.Missing and next.Held. An agent that is cut off from etcd goes on admitting
+// its last share, while the others divide the whole rate again. So that repeated losses cannot add up
+// without bound, each lost agent keeps its share only of what those lost before it left over.
 func (b *books) noteMissing(next *wire.Census, rate float64, current map[string]Entry, lost []string, now time.Duration) {
 	before := b.census
 	isLost := func(agent string) bool {
 		_, found := slices.BinarySearch(lost, agent)
 		return found
 	}
-	// held belongs to as many earlier agents as holders says.
+	// held is the part of the rate with agents that were already missing, and holders how many they are.
 	held, holders := before.Held, before.Missing
 	for agent, part := range b.holds {
 		if _, back := current[agent]; back {
@@ -112,6 +113,7 @@ func (b *books) noteMissing(next *wire.Census, rate float64, current map[string]
 			delete(b.holds, agent)
 		}
 	}
+	// missing counts all that are gone, earlier those gone before this census, and shares sums those of the rest.
 	missing, shares := before.Agents+before.Missing-next.Agents, 0.0
 	earlier := missing
 	if b.entries == nil {

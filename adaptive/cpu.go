@@ -23,6 +23,7 @@ func (c *cpuStrategy) blind(s *situation) proposal { return s.hold(reason.NoData
 
 func (c *cpuStrategy) moved() {}
 
+// propose scales the admitted rate by how far CPU is from its aim.
 func (c *cpuStrategy) propose(r Reading, s *situation) proposal {
 	if !s.saw(r, s.changed) {
 		return c.settle(r, s)

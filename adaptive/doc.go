@@ -1,8 +1,28 @@
-// Package adaptive is the control law: readings, load and time go in, and a Decision comes out.
-// It does no I/O, reads no clock and starts no goroutine, so the simulator runs what ships.
+// Package adaptive is all that the controller and the agents decide, as two steps. Each takes the time
+// and its inputs, and returns what to do. Neither does I/O, reads a clock or starts a goroutine, so
+// the simulator runs what ships. docs/control.md is the operator's view.
 //
-// A [Law] runs in the controller, one for each policy. A [Member] runs in each agent: it reports the
-// load, and turns the published setting into that agent's share. docs/control.md is the operator's view.
+// # The two steps
+//
+// A policy has one [Controller], in the leader, and one [Agent] in each agent that uses it:
+//
+//	every MeasureEvery   Agent.Step measures the limiter, and may ask for its Report to be stored
+//	once etcd has it     Agent.Stored
+//	every Tick           Controller.Step takes the reports and the readings, and gives a Decision
+//	on any news          Agent.Follow turns that Decision's setting into the limiter's parameters
+//
+// The controller's step takes a census of the reports (books.go), and then runs the law (law.go).
+// The agent's measures load (meter.go), and works out its share of the rate from the census (share.go).
+//
+// # Sharing a limit
+//
+// A setting has the fleet's rate and a census: how many agents there are, their total demand, and the
+// revision of the last report counted. From its own report at that revision each agent works out its
+// share, so the shares add up to one and the setting's size does not grow with the fleet.
+//
+// A slow limit, such as 100 an hour, gives too few requests to measure demand by. It is a quota
+// (quota.go): each agent claims what it has admitted (account.go), the census sums the claims, and
+// agents share what is left.
 //
 // # What the law can know
 //

@@ -40,10 +40,10 @@ func (e *episode) begin(value, admitted float64, s *situation) {
 // gets worse reopens the question; one that keeps growing, like a stuck backlog, never closes it.
 func (e *episode) futile(value, admitted, target float64, s *situation) bool {
 	switch {
-	case !e.open():
+	case !e.open(): // nothing has been cut
 	case value <= target, e.givenUp && value > e.value*(1+2*unmoved):
 		*e = episode{}
-	case e.givenUp:
+	case e.givenUp: // and it stays so
 	case math.Abs(value-e.value) > unmoved*e.value:
 		e.since, e.value, e.admitted = s.now, value, admitted
 	default:

@@ -51,7 +51,7 @@ func (g *gauge) follow(now mark, patience int) float64 {
 	before := g.last
 	g.last = now
 	switch {
-	case len(g.marks) > 0 && now.at <= g.newest().at:
+	case len(g.marks) > 0 && now.at <= g.newest().at: // no time has passed
 	case now.requests > before.requests:
 		g.add(now, before)
 	case g.shown > 0 && now.at-g.newest().at >= g.silence(patience):
@@ -62,6 +62,7 @@ func (g *gauge) follow(now mark, patience int) float64 {
 
 func (g *gauge) newest() mark { return g.marks[len(g.marks)-1] }
 
+// add takes a measurement that found new requests, and the one before it.
 func (g *gauge) add(now, before mark) {
 	if g.startsAfresh(now) {
 		g.marks = append(g.marks[:0], now)

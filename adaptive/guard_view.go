@@ -75,6 +75,7 @@ func (v *guardView) rest(params *limiter.Params) {
 	}
 }
 
+// show replaces what is shown, and starts the counts again.
 func (v *guardView) show(g wire.Guard, patience int) {
 	*v = guardView{shown: g, probing: v.probing, patience: patience}
 }
@@ -93,6 +94,7 @@ func atRest(g wire.Guard, params *limiter.Params) wire.Guard {
 	return resting
 }
 
+// guardRecord is a status as etcd stores it.
 func guardRecord(status limiter.GuardStatus) wire.Guard {
 	if status.Cap == 0 {
 		return wire.Guard{}

@@ -87,7 +87,8 @@ func TestTroubleShowsAtOnceAndOutlastsALull(t *testing.T) {
 				t.Fatalf("a lull in %+v was news", trouble)
 			}
 		}
-		if v.play(10*time.Second, always(calm)); v.shown != guardRecord(calm) {
+		v.play(10*time.Second, always(calm))
+		if v.shown != guardRecord(calm) {
 			t.Errorf("10s after %+v, it shows %+v", trouble, v.shown)
 		}
 	}
@@ -108,17 +109,18 @@ func TestLastingChangeShows(t *testing.T) {
 	} {
 		var v guardView
 		v.follow(from)
-		if v.play(c.within, always(c.to)); v.shown != guardRecord(c.to) {
+		v.play(c.within, always(c.to))
+		if v.shown != guardRecord(c.to) {
 			t.Errorf("%v after %+v, it shows %+v", c.within, c.to, v.shown)
 		}
-		if v.play(10*time.Second, always(from)); v.shown != guardRecord(from) {
+		v.play(10*time.Second, always(from))
+		if v.shown != guardRecord(from) {
 			t.Errorf("10s after the end of %+v, it shows %+v", c.to, v.shown)
 		}
 	}
 }
 
-// guardedAgent follows a policy with a p99 objective. Its offer sends a request after each pause, and
-// steps the agent meanwhile.
+// guardedAgent follows a policy with a p99 objective, and is stepped as its time passes.
 type guardedAgent struct {
 	*Agent
 	now  time.Duration

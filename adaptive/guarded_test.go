@@ -96,7 +96,8 @@ func TestTheRateHoldsP99WhereTheGuardsCannot(t *testing.T) {
 		t.Errorf("over its target %.0f%% of the time", 100*over)
 	}
 	p.offered = 600
-	if p.run(time.Minute); !math.IsInf(p.rate, 1) {
+	p.run(time.Minute)
+	if !math.IsInf(p.rate, 1) {
 		t.Errorf("a minute after the load fell: %v", p.last())
 	}
 }

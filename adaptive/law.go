@@ -35,7 +35,7 @@ type law struct {
 	now     time.Duration
 	// changed is when the rate last moved. Readings that reach back before it say nothing new.
 	changed time.Duration
-	// cut is when it last moved in a way that may have answered a signal.
+	// cut is when it last moved for any cause but a raise or easing: a cut, an edit or an override.
 	cut time.Duration
 	// needed is when the rate last held demand back, or a signal was last over its target.
 	needed time.Duration
@@ -60,7 +60,7 @@ func (l *law) update(p policy.Policy) {
 	if continues(&old, &p) {
 		setLimit(&l.setting, l.bounded(limit(&old)))
 	} else if p.Rate != old.Policy.Rate || !sameUnit(&p, &old.Policy) {
-		l.trackers = nil // they remember rates to go back to, which would undo the edit
+		l.trackers = nil // Trackers remember rates to go back to, which would undo the edit.
 	}
 	if p.Target() == old.Policy.Target() {
 		l.setting.Budget = old.Budget
@@ -95,7 +95,8 @@ func continues(old *wire.Setting, edited *policy.Policy) bool {
 // sameUnit reports whether two policies' rates are of the same thing: a fleet, an agent or a key.
 func sameUnit(a, b *policy.Policy) bool { return a.Shared() == b.Shared() && a.Key == b.Key }
 
-// pushed reports whether p's rate is only from's, brought within p's bounds, as a schedule does.
+// pushed reports whether p's rate is just from's rate brought within p's bounds. A schedule that moves
+// the bounds does that, and it is no edit of the rate.
 func pushed(p, from *policy.Policy) bool {
 	if p.Adapt == nil || !p.Key.IsZero() || from.Rate.IsZero() {
 		return false

@@ -93,10 +93,12 @@ func TestLatencyStuckAtTheTimeoutNeverRaisesTheLimit(t *testing.T) {
 func TestALowStartReachesCapacityWithinTenTicks(t *testing.T) {
 	p := newPlant(t, adapting(20, policy.Adapt{P99: target, MaxRate: perSecond(10_000)}), constant(0.05))
 	p.offered, p.capacity = 6000, 2000
-	if p.run(10 * sec); p.rate < 1600 {
+	p.run(10 * sec)
+	if p.rate < 1600 {
 		t.Errorf("reached %v/s", p.rate)
 	}
-	if p.run(time.Minute); p.rate < 2000 || p.rate > 4000 || p.last().Reason != reason.Guarding {
+	p.run(time.Minute)
+	if p.rate < 2000 || p.rate > 4000 || p.last().Reason != reason.Guarding {
 		t.Errorf("came to rest with: %v", p.last())
 	}
 }
@@ -105,7 +107,8 @@ func TestNothingWindsUpWhileDemandIsUnderTheLimit(t *testing.T) {
 	for _, a := range []policy.Adapt{{P99: target}, {CPU: 0.8}, custom(1)} {
 		p := newPlant(t, adapting(500, a), constant(0.01))
 		p.offered = 300
-		if p.run(10 * time.Minute); p.rate != 500 || p.last().Reason != reason.Steady {
+		p.run(10 * time.Minute)
+		if p.rate != 500 || p.last().Reason != reason.Steady {
 			t.Errorf("%+v: %v", a, p.last())
 		}
 	}
@@ -114,7 +117,8 @@ func TestNothingWindsUpWhileDemandIsUnderTheLimit(t *testing.T) {
 func TestACutStartsFromWhatIsAdmittedAndWaitsToBeSeen(t *testing.T) {
 	p := newPlant(t, adapting(10_000, policy.Adapt{CPU: 0.8}), constant(1))
 	p.offered, p.interval, p.window = 1000, 15*sec, 60*sec
-	if p.run(15 * sec); p.rate < 500 || p.rate > 800 {
+	p.run(15 * sec)
+	if p.rate < 500 || p.rate > 800 {
 		t.Errorf("the first cut: %v", p.last())
 	}
 	if decisions := p.run(60 * sec); count(decisions, reason.Settling) != len(decisions) {
@@ -137,11 +141,13 @@ func TestTheTightestSignalWins(t *testing.T) {
 
 func TestAMissingSignalStopsRaisesButNotCuts(t *testing.T) {
 	p := newPlant(t, adapting(1000, policy.Adapt{P99: target, CPU: 0.8}), constant(0.01))
-	if p.run(time.Minute); p.rate != 1000 || p.last().Reason != reason.NoData || p.last().Signal != "cpu" {
+	p.run(time.Minute)
+	if p.rate != 1000 || p.last().Reason != reason.NoData || p.last().Signal != "cpu" {
 		t.Errorf("with no cpu: %v", p.last())
 	}
 	p.respond, p.others = constant(math.NaN()), map[string]Reading{"cpu": {Value: 0.95, Interval: sec}}
-	if p.run(sec); p.rate >= 1000 {
+	p.run(sec)
+	if p.rate >= 1000 {
 		t.Errorf("with no p99: %v", p.last())
 	}
 }
@@ -167,7 +173,8 @@ func TestFailedQueriesHoldAThrottleAndThenEase(t *testing.T) {
 			t.Errorf("%s: eased to %v", name, p.rate)
 		}
 		p.others = nil
-		if p.run(time.Minute); math.Abs(p.rate/throttled-1) > 0.05 {
+		p.run(time.Minute)
+		if math.Abs(p.rate/throttled-1) > 0.05 {
 			t.Errorf("%s: control did not resume: %v", name, p.last())
 		}
 	}
@@ -178,7 +185,8 @@ func TestEasingGoesAheadWhenAnotherSignalHasRoom(t *testing.T) {
 	p.others = map[string]Reading{"queue": {Value: 50, Interval: sec}}
 	p.run(sec)
 	p.others, p.offered = nil, 100
-	if p.run(10 * time.Minute); p.rate != 1000 {
+	p.run(10 * time.Minute)
+	if p.rate != 1000 {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -188,7 +196,8 @@ func TestASpikeAtStartUpIsSoonForgotten(t *testing.T) {
 	p.interval, p.window = 5*sec, 20*sec
 	p.run(5 * sec)
 	p.respond = constant(0.055)
-	if p.run(3 * time.Minute); p.rate < 100 {
+	p.run(3 * time.Minute)
+	if p.rate < 100 {
 		t.Errorf("three minutes later: %v", p.last())
 	}
 }
@@ -226,7 +235,8 @@ func TestTheBudgetIsTrimmedAndRestored(t *testing.T) {
 		t.Errorf("%d trims on one window: %v", trims, p.last())
 	}
 	p.respond = constant(0.1)
-	if p.run(time.Minute); p.last().Setting.Budget != target {
+	p.run(time.Minute)
+	if p.last().Setting.Budget != target {
 		t.Errorf("the budget stayed at %v", p.last().Setting.Budget)
 	}
 }
@@ -238,7 +248,8 @@ func TestAnOverrideFreezesTheLaw(t *testing.T) {
 		t.Errorf("ended with: %v", p.last())
 	}
 	p.override = wire.Override{}
-	if p.run(10 * sec); p.rate != 1000 {
+	p.run(10 * sec)
+	if p.rate != 1000 {
 		t.Errorf("cut on evidence from the override: %v", p.last())
 	}
 }
@@ -293,7 +304,8 @@ func TestNoInputBreaksTheLaw(t *testing.T) {
 		}
 		p.signal, p.respond = "s", func(admitted float64) float64 { return admitted / 100 }
 		p.others = map[string]Reading{"p99": {Value: 0.01, Interval: sec}, "cpu": {Value: 0.1, Interval: sec}}
-		if p.run(10 * time.Minute); p.worstError(10, time.Minute) > 0.1 {
+		p.run(10 * time.Minute)
+		if p.worstError(10, time.Minute) > 0.1 {
 			t.Fatalf("seed %d: control did not resume: %v", seed, p.last())
 		}
 	}

@@ -89,7 +89,8 @@ func TestAnEditIsNotUndoneByAnEarlierOverload(t *testing.T) {
 		p.run(time.Minute)
 		p.capacity, p.offered = 0, 10
 		p.law.update(c.edited)
-		if p.run(time.Minute); p.rate != c.rate || p.last().Reason != reason.Steady {
+		p.run(time.Minute)
+		if p.rate != c.rate || p.last().Reason != reason.Steady {
 			t.Errorf("want a steady %v/s: %v", c.rate, p.last())
 		}
 	}

@@ -19,7 +19,8 @@ func limitedByCPU(t *testing.T, a policy.Adapt) *plant {
 	a.CPU = 0.8
 	p := newPlant(t, rateless(a), func(admitted float64) float64 { return admitted / 1000 })
 	p.offered = 1000
-	if p.run(time.Minute); p.rate < 780 || p.rate > 800 {
+	p.run(time.Minute)
+	if p.rate < 780 || p.rate > 800 {
 		t.Fatalf("came to rest with: %v", p.last())
 	}
 	return p
@@ -54,11 +55,13 @@ func TestAPolicyWithNoTrafficIsGivenNoRate(t *testing.T) {
 func TestARateIsLiftedOnceItHasLongHeldNothingBack(t *testing.T) {
 	for want, a := range map[float64]policy.Adapt{math.Inf(1): {}, 5000: {MaxRate: perSecond(5000)}} {
 		p := limitedByCPU(t, a)
-		if p.run(time.Hour); p.rate > 800 {
+		p.run(time.Hour)
+		if p.rate > 800 {
 			t.Errorf("while it held demand back: %v", p.last())
 		}
 		p.offered = 300
-		if p.run(9 * time.Minute); p.rate > 800 {
+		p.run(9 * time.Minute)
+		if p.rate > 800 {
 			t.Errorf("after nine quiet minutes: %v", p.last())
 		}
 		if lifts := count(p.run(time.Hour), reason.Lift); lifts != 1 || p.rate != want {
@@ -70,7 +73,8 @@ func TestARateIsLiftedOnceItHasLongHeldNothingBack(t *testing.T) {
 func TestARateThatDoesNotHelpIsTakenAway(t *testing.T) {
 	p := newPlant(t, rateless(policy.Adapt{CPU: 0.8}), constant(0.95))
 	p.offered = 800
-	if p.run(3 * time.Minute); limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NotLoad {
+	p.run(3 * time.Minute)
+	if limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NotLoad {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -79,13 +83,16 @@ func TestWithItsSignalMissingARateEasesToNone(t *testing.T) {
 	p := limitedByCPU(t, policy.Adapt{})
 	before := p.rate
 	p.others = map[string]Reading{"cpu": {Missing: "no series"}}
-	if p.run(Grace); p.rate != before {
+	p.run(Grace)
+	if p.rate != before {
 		t.Errorf("within the grace period: %v", p.last())
 	}
-	if p.run(time.Minute); math.Abs(p.rate/before-2) > 0.1 {
+	p.run(time.Minute)
+	if math.Abs(p.rate/before-2) > 0.1 {
 		t.Errorf("half way from %v/s: %v", before, p.last())
 	}
-	if p.run(65 * sec); limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NoData {
+	p.run(65 * sec)
+	if limited(p.run(time.Hour)) > 0 || p.last().Reason != reason.NoData {
 		t.Errorf("ended with: %v", p.last())
 	}
 }
@@ -119,10 +126,12 @@ func TestASuccessorKeepsARateThatASignalCalledForAndLaterLiftsIt(t *testing.T) {
 	p := limitedByCPU(t, policy.Adapt{})
 	published := p.last().Setting
 	p.law, p.offered = newLaw(published.Policy, &published), 300
-	if p.run(5 * time.Minute); p.rate != published.Rate {
+	p.run(5 * time.Minute)
+	if p.rate != published.Rate {
 		t.Errorf("resumed from %v/s with: %v", published.Rate, p.last())
 	}
-	if p.run(6 * time.Minute); !math.IsInf(p.rate, 1) {
+	p.run(6 * time.Minute)
+	if !math.IsInf(p.rate, 1) {
 		t.Errorf("ended with: %v", p.last())
 	}
 }

@@ -68,10 +68,10 @@ func (q *queryStrategy) propose(r Reading, s *situation) proposal {
 	return q.raise(o, wanted, s)
 }
 
-// settle is the proposal while the signal has yet to see the present rate. Only a cut is worth
-// waiting for when it is well over its target: a raise went wrong, or the rate is easing.
+// settle is the proposal while the signal has yet to see the present rate. That is to wait, unless the
+// rate last went up and the signal is now well over its target: then the rise went too far.
 func (q *queryStrategy) settle(r Reading, s *situation) proposal {
-	wasOver := q.episode.open() || q.response.before.value > q.target // as a backlog is while it drains
+	wasOver := q.episode.open() || q.response.before.value > q.target // A backlog stays over its target while it drains.
 	if r.Value <= wellOver*q.target || wasOver || !s.risenSinceCut(r) {
 		return s.hold(reason.Settling)
 	}
@@ -81,6 +81,7 @@ func (q *queryStrategy) settle(r Reading, s *situation) proposal {
 	return s.cutTo(admitted*max(q.target/r.Value, hastyCut), admitted)
 }
 
+// raise proposes the rate that is wanted, but approaches the edge in small steps.
 func (q *queryStrategy) raise(o outlook, wanted float64, s *situation) proposal {
 	if q.edge == 0 {
 		return s.raiseTo(wanted, o.admitted)

@@ -27,11 +27,14 @@ type rescue struct {
 
 func (c *rescue) open() bool { return c.capacity > 0 }
 
+// begin cuts the rate to just under what the guards are admitting.
 func (c *rescue) begin(r Reading, s *situation) proposal {
 	*c = rescue{rate: s.rate, capacity: s.admittedBehind(r), held: s.now}
 	return s.cutTo(rescueCut*c.capacity, c.capacity)
 }
 
+// propose cuts again while p99 is missed, creeps up while it has room, and ends the rescue once the
+// rate refuses nothing or has plainly failed.
 func (c *rescue) propose(r Reading, s *situation, target float64) proposal {
 	if s.held {
 		c.held = s.now

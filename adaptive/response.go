@@ -23,7 +23,7 @@ func (r *response) gain(o outlook, target float64) float64 {
 	if r.learned == 0 {
 		return prior
 	}
-	r.learned = min(r.learned, strongest*target/o.admitted) // at each use, since it may date from a trickle
+	r.learned = min(r.learned, strongest*target/o.admitted) // The bound is applied at each use, as it depends on the rate.
 	return max(r.learned, min(prior, target/o.admitted)/4)
 }
 

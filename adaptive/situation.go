@@ -19,14 +19,14 @@ const (
 // situation is what a signal needs to know to make its proposal.
 type situation struct {
 	now, elapsed time.Duration
-	changed, cut time.Duration // as in law
+	changed, cut time.Duration // as in the type law
 	setting      *wire.Setting
 	// rate is the limit in force: infinite if there is none.
 	rate float64
 	// load is in the units of the rate. For a rate per key, only its proportions mean anything.
 	load     wire.Load
-	demand   float64
-	admitted *history
+	demand   float64  // the part of the offered load that the service could put to use
+	admitted *history // the admitted rate
 	// held is whether the rate is refusing or delaying requests.
 	held bool
 	// timed is whether it is refusing them, and only at agents whose guards see requests end.

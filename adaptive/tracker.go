@@ -79,6 +79,7 @@ func (t *tracker) propose(r Reading, s *situation) proposal {
 	return t.strategy.propose(r, s)
 }
 
+// withoutData holds the rate for Grace, and then eases it to where the policy starts over easeTime.
 func (t *tracker) withoutData(s *situation) proposal {
 	if t.lost == never {
 		t.lost = s.now
@@ -88,7 +89,7 @@ func (t *tracker) withoutData(s *situation) proposal {
 	switch {
 	case left >= easeTime || s.rate == start:
 		return t.strategy.blind(s)
-	case left > 0:
+	case left > 0: // easing is under way
 	case math.Abs(s.rate/start-1) < 0.01, math.IsInf(start, 1) && !s.held:
 		return proposal{start, reason.Easing}
 	default:

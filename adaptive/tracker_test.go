@@ -32,7 +32,8 @@ func TestAReadingFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
 	p := newPlant(t, adapting(100, custom(2000)), backlog(&drain))
 	p.offered, p.interval = 40, time.Minute
 	p.run(10*time.Minute + sec)
-	if p.offered = 1000; rises(p.run(50*sec)) > 0 {
+	p.offered = 1000
+	if rises(p.run(50*sec)) > 0 {
 		t.Errorf("raised on a backlog that was read at 40/s: %v", p.last())
 	}
 }
@@ -44,10 +45,12 @@ func TestASignalMayCutWhileAnotherEases(t *testing.T) {
 	p.signal, p.others = "s", map[string]Reading{"cpu": {Value: 0.1, Interval: sec}}
 	p.run(time.Minute)
 	p.others["cpu"] = Reading{Missing: "no series"}
-	if p.run(Grace + 10*sec); p.last().Reason != reason.Easing {
+	p.run(Grace + 10*sec)
+	if p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
-	if value = 5; count(p.run(3*sec), reason.Cut) == 0 {
+	value = 5
+	if count(p.run(3*sec), reason.Cut) == 0 {
 		t.Errorf("at five times the target: %v", p.last())
 	}
 }
@@ -58,10 +61,12 @@ func TestCPUMayCutWhileAnotherSignalEases(t *testing.T) {
 	p.window, p.others = 3*sec, map[string]Reading{"queue": {Value: 0, Interval: sec}}
 	p.run(time.Minute)
 	p.others["queue"] = Reading{Missing: "no series"}
-	if p.run(Grace + 10*sec); p.last().Reason != reason.Easing {
+	p.run(Grace + 10*sec)
+	if p.last().Reason != reason.Easing {
 		t.Fatal(p.last())
 	}
-	if value = 1; count(p.run(4*sec), reason.Cut) == 0 {
+	value = 1
+	if count(p.run(4*sec), reason.Cut) == 0 {
 		t.Errorf("at twice the target: %v", p.last())
 	}
 }
@@ -69,7 +74,8 @@ func TestCPUMayCutWhileAnotherSignalEases(t *testing.T) {
 func TestCPUWithRoomIsRaisedBeforeItsWindowHasPassed(t *testing.T) {
 	p := newPlant(t, adapting(100, policy.Adapt{CPU: 0.8}), func(admitted float64) float64 { return admitted / 1000 })
 	p.interval, p.window, p.offered = 15*sec, 60*sec, 5000
-	if p.run(150 * sec); p.rate < 600 {
+	p.run(150 * sec)
+	if p.rate < 600 {
 		t.Errorf("reached %v/s of 800", p.rate)
 	}
 	if worst := p.worstError(0.8, 10*time.Minute); count(p.decisions, reason.Cut) > 0 {
@@ -85,7 +91,8 @@ func TestAnEmptyBacklogSoonFindsNewCapacity(t *testing.T) {
 	drain, p.offered = 300, 50
 	p.run(10 * time.Minute)
 	p.offered = 1000
-	if p.run(3 * time.Minute); p.rate < drain {
+	p.run(3 * time.Minute)
+	if p.rate < drain {
 		t.Errorf("reached %v/s of 300", p.rate)
 	}
 }
@@ -108,7 +115,8 @@ func TestCPUFromBeforeASurgeDoesNotRaiseTheRate(t *testing.T) {
 	p := newPlant(t, cpu, func(admitted float64) float64 { return admitted / 1000 })
 	p.law, p.interval, p.window, p.offered = newLaw(cpu, new(wire.Start(cpu))), 15*sec, 60*sec, 10
 	p.run(31 * sec)
-	if p.offered = 1000; rises(p.run(10*sec)) > 0 {
+	p.offered = 1000
+	if rises(p.run(10*sec)) > 0 {
 		t.Errorf("raised on CPU that was read at 10/s: %v", p.last())
 	}
 }
@@ -117,7 +125,8 @@ func TestASmoothedBacklogIsSeenComing(t *testing.T) {
 	drain := 300.0
 	p := newPlant(t, adapting(100, custom(20_000)), backlog(&drain))
 	p.interval, p.window, p.offered = 15*sec, 60*sec, 5000
-	if p.run(time.Hour); slices.Max(p.truth) > 22_000 {
+	p.run(time.Hour)
+	if slices.Max(p.truth) > 22_000 {
 		t.Errorf("it reached %v of 20000", slices.Max(p.truth))
 	}
 }

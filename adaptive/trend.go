@@ -33,7 +33,7 @@ type outlook struct {
 type trend struct {
 	samples []sample // the last few, all taken since the rate last changed
 	noise   float64
-	bends   float64 // how many the noise rests on
+	bends   float64 // how many measurements noise is the mean of
 	last    outlook // the zero value until the samples have given one
 }
 
@@ -58,7 +58,8 @@ func (t *trend) look(r Reading, s *situation, target float64) (outlook, bool) {
 		}
 		o.ahead += o.slope * o.horizon
 	}
-	// Far from the target, act at once. Near it, a third sample separates slope from noise.
+	// Near the target it takes a third sample to tell slope from noise. Far from it, or over it before
+	// the rate has ever moved, waiting would cost more than a false step.
 	first := s.changed == never && r.Value > target
 	far := len(t.samples) > 1 && math.Abs(o.ahead-target) > target/2
 	if len(t.samples) < 3 && !far && !first {
@@ -68,6 +69,7 @@ func (t *trend) look(r Reading, s *situation, target float64) (outlook, bool) {
 	return o, true
 }
 
+// add keeps a sample, unless it is the last one read again, and updates noise.
 func (t *trend) add(s sample, interval time.Duration) {
 	n := len(t.samples)
 	if n > 0 && s.at < t.samples[n-1].at+interval*3/4 {

@@ -35,8 +35,9 @@ type Agent struct {
 	runQueue   runQueue
 	neighbours limiter.Neighbours
 
-	stirred            signal // a limiter has become busy
-	reportDue, saveDue signal
+	stirred   signal // there is something to measure
+	reportDue signal // a report should go to etcd
+	saveDue   signal // the state file should be written
 
 	// New sets these, or leaves them nil for a source that is not in use.
 	fileWatcher  *watch.FileWatcher
@@ -44,15 +45,16 @@ type Agent struct {
 	registration *etcdstore.Registration
 	stops        []func() // Close calls them, last first
 	closing      sync.Once
-	warning      sync.WaitGroup // for warnIfUnshared
+	warning      sync.WaitGroup // for warnIfUnsharedLocked
 
-	// mu guards the rest. It is never held during I/O, and no decision takes it.
+	// mu guards the rest, and methods that end in Locked need it. It is never held during I/O, and
+	// no decision takes it.
 	mu       sync.Mutex
 	sources  sources
 	limiters []*Limiter
 	receipt  wire.Receipt // the latest sent
 	spare    *Limiter     // stands for every name past maxLimiters
-	review   *time.Timer  // calls enforceAll
+	review   *time.Timer  // calls update when time alone changes a limit
 	closed   bool
 	unlogged []func() // see unlock
 }
@@ -148,8 +150,8 @@ func (a *Agent) Close() error {
 	return nil
 }
 
-// logLater needs mu, released by unlock.
-func (a *Agent) logLater(level slog.Level, msg string, args ...any) {
+// logLaterLocked keeps a line for unlock to log.
+func (a *Agent) logLaterLocked(level slog.Level, msg string, args ...any) {
 	a.unlogged = append(a.unlogged, func() { a.log.Log(context.Background(), level, msg, args...) })
 }
 

@@ -38,7 +38,7 @@ func (a *Agent) RemovePolicies(names ...string) {
 		a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
 			free := removed[l.name] && s.file[l.name] == nil && published[l.name] == nil
 			if free {
-				a.free(l)
+				a.freeLocked(l)
 			}
 			return free
 		})

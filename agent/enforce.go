@@ -42,7 +42,8 @@ func (s *sources) followCode(now time.Time) (wait time.Duration) {
 		if len(p.Schedule) > 0 {
 			wait = time.Second
 		}
-		if all[p.Name] = s.fromCode[p.Name]; all[p.Name] == nil || len(p.Schedule) > 0 {
+		all[p.Name] = s.fromCode[p.Name]
+		if all[p.Name] == nil || len(p.Schedule) > 0 {
 			inForce := p.At(now)
 			all[p.Name] = new(wire.Start(inForce))
 		}
@@ -82,7 +83,7 @@ func (a *Agent) update(change func(*sources)) {
 	for _, l := range a.limiters {
 		a.enforceLocked(l, now)
 	}
-	a.freeLookups(v.settings)
+	a.freeLookupsLocked(v.settings)
 	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
 		a.review.Reset(min(wait, scheduled))
 	}
@@ -122,7 +123,7 @@ func (a *Agent) enforceLocked(l *Limiter, now time.Time) {
 	followed, err := l.control.Follow(orders, a.clock.now())
 	if err != nil {
 		a.badValues.Add(1)
-		a.logLater(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
+		a.logLaterLocked(slog.LevelError, "refused a setting; the last good one stays", "policy", l.name, "err", err)
 	}
 	if !followed {
 		return
@@ -134,9 +135,9 @@ func (a *Agent) enforceLocked(l *Limiter, now time.Time) {
 	if orders.Setting != nil {
 		current = &orders.Setting.Policy
 	}
-	a.warnIfUnshared(l.Policy(), current)
+	a.warnIfUnsharedLocked(l.Policy(), current)
 	if l.policy.Swap(current) != nil && current == nil {
-		a.logLater(slog.LevelWarn, "the policy was removed; admitting every request", "policy", l.name)
+		a.logLaterLocked(slog.LevelWarn, "the policy was removed; admitting every request", "policy", l.name)
 	}
 }
 
@@ -146,7 +147,7 @@ func (a *Agent) ledgerLocked(l *Limiter) ledger.Ledger {
 	case a.redis != nil && l.ledger == nil:
 		l.ledger = a.redis.Ledger(l.name)
 	case a.redis == nil && l.Params().Shared == nil:
-		a.logLater(slog.LevelError, "the policy has scope redis, but this agent has no Redis; its fallback decides every request", "policy", l.name)
+		a.logLaterLocked(slog.LevelError, "the policy has scope redis, but this agent has no Redis; its fallback decides every request", "policy", l.name)
 	}
 	return l.ledger
 }

@@ -28,7 +28,8 @@ func startCluster(t *testing.T, policies ...string) *cluster {
 	t.Parallel()
 	c := &cluster{Etcd: testserver.StartEtcd(t), t: t}
 	var err error
-	if c.store, err = etcdstore.New(etcdstore.Config{Endpoints: []string{c.Addr}}); err != nil {
+	c.store, err = etcdstore.New(etcdstore.Config{Endpoints: []string{c.Addr}})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(c.store.Close)
@@ -50,11 +51,13 @@ func (c *cluster) publishSettings(all ...wire.Setting) {
 	testserver.Eventually(c.t, "publishing", func() bool {
 		var err error
 		if c.term == nil {
-			if c.term, err = c.store.Campaign(c.t.Context(), "test"); err != nil {
+			c.term, err = c.store.Campaign(c.t.Context(), "test")
+			if err != nil {
 				return false
 			}
 		}
-		if _, err = c.term.Publish(c.t.Context(), all); err != nil {
+		_, err = c.term.Publish(c.t.Context(), all)
+		if err != nil {
 			c.term.Resign()
 			c.term = nil
 		}
@@ -208,7 +211,8 @@ func TestOverrideAppliesAndExpiresWithControllerAndEtcdDown(t *testing.T) {
 	}
 	awaitRate(t, l, 2)
 	c.Stop()
-	if awaitRate(t, l, 7); time.Now().Before(pin.Expires) {
+	awaitRate(t, l, 7)
+	if time.Now().Before(pin.Expires) {
 		t.Error("the override ended early")
 	}
 }
@@ -230,7 +234,8 @@ func TestNoControllerHoldsThenEasesToThePolicysRate(t *testing.T) {
 		wantRate(t, l, 10)
 		after(adaptive.Grace - 25*time.Second)
 		wantRate(t, l, 10)
-		if after(time.Minute); l.Params().Rule.Rate < 40 || l.Params().Rule.Rate > 70 {
+		after(time.Minute)
+		if l.Params().Rule.Rate < 40 || l.Params().Rule.Rate > 70 {
 			t.Errorf("rate %v half way through easing", l.Params().Rule.Rate)
 		}
 		after(2 * time.Minute)

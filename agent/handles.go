@@ -35,19 +35,19 @@ func (a *Agent) Lookup(name string) (*Limiter, bool) {
 	return a.add(name, false), true
 }
 
-// freeLookups drops the handles that only Lookup gave out and whose policies have gone. It needs mu.
-func (a *Agent) freeLookups(current settings) {
+// freeLookupsLocked drops the handles that only Lookup gave out and whose policies have gone.
+func (a *Agent) freeLookupsLocked(current settings) {
 	a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
 		free := !l.kept.Load() && current[l.name] == nil
 		if free {
-			a.free(l)
+			a.freeLocked(l)
 		}
 		return free
 	})
 }
 
-// free lets go of a handle, which goes on working for any caller that holds it. It needs mu.
-func (a *Agent) free(l *Limiter) {
+// freeLocked lets go of a handle, which goes on working for any caller that holds it.
+func (a *Agent) freeLocked(l *Limiter) {
 	a.byName.Delete(l.name)
 	l.core.Join(nil)
 }
@@ -64,7 +64,7 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 	_, known := a.view.Load().settings[name]
 	if !known && len(a.limiters) >= maxLimiters {
 		if a.spare == nil {
-			a.logLater(slog.LevelError, "too many limiters have no policy; further ones will never be limited", "limit", maxLimiters)
+			a.logLaterLocked(slog.LevelError, "too many limiters have no policy; further ones will never be limited", "limit", maxLimiters)
 			a.spare = a.newLimiter("")
 		}
 		return a.spare
@@ -72,7 +72,7 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 	l := a.newLimiter(strings.Clone(name))
 	l.kept.Store(keep)
 	if !known {
-		a.logLater(slog.LevelWarn, "no such policy yet; admitting every request", "policy", l.name)
+		a.logLaterLocked(slog.LevelWarn, "no such policy yet; admitting every request", "policy", l.name)
 	}
 	a.enforceLocked(l, time.Now())
 	a.limiters = append(a.limiters, l)

@@ -30,7 +30,8 @@ func start(t *testing.T, cfg Config) *fixture {
 	f := &fixture{t: t, registry: prometheus.NewPedanticRegistry(), logs: &testkit.Log{}}
 	cfg.Registerer, cfg.Logger = f.registry, slog.New(slog.NewTextHandler(f.logs, nil))
 	var err error
-	if f.Agent, err = New(t.Context(), cfg); err != nil {
+	f.Agent, err = New(t.Context(), cfg)
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = f.Close() })

@@ -54,7 +54,7 @@ func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if tick%reviewEvery == 0 {
-		a.reviewRefusals()
+		a.reviewRefusalsLocked()
 	}
 	now := a.clock.now()
 	for _, l := range a.limiters {

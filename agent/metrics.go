@@ -205,7 +205,8 @@ func (e emitter) histogram(d *prometheus.Desc, h *limiter.Histogram, step int) {
 	buckets := make(map[float64]uint64, limiter.Buckets)
 	var count uint64
 	for i, n := range h.Counts {
-		if count += n; i < limiter.Buckets && i%step == 0 {
+		count += n
+		if i < limiter.Buckets && i%step == 0 {
 			buckets[limiter.BucketBound(i).Seconds()] = count
 		}
 	}

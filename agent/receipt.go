@@ -19,8 +19,8 @@ func (a *Agent) acknowledge(snapshot *wire.Snapshot) {
 	}
 }
 
-// reviewRefusals ends a window of refusals, and sends the most refused keys if they have changed. It needs mu.
-func (a *Agent) reviewRefusals() {
+// reviewRefusalsLocked ends a window of refusals, and sends the most refused keys if they have changed.
+func (a *Agent) reviewRefusalsLocked() {
 	changed := false
 	for _, l := range a.limiters {
 		changed = l.refused.Turn() || changed

@@ -2,8 +2,8 @@ package agent
 
 import "github.com/flyball/flyball/policy"
 
-// warnIfUnshared says when a policy comes to ask for a share that this agent cannot know. It needs mu.
-func (a *Agent) warnIfUnshared(before, now *policy.Policy) {
+// warnIfUnsharedLocked says when a policy comes to ask for a share that this agent cannot know.
+func (a *Agent) warnIfUnsharedLocked(before, now *policy.Policy) {
 	if a.closed || a.etcdWatcher != nil || !splitsALimit(now) || splitsALimit(before) {
 		return
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
+// admit puts a request to its instance's limiter. For one that must wait it reports false and sets
+// held; a timer then stands in for the goroutine that would block.
 func (f *fleet) admit(r *Request, now time.Duration) bool {
 	a := &f.agents[r.Instance]
 	a.busy = true
@@ -37,6 +39,8 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 }
 
 // admitAt holds a request back until its turn.
+// admit puts a request to its instance's limiter. For one that must wait it reports false and sets
+// held; a timer then stands in for the goroutine that would block.
 func (f *fleet) admitAt(turn time.Duration, a *agent, r *Request) {
 	f.w.at(turn, func() {
 		a.limiter.Resume(&r.ticket, turn)
@@ -52,6 +56,7 @@ func (f *fleet) done(r *Request, now time.Duration) {
 	}
 }
 
+// sleep polls a queued request after a wait, unless something does so sooner.
 func (f *fleet) sleep(a *agent, r *Request, wait time.Duration) {
 	r.serial++ // which cancels an earlier sleep
 	serial := r.serial

@@ -40,6 +40,7 @@ func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, 
 	return best, nil
 }
 
+// oracle is the clairvoyant limiter at one depth of queue.
 type oracle struct {
 	Unlimited
 	w *World

@@ -88,7 +88,8 @@ func TestShadowThenEnforceAndScoringFromATime(t *testing.T) {
 		near(t, "refused", r.Refused, 20*(80-10), 0.1)
 
 		s.ScoreFrom = 41 * sec
-		if r = run(t, s, law); r.Shadowed != 0 || r.Seconds != 19 || len(r.Timeline) != 60 {
+		r = run(t, s, law)
+		if r.Shadowed != 0 || r.Seconds != 19 || len(r.Timeline) != 60 {
 			t.Errorf("from 41s: %d shadowed in %v s, with %d points", r.Shadowed, r.Seconds, len(r.Timeline))
 		}
 		near(t, "offered from 41s", r.Offered, 19*80, 0.1)
@@ -123,7 +124,8 @@ func TestASlowClientsTimeIsItsOwn(t *testing.T) {
 	near(t, "the mean latency that a rival sees", meanLatency(t, s), 0.045+0.25*3, 0.1)
 	_, exported := exportedP99(t, s, Flyball{})
 	near(t, "the p99 that Flyball exports", exported, plain.P99, 0.25)
-	if _, exported = exportedP99(t, s, Flyball{NoGuard: true}); exported < 3 {
+	_, exported = exportedP99(t, s, Flyball{NoGuard: true})
+	if exported < 3 {
 		t.Errorf("the service's own p99 is %v, though its clients take 3s", exported)
 	}
 }

@@ -93,7 +93,7 @@ func (f *fleet) findSignals(p *policy.Policy) {
 	f.measures = map[string]string{}
 	for _, signal := range p.Signals() {
 		f.measures[signal.Name] = s.Measure(signal.Name)
-		if f.measures[signal.Name] == SignalBacklog && s.Service.Backlog.Drain == 0 {
+		if f.measures[signal.Name] == signalBacklog && s.Service.Backlog.Drain == 0 {
 			f.w.note("signal %q reads 0: its query cannot be run here, and the scenario does not say what it measures", signal.Name)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Law is a way of limiting load: Flyball, or a rival to it.
 type Law interface {
-	// Start makes the limiters of the whole fleet, for one run.
+	// Start makes the limiters of every instance, for one run.
 	Start(w *World) (Limiter, error)
 }
 

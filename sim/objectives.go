@@ -54,7 +54,7 @@ func (s *Scenario) Objectives() Objectives {
 	return Objectives{
 		P99:     time.Duration(math.Round(tightest[builtin.P99] * 1e9)),
 		CPU:     tightest[builtin.CPU],
-		Backlog: tightest[SignalBacklog],
+		Backlog: tightest[signalBacklog],
 	}
 }
 
@@ -66,7 +66,7 @@ func (s *Scenario) Measure(signal string) string {
 	if _, found := builtin.Find(signal); found {
 		return signal
 	}
-	return SignalBacklog
+	return signalBacklog
 }
 
 // MeanWork is the mean of the mix of service times.

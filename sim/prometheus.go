@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -68,7 +67,7 @@ const lookback = 5 * time.Minute
 
 func (w *World) startScraping() {
 	p := &w.prometheus
-	p.interval = cmp.Or(w.scenario.Metrics.ScrapeInterval, DefaultScrapeInterval)
+	p.interval = w.scenario.Metrics.Interval()
 	p.jobs.at = -lookback
 	for i := range w.Instances() {
 		w.repeat(w.phase(p.interval), p.interval, func(time.Duration) { w.scrape(i) })
@@ -119,9 +118,9 @@ func (w *World) query(x *exporter, measure string) adaptive.Reading {
 	switch {
 	case !w.MetricsUp():
 		return adaptive.Reading{Missing: "Prometheus is down"}
-	case measure == SignalBacklog && w.now-p.jobs.at < lookback:
+	case measure == signalBacklog && w.now-p.jobs.at < lookback:
 		return adaptive.Reading{Value: p.jobs.gauge, Age: w.now - p.jobs.at, Interval: p.interval}
-	case measure == SignalBacklog, w.now-x.newest >= builtin.RateWindow(p.interval):
+	case measure == signalBacklog, w.now-x.newest >= builtin.RateWindow(p.interval):
 		return adaptive.Reading{Missing: "no samples"}
 	}
 	signal, _ := builtin.Find(measure)

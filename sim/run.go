@@ -125,6 +125,8 @@ func cumulative(weights []float64) []float64 {
 	return sums
 }
 
+// loop runs the events in order of time. They are of four kinds, each with a container that suits it:
+// timers, ends of work, ends of calls to a dependency, and arrivals.
 func (w *World) loop(ctx context.Context, progress func(time.Duration)) error {
 	end := never
 	for _, e := range w.endpoints {
@@ -197,6 +199,7 @@ func (w *World) read(e *endpoint, end *time.Duration) {
 
 func (w *World) at(when time.Duration, do func()) { w.timers.push(when, do) }
 
+// phase is a random offset within a period, since real timers are not in step with one another.
 func (w *World) phase(period time.Duration) time.Duration {
 	return time.Duration(w.chance.Int64N(int64(period)))
 }

@@ -13,14 +13,14 @@ type RunQueue struct {
 	Read time.Duration
 	// Refuse is the further CPU time that it costs to refuse one.
 	Refuse time.Duration
-	// Slice is how long a request works before it goes to the back. It defaults to DefaultSlice.
+	// Slice is how long a request works before it goes to the back. The default is 10ms, as in Go.
 	Slice time.Duration
 }
 
-// DefaultSlice is the time after which Go preempts a goroutine.
-const DefaultSlice = 10 * time.Millisecond
+// defaultSlice is the time after which Go preempts a goroutine.
+const defaultSlice = 10 * time.Millisecond
 
-func (q *RunQueue) slice() time.Duration { return cmp.Or(q.Slice, DefaultSlice) }
+func (q *RunQueue) slice() time.Duration { return cmp.Or(q.Slice, defaultSlice) }
 
 // stage is what a request wants a core for.
 type stage uint8

@@ -85,7 +85,8 @@ func TestFlyballYieldsAndExportsTheWaitBeforeItsHandler(t *testing.T) {
 	if exported < 0.9*r.P99 || exported > 2*r.P99 || r.P99 < 0.04 {
 		t.Errorf("the exported p99 is %v, and the clients' %v", exported, r.P99)
 	}
-	if _, exported = exportedP99(t, s, Flyball{NoGuard: true}); exported > 0.005 {
+	_, exported = exportedP99(t, s, Flyball{NoGuard: true})
+	if exported > 0.005 {
 		t.Errorf("with no yield the handler should see only its own 4 ms, not %v", exported)
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/flyball/flyball/policy"
@@ -64,7 +65,7 @@ type Arrival struct {
 	Key  string
 }
 
-// Service is a fleet of like instances. A request waits for a worker, does its work, gives the
+// Service is a set of like instances. A request waits for a worker, does its work, gives the
 // worker up, calls the dependency, is answered, and leaves a job in the backlog.
 type Service struct {
 	// Instances defaults to 1. Each has a limiter of its own.
@@ -149,7 +150,7 @@ type Clients struct {
 
 // Metrics is the path from the instances to the controller.
 type Metrics struct {
-	// ScrapeInterval defaults to DefaultScrapeInterval. Each instance is scraped at its own phase.
+	// ScrapeInterval defaults to 15s. Each instance is scraped at its own phase.
 	ScrapeInterval time.Duration
 	// Outages are when Prometheus neither scrapes nor answers.
 	Outages []Outage
@@ -158,12 +159,11 @@ type Metrics struct {
 	Signals map[string]string
 }
 
-// DefaultScrapeInterval is the one in Prometheus's example configuration.
-const DefaultScrapeInterval = 15 * time.Second
+// Interval is ScrapeInterval or, if that is zero, the 15s of Prometheus's example configuration.
+func (m *Metrics) Interval() time.Duration { return cmp.Or(m.ScrapeInterval, 15*time.Second) }
 
-// SignalBacklog is the number of jobs waiting. The other things that a signal can measure
-// have the names of the built-in signals in package policy.
-const SignalBacklog = "backlog"
+// signalBacklog is the number of jobs waiting. The other things that a signal can measure are the built-in signals.
+const signalBacklog = "backlog"
 
 // Outage is a stretch of time without Prometheus.
 type Outage struct{ At, For time.Duration }

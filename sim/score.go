@@ -34,6 +34,7 @@ func (s *score) observe(latency time.Duration) {
 	s.timeline.open.latencies[i]++
 }
 
+// judge counts an answer or a failure against the p99 objective.
 func (s *score) judge(late bool) {
 	s.answers++
 	s.recent[1] = s.recent[1]<<1 | s.recent[0]>>63
@@ -44,6 +45,7 @@ func (s *score) judge(late bool) {
 	}
 }
 
+// slow reports whether over 1% of the second's answers were late or, if it had too few, of the latest.
 func (s *score) slow(idle bool) bool {
 	if s.answers >= judged {
 		return s.late*100 > s.answers

@@ -190,7 +190,7 @@ func (c *checker) metrics(m *Metrics) {
 	for _, b := range builtin.All() {
 		known = append(known, b.Name)
 	}
-	known = append(known, SignalBacklog)
+	known = append(known, signalBacklog)
 	for name, measure := range m.Signals {
 		c.require(slices.Contains(known, measure), "signal %q: %q is not one of %q", name, measure, known)
 	}

@@ -18,7 +18,7 @@ func (w *World) Every(period time.Duration, do func(now time.Duration)) {
 // Scenario is what is being run. A Law must not change it, nor look at its future.
 func (w *World) Scenario() *Scenario { return w.scenario }
 
-// Instances is the size of the fleet.
+// Instances is how many the Service has.
 func (w *World) Instances() int { return len(w.inFlight) }
 
 // Random returns a new generator, which the run's seed determines.
@@ -42,7 +42,7 @@ func (w *World) Answered() (count, seconds float64) {
 	return w.prometheus.latencyCount, w.prometheus.latencySum * 1e-9
 }
 
-// Read is what Prometheus now says of a measure: a built-in signal of package policy, or SignalBacklog.
+// Read is what Prometheus now says of a measure: "p99", "cpu", "queue" or "backlog".
 // It is that of the main endpoint's policy.
 func (w *World) Read(measure string) adaptive.Reading { return w.query(w.main.exporter, measure) }
 

@@ -25,7 +25,7 @@ func (e *Experiment) Describe() (lines []string) {
 	}
 	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
 		text.Short(e.Capacity()), text.Latency(e.UnloadedMean().Seconds()),
-		policy.Duration(cmp.Or(e.Metrics.ScrapeInterval, sim.DefaultScrapeInterval))))
+		policy.Duration(e.Metrics.Interval())))
 	if q := e.Service.RunQueue; q != nil {
 		lines = append(lines, fmt.Sprintf("Requests queue for a core before the limiter. Reading one costs %v, and refusing it %v more.", q.Read, q.Refuse))
 	}

@@ -42,9 +42,7 @@ func agentStatuses(agents []etcdstore.Agent, lost []string, control *wire.Snapsh
 		for name, reported := range agent.Report.Loads {
 			load := reported.Shown()
 			all[i].Loads[name] = load
-			all[i].Load.Offered += load.Offered
-			all[i].Load.Admitted += load.Admitted
-			all[i].Load.Throttled += load.Throttled
+			all[i].Load = all[i].Load.Plus(load)
 		}
 	}
 	for _, id := range lost {

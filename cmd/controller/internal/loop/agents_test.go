@@ -71,7 +71,8 @@ func TestAgentAnswersAnEditButNeverANewLimit(t *testing.T) {
 	for rate := range 10 {
 		publish(float64(101 + rate))
 	}
-	if f.awaitCurrent(1); fmt.Sprint(writes()) != fmt.Sprint(report, receipt) {
+	f.awaitCurrent(1)
+	if fmt.Sprint(writes()) != fmt.Sprint(report, receipt) {
 		t.Errorf("new limits moved the agent's keys from %d %d to %s", report, receipt, fmt.Sprint(writes()))
 	}
 	setting.Policy.Burst = 7
@@ -98,7 +99,8 @@ func TestKillSwitchWithNoControllerCoversLaterPoliciesAndExpires(t *testing.T) {
 	testserver.Eventually(t, "the expired shadow to leave etcd", func() bool {
 		return len(get(f.store.List(t.Context(), wire.OverridesDir))(t).Entries) == 0
 	})
-	if f.awaitCurrent(1); l.Allow() {
+	f.awaitCurrent(1)
+	if l.Allow() {
 		t.Error("still in shadow")
 	}
 }
@@ -165,14 +167,15 @@ func TestLawFreezesInShadowAndTheHistoryTellsTheStory(t *testing.T) {
 	testserver.Eventually(t, "a new term's tick", func() bool { return successor.decided.Load() != nil })
 	successor.Close()
 	events := get(ReadHistory(t.Context(), f.store, "orders", 0))(t)
-	if events = slices.DeleteFunc(events, func(e wire.Event) bool { return e.Kind != wire.PolicyEvent }); len(events) != 2 ||
+	events = slices.DeleteFunc(events, func(e wire.Event) bool { return e.Kind != wire.PolicyEvent })
+	if len(events) != 2 ||
 		events[1].Text != "adapt.min_rate: 90/s -> 95/s" {
 		t.Errorf("after a restart the changes are %+v", events)
 	}
 }
 
 func TestHuntingLoopIsOneEpisode(t *testing.T) {
-	var e episode
+	var e highlights
 	var recorded []reason.Reason
 	now := time.Now()
 	step := func(times int, reason reason.Reason, rate float64) {

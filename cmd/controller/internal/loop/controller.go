@@ -1,5 +1,3 @@
-// Package loop is the control loop: it reads signals, steps each policy's law and, while it
-// leads, publishes the settings. It also reports what is in force and why.
 package loop
 
 import (
@@ -51,12 +49,12 @@ type Controller struct {
 	stored  mirror.Dir[wire.Decision]
 	events  mirror.Dir[wire.Event]
 	etcd    *watch.Watcher
-	// control is what agents see. It is never nil.
-	control atomic.Pointer[wire.Snapshot]
+	// snapshot is what agents see in etcd. It is never nil.
+	snapshot atomic.Pointer[wire.Snapshot]
 	// decided has the latest decision for each policy, and is nil unless this controller leads.
 	decided atomic.Pointer[map[string]wire.Decision]
 
-	heard   chan struct{} // closed once control has come from etcd
+	heard   chan struct{} // closed once snapshot has come from etcd
 	settled chan struct{} // closed once etcd shows a leader and its settings
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -66,24 +64,26 @@ type Controller struct {
 func Start(config Config) (*Controller, error) {
 	c := &Controller{config: config, log: config.Log, heard: make(chan struct{}), settled: make(chan struct{})}
 	var err error
-	if c.file, err = followFile(config.File, config.Signals != nil, c.log); err != nil {
+	c.file, err = followFile(config.File, config.Signals != nil, c.log)
+	if err != nil {
 		return nil, err
 	}
 	c.mandate = newMandate(&config)
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
 	c.stored.Path, c.events.Path, c.stances.Path = wire.DecisionsDir, wire.HistoryDir, wire.StancesDir
-	c.control.Store(new(wire.Snapshot))
+	c.snapshot.Store(new(wire.Snapshot))
 	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
 	first := true
 	c.etcd = watch.Etcd(config.Store, c.log, func(s *wire.Snapshot) {
 		c.mandate.observe(s.File, c.file.latest.Load().Digest)
 		if first && !s.Controller {
-			c.mandate.grant() // to start the only controller is to ask for its file
+			c.mandate.grant() // Whoever starts the only controller means its file to be published.
 		}
 		first = false
-		c.control.Store(s)
-		if hear(); s.Controller && s.Complete {
+		c.snapshot.Store(s)
+		hear()
+		if s.Controller && s.Complete {
 			settle()
 		}
 	})
@@ -132,9 +132,10 @@ func (c *Controller) Close() {
 	c.file.Close()
 }
 
+// campaign stands for election, leads for as long as it can, and stands again.
 func (c *Controller) campaign(ctx context.Context) {
 	select {
-	case <-c.heard: // or the law could take a step in ignorance of a pin or a shadow
+	case <-c.heard: // Leading any sooner could move a limit that a pin or a shadow should hold still.
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil {

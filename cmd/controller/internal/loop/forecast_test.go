@@ -83,7 +83,8 @@ type steadyHistory struct {
 }
 
 func (h *steadyHistory) Offered(_ context.Context, from, to time.Time, each func(string, time.Time, float64)) error {
-	if h.queries++; to.Sub(from) > h.limit {
+	h.queries++
+	if to.Sub(from) > h.limit {
 		return errors.New("too many samples")
 	}
 	for i := range h.policies {

@@ -50,8 +50,8 @@ func TestGuardsReachTheAPIAndChangeNothingThatAgentsWatch(t *testing.T) {
 	member.Report(wire.Report{Loads: map[string]wire.Load{"orders": {Offered: 5, Admitted: 5}}})
 	c := f.start(nil)
 	testserver.Eventually(t, "the census", func() bool {
-		setting := c.control.Load().Settings["orders"]
-		return setting != nil && setting.Census.Agents == 1 && c.control.Load().Complete
+		setting := c.snapshot.Load().Settings["orders"]
+		return setting != nil && setting.Census.Agents == 1 && c.snapshot.Load().Complete
 	})
 	watched := func() []mirror.Entry { return get(f.store.List(t.Context(), wire.ControlDir))(t).Entries }
 	before := watched()

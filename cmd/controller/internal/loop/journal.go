@@ -55,16 +55,17 @@ func (c Change) summary() string {
 	return text
 }
 
-// episode picks one policy's notable decisions: the first of each reason in a spell of trouble, a large
+// highlights picks one policy's notable decisions: the first of each reason in a spell of trouble, a large
 // move of the limit, and the end of the spell. A loop that hunts around its target adds nothing.
-type episode struct {
-	recorded []reason.Reason
-	rate     float64 // at the last one recorded
+type highlights struct {
+	recorded []reason.Reason // in this spell of trouble
+	rate     float64         // at the last one recorded
 	reason   reason.Reason
 	since    time.Time // when reason began
 }
 
-func (e *episode) notable(d adaptive.Decision, now time.Time) bool {
+// notable takes every decision, and reports whether it belongs in the history.
+func (e *highlights) notable(d adaptive.Decision, now time.Time) bool {
 	if e.reason == "" {
 		e.rate = d.Previous
 	}

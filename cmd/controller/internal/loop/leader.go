@@ -12,7 +12,8 @@ import (
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
-// makeWayFor is several of a standby's looks for a vacancy.
+// makeWayFor is how long a leader that has made way stays out of the election. A standby looks for
+// a vacancy several times in it.
 const makeWayFor = 2 * time.Second
 
 var errMakingWay = errors.New("handing the lead to a controller that has the published policy file")
@@ -23,8 +24,8 @@ type leader struct {
 	*Controller
 	term *etcdstore.Term
 	// loops is nil until the published settings have been read.
-	loops  map[string]*loop
-	starts map[string]*wire.Setting // what loops was made from
+	loops  map[string]*policyLoop
+	starts map[string]*wire.Setting // the policies in force, by name, each as it stands before any decision
 	// digest is that of the file at the last tick.
 	digest  uint64
 	journal journal
@@ -33,11 +34,11 @@ type leader struct {
 	fileRefused bool
 }
 
-// loop controls one policy.
-type loop struct {
-	control  *adaptive.Controller
-	decision wire.Decision
-	episode  episode
+// policyLoop is what the leader remembers of one policy.
+type policyLoop struct {
+	control    *adaptive.Controller
+	decision   wire.Decision
+	highlights highlights
 }
 
 // run returns why the term should end.
@@ -51,7 +52,7 @@ func (l *leader) run(ctx context.Context) error {
 			return err
 		}
 		l.metrics.tick.Observe(time.Since(began).Seconds())
-		l.report(err)
+		l.logFailure(err)
 		select {
 		case <-ticker.C:
 		case <-l.term.Done():
@@ -62,18 +63,20 @@ func (l *leader) run(ctx context.Context) error {
 	}
 }
 
-// report logs a failure once, however many ticks repeat it.
-func (l *leader) report(err error) {
+// logFailure logs a failure once, however many ticks repeat it.
+func (l *leader) logFailure(err error) {
 	failure := ""
 	if err != nil {
 		l.metrics.failures.Inc()
-		if failure = err.Error(); failure != l.failure {
+		failure = err.Error()
+		if failure != l.failure {
 			l.log.Error("could not publish", "err", err)
 		}
 	}
 	l.failure = failure
 }
 
+// tick decides on every policy, and brings etcd up to date.
 func (l *leader) tick(ctx context.Context) error {
 	if err := l.followFile(ctx); err != nil {
 		return err
@@ -104,7 +107,8 @@ func (l *leader) followFile(ctx context.Context) error {
 	var published map[string]*wire.Setting
 	if l.loops == nil {
 		var err error
-		if published, err = l.published(ctx); err != nil {
+		published, err = l.published(ctx)
+		if err != nil {
 			return err
 		}
 		l.starts = make(map[string]*wire.Setting, len(published))
@@ -117,11 +121,11 @@ func (l *leader) followFile(ctx context.Context) error {
 		return err
 	}
 	l.journal.addChanges(l.starts, starts, l.config.ID)
-	loops := make(map[string]*loop, len(starts))
+	loops := make(map[string]*policyLoop, len(starts))
 	for name := range starts {
 		loops[name] = l.loops[name]
 		if loops[name] == nil {
-			loops[name] = &loop{control: adaptive.NewController(published[name])}
+			loops[name] = &policyLoop{control: adaptive.NewController(published[name])}
 		}
 	}
 	l.loops, l.starts = loops, starts
@@ -130,11 +134,12 @@ func (l *leader) followFile(ctx context.Context) error {
 
 // choosePolicies gives the file's policies or, if the mandate does not allow that, those already in force.
 func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, error) {
-	file, stored := l.file.latest.Load(), l.control.Load().File
+	file, stored := l.file.latest.Load(), l.snapshot.Load().File
 	var err error
 	if l.loops == nil {
 		// The watch may not yet have brought the last leader's last write.
-		if stored, err = l.config.Store.File(ctx); err != nil {
+		stored, err = l.config.Store.File(ctx)
+		if err != nil {
 			return nil, err
 		}
 	} else if file.Digest != l.digest {
@@ -173,7 +178,7 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 		return nil, err
 	}
 	published := byPointer(stored)
-	for name, setting := range l.control.Load().Settings {
+	for name, setting := range l.snapshot.Load().Settings {
 		published[name] = cmp.Or(published[name], setting).WithLaterSpent(setting)
 	}
 	return published, nil
@@ -181,7 +186,7 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 
 // decide steps each policy's control. current is whether agents is known to be up to date with etcd.
 func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]wire.Decision) {
-	reports, overrides, sample := entries(agents), l.control.Load().Overrides, l.sampler.latest()
+	reports, overrides, sample := entries(agents), l.snapshot.Load().Overrides, l.sampler.latest()
 	lost := l.fleet.Lost()
 	settings := make([]wire.Setting, 0, len(l.loops))
 	decisions := make(map[string]wire.Decision, len(l.loops))
@@ -197,7 +202,7 @@ func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) (
 		} else if next.Reason != reason.Fixed {
 			l.logDecision(name, next, decided.Setting.HasRate())
 		}
-		if p.episode.notable(decided, now) {
+		if p.highlights.notable(decided, now) {
 			l.journal.add(wire.Event{Time: now, Kind: wire.DecisionEvent, Policy: name, Action: string(next.Reason), Text: next.Text})
 		}
 		p.decision = next

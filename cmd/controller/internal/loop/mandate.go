@@ -13,8 +13,8 @@ import (
 // is a later edit of that file: it has been the same, or comes from the same place. Any other file
 // could be stale or meant for another fleet, so it takes an operator's act, which winning the lead is not.
 type mandate struct {
-	origin string
-	always bool
+	origin string // the host and path of this controller's file
+	always bool   // it may replace any file
 
 	mu sync.Mutex
 	// published is the latest edition seen. It outlives a restore or a loss of etcd's data.
@@ -48,7 +48,8 @@ func (m *mandate) grant() {
 	m.upTo = m.published.Edition
 }
 
-// stance also gives the record that etcd should hold while this controller leads.
+// stance compares the digest of this controller's file with the published one. It also gives the
+// record that etcd should hold while this controller leads.
 func (m *mandate) stance(own uint64) (wire.Stance, wire.File) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

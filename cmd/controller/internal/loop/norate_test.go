@@ -32,7 +32,8 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 
 	pin := etcdstore.Change{Policy: "orders", Override: wire.Override{Pin: policy.Rate{Period: time.Minute}, Expires: time.Now().Add(time.Hour)}}
 	f.apply(pin)
-	if p, series = await("the pin", func(p PolicyStatus) bool { return len(p.Overrides) > 0 }); p.Unlimited || p.Limit.String() != "0/m" || series != 1 {
+	p, series = await("the pin", func(p PolicyStatus) bool { return len(p.Overrides) > 0 })
+	if p.Unlimited || p.Limit.String() != "0/m" || series != 1 {
 		t.Errorf("pinned shut, there are %d series and %+v", series, p)
 	}
 	pin.End = true
@@ -40,7 +41,8 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 	await("no rate again", func(p PolicyStatus) bool { return p.Unlimited })
 
 	f.dial.value.Store(new(50.0))
-	if p, series = await("a rate", func(p PolicyStatus) bool { return !p.Unlimited }); p.Rate <= 0 || p.Rate >= 205 || p.Limit.IsZero() || series != 1 {
+	p, series = await("a rate", func(p PolicyStatus) bool { return !p.Unlimited })
+	if p.Rate <= 0 || p.Rate >= 205 || p.Limit.IsZero() || series != 1 {
 		t.Errorf("over target, there are %d series and %+v", series, p)
 	}
 	testserver.Eventually(t, "the rate in the history", func() bool {
@@ -49,7 +51,7 @@ func TestPolicyWithNoRateUntilASignalCallsForOne(t *testing.T) {
 }
 
 func TestEachMoveToOrFromNoRateIsHistory(t *testing.T) {
-	var e episode
+	var e highlights
 	for i, step := range []struct {
 		reason reason.Reason
 		rate   float64

@@ -82,7 +82,8 @@ func TestRestoringEtcdGivesNoQuotaBack(t *testing.T) {
 	f.etcd.Restore(backup)
 	admitted += flood(agents, 8*time.Second)
 	awaitCensus("etcd to show it as spent again", spent)
-	if admitted += flood(append(agents, f.joinFleet()), 3*time.Second); admitted > 110 {
+	admitted += flood(append(agents, f.joinFleet()), 3*time.Second)
+	if admitted > 110 {
 		t.Errorf("admitted %d in all", admitted)
 	}
 }

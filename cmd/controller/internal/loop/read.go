@@ -29,7 +29,8 @@ func ReadPolicy(ctx context.Context, store *etcdstore.Store, name string) (polic
 func (s *Status) Policy(name string) (PolicyStatus, error) {
 	var names []string
 	for _, p := range s.Policies {
-		if names = append(names, p.Name); p.Name == name {
+		names = append(names, p.Name)
+		if p.Name == name {
 			return p, nil
 		}
 	}

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -62,6 +63,7 @@ func (p *planner) run(ctx context.Context) {
 	}
 }
 
+// recommend steps each policy's Recommender. elapsed is the time since the planner started.
 func (p *planner) recommend(now time.Time, elapsed time.Duration) {
 	c := p.controller
 	status, starts, sample, forecasts := c.Status(), c.file.starts(), c.sampler.latest(), p.forecasts.all()
@@ -74,9 +76,7 @@ func (p *planner) recommend(now time.Time, elapsed time.Duration) {
 		}
 	}
 	for name, start := range starts {
-		if plans[name] = p.plans[name]; plans[name] == nil {
-			plans[name] = new(plan)
-		}
+		plans[name] = cmp.Or(p.plans[name], new(plan))
 		d := demands[name]
 		d.Policy, d.Readings = &start.Policy, adaptive.Values(sample.readings(&start.Policy, now))
 		if d.Agents > 0 {

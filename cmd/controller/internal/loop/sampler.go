@@ -23,11 +23,12 @@ type sampler struct {
 	last   atomic.Pointer[sample]
 }
 
+// sample is the result of one read of every signal.
 type sample struct {
 	// at is when the read began. Ages err on the old side, so no cut counts as seen before it was.
 	at       time.Time
 	values   map[series]adaptive.Reading
-	whenNone string
+	whenNone string // why a signal that is not in values is missing
 }
 
 // series includes the query, so that an edited signal never gets its predecessor's reading.

@@ -40,7 +40,8 @@ func TestAThousandAdaptivePoliciesTakeAFewQueriesATick(t *testing.T) {
 			len(c.sampler.latest().values) == 3*policies && len(c.stored.All()) == policies
 	})
 	n, ticks := queries.Load(), int64(time.Since(began)/adaptive.Tick)+1
-	if t.Logf("%d queries in %d ticks", n, ticks); n > mostEachTick*ticks {
+	t.Logf("%d queries in %d ticks", n, ticks)
+	if n > mostEachTick*ticks {
 		t.Errorf("that is more than %d a tick", mostEachTick)
 	}
 }

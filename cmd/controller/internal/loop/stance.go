@@ -27,7 +27,7 @@ func differing(all map[string]wire.Stance) (ids []string) {
 // stance compares this controller's file with the published one.
 func (c *Controller) stance() (wire.Stance, wire.File) {
 	own := c.file.latest.Load().Digest
-	c.mandate.observe(c.control.Load().File, own)
+	c.mandate.observe(c.snapshot.Load().File, own)
 	return c.mandate.stance(own)
 }
 
@@ -77,7 +77,7 @@ func (c *Controller) noteMismatch(differs bool) {
 	switch differed := c.differs.Swap(differs); {
 	case differs && !differed:
 		c.log.Warn("this controller's policy file is not the one that is published; `controller check --diff` shows how",
-			"file", c.config.File, "published", c.control.Load().File.Origin)
+			"file", c.config.File, "published", c.snapshot.Load().File.Origin)
 	case differed && !differs:
 		c.log.Info("this controller's policy file is now the one that is published")
 	}

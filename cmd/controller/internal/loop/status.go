@@ -109,7 +109,7 @@ type state struct {
 
 // Status never waits for etcd or Prometheus.
 func (c *Controller) Status() Status {
-	control := c.control.Load()
+	control := c.snapshot.Load()
 	agents, _ := c.fleet.Agents()
 	s := state{settings: control.Settings, control: control, agents: agents, lost: c.fleet.Lost(), sample: c.sampler.latest()}
 	if len(s.settings) == 0 && !control.Complete {
@@ -151,7 +151,8 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Controller: leader != "", Leader: leader, FileDiffers: differing(stances)}
-	if status.FileRefused, err = store.FileRefused(ctx); err != nil {
+	status.FileRefused, err = store.FileRefused(ctx)
+	if err != nil {
 		return Status{}, err
 	}
 	s.describe(&status, time.Now())
@@ -207,7 +208,8 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		}
 	}
 	effect := s.control.Overrides.Effect(name, now)
-	if status.Shadow = status.Shadow || effect.Shadow; !effect.Pin.IsZero() {
+	status.Shadow = status.Shadow || effect.Shadow
+	if !effect.Pin.IsZero() {
 		setting.SetRate(effect.Pin.PerSecond())
 		status.Unlimited = false
 	}
@@ -231,7 +233,8 @@ func (s *state) signals(p *policy.Policy, now time.Time) (all []SignalStatus) {
 	for _, signal := range p.Signals() {
 		status := SignalStatus{Name: signal.Name, Target: signal.Target}
 		if reading, ok := readings[signal.Name]; ok {
-			if status.Missing = reading.Fault(); status.Missing == "" {
+			status.Missing = reading.Fault()
+			if status.Missing == "" {
 				status.Reading, status.Age = &reading.Value, reading.Age.Seconds()
 			}
 		}

@@ -29,7 +29,7 @@ func TestOneBusyPolicyOfAThousandIsAllThatIsWritten(t *testing.T) {
 		}
 		member.Report(wire.Report{Loads: loads})
 		testserver.Eventually(t, "the census", func() bool {
-			s := c.control.Load().Settings["p0"]
+			s := c.snapshot.Load().Settings["p0"]
 			return s != nil && s.Census.Demand == busy
 		})
 	}

@@ -36,7 +36,7 @@ func Overload(name string, meanRate float64, replay Replay) ([]Case, error) {
 			return nil, fmt.Errorf("at %.3g requests a second, only calls of minutes would overload the service: scale the trace up", meanRate)
 		}
 		c := newCase(fmt.Sprintf("%s-x%v", name, load), "", s.Service, 2*s.UnloadedP99())
-		c.Arrivals, c.Metrics.ScrapeInterval = s.Arrivals, sim.DefaultScrapeInterval
+		c.Arrivals, c.Metrics.ScrapeInterval = s.Arrivals, 0 // zero is the default interval
 		c.Description = describe(&c)
 		cases = append(cases, c)
 	}

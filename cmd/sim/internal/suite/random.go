@@ -122,7 +122,7 @@ func (d dice) change(c *Case, at time.Duration) sim.Change {
 func describe(c *Case) string {
 	s := &c.Service
 	parts := []string{fmt.Sprintf("%d instances, capacity %.0f/s, mean %v, target %v, scraped every %v",
-		s.Instances, c.Capacity(), c.UnloadedMean().Round(ms), c.Objectives().P99.Round(ms), c.Metrics.ScrapeInterval)}
+		s.Instances, c.Capacity(), c.UnloadedMean().Round(ms), c.Objectives().P99.Round(ms), c.Metrics.Interval())}
 	for _, trait := range []struct {
 		present bool
 		name    string

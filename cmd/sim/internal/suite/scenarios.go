@@ -176,7 +176,7 @@ func (c *Case) limitCPU(share float64) {
 
 func (c *Case) limitBacklog(jobs float64) {
 	c.Policy.Rate = perSecond(c.Capacity())
-	c.Policy.Adapt.Signals = []policy.Signal{{Name: sim.SignalBacklog, Query: "sum(jobs_waiting)", Target: jobs}}
+	c.Policy.Adapt.Signals = []policy.Signal{{Name: "backlog", Query: "sum(jobs_waiting)", Target: jobs}}
 }
 
 func metricsPaths() (cases []Case) {
