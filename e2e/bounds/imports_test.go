@@ -26,6 +26,7 @@ func TestImports(t *testing.T) {
 			`^go\.etcd\.io/(etcd/server|bbolt|raft)|redis|^github\.com/(envoyproxy|cncf/xds)/|^testing$`,
 		},
 		{"only the controller links the etcd server", "Deps", "./cmd/agent ./cmd/sim", `^go\.etcd\.io/etcd/server`},
+		{"only the controller links the PromQL parser", "Deps", "./agent/... ./cmd/agent ./cmd/sim", `^github\.com/prometheus/prometheus/`},
 		{"the law and the limiters do no I/O", "Imports", "./adaptive ./limiter/...", `^(os|io|bufio|net|log|syscall)(/|$)`},
 		{"the law and the limiters link no network or metrics", "Deps", "./adaptive ./limiter/...", `^(net|os/exec)$|prometheus`},
 	} {

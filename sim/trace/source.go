@@ -80,7 +80,7 @@ func (in *source) next() (line string, ok bool) {
 
 // failure is err, unless that is only the end of the file.
 func (in *source) failure() error {
-	if in.err == io.EOF {
+	if errors.Is(in.err, io.EOF) {
 		return nil
 	}
 	return in.err

@@ -65,7 +65,7 @@ func TestMCP(t *testing.T) {
 	t.Parallel()
 	s, etcd, web := newSite(t), "--etcd.endpoints="+testserver.StartEtcd(t).Addr, testserver.FreeAddr(t)
 	stopController := start(t, "controller", "run", etcd, s.webFlag, "--web.listen-address="+web, "--config.file="+testkit.File(t, secretPolicies))
-	start(t, "agent", etcd, "--web.listen-address="+testserver.FreeAddr(t))
+	start(t, testserver.Program(t, "agent"), etcd, "--web.listen-address="+testserver.FreeAddr(t))
 	reader := connect(t, etcd, "--controller.url=https://"+web, "--controller.http-config="+s.clientFile)
 	testserver.Eventually(t, "a decision and an agent", func() bool {
 		text, _ := reader.call("status", `{}`)

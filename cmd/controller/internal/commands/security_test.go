@@ -85,7 +85,7 @@ func TestWebConfigGuardsBothProgramsAndNoSecretLeaks(t *testing.T) {
 			controller, agent := testserver.FreeAddr(t), testserver.FreeAddr(t)
 			stopController := start(t, "controller",
 				append([]string{"run", "--config.file", file, s.webFlag, "--web.listen-address", controller, flag, source}, login...)...)
-			stopAgent := start(t, "agent", append(login, "--config.file", file, s.webFlag, "--web.listen-address="+agent)...)
+			stopAgent := start(t, testserver.Program(t, "agent"), append(login, "--config.file", file, s.webFlag, "--web.listen-address="+agent)...)
 			testserver.Eventually(t, "the failure to show", func() bool {
 				_, page := s.get("https://ops:sesame@" + controller + "/api/v1/policies")
 				return strings.Contains(page, "EOF") && strings.Contains(page, `"current": true`)

@@ -30,7 +30,7 @@ func addTraceFlags(cmd cli.Flagger) *traceFlags {
 	flag := func(name, value, help string) *kingpin.FlagClause { return cmd.Flag(name, help).PlaceHolder(value) }
 	flag("trace.time", "COLUMN", "The column of times.").StringVar(&o.Time)
 	flag("trace.value", "COLUMN", "The column of counts, rates or running totals.").StringVar(&o.Value)
-	flag("trace.kind", "KIND", "What a row is: requests (one each), count, rate or counter.").StringVar((*string)(&o.Kind))
+	flag("trace.kind", "KIND", "What a row is: requests (one each), count, rate or counter.").StringVar(&o.Kind)
 	flag("trace.cost", "COLUMN", "What each request is charged against the rate.").StringVar(&o.Cost)
 	flag("trace.work", "COLUMN", "What each request's service time is proportional to.").StringVar(&o.Work)
 	flag("trace.key", "COLUMN", "Each request's key, or what tells counters apart.").StringVar(&o.Key)
