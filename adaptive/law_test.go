@@ -11,6 +11,7 @@ import (
 
 	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -50,6 +51,7 @@ func TestNoiseAloneSeldomCutsTheRate(t *testing.T) {
 
 // Nobody tells the law whether a query is a level, like a database's CPU, or a running total.
 func TestAnyQuerySettlesAtItsTarget(t *testing.T) {
+	testkit.Slow(t)
 	for _, interval := range intervals() {
 		for _, start := range []float64{100, 1000, 3000} {
 			t.Run(fmt.Sprintf("level/%v/%v", interval, start), func(t *testing.T) {
@@ -282,6 +284,7 @@ func TestASuccessorResumesAndAnEditedRateRestarts(t *testing.T) {
 }
 
 func TestNoInputBreaksTheLaw(t *testing.T) {
+	testkit.Slow(t)
 	odd := []float64{0, -1, 1e-300, 0.1, 1, 50, 1e6, 1e308, math.NaN(), math.Inf(1), math.Inf(-1)}
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 1))

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
 )
@@ -109,6 +110,7 @@ func TestProbesFollowTheWallClock(t *testing.T) {
 }
 
 func TestNoLatenciesBreakTheGuard(t *testing.T) {
+	testkit.Slow(t)
 	latencies := []time.Duration{0, 0, 1, ms, 50 * ms, 5 * sec, time.Hour}
 	for seed := range uint64(49) {
 		r := rand.New(rand.NewPCG(seed, 5))

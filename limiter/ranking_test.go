@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -81,6 +82,7 @@ func TestPrioritiesAreShedInOrder(t *testing.T) {
 }
 
 func TestAHeavyTenantCostsTheOthersLittle(t *testing.T) {
+	testkit.Slow(t)
 	// Ten tenants have 100/s each. Nine keep to it, and one sends ten times that.
 	heavy := limiter.Request{Tenant: "heavy"}
 	var polite []limiter.Request

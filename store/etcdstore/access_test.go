@@ -44,6 +44,7 @@ func TestBadConfig(t *testing.T) {
 }
 
 func TestCallsToAnEtcdThatIsDownEndWithTheCause(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	addr := testserver.FreeAddr(t)
 	for _, config := range []etcdstore.Config{{}, {User: "me", Password: "secret"}} {

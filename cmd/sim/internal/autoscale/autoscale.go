@@ -1,5 +1,3 @@
-// Package autoscale compares two ways of scaling a simulated service that flyball protects: on CPU,
-// and on the recommended replica count.
 package autoscale
 
 import (

@@ -29,9 +29,9 @@ type scaler struct {
 	recommended int
 
 	// What the autoscaler reads was collected half a sync earlier, for either metric.
-	busy    []float64
-	cpu     float64
-	scraped int
+	busy    []float64 // each replica's CPU seconds so far
+	cpu     float64   // the ready replicas' utilisations, summed
+	scraped int       // the recommended count
 }
 
 // Start implements sim.Law.
