@@ -15,9 +15,9 @@ linters:
       # An import may only point down the table in docs/architecture.md. Each layer names what it may
       # import of this module. The programs may import anything, and Go keeps them out of each other.
       rules:
-        # internal/ imports nothing above it, but for the two packages that work on policies.
+        # internal/ imports nothing above it, but for the three packages that work on policies.
         internal:
-          files: ["${config-path}/internal/**", "!${config-path}/internal/{wire,planning}/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{handle,wire,planning}/**", "!$test"]
           list-mode: lax
           allow: [&internal github.com/flyball/flyball/internal]
           deny: &above [{pkg: github.com/flyball/flyball/, desc: imports point down}]
@@ -27,7 +27,7 @@ linters:
           allow: [*internal, &limiter github.com/flyball/flyball/limiter]
           deny: *above
         policy:
-          files: ["${config-path}/{policy,internal/{wire,planning},adaptive}/**", "!$test"]
+          files: ["${config-path}/{policy,internal/{handle,wire,planning},adaptive}/**", "!$test"]
           list-mode: lax
           allow: [*internal, *limiter, &policy github.com/flyball/flyball/policy]
           deny: *above
@@ -56,7 +56,7 @@ linters:
           deny: *above
         # The packages that decide name all that they import, so that no I/O gets in.
         pure:
-          files: ["${config-path}/{limiter,policy,adaptive,internal/{builtin,ledger,planning,rate,reason,spell,text,verdict,wire}}/**", "!$test"]
+          files: ["${config-path}/{limiter,policy,adaptive,agent/internal/outbound,internal/{builtin,ledger,planning,rate,reason,spell,text,verdict,wire}}/**", "!$test"]
           list-mode: strict
           allow: [
             bytes, cmp, container, crypto/sha256, encoding/binary, encoding/json, errors, fmt, hash/maphash, iter, maps, math, net/netip, reflect,

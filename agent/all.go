@@ -2,10 +2,10 @@ package agent
 
 import (
 	"context"
-	"sync"
+	"slices"
 	"time"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 // Claim is what a request asks of one policy.
@@ -34,8 +34,9 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 		if last == nil || last.waited || last.limiter.clock != l.clock {
 			now = l.clock.now()
 		}
-		if err = l.acquire(ctx, &claims[i].Request, p, now); err != nil {
-			permit.undo()
+		err = l.acquire(ctx, &claims[i].Request, p, now)
+		if err != nil {
+			permit.takeBack()
 			return
 		}
 		last = p
@@ -53,51 +54,24 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 // CheckAll is Check under several policies, all or nothing: a refusal by one charges none.
 // It returns each claim's verdict, and whether all of them admit the request.
 func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
-	verdicts, admitted = make([]Verdict, len(claims)), true
-	var began time.Time
-	if len(claims) > 1 { // one claim alone is never taken back
-		began = time.Now()
+	if len(claims) == 1 {
+		v := claims[0].Limiter.Check(claims[0].Request)
+		return []Verdict{v}, !v.Refused()
 	}
-	checkEach(claims, verdicts)
-	for i := range verdicts {
-		admitted = admitted && !verdicts[i].Refused()
+	// The claims are copied, or every caller's would have to live on the heap.
+	own, all, chargedAt := append([]Claim(nil), claims...), make([]Verdict, len(claims)), make([]time.Duration, len(claims))
+	handle.Together(len(own), func(i int) handle.Limiter { return own[i].Limiter }, func(i int) {
+		l := own[i].Limiter
+		chargedAt[i] = l.clock.now()
+		all[i] = l.check(&own[i].Request, chargedAt[i])
+	})
+	if !slices.ContainsFunc(all, Verdict.Refused) {
+		return all, true
 	}
 	for i, c := range claims {
-		if v := &verdicts[i]; !admitted && !v.Refused() && v.Shadowed == limiter.Admitted {
-			now := c.Limiter.clock.now()
-			c.Limiter.core.Undo(&limiter.Ticket{}, c.Request.core(), now-time.Since(began), now)
-			if v.Remaining += c.Request.Cost; c.Request.Cost == 0 {
-				v.Remaining++
-			}
-		}
+		handle.TakeBack(c.Limiter, nil, c.Request.core(), &all[i], chargedAt[i])
 	}
-	return verdicts, admitted
-}
-
-// checkEach overlaps the claims that may wait for Redis, so that they share round trips.
-func checkEach(claims []Claim, verdicts []Verdict) {
-	var others *sync.WaitGroup // made only if needed
-	own := -1                  // the claim that this goroutine takes to Redis
-	for i := range claims {
-		switch c := &claims[i]; {
-		case c.Limiter.Params().Shared == nil:
-			verdicts[i] = c.Limiter.Check(c.Request)
-		case own < 0:
-			own = i
-		default:
-			if others == nil {
-				others = new(sync.WaitGroup)
-			}
-			claim, verdict := *c, &verdicts[i]
-			others.Go(func() { *verdict = claim.Limiter.Check(claim.Request) })
-		}
-	}
-	if own >= 0 {
-		verdicts[own] = claims[own].Limiter.Check(claims[own].Request)
-	}
-	if others != nil {
-		others.Wait()
-	}
+	return all, false
 }
 
 // stackClaims can be put in order without allocating.
@@ -109,7 +83,7 @@ func shadowsFirst(claims []Claim, order []int) []int {
 	shadows := 0
 	for i := range claims {
 		order = append(order, i)
-		if claims[i].Limiter.Params().Shadow {
+		if claims[i].Limiter.core.Params().Shadow {
 			copy(order[shadows+1:], order[shadows:])
 			order[shadows] = i
 			shadows++

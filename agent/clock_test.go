@@ -4,6 +4,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/flyball/flyball/internal/handle"
 )
 
 // startWrongBy starts an agent whose wall clock steps by this much straight afterwards.
@@ -45,7 +47,7 @@ func TestBucketsAndLatenciesDoNotSeeTheWallClockStep(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			permit.Done()
 			wantAdmitted(t, 2, 10, l.Allow)
-			if skew, latency := l.Params().Skew, l.Stats().Latency.Sum; skew != step || latency != 2 {
+			if skew, latency := handle.Params(l).Skew, l.Stats().Latency.Sum; skew != step || latency != 2 {
 				t.Errorf("after a step of %v: a skew of %v and a latency of %vs", step, skew, latency)
 			}
 		})

@@ -146,7 +146,7 @@ func (a *Agent) ledgerLocked(l *Limiter) ledger.Ledger {
 	switch {
 	case a.redis != nil && l.ledger == nil:
 		l.ledger = a.redis.Ledger(l.name)
-	case a.redis == nil && l.Params().Shared == nil:
+	case a.redis == nil && l.core.Params().Shared == nil:
 		a.logLaterLocked(slog.LevelError, "the policy has scope redis, but this agent has no Redis; its fallback decides every request", "policy", l.name)
 	}
 	return l.ledger

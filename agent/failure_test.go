@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -69,12 +70,12 @@ func (c *cluster) config() Config { return Config{Etcd: []string{c.Addr}, StartT
 
 func awaitRate(t *testing.T, l *Limiter, want float64) {
 	t.Helper()
-	testserver.Eventually(t, "the new rate", func() bool { return l.Params().Rule.Rate == want })
+	testserver.Eventually(t, "the new rate", func() bool { return handle.Params(l).Rule.Rate == want })
 }
 
 func wantRate(t *testing.T, l *Limiter, want float64) {
 	t.Helper()
-	if got := l.Params().Rule; got.Unlimited || got.Rate != want {
+	if got := handle.Params(l).Rule; got.Unlimited || got.Rate != want {
 		t.Errorf("enforcing %+v, want a rate of %v", got, want)
 	}
 }
@@ -235,8 +236,8 @@ func TestNoControllerHoldsThenEasesToThePolicysRate(t *testing.T) {
 		after(adaptive.Grace - 25*time.Second)
 		wantRate(t, l, 10)
 		after(time.Minute)
-		if l.Params().Rule.Rate < 40 || l.Params().Rule.Rate > 70 {
-			t.Errorf("rate %v half way through easing", l.Params().Rule.Rate)
+		if handle.Params(l).Rule.Rate < 40 || handle.Params(l).Rule.Rate > 70 {
+			t.Errorf("rate %v half way through easing", handle.Params(l).Rule.Rate)
 		}
 		after(2 * time.Minute)
 		wantRate(t, l, 100)
@@ -278,7 +279,7 @@ func TestAgentsReportUsedPoliciesAndSplitTheRate(t *testing.T) {
 	setting.Census = tally().Census
 	c.publishSettings(setting)
 	testserver.Eventually(t, "the split", func() bool {
-		most, least := busy.Params().Rule.Rate, idle.Params().Rule.Rate
+		most, least := handle.Params(busy).Rule.Rate, handle.Params(idle).Rule.Rate
 		return most > 90 && least > 0 && most+least <= 100.001
 	})
 	_ = second.Close()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/ledger"
 )
 
@@ -85,6 +86,7 @@ func (a *Agent) newLimiter(name string) *Limiter {
 	l := &Limiter{runQueue: &a.runQueue, clock: a.clock, stirred: a.stirred, name: name}
 	l.control = adaptive.NewAgent(func() ledger.Ledger { return a.ledgerLocked(l) }, a.clock.now())
 	l.core = l.control.Limiter()
+	l.inside = handle.New(l.core, l.clock.now)
 	l.core.Join(&a.neighbours)
 	return l
 }

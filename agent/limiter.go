@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
@@ -16,6 +17,7 @@ import (
 // Limiter enforces one policy. It stays valid through every change to that policy, and admits
 // everything while there is none. It is safe for concurrent use. Get one from Agent.Limiter.
 type Limiter struct {
+	inside
 	core     *limiter.Limiter
 	clock    clock
 	busy     atomic.Bool // it has been called since it was last measured
@@ -32,18 +34,17 @@ type Limiter struct {
 	refused topkeys.Sketch
 }
 
+// inside is embedded under this name, so that the field is not exported.
+type inside = handle.Handle
+
 // Name is the name of the policy.
 func (l *Limiter) Name() string { return l.name }
 
 // Policy returns the policy in force, or nil if there is none. The caller must not change it.
 func (l *Limiter) Policy() *policy.Policy { return l.policy.Load() }
 
-// Params returns what this agent enforces now: its share of the setting, after any override.
-// The pointer changes when they do. The caller must not change them.
-func (l *Limiter) Params() *limiter.Params { return l.core.Params() }
-
 // Stats returns what the limiter has done so far, and how it stands now.
-func (l *Limiter) Stats() limiter.Stats { return l.core.Stats(l.clock.now()) }
+func (l *Limiter) Stats() Stats { return l.core.Stats(l.clock.now()) }
 
 // Allow reports whether the rate admits a request that costs 1. It waits for nothing but Redis,
 // and it ignores the guard and the concurrency cap, which need to know when a request ends: see Acquire.
@@ -63,9 +64,11 @@ func (l *Limiter) AllowKey(key string) bool {
 }
 
 // Check is Allow for any request, with the whole verdict.
-func (l *Limiter) Check(req Request) Verdict {
+func (l *Limiter) Check(req Request) Verdict { return l.check(&req, l.clock.now()) }
+
+func (l *Limiter) check(req *Request, now time.Duration) Verdict {
 	l.touch()
-	v := l.core.Check(req.core(), l.clock.now())
+	v := l.core.Check(req.core(), now)
 	if v.Refused() {
 		l.refused.Add(req.Key)
 	}
@@ -74,13 +77,6 @@ func (l *Limiter) Check(req Request) Verdict {
 
 // Peek reads a request's allowance as Check would, but charges nothing and is not counted as a request.
 func (l *Limiter) Peek(req Request) Verdict { return l.core.Peek(req.core(), l.clock.now()) }
-
-// Undo takes back a Check, because something else refused the request. Call it at once, since the
-// refund goes to the current window, and not for a Verdict that was refused or shadowed: those were not charged.
-func (l *Limiter) Undo(req Request) {
-	now := l.clock.now()
-	l.core.Undo(&limiter.Ticket{}, req.core(), now, now)
-}
 
 // Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
 // The allowance may go into debt, which later requests wait out, but never above its capacity.
@@ -120,7 +116,7 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 	}
 	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, req.Key, req.Cost, now, params.Shared != nil
 	l.core.AcquireInto(&ask, now, &p.ticket, &p.verdict)
-	if p.verdict.Reason != limiter.Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
+	if p.verdict.Reason != Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
 		if err := l.await(ctx, p, params); err != nil {
 			return err
 		}
@@ -159,7 +155,7 @@ func patience(ctx context.Context) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
 		return max(0, time.Until(deadline))
 	}
-	return limiter.Forever
+	return Forever
 }
 
 // wait sees a ticket through the queue and then to its turn in a leaky bucket.
@@ -181,7 +177,7 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 		case ctx.Err() != nil:
 			// A leaky bucket's turn is not refunded: the next request would share a later one's.
 			l.core.Drop(t, l.clock.now())
-			return Verdict{Reason: limiter.Expired, Wait: max(v.Wait, l.Params().QueueTimeout)}, ctx.Err()
+			return Verdict{Reason: Expired, Wait: max(v.Wait, l.core.Params().QueueTimeout)}, ctx.Err()
 		case t.Queued():
 			v = l.core.Poll(t, l.clock.now())
 			timer.Reset(v.Wait)

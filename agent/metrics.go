@@ -113,7 +113,7 @@ func (c *collector) collectStatus(ch chan<- prometheus.Metric, s Status) {
 }
 
 func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
-	stats, params := l.Stats(), l.Params()
+	stats, params := l.Stats(), l.core.Params()
 	e.counter(c.admitted, float64(stats.Requests[limiter.Admitted]))
 	for r := limiter.Admitted + 1; int(r) < verdict.Reasons; r++ {
 		e.counter(c.refused, float64(stats.Requests[r]), r.String())

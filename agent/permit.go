@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -84,7 +85,7 @@ func (p *Permit) Resume() {
 func (p *Permit) Stream() {
 	for ; p != nil && p.limiter != nil; p = p.next {
 		p.stream = true
-		if p.limiter.Params().Concurrency == 0 {
+		if p.limiter.core.Params().Concurrency == 0 {
 			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
 		} else {
 			p.limiter.core.Pause(&p.ticket, p.limiter.clock.now())
@@ -106,7 +107,7 @@ func (p *Permit) Settle(cost float64) {
 		weighted = weighted || q.cost != 0
 	}
 	for ; p != nil && p.limiter != nil; p = p.next {
-		if weighted && p.cost == 0 || p.verdict.Shadowed != limiter.Admitted {
+		if weighted && p.cost == 0 || p.verdict.Shadowed != Admitted {
 			continue
 		}
 		now := p.limiter.clock.now()
@@ -114,7 +115,7 @@ func (p *Permit) Settle(cost float64) {
 			continue
 		}
 		p.limiter.touch()
-		p.limiter.core.Settle(p.charge(), cost, now)
+		p.limiter.core.Settle(limiter.Request{Key: p.key, Cost: p.cost}, cost, now)
 		p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
 	}
 }
@@ -129,16 +130,10 @@ func (p *Permit) Verdict(l *Limiter) Verdict {
 	return Verdict{}
 }
 
-func (p *Permit) charge() limiter.Request { return limiter.Request{Key: p.key, Cost: p.cost} }
-
-// undo takes the admission back, and leaves the zero Permit.
-func (p *Permit) undo() {
+// takeBack undoes the admission, and leaves the zero Permit.
+func (p *Permit) takeBack() {
 	for q := p; q != nil && q.limiter != nil; q = q.next {
-		if now := q.limiter.clock.now(); q.verdict.Shadowed == limiter.Admitted {
-			q.limiter.core.Undo(&q.ticket, q.charge(), q.chargedAt, now)
-		} else {
-			q.limiter.core.Drop(&q.ticket, now)
-		}
+		handle.TakeBack(q.limiter, &q.ticket, limiter.Request{Key: q.key, Cost: q.cost}, &q.verdict, q.chargedAt)
 	}
 	*p = Permit{}
 }

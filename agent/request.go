@@ -24,21 +24,6 @@ func (r *Request) core() limiter.Request {
 	return limiter.Request{Key: r.Key, Cost: r.Cost, Priority: r.Priority, Tenant: r.Tenant}
 }
 
-// Priority orders requests under overload: lower ones are refused first.
-type Priority = limiter.Priority
-
-// The priorities.
-const (
-	Low      = limiter.Low
-	Normal   = limiter.Normal
-	High     = limiter.High
-	Critical = limiter.Critical
-)
-
-// Verdict is the answer to one request: the reason if it is refused, how long to Wait before
-// trying again, what remains of the allowance, and when that is whole again.
-type Verdict = limiter.Verdict
-
 // ErrRefused matches every *Refusal in errors.Is.
 var ErrRefused = errors.New("request refused")
 
@@ -46,9 +31,9 @@ var ErrRefused = errors.New("request refused")
 type Refusal struct {
 	// Policy is the name of the policy that refused.
 	Policy string
-	Reason limiter.Reason
+	Reason Reason
 	// RetryAfter is the time until the same request could be admitted.
-	// It is limiter.Forever when waiting cannot help.
+	// It is Forever when waiting cannot help.
 	RetryAfter time.Duration
 	// Remaining is what is left of the allowance, when the rate refused a request that costs more.
 	Remaining float64

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -36,7 +37,7 @@ func TestAgentFollowsASchedule(t *testing.T) {
 			shop := a.Limiter("shop")
 			time.Sleep(2 * time.Second)
 			for minute, want := range []float64{5, 9, 5} {
-				if got := shop.Params().Rule.Rate; got != want {
+				if got := handle.Params(shop).Rule.Rate; got != want {
 					t.Errorf("from %s, in minute %d: the rate is %v, want %v", source, minute, got, want)
 				}
 				time.Sleep(time.Minute)

@@ -39,7 +39,7 @@ func (q *runQueue) yield(c *clock) time.Duration {
 // the same queue before it was admitted, so the wait counts twice towards its latency.
 func (p *Permit) yield() {
 	guarded := p
-	for guarded != nil && guarded.limiter.Params().Target == 0 {
+	for guarded != nil && guarded.limiter.core.Params().Target == 0 {
 		guarded = guarded.next
 	}
 	if guarded == nil {

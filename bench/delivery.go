@@ -13,6 +13,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
@@ -84,7 +85,7 @@ func lead(t *scope.T, etcd *testserver.Etcd) {
 
 func joinAsAgent(t *scope.T, etcd *testserver.Etcd) follower {
 	l := startAgent(t, agent.Config{Etcd: []string{etcd.Addr}}).Limiter(deliveryPolicy)
-	return func(rate float64, _ int64) bool { return l.Params().Rule.Rate == rate }
+	return func(rate float64, _ int64) bool { return handle.Params(l).Rule.Rate == rate }
 }
 
 func joinAsBareWatch(t *scope.T, etcd *testserver.Etcd) follower {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -40,12 +41,12 @@ func swapPolicy(t *scope.T, keys int) func() error {
 	return func() error {
 		next := *l.Policy()
 		next.Rate.Count = 3 - next.Rate.Count // 1 and 2 in turn
-		before := l.Params().Rule.Rate
+		before := handle.Params(l).Rule.Rate
 		if err := a.PutPolicies(next); err != nil {
 			return err
 		}
-		if held := l.Stats().Keys; held != keys || l.Params().Rule.Rate == before {
-			return fmt.Errorf("%d keys are left, at a rate of %v", held, l.Params().Rule.Rate)
+		if held := l.Stats().Keys; held != keys || handle.Params(l).Rule.Rate == before {
+			return fmt.Errorf("%d keys are left, at a rate of %v", held, handle.Params(l).Rule.Rate)
 		}
 		return nil
 	}

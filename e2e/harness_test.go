@@ -15,6 +15,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/e2e/internal/rig"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/loadgen"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
@@ -133,7 +134,9 @@ func (c *runningController) awaitReading() {
 	c.await("a reading", func(p rig.PolicyStatus) bool { return len(p.Signals) > 0 && p.Signals[0].Reading != nil })
 }
 
-func enforced(i *rig.Instance) float64 { return i.Agent.Limiter(loadgen.Policy).Params().Rule.Rate }
+func enforced(i *rig.Instance) float64 {
+	return handle.Params(i.Agent.Limiter(loadgen.Policy)).Rule.Rate
+}
 
 func awaitEnforced(t *testing.T, i *rig.Instance, rate float64) {
 	t.Helper()

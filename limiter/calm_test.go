@@ -19,7 +19,8 @@ func (c *calm) run(req limiter.Request, span time.Duration) (refused int) {
 		ticket := &c.running[c.now/(10*ms)%5]
 		c.Done(ticket, c.now)
 		var v limiter.Verdict
-		if *ticket, v = c.Acquire(req, c.now); v.Refused() {
+		*ticket, v = c.Acquire(req, c.now)
+		if v.Refused() {
 			refused++
 		}
 	}

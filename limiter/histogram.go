@@ -23,6 +23,9 @@ type Histogram struct {
 	recent time.Duration // a running mean of the last few dozen
 }
 
+// Bound is the upper bound of Counts[i], inclusive.
+func (*Histogram) Bound(i int) time.Duration { return BucketBound(i) }
+
 func (h *Histogram) observe(d time.Duration) {
 	h.Sum += float64(d) * 1e-9
 	h.recent += (d - h.recent) >> 4

@@ -105,7 +105,8 @@ func TestTokenBucketKeepsItsBoundAcrossSwaps(t *testing.T) {
 		var clock, now time.Duration
 		var owed float64
 		for range 2000 {
-			if clock = step(r, clock); clock > now {
+			clock = step(r, clock)
+			if clock > now {
 				owed, now = max(0, owed-rate*(clock-now).Seconds()), clock
 				l.Tidy(now) // so that the limiter has seen the latest time
 			}
@@ -175,7 +176,8 @@ func TestWindowsKeepTheirBoundAcrossSwaps(t *testing.T) {
 				p.Rule = quota(algorithms()[2+r.IntN(2)], float64(1+r.IntN(50)), sec)
 				mustSwap(t, l, p, clock)
 			}
-			if counts[now/sec] += admitted(l, "k", 3, clock); counts[now/sec] > 50 {
+			counts[now/sec] += admitted(l, "k", 3, clock)
+			if counts[now/sec] > 50 {
 				t.Fatalf("seed %d: %d in one window", seed, counts[now/sec])
 			}
 		}

@@ -105,7 +105,7 @@ func TestClientAtTenTimesTheAllowance(t *testing.T) {
 			}
 			counts := l.Stats().Requests
 			calls.Wait()
-			share, saved := float64(counts[limiter.Admitted])/(20*61), 1-float64(counts[limiter.OverRate])/(180*60-20)
+			share, saved := float64(counts[agent.Admitted])/(20*61), 1-float64(counts[agent.OverRate])/(180*60-20)
 			t.Logf("%s: %.1f%% of the allowance, %.1f%% fewer doomed calls", algorithm, 100*share, 100*saved)
 			if share < 0.95 || saved < 0.9 {
 				t.Fail()
@@ -123,7 +123,8 @@ func TestClientLearnsFromARefusedStream(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if _, err = stream.Recv(); status.Code(err) != want {
+			_, err = stream.Recv()
+			if status.Code(err) != want {
 				t.Fatalf("stream %d: %v", i, err)
 			}
 		}

@@ -17,11 +17,10 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/internal/origin"
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
-// ReasonTrailer says why a call was refused: a limiter.Reason, such as rate or overload.
+// ReasonTrailer says why a call was refused: an agent.Reason, such as rate or overload.
 const ReasonTrailer = "flyball-reason"
 
 // UnaryServerInterceptor refuses, with RESOURCE_EXHAUSTED, the calls that any of the limiters does.
@@ -139,7 +138,7 @@ func describeCall(ctx context.Context, p *policy.Policy, method string) (req age
 // pushbackMillis is never early. Clients obey it exactly, so without jitter those refused together
 // would all come back together. A negative value tells them not to retry.
 func pushbackMillis(wait time.Duration) string {
-	if wait == limiter.Forever {
+	if wait == agent.Forever {
 		return "-1"
 	}
 	millis := wait.Milliseconds() + 1

@@ -22,7 +22,6 @@ import (
 	"github.com/flyball/flyball/agent/grpclimit"
 	"github.com/flyball/flyball/agent/internal/agenttest"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -137,8 +136,8 @@ func TestServerStreamsHoldAFixedCapUntilAborted(t *testing.T) {
 		cancel()
 		testserver.Eventually(t, "the slot", func() bool { return fixed.Stats().InFlight == 0 })
 	}
-	if s := guard.Stats(); s.Latency.Sum != 0 || s.Cost[limiter.Admitted] != 100 {
-		t.Errorf("latency %vs and cost %v, want 0 and 100", s.Latency.Sum, s.Cost[limiter.Admitted])
+	if s := guard.Stats(); s.Latency.Sum != 0 || s.Cost[agent.Admitted] != 100 {
+		t.Errorf("latency %vs and cost %v, want 0 and 100", s.Latency.Sum, s.Cost[agent.Admitted])
 	}
 }
 

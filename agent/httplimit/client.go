@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 // A paused request keeps its place under a concurrency cap, so a few clients that trickle could
@@ -125,12 +126,12 @@ func (c *client) stopWatching() {
 }
 
 func hasCap(l *agent.Limiter) bool {
-	params := l.Params()
+	params := handle.Params(l)
 	return params.Concurrency > 0 && !params.Shadow
 }
 
 // isCrowded reports whether over half of a cap's places are taken, which is where the cap can begin
 // to refuse lower priorities. Below that a slow client is in nobody's way.
 func isCrowded(l *agent.Limiter) bool {
-	return hasCap(l) && 2*l.Stats().InFlight > l.Params().Concurrency
+	return hasCap(l) && 2*l.Stats().InFlight > handle.Params(l).Concurrency
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -61,7 +62,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	admitted := &response{ResponseWriter: w, handler: h}
 	var err error
-	if admitted.permit, err = agent.AcquireAll(r.Context(), claims...); err != nil {
+	admitted.permit, err = agent.AcquireAll(r.Context(), claims...)
+	if err != nil {
 		h.refuse(w, r, claims, err)
 		return
 	}
@@ -100,7 +102,7 @@ func (h *handler) advertise(w *response, claims []agent.Claim) {
 
 // quotaItem is empty if there is nothing to advertise.
 func (h *handler) quotaItem(i int, key string) string {
-	params := h.Limiters[i].Params()
+	params := handle.Params(h.Limiters[i])
 	if !advertised(params, key) {
 		return ""
 	}

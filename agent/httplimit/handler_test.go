@@ -21,7 +21,6 @@ import (
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/agent/internal/agenttest"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
 )
 
 func answerOK() http.Handler { return http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}) }
@@ -224,7 +223,7 @@ func TestHandlerWithSeveralPoliciesAFallbackAndATrueCost(t *testing.T) {
 		})))
 		wantResponse(t, record(h, "/"), 200, "RateLimit", `"outer";r=8;t=1, "calls";r=9;t=1, "tokens";r=90;t=1`)
 		wantResponse(t, record(h, "/"), 202, "Refused-By", "tokens", "Retry-After", "3")
-		if got := calls.Stats().Cost[limiter.Admitted]; got != 1 {
+		if got := calls.Stats().Cost[agent.Admitted]; got != 1 {
 			t.Errorf("calls was charged %v, want 1", got)
 		}
 	})
@@ -262,7 +261,7 @@ func TestHandlerDroppedCallsReturnTheirSlots(t *testing.T) {
 		finish <- struct{}{}
 	}
 	awaitInFlight(t, l, 0)
-	if got := l.Stats().Requests[limiter.Admitted]; got != 300 {
+	if got := l.Stats().Requests[agent.Admitted]; got != 300 {
 		t.Errorf("admitted %d, want 300", got)
 	}
 }

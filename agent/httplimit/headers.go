@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
 const (
-	// ReasonHeader says why a request was refused: a limiter.Reason, such as rate or overload.
+	// ReasonHeader says why a request was refused: an agent.Reason, such as rate or overload.
 	ReasonHeader = "Flyball-Reason"
 	// ClientHeader is on a refusal only if the client's address has no allowance left, or is blocked.
 	// It holds that IPv4 address or IPv6 /64, so that an edge can refuse the same client and no other.
@@ -37,7 +38,7 @@ const (
 // this key and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
 func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
 	var quota string
-	if params := l.Params(); advertised(params, key) {
+	if params := handle.Params(l); advertised(params, key) {
 		quota = quotaItem(l, params, key)
 	}
 	setHeaders(h, make([]string, limitHeaders), l, key, v, quota)
@@ -53,7 +54,7 @@ func setHeaders(h http.Header, values []string, l *agent.Limiter, key string, v 
 		return
 	}
 	values[2], h[ReasonHeader] = v.Reason.String(), values[2:3:3]
-	if v.Reason != limiter.BadCost {
+	if v.Reason != agent.BadCost {
 		values[3], h["Retry-After"] = strconv.FormatInt(retrySeconds(v.Wait), 10), values[3:4:4]
 	}
 	if addressRefused(l.Policy(), key, v) {
@@ -75,7 +76,7 @@ func addLimits(h http.Header, room *[2]string, quota, usage string) {
 // addressRefused reports whether p would refuse an ordinary request from the address in key.
 // The service may have put a key of its own there, which is not for showing.
 func addressRefused(p *policy.Policy, key string, v agent.Verdict) bool {
-	spent := v.Reason == limiter.OverRate && v.Remaining < 1 || v.Reason == limiter.Blocked
+	spent := v.Reason == agent.OverRate && v.Remaining < 1 || v.Reason == agent.Blocked
 	if !spent || p == nil || p.Key.Kind != policy.FromIP {
 		return false
 	}
@@ -117,7 +118,7 @@ func quotaItem(l *agent.Limiter, params *limiter.Params, key string) string {
 // appendUsage needs no escaping, because a policy's name has no quotes or backslashes.
 func appendUsage(b []byte, l *agent.Limiter, v agent.Verdict) []byte {
 	reset := v.Reset
-	if v.Reason != limiter.Admitted && v.Reason != limiter.BadCost {
+	if v.Reason != agent.Admitted && v.Reason != agent.BadCost {
 		reset = max(1, v.Wait) // Retry-After must not be earlier than t
 	}
 	b = append(append(append(b, '"'), l.Name()...), `";r=`...)
@@ -128,7 +129,7 @@ func appendUsage(b []byte, l *agent.Limiter, v agent.Verdict) []byte {
 func retrySeconds(wait time.Duration) int64 { return max(1, ceilSeconds(wait)) }
 
 func ceilSeconds(d time.Duration) int64 {
-	if d == limiter.Forever {
+	if d == agent.Forever {
 		d = closedRetry
 	}
 	return int64((d + time.Second - 1) / time.Second)

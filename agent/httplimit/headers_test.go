@@ -7,7 +7,6 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/agent/internal/agenttest"
-	"github.com/flyball/flyball/limiter"
 )
 
 func TestClientHeaderIsOnlyForASpentAddress(t *testing.T) {
@@ -17,13 +16,13 @@ func TestClientHeaderIsOnlyForASpentAddress(t *testing.T) {
 		verdict agent.Verdict
 		named   bool
 	}{
-		{"192.0.2.1", agent.Verdict{Reason: limiter.OverRate}, true},
-		{"2001:db8::/64", agent.Verdict{Reason: limiter.Blocked}, true},
-		{"192.0.2.1", agent.Verdict{Reason: limiter.OverRate, Remaining: 3}, false}, // a cheaper request would pass
-		{"192.0.2.1", agent.Verdict{Reason: limiter.Overloaded}, false},
-		{"192.0.2.1", agent.Verdict{Reason: limiter.Unavailable}, false},
-		{"192.0.2.1", agent.Verdict{Shadowed: limiter.OverRate}, false},
-		{"secret", agent.Verdict{Reason: limiter.OverRate}, false},
+		{"192.0.2.1", agent.Verdict{Reason: agent.OverRate}, true},
+		{"2001:db8::/64", agent.Verdict{Reason: agent.Blocked}, true},
+		{"192.0.2.1", agent.Verdict{Reason: agent.OverRate, Remaining: 3}, false}, // a cheaper request would pass
+		{"192.0.2.1", agent.Verdict{Reason: agent.Overloaded}, false},
+		{"192.0.2.1", agent.Verdict{Reason: agent.Unavailable}, false},
+		{"192.0.2.1", agent.Verdict{Shadowed: agent.OverRate}, false},
+		{"secret", agent.Verdict{Reason: agent.OverRate}, false},
 	} {
 		h := http.Header{}
 		httplimit.SetHeaders(h, l, c.key, c.verdict)

@@ -97,14 +97,16 @@ func (x *exchange) send() caller.Outcome {
 		req = req.Clone(req.Context())
 		if req.GetBody != nil {
 			var err error
-			if req.Body, err = req.GetBody(); err != nil {
+			req.Body, err = req.GetBody()
+			if err != nil {
 				return caller.Outcome{Failed: true} // the refusal stands
 			}
 		}
 		_ = x.resp.Body.Close()
 	}
 	// An error is never retried: the server may have acted on the request.
-	if x.resp, x.err = x.base.RoundTrip(req); x.err != nil { //nolint:bodyclose // closed by the next attempt, or by the caller
+	x.resp, x.err = x.base.RoundTrip(req) //nolint:bodyclose // closed by the next attempt, or by the caller
+	if x.err != nil {
 		x.resp = nil
 		return caller.Outcome{Failed: true}
 	}

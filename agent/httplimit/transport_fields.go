@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/flyball/flyball/limiter/outbound"
+	"github.com/flyball/flyball/agent/internal/outbound"
 )
 
 // limitFields reads what a response's header says about rate limits. Anything malformed counts
@@ -156,7 +156,8 @@ func parseItems(lines []string) map[string]map[string]string {
 			key, value, _ := strings.Cut(param, "=")
 			params[key] = value
 		}
-		if items[parts[0]] = params; len(items) == maxItems {
+		items[parts[0]] = params
+		if len(items) == maxItems {
 			break
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/flyball/flyball/limiter/outbound"
+	"github.com/flyball/flyball/agent/internal/outbound"
 )
 
 // fieldsFrom reads header lines at 2030-01-01 00:00:00 UTC, which is Unix time 1893456000.

@@ -38,7 +38,8 @@ func join(t *testing.T, url string, policies ...string) member {
 func joinWith(t *testing.T, redis redislimit.Config, cfg agent.Config) member {
 	t.Helper()
 	registry, silent := prometheus.NewRegistry(), slog.New(slog.DiscardHandler)
-	if redis.Logger = silent; redis.URL != "" {
+	redis.Logger = silent
+	if redis.URL != "" {
 		client, err := redislimit.New(t.Context(), redis)
 		if err != nil {
 			t.Fatal(err)
@@ -46,7 +47,8 @@ func joinWith(t *testing.T, redis redislimit.Config, cfg agent.Config) member {
 		t.Cleanup(func() { _ = client.Close() })
 		cfg.Redis = client
 	}
-	if cfg.Registerer = registry; cfg.Logger == nil {
+	cfg.Registerer = registry
+	if cfg.Logger == nil {
 		cfg.Logger = silent
 	}
 	a, err := agent.New(t.Context(), cfg)

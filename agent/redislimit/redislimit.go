@@ -1,5 +1,3 @@
-// Package redislimit gives an agent its Redis, for policies with `scope: redis`: every agent then
-// draws on one allowance, per policy or per key. docs/redis.md has the details.
 package redislimit
 
 import (
@@ -35,7 +33,7 @@ func New(ctx context.Context, cfg Config) (*Client, error) {
 	}, nil
 }
 
-// Close gives back leased tokens and disconnects.
+// Close gives back its unspent advances and disconnects.
 func (c *Client) Close() error { return c.store.Close() }
 
 // Ledger implements agent.Redis.

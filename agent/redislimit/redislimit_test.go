@@ -17,7 +17,6 @@ import (
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/internal/testserver"
-	"github.com/flyball/flyball/limiter"
 )
 
 func TestASmallQuotaIsExactAcrossAgents(t *testing.T) {
@@ -55,7 +54,7 @@ func TestVerdictsAndHeadersTellOfTheWholeFleet(t *testing.T) {
 	header := http.Header{}
 	httplimit.SetHeaders(header, a, "", v)
 	expect(t, "policy header", header.Get("RateLimit-Policy"), `"p";q=10;w=3600`)
-	expect(t, "a cost above the burst", a.Check(agent.Request{Cost: 11}).Reason, limiter.BadCost)
+	expect(t, "a cost above the burst", a.Check(agent.Request{Cost: 11}).Reason, agent.BadCost)
 }
 
 func TestARefusalInAGroupChargesNothing(t *testing.T) {
@@ -94,7 +93,7 @@ func TestExceptionsAndShadow(t *testing.T) {
 	}
 	expect(t, "admitted in shadow", admitted(5, a.Limiter("trial").Allow)+admitted(5, b.Limiter("trial").Allow), 10)
 	expect(t, "shadowed", a.metric(t, "flyball_requests_shadowed_total")+b.metric(t, "flyball_requests_shadowed_total"), 9)
-	expect(t, "offered cost, which drives an adaptive rate", b.Limiter("trial").Stats().Cost[limiter.OverRate], 5)
+	expect(t, "offered cost, which drives an adaptive rate", b.Limiter("trial").Stats().Cost[agent.OverRate], 5)
 }
 
 func TestARequestRefusedASlotIsNotCharged(t *testing.T) {
@@ -161,7 +160,7 @@ func TestAnAgentWithNoRedisFallsBackAndSaysSo(t *testing.T) {
 	for name, want := range map[string]int{"share": 3, "admit": 10, "refuse": 0} {
 		expect(t, name, admitted(10, m.Limiter(name).Allow), want)
 	}
-	expect(t, "reason", m.Limiter("refuse").Check(agent.Request{}).Reason, limiter.Unavailable)
+	expect(t, "reason", m.Limiter("refuse").Check(agent.Request{}).Reason, agent.Unavailable)
 	expect(t, "fallback decisions", m.metric(t, "flyball_fallback_decisions_total"), 31)
 	expect(t, "errors logged", strings.Count(log.String(), "level=ERROR"), 3)
 }

@@ -10,6 +10,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/store/etcdstore"
 )
@@ -63,7 +64,7 @@ func (s *site) controlAmiss() string {
 		if status := a.Status(); !status.Controller || status.Staleness > etcdstore.StaleAfter {
 			return fmt.Sprintf("agent %d has %+v", v.number, status)
 		}
-		if rate := a.Limiter("whole").Params().Rule.Rate; rate != float64(s.edition) {
+		if rate := handle.Params(a.Limiter("whole")).Rule.Rate; rate != float64(s.edition) {
 			return fmt.Sprintf("agent %d has edition %g, not %d", v.number, rate, s.edition)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -115,11 +116,11 @@ func (v *service) serve() {
 	_ = w.request(a.Limiter("moving"), agent.Request{Cost: 5}) // more than its limit
 	v.press(a)
 
-	if p := a.Limiter("whole").Params(); p.Rule.Rate < firstEdition || p.Rule.Burst != p.Rule.Rate || float64(p.Concurrency) != p.Rule.Rate {
+	if p := handle.Params(a.Limiter("whole")); p.Rule.Rate < firstEdition || p.Rule.Burst != p.Rule.Rate || float64(p.Concurrency) != p.Rule.Rate {
 		w.fail("half a setting", "agent %d enforces %+v", v.number, *p)
 	}
 	for name, bounds := range map[string][2]float64{"moving": {minRate, maxRate}, "shared": {1, fleetRate}} {
-		if p := a.Limiter(name).Params(); p.Shadow || p.Rule.Unlimited || p.Rule.Rate < bounds[0] || p.Rule.Rate > bounds[1] {
+		if p := handle.Params(a.Limiter(name)); p.Shadow || p.Rule.Unlimited || p.Rule.Rate < bounds[0] || p.Rule.Rate > bounds[1] {
 			w.fail("out of bounds", "agent %d enforces on %s %+v", v.number, name, *p)
 		}
 	}
@@ -129,7 +130,7 @@ func (v *service) serve() {
 func (s *site) sharesTotal() (total float64) {
 	for _, v := range s.services {
 		if a := v.agent.Load(); a != nil {
-			total += a.Limiter("shared").Params().Rule.Rate / fleetRate
+			total += handle.Params(a.Limiter("shared")).Rule.Rate / fleetRate
 		}
 	}
 	return total

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 const (
@@ -82,7 +83,7 @@ func (s stopwatch) stop(what string, limit time.Duration) {
 
 func (w *witness) request(l *agent.Limiter, request agent.Request) error {
 	what := "request"
-	if l.Params().Shared != nil {
+	if handle.Params(l).Shared != nil {
 		what = "request through Redis"
 	}
 	watch := w.start()
@@ -95,7 +96,7 @@ func (w *witness) request(l *agent.Limiter, request agent.Request) error {
 
 func (w *witness) mustPass(l *agent.Limiter, request agent.Request) {
 	if err := w.request(l, request); err != nil {
-		w.fail("refused", "%s: %v, under %+v", l.Name(), err, l.Params().Rule)
+		w.fail("refused", "%s: %v, under %+v", l.Name(), err, handle.Params(l).Rule)
 	}
 }
 

@@ -115,7 +115,8 @@ func (l *Ledger) lock(to *ledger.Account) *account {
 	s.mu.Lock()
 	a := s.recent[to.Key]
 	if a == nil {
-		if a = s.older[to.Key]; a != nil {
+		a = s.older[to.Key]
+		if a != nil {
 			delete(s.older, to.Key)
 			s.keep(a)
 		}
@@ -144,7 +145,8 @@ func (l *Ledger) newAccount(s *stripe, to *ledger.Account) *account {
 		l.plan.Store(p)
 	}
 	a := &account{ledger: l, stripe: s, key: to.Key, plan: p}
-	if a.parts = a.only[:]; len(p.shards) > 1 {
+	a.parts = a.only[:]
+	if len(p.shards) > 1 {
 		a.parts = make([]part, len(p.shards))
 		a.last = int((l.home ^ binary.LittleEndian.Uint32(to.Key[6:])) % uint32(len(a.parts)))
 	}

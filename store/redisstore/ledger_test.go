@@ -132,7 +132,8 @@ func TestShardsAddUpToTheLimit(t *testing.T) {
 		for shards := range 65 {
 			var rate, capacity float64
 			for _, r := range newPlan(&ledger.Terms{Rule: rule, Shards: shards}).shards {
-				if rate, capacity = rate+r.Rate, capacity+r.capacity; r.capacity < 1 {
+				rate, capacity = rate+r.Rate, capacity+r.capacity
+				if r.capacity < 1 {
 					t.Errorf("%+v in %d: a shard holds %v", rule, shards, r.capacity)
 				}
 			}

@@ -72,8 +72,10 @@ func (p *part) take(to *ledger.Account, c rate.Charge, now time.Duration) (limit
 		}
 	}
 	o := p.newOp(opTake, to, c.Cost)
-	if o.room = p.rule.gauge.Room(c); p.leasing == nil && p.cached {
-		if o.extra, o.life = p.leaseSize(c.Cost, now); o.extra > 0 {
+	o.room = p.rule.gauge.Room(c)
+	if p.leasing == nil && p.cached {
+		o.extra, o.life = p.leaseSize(c.Cost, now)
+		if o.extra > 0 {
 			p.leasing, p.pauseReserve = make(chan struct{}), c.Reserve
 		}
 	}
@@ -152,7 +154,8 @@ func (p *part) leaseSize(cost float64, now time.Duration) (size float64, life ti
 	if slow := min(p.slowDemand, slowShare*p.rule.capacity); slow > size && p.usage.Used+p.usage.Before < p.rule.capacity/2 {
 		size, life = slow, memory
 	}
-	if size = math.Floor(min(size, p.rule.maxLease-p.held)); size < minLease*cost {
+	size = math.Floor(min(size, p.rule.maxLease-p.held))
+	if size < minLease*cost {
 		return 0, 0
 	}
 	return size, life

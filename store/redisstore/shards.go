@@ -27,7 +27,8 @@ func newPlan(t *ledger.Terms) *plan {
 		if n > 1 {
 			capacity = math.Floor(left / n)
 		}
-		if left -= capacity; capacity != p.capacity {
+		left -= capacity
+		if capacity != p.capacity {
 			fraction := capacity / p.capacity
 			r.Rate, r.Burst, r.MaxCost = r.Rate*fraction, capacity, r.MaxCost*fraction
 		}
@@ -57,7 +58,8 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 		if ok && (!answered || !v.Refused() || v.Wait < best.Wait) {
 			best, answered = v, true
 		}
-		if now = store.now(); ok && !v.Refused() {
+		now = store.now()
+		if ok && !v.Refused() {
 			a.last = p.index
 			break
 		}

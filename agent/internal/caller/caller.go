@@ -1,5 +1,3 @@
-// Package caller is what the HTTP transport and the gRPC client interceptors share: a pacer and
-// a waiting line for each host, and the retry loop.
 package caller
 
 import (
@@ -10,7 +8,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/limiter/outbound"
+	"github.com/flyball/flyball/agent/internal/outbound"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/limiter/outbound"
+	"github.com/flyball/flyball/agent/internal/outbound"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 // maxWaiting caps the calls that wait for one host.
@@ -112,7 +112,7 @@ func (h *host) admit(ctx context.Context, giveUp time.Time) (Attempt, error) {
 	case <-timer.C:
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		return Attempt{}, h.notSent(limiter.Expired, h.expectedWait())
+		return Attempt{}, h.notSent(agent.Expired, h.expectedWait())
 	}
 	for {
 		a, wait, err := h.try(ctx, giveUp)
@@ -130,9 +130,9 @@ func (h *host) join(giveUp time.Time) error {
 	defer h.mu.Unlock()
 	switch wait := h.expectedWait(); {
 	case wait > time.Until(giveUp):
-		return h.notSent(limiter.OverRate, wait)
+		return h.notSent(agent.OverRate, wait)
 	case h.waiting >= maxWaiting:
-		return h.notSent(limiter.QueueFull, wait)
+		return h.notSent(agent.QueueFull, wait)
 	}
 	h.waiting++
 	return nil
@@ -148,7 +148,7 @@ func (h *host) leave() {
 func (h *host) expectedWait() time.Duration {
 	wait := h.pacer.Wait(h.waiting, time.Since(h.epoch))
 	if l := h.config.Limiter; l != nil {
-		if p := l.Params(); !p.Shadow && !p.Rule.Unlimited && p.Rule.Rate > 0 {
+		if p := handle.Params(l); !p.Shadow && !p.Rule.Unlimited && p.Rule.Rate > 0 {
 			turns := float64(h.waiting)
 			if p.Rule.Algorithm.Windowed() {
 				turns -= p.Rule.Capacity() // a new window may be about to begin
@@ -167,7 +167,8 @@ func (h *host) try(ctx context.Context, giveUp time.Time) (a Attempt, wait time.
 		wait = h.pacer.Wait(0, time.Since(h.epoch))
 		h.mu.Unlock()
 		if wait == 0 {
-			if a.Permit, wait, err = h.acquire(ctx, giveUp); a.Permit == nil {
+			a.Permit, wait, err = h.acquire(ctx, giveUp)
+			if a.Permit == nil {
 				return Attempt{}, wait, err
 			}
 		}
@@ -184,7 +185,7 @@ func (h *host) try(ctx context.Context, giveUp time.Time) (a Attempt, wait time.
 		a.Permit.Drop()
 	}
 	if wait > time.Until(giveUp) {
-		err = h.notSent(limiter.OverRate, wait)
+		err = h.notSent(agent.OverRate, wait)
 	}
 	return Attempt{}, wait, err
 }
@@ -224,7 +225,7 @@ func (h *host) busyUntil() time.Time {
 	return h.lastSent.Add(h.expectedWait())
 }
 
-func (h *host) notSent(reason limiter.Reason, wait time.Duration) error {
+func (h *host) notSent(reason agent.Reason, wait time.Duration) error {
 	return notSentError{&agent.Refusal{Reason: reason, RetryAfter: wait}, h.name}
 }
 

@@ -1,5 +1,3 @@
-// Package origin works out a request's key, tenant and priority from the sources that its policy
-// names, in the same way for every protocol.
 package origin
 
 import (
@@ -24,13 +22,15 @@ func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read fu
 		req.Key = spelt(p.Key, read)
 	}
 	if !p.Tenant.IsZero() {
-		if req.Tenant = agent.TenantFrom(ctx); req.Tenant == "" {
+		req.Tenant = agent.TenantFrom(ctx)
+		if req.Tenant == "" {
 			req.Tenant = spelt(p.Tenant, read)
 		}
 	}
 	if !p.Priority.IsZero() {
 		var set bool
-		if req.Priority, set = agent.PriorityFrom(ctx); !set {
+		req.Priority, set = agent.PriorityFrom(ctx)
+		if !set {
 			req.Priority, _ = limiter.ParsePriority(read(p.Priority)) // anything else is Normal
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 const (
@@ -185,7 +186,7 @@ func (x *exchange) quick() bool {
 // target is the tightest p99 objective of the route's policies.
 func (x *exchange) target() (target time.Duration) {
 	for _, l := range x.route.limiters {
-		if t := l.Params().Target; t > 0 && (target == 0 || t < target) {
+		if t := handle.Params(l).Target; t > 0 && (target == 0 || t < target) {
 			target = t
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -36,6 +37,7 @@ type check struct {
 
 	verdict       agent.Verdict
 	over, charged bool
+	chargedAt     time.Duration
 }
 
 func (c *check) readHits(req *rlsv3.RateLimitRequest, d *ratelimitv3.RateLimitDescriptor) {
@@ -61,12 +63,9 @@ func (c *check) decide() {
 	case cost == 0:
 		c.askForRoom()
 	default:
-		c.request.Cost = cost
-		c.verdict = c.limiter.Check(c.request)
-		c.over = c.verdict.Refused()
-		c.charged = !c.over && c.verdict.Shadowed == limiter.Admitted
+		c.charge(cost)
 		if !c.charged && c.window > 0 && c.verdict.Remaining >= c.hitCost {
-			c.limiter.Adjust(c.request.Key, min(cost, c.limiter.Params().Rule.Capacity()))
+			c.limiter.Adjust(c.request.Key, min(cost, handle.Params(c.limiter).Rule.Capacity()))
 			c.verdict.Remaining = 0
 		}
 	}
@@ -78,20 +77,29 @@ func (c *check) askForRoom() {
 	if !c.verdict.Refused() && c.verdict.Remaining >= c.hitCost {
 		return
 	}
-	c.request.Cost = c.hitCost
+	c.charge(c.hitCost)
+	c.undo() // in case room came in the meantime
+}
+
+func (c *check) charge(cost float64) {
+	c.request.Cost, c.chargedAt = cost, handle.Now(c.limiter)
 	c.verdict = c.limiter.Check(c.request)
 	c.over = c.verdict.Refused()
-	if !c.over && c.verdict.Shadowed == limiter.Admitted { // room came in the meantime
-		c.limiter.Undo(c.request)
+	c.charged = !c.over && c.verdict.Shadowed == limiter.Admitted
+}
+
+func (c *check) undo() {
+	if c.charged {
+		handle.TakeBack(c.limiter, nil, limiter.Request{Key: c.request.Key, Cost: c.request.Cost}, &c.verdict, c.chargedAt)
+		c.charged = false
 	}
 }
 
 // takeBack follows a refusal of the whole request. Hits that Envoy reported after a response stay
 // charged, since that work was done.
 func (c *check) takeBack() {
-	if reported := c.ownHits && c.window > 0; c.charged && !reported {
-		c.limiter.Undo(c.request)
-		c.verdict.Remaining += c.request.Cost
+	if reported := c.ownHits && c.window > 0; !reported {
+		c.undo()
 	}
 }
 

@@ -21,8 +21,8 @@ type incoming struct {
 	fault   error
 }
 
-// handle is the generated handler of ShouldRateLimit, but for decoding into an incoming.
-func handle(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC sets the order
+// serveCall is the generated handler of ShouldRateLimit, but for decoding into an incoming.
+func serveCall(service any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC sets the order
 	in := new(incoming)
 	if err := decode(in); err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -62,7 +63,7 @@ func policyKey(p *policy.Policy, values []string) string {
 // describe gives the rate that a limiter now enforces for a key, or nil if there is none. The unit is
 // the shortest that covers the policy's period and a whole request.
 func describe(l *agent.Limiter, key string, period time.Duration) *currentLimit {
-	params := l.Params()
+	params := handle.Params(l)
 	rule, ok := params.Exceptions[key]
 	if !ok {
 		rule = params.Rule

@@ -40,7 +40,7 @@ func (s *Service) Serve(ctx context.Context, port net.Listener, secure *tls.Conf
 	}
 	server, checks := grpc.NewServer(options...), health.NewServer()
 	desc := rlsv3.RateLimitService_ServiceDesc
-	desc.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: handle}}
+	desc.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: serveCall}}
 	server.RegisterService(&desc, s)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	for _, name := range []string{desc.ServiceName, "ratelimit"} { // the second is envoyproxy/ratelimit's

@@ -16,6 +16,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 const (
@@ -146,21 +147,17 @@ func dropReplaced(checks []check) {
 	}
 }
 
-// decideAll overlaps the round trips of checks that may wait for Redis.
 func decideAll(checks []check) {
 	if len(checks) == 1 {
 		checks[0].decide()
 		return
 	}
-	var waiting sync.WaitGroup
-	for i := range checks {
-		if c := &checks[i]; i < len(checks)-1 && c.limiter != nil && c.limiter.Params().Shared != nil {
-			waiting.Go(c.decide)
-		} else {
-			c.decide()
+	handle.Together(len(checks), func(i int) handle.Limiter {
+		if checks[i].limiter == nil {
+			return nil
 		}
-	}
-	waiting.Wait()
+		return checks[i].limiter
+	}, func(i int) { checks[i].decide() })
 }
 
 // refuses is true if any ordinary check is over its limit, or if there are quotas and all of them are.

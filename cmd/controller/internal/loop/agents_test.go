@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
@@ -55,7 +56,7 @@ func TestAgentAnswersAnEditButNeverANewLimit(t *testing.T) {
 	publish := func(rate float64) {
 		setting.SetRate(rate)
 		get(term.Publish(t.Context(), []wire.Setting{setting}))(t)
-		testserver.Eventually(t, "the limit", func() bool { return l.Params().Rule.Rate == rate })
+		testserver.Eventually(t, "the limit", func() bool { return handle.Params(l).Rule.Rate == rate })
 	}
 	writes := func() (report, receipt int64) {
 		kvs := get(f.etcd.Client().Get(t.Context(), "/flyball/agents/", clientv3.WithPrefix()))(t).Kvs

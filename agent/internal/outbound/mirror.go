@@ -40,7 +40,8 @@ func (m *mirror) observe(turn Turn, sent int64, a Answer, now time.Duration) tim
 	}
 	switch {
 	case q.Refill > 0 && reset <= rounding:
-		if m.windowed = m.windowed || a.Refused && turn.onRefill; m.windowed {
+		m.windowed = m.windowed || a.Refused && turn.onRefill
+		if m.windowed {
 			q.Refill = 0
 		}
 	case q.Refill == 0 && !a.Refused && current.earliest > m.anchor.latest:

@@ -1,9 +1,3 @@
-// Package outbound is the caller's side of a rate limit: it learns how fast a server lets
-// requests through, and says when the next one may be sent. It does no I/O and reads no clock.
-// Services use it through httplimit.Transport and grpclimit.Client.
-//
-// Three things can hold a request back: a rate known in advance, what the server last said
-// was left, and a pace learned from refusals. There is no pace until the server pushes back.
 package outbound
 
 import (
@@ -86,7 +80,8 @@ func (p *Pacer) Wait(ahead int, now time.Duration) time.Duration {
 // Take deducts one request. If wait is positive nothing was deducted: ask again after that long,
 // or after the next Observe.
 func (p *Pacer) Take(now time.Duration) (turn Turn, wait time.Duration) {
-	if wait = p.Wait(0, now); wait > 0 {
+	wait = p.Wait(0, now)
+	if wait > 0 {
 		return Turn{}, wait
 	}
 	p.sent++

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/flyball/flyball/agent/internal/outbound"
 	"github.com/flyball/flyball/limiter"
-	"github.com/flyball/flyball/limiter/outbound"
 )
 
 // server answers a request that reaches it at the given time.
@@ -81,7 +81,8 @@ func drive(p *outbound.Pacer, s server, offered float64, from, to time.Duration)
 				passed++
 			}
 		}
-		if now = next; len(replies) > 0 {
+		now = next
+		if len(replies) > 0 {
 			now = min(now, replies[0].at)
 		}
 	}

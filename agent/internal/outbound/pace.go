@@ -128,7 +128,8 @@ func (p *pace) observe(turn, sent int64, refused bool, pause, now time.Duration)
 	default:
 		p.closed = p.open
 		p.closed.cutAt = now
-		if p.closed.refusedRate = p.rate(now); math.IsInf(p.closed.refusedRate, 1) {
+		p.closed.refusedRate = p.rate(now)
+		if math.IsInf(p.closed.refusedRate, 1) {
 			// The mean gap lags when a calm sender bursts, so err on the fast side.
 			p.closed.refusedRate = max(10, 1/p.meanGap)
 		}
