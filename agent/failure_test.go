@@ -165,7 +165,7 @@ func TestStartWhileEtcdIsDown(t *testing.T) {
 	wantRate(t, onSaved.Limiter("p"), 7)
 	wantRate(t, onFile.Limiter("p"), 5)
 	wantRate(t, onCorrupt.Limiter("p"), 5)
-	onCorrupt.wantLog("it has version 2")
+	onCorrupt.wantLog("version 2 is newer than this release")
 	wantAdmitted(t, 100, 100, onNothing.Limiter("p").Allow)
 	onNothing.wantLog("admitting every request until it does")
 
