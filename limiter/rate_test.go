@@ -63,7 +63,7 @@ func TestSimultaneousCallersGetExactlyTheLimit(t *testing.T) {
 	want(t, "concurrency", race(func() bool { _, v := l.Acquire(limiter.Request{}, 0); return !v.Refused() }), 25)
 }
 
-func TestLeasesNeverAdmitMoreThanTheBucketHolds(t *testing.T) {
+func TestBatchesNeverAdmitMoreThanTheBucketHolds(t *testing.T) {
 	const burst = 100_000
 	l := mustNew(t, bucket(1, burst))
 	var count, spent atomic.Int64
@@ -91,7 +91,7 @@ func TestLeasesNeverAdmitMoreThanTheBucketHolds(t *testing.T) {
 	}
 }
 
-func TestALeaseHeldThroughAPauseGivesNoSecondBurst(t *testing.T) {
+func TestABatchHeldThroughAPauseGivesNoSecondBurst(t *testing.T) {
 	l := mustNew(t, bucket(100, 10_000))
 	for range 500 {
 		allow(l, 0)

@@ -116,7 +116,7 @@ for i = 1, count do
       end
       granted = math.min(granted, MOST_USED - used)
       if kind == SLIDING and earlier > 0 then before, changed = math.min(before + earlier, MOST_USED), true end
-    elseif found then -- a lease goes back only to the window, or the bucket's rule, that it came from
+    elseif found then -- an advance goes back only to the window, or the bucket's rule, that it came from
       local passed = window ~= 0 and window == to_window and (now - now % window) - (used_at - used_at % window)
       if passed == 0 or (window == 0 and same_rule) then
         granted = -math.min(amount, used)

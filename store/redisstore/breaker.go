@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/rate"
 )
 
 const (
@@ -36,8 +36,8 @@ type breaker struct {
 	logsReturn bool
 }
 
-// trip opens the breaker, and sends every waiting request to its fallback. It needs mu.
-func (l *lane) trip(to health, cause error) {
+// tripLocked opens the breaker, and sends every waiting request to its fallback.
+func (l *lane) tripLocked(to health, cause error) {
 	s := l.store
 	if l.health == answering {
 		s.failures.Add(1)
@@ -47,7 +47,7 @@ func (l *lane) trip(to health, cause error) {
 	worse := to > l.health
 	l.health, l.waryUntil = max(l.health, to), s.now()+sameTrouble
 	l.flying.abandon()
-	l.dismissWaiting()
+	l.dismissWaitingLocked()
 	if worse && (to > l.loggedAs || time.Since(l.logged) > sameTrouble) {
 		l.logged, l.loggedAs, l.logsReturn = time.Now(), to, true
 		s.spawn(func() {
@@ -56,13 +56,13 @@ func (l *lane) trip(to health, cause error) {
 	}
 }
 
-// answered notes a reply, and closes the breaker if it was in time and few debts are left. It needs mu.
-func (l *lane) answered(b *batch) {
+// answeredLocked notes a reply, and closes the breaker if it was in time and few debts are left.
+func (l *lane) answeredLocked(rt *roundTrip) {
 	if l.health == answering {
 		return
 	}
 	l.health = slow
-	if b.abandoned || len(l.debts) > 2*maxPayments {
+	if rt.abandoned || len(l.debts) > 2*maxPayments {
 		return
 	}
 	s := l.store
@@ -76,7 +76,7 @@ func (l *lane) answered(b *batch) {
 
 // trial is a write to the key's slot, because a full or demoted server still answers PING.
 func (s *Store) trial(key string) *op {
-	rule := newRule(limiter.Rule{Rate: limiter.MaxAmount, Burst: 1})
+	rule := newRule(rate.Rule{Rate: rate.MaxAmount, Burst: 1})
 	return &op{code: opAdjust, key: s.beside(key), rule: &rule, amount: 1}
 }
 

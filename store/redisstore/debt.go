@@ -29,7 +29,7 @@ type debt struct {
 }
 
 // Owe notes what the fallback used, to be charged once when Redis answers.
-func (l *Ledger) Owe(to ledger.Account, d ledger.Debt) bool {
+func (l *policyLedger) Owe(to ledger.Account, d ledger.Debt) bool {
 	a := l.lock(&to)
 	defer a.stripe.mu.Unlock()
 	if standing := l.Standing(); standing.Members == 1 && standing.NewFor == 0 {
@@ -90,7 +90,7 @@ func (l *lane) owe(payment *op, more ledger.Debt) bool {
 	// allowance whole, lets go to waste. Charging for that too would refuse everyone afterwards.
 	room := max(0, more.Share*r.capacity+more.Amount-owed)
 	d.payment.amount, d.payment.usedAt = max(0, owed+min(more.Amount, room)), now
-	l.start()
+	l.startLocked()
 	return true
 }
 
@@ -113,8 +113,8 @@ func (d *debt) age(r *rule, now time.Duration) {
 	p.usedAt = now
 }
 
-// payments are the ops for the next round trip. It needs mu.
-func (l *lane) payments() (ops []*op) {
+// paymentsLocked are the ops for the next round trip.
+func (l *lane) paymentsLocked() (ops []*op) {
 	for _, d := range l.debts {
 		if len(ops) == maxPayments {
 			break
@@ -131,7 +131,7 @@ func (l *lane) payments() (ops []*op) {
 func (l *lane) paid(o *op) {
 	d, after := o.debt, o.usage
 	after.Used += o.granted
-	d.paid(o.rule.gauge.Judge(after, rate.Charge{}, after.At).Remaining, func() float64 {
+	d.paid(o.rule.meter.Judge(after, rate.Charge{}, after.At).Remaining, func() float64 {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return d.payment.amount

@@ -108,7 +108,7 @@ func TestTheBoundHoldsInAnyWeather(t *testing.T) {
 				for i, m := range fleet {
 					routes[i].set(weather{})
 					awaitPaid(t, m.store)
-					testkit.Must(t, m.store.Close()) // which gives back its leases
+					testkit.Must(t, m.store.Close()) // which gives back its advances
 					fallbacks += m.fallbacks()
 				}
 				allFallbacks.Add(fallbacks)

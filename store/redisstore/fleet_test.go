@@ -47,14 +47,14 @@ func flood(fleet []*member, weight func(i int) float64) (all []admission, start,
 	return all, start, wallClock()
 }
 
-// checkShortSpans holds every span to burst + rate x time, plus a lease for each agent.
+// checkShortSpans holds every span to burst + rate x time, plus an advance for each agent.
 func checkShortSpans(t *testing.T, all []admission, rule limiter.Rule) {
 	slices.SortFunc(all, func(a, b admission) int { return int(a.from - b.from) })
 	for i := 0; i < len(all); i += 10 {
 		var end time.Duration
 		for n, a := range all[i:] {
 			end = max(end, a.to)
-			if bound := rule.Burst*(1+float64(fleetSize)/leasesToFill) + rule.Rate*(end-all[i].from).Seconds(); float64(n+1) > bound {
+			if bound := rule.Burst*(1+float64(fleetSize)/advancesToFill) + rule.Rate*(end-all[i].from).Seconds(); float64(n+1) > bound {
 				t.Fatalf("%d admitted in %v; the bound is %v", n+1, end-all[i].from, bound)
 			}
 		}
@@ -108,7 +108,7 @@ func TestAnOverloadedFleetKeepsToTheLimit(t *testing.T) {
 	eachFleet(t, func(_ *testing.T, run func() float64) { run() })
 }
 
-func TestLeasesNeverCrossAWindow(t *testing.T) {
+func TestAdvancesNeverCrossAWindow(t *testing.T) {
 	const length, count = 200 * time.Millisecond, fleetRate / 5
 	url := testserver.StartRedis(t).URL
 	for _, algorithm := range []limiter.Algorithm{limiter.FixedWindow, limiter.SlidingWindow} {

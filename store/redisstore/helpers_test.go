@@ -27,7 +27,7 @@ type member struct {
 	*limiter.Limiter
 	t      testing.TB
 	store  *Store
-	ledger *Ledger
+	ledger *policyLedger
 }
 
 func wallClock() time.Duration { return time.Duration(time.Now().UnixNano()) }
@@ -42,7 +42,7 @@ func arrive(t testing.TB, s *Store, policy string, rule limiter.Rule) *member {
 	t.Helper()
 	l, err := limiter.New(limiter.Params{Rule: limiter.Rule{Unlimited: true}}, wallClock())
 	testkit.Must(t, err)
-	m := &member{Limiter: l, t: t, store: s, ledger: s.Ledger(policy)}
+	m := &member{Limiter: l, t: t, store: s, ledger: s.Ledger(policy).(*policyLedger)}
 	m.change(func(p *limiter.Params) {
 		*p = limiter.Params{Rule: rule, MaxKeys: 1000, Shared: &ledger.Sharing{Ledger: m.ledger, Share: 1}}
 	})
@@ -62,8 +62,8 @@ func (m *member) change(edit func(*limiter.Params)) *member {
 
 // settleIn skips the seconds for which an agent is a newcomer.
 func (m *member) settleIn() *member {
-	m.ledger.census.joined.Store(int64(-countEvery))
-	m.ledger.census.known.Store(true)
+	m.ledger.headcount.joined.Store(int64(-countEvery))
+	m.ledger.headcount.known.Store(true)
 	return m
 }
 

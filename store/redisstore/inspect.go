@@ -12,7 +12,6 @@ import (
 	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
-	"github.com/flyball/flyball/limiter"
 )
 
 // value is what a key holds, little-endian, as allowance.lua writes it. Times are in microseconds.
@@ -31,16 +30,16 @@ func decodeValue(stored []byte) (v value, err error) {
 	return v, nil
 }
 
-func (v *value) rule() limiter.Rule {
-	return limiter.Rule{Algorithm: algorithms()[v.Kind], Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
+func (v *value) rule() rate.Rule {
+	return rate.Rule{Algorithm: algorithms()[v.Kind], Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
 }
 
 // Record is how one shard of an allowance stands, under the rule that it was last charged by.
 type Record struct {
 	// Name is the Redis key.
 	Name string
-	Rule limiter.Rule
-	// Remaining leaves out the tokens that agents have leased.
+	Rule rate.Rule
+	// Remaining leaves out the agents' advances.
 	Remaining float64
 	// Reset is the time until it is whole again.
 	Reset time.Duration
@@ -54,9 +53,9 @@ func (s *Store) Inspect(ctx context.Context, policy string, key ledger.KeyHash) 
 	}
 	var records []Record
 	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
-		gauge, usage := rate.NewMeter(v.rule(), 0), rate.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
-		verdict := gauge.Judge(usage, rate.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
-		records = append(records, Record{name, v.rule(), verdict.Remaining, verdict.Reset})
+		meter, usage := rate.NewMeter(v.rule(), 0), rate.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
+		left := meter.Judge(usage, rate.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
+		records = append(records, Record{name, v.rule(), left.Remaining, left.Reset})
 		return nil
 	})
 	return records, err
@@ -78,7 +77,7 @@ func (s *Store) Reset(ctx context.Context, policy string, key ledger.KeyHash) (f
 
 // InUse reports whether an agent has used the policy and is still running, or was a minute ago.
 func (s *Store) InUse(ctx context.Context, policy string) (bool, error) {
-	members, err := s.client.ZCard(ctx, s.policyPrefix(policy)+censusName).Result()
+	members, err := s.client.ZCard(ctx, s.policyPrefix(policy)+membersName).Result()
 	if err != nil {
 		return false, fmt.Errorf("redis: %w", err)
 	}

@@ -11,14 +11,14 @@ import (
 const maxWaiting = 32768
 
 // lane carries ops to one node, in order and one round trip at a time. A lone caller makes its own
-// round trip at once. Those who arrive meanwhile share the next, so nobody waits for a batch to fill.
-// A batch is sent until it is answered, even when its requests have stopped waiting.
+// round trip at once. Those who arrive meanwhile share the next, so nobody waits for company.
+// A round trip is sent until it is answered, even when its requests have stopped waiting.
 type lane struct {
 	store *Store
 
 	mu              sync.Mutex
 	busy            bool // a goroutine is sending
-	flying, waiting *batch
+	flying, waiting *roundTrip
 	debts           map[string]*debt // by Redis key
 	// A caller that gives up its own round trip costs a connection, so none makes one soon after trouble.
 	waryUntil time.Duration
@@ -26,24 +26,25 @@ type lane struct {
 	breaker
 }
 
-type batch struct {
+// roundTrip is the ops that are sent together.
+type roundTrip struct {
 	ops  []*op
 	sent time.Duration
 	done chan struct{} // nil while nobody waits
-	// abandoned is set, before done is closed, if the fallback is to decide the batch's requests.
+	// abandoned is set, before done is closed, if the fallback is to decide the round trip's requests.
 	abandoned bool
 }
 
-func (b *batch) abandon() {
-	if !b.abandoned {
-		b.abandoned = true
-		b.release()
+func (rt *roundTrip) abandon() {
+	if !rt.abandoned {
+		rt.abandoned = true
+		rt.release()
 	}
 }
 
-func (b *batch) release() {
-	if b.done != nil {
-		close(b.done)
+func (rt *roundTrip) release() {
+	if rt.done != nil {
+		close(rt.done)
 	}
 }
 
@@ -57,81 +58,81 @@ func (l *lane) do(o *op) bool {
 	case !l.busy && l.store.now() >= l.waryUntil:
 		return l.doAlone(o)
 	}
-	b := l.join(o)
+	rt := l.joinLocked(o)
 	l.mu.Unlock()
-	if b == nil {
+	if rt == nil {
 		return false
 	}
-	<-b.done
-	return !b.abandoned
+	<-rt.done
+	return !rt.abandoned
 }
 
 // doAlone is called with mu held, and releases it.
 func (l *lane) doAlone(o *op) bool {
-	s, b := l.store, &batch{ops: []*op{o}}
+	s, rt := l.store, &roundTrip{ops: []*op{o}}
 	l.busy = true
-	l.launch(b)
-	ctx := l.impatient(b)
+	l.launchLocked(rt)
+	ctx := l.impatientLocked(rt)
 	l.mu.Unlock()
-	unanswered, err := s.send(ctx, s.newCalls(b.ops))
+	unanswered, err := s.send(ctx, s.newCalls(rt.ops))
 	if err != nil {
-		return l.handOver(b, unanswered, err)
+		return l.handOver(rt, unanswered, err)
 	}
-	l.land(b)
+	l.land(rt)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.busy = false
 	if l.waiting != nil || len(l.debts) > 0 || l.health != answering {
-		l.start()
+		l.startLocked()
 	}
-	return !b.abandoned
+	return !rt.abandoned
 }
 
 // handOver leaves a caller's failed round trip to the background. If it only ran out of time, the
 // delay may be this process's own, so the caller waits for the watchdog's word.
-func (l *lane) handOver(b *batch, unanswered []*call, cause error) bool {
+func (l *lane) handOver(rt *roundTrip, unanswered []*call, cause error) bool {
 	s, done := l.store, make(chan struct{})
 	l.mu.Lock()
 	l.waryUntil = s.now() + sameTrouble
 	handed := s.spawn(func() {
-		if l.deliver(b, unanswered) {
+		if l.deliver(rt, unanswered) {
 			l.drain()
 		}
 	})
-	if !handed || s.now() < b.sent+s.timeout {
-		l.trip(down, cause)
+	if !handed || s.now() < rt.sent+s.timeout {
+		l.tripLocked(down, cause)
 	}
-	if b.abandoned {
+	if rt.abandoned {
 		l.mu.Unlock()
 		return false
 	}
-	b.done = done
+	rt.done = done
 	l.mu.Unlock()
 	<-done
-	return !b.abandoned
+	return !rt.abandoned
 }
 
 // post sends an op that nobody waits for, as soon as Redis answers. It takes no lock of a Ledger.
 func (l *lane) post(o *op) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.join(o)
+	l.joinLocked(o)
 }
 
 // offer is post, except that it does nothing and reports false while the breaker is open.
 func (l *lane) offer(o *op) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.health == answering && l.join(o) != nil
+	return l.health == answering && l.joinLocked(o) != nil
 }
 
-// join needs mu. It returns nil if the op cannot be sent.
-func (l *lane) join(o *op) *batch {
-	if !l.start() {
+// joinLocked adds an op to the next round trip. It returns nil if the op cannot be sent.
+func (l *lane) joinLocked(o *op) *roundTrip {
+	if !l.startLocked() {
 		return nil
 	}
 	if l.waiting == nil {
-		l.waiting = &batch{ops: make([]*op, 0, 16), done: make(chan struct{})}
+		l.waiting = &roundTrip{ops: make([]*op, 0, 16), done: make(chan struct{})}
 	}
 	if len(l.waiting.ops) >= maxWaiting {
 		return nil
@@ -140,77 +141,77 @@ func (l *lane) join(o *op) *batch {
 	return l.waiting
 }
 
-// start sees that a goroutine is sending, unless the Store is closed. It needs mu.
-func (l *lane) start() bool {
+// startLocked sees that a goroutine is sending, unless the Store is closed.
+func (l *lane) startLocked() bool {
 	l.busy = l.busy || l.store.spawn(l.drain)
 	if !l.busy {
-		l.dismissWaiting()
+		l.dismissWaitingLocked()
 	}
 	return l.busy
 }
 
-// dismissWaiting sends the requests that wait their turn to the fallback, and keeps the other ops. It needs mu.
-func (l *lane) dismissWaiting() {
-	b := l.waiting
-	if b == nil {
+// dismissWaitingLocked sends the requests that wait their turn to the fallback, and keeps the other ops.
+func (l *lane) dismissWaitingLocked() {
+	rt := l.waiting
+	if rt == nil {
 		return
 	}
 	l.waiting = nil
-	if kept := slices.DeleteFunc(b.ops, func(o *op) bool { return o.code == opTake }); len(kept) > 0 {
-		l.waiting = &batch{ops: kept, done: make(chan struct{})}
+	if kept := slices.DeleteFunc(rt.ops, func(o *op) bool { return o.code == opTake }); len(kept) > 0 {
+		l.waiting = &roundTrip{ops: kept, done: make(chan struct{})}
 	}
-	b.abandon()
+	rt.abandon()
 }
 
 func (l *lane) drain() {
-	for b := l.next(); b != nil; b = l.next() {
-		if !l.deliver(b, l.store.newCalls(b.ops)) {
+	for rt := l.next(); rt != nil; rt = l.next() {
+		if !l.deliver(rt, l.store.newCalls(rt.ops)) {
 			return
 		}
 		// A slow Redis gets no stream of trials, and a closing Store does not wait for it to mend.
-		onlyTrial := len(b.ops) == 1 && b.ops[0].key == l.store.beside(b.ops[0].key)
-		if b.abandoned && onlyTrial && !l.store.pause() {
+		onlyTrial := len(rt.ops) == 1 && rt.ops[0].key == l.store.beside(rt.ops[0].key)
+		if rt.abandoned && onlyTrial && !l.store.pause() {
 			return
 		}
 	}
 }
 
 // next launches what there is to send, or ends the lane's busy spell and returns nil.
-func (l *lane) next() *batch {
+func (l *lane) next() *roundTrip {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	b := l.waiting
+	rt := l.waiting
 	l.waiting = nil
-	if b == nil {
-		b = &batch{}
+	if rt == nil {
+		rt = &roundTrip{}
 	}
 	if l.health != answering {
-		b.ops = append(append(b.ops, l.payments()...), l.store.trial(l.trialKey))
+		rt.ops = append(append(rt.ops, l.paymentsLocked()...), l.store.trial(l.trialKey))
 	} else if len(l.debts) > 0 {
-		b.ops = append(l.payments(), b.ops...) // first, so that the verdicts allow for them
+		rt.ops = append(l.paymentsLocked(), rt.ops...) // first, so that the verdicts allow for them
 	}
-	if len(b.ops) == 0 {
+	if len(rt.ops) == 0 {
 		l.busy = false
 		return nil
 	}
-	l.launch(b)
-	return b
+	l.launchLocked(rt)
+	return rt
 }
 
-// deliver sends a batch's calls until they are all answered. It is false if the Store was closed first.
-func (l *lane) deliver(b *batch, calls []*call) bool {
+// deliver sends a round trip's calls until they are all answered. It is false if the Store was closed first.
+func (l *lane) deliver(rt *roundTrip, calls []*call) bool {
 	s := l.store
 	for tries := 1; ; tries++ {
 		ctx := deadlineContext{context.Background(), time.Now().Add(max(patience, s.timeout))}
 		unanswered, err := s.send(ctx, calls)
 		if err == nil {
-			l.land(b)
+			l.land(rt)
 			return true
 		}
 		l.mu.Lock()
 		// Running out of time is Redis's fault only if the watchdog agrees.
-		if b.abandoned || time.Now().Before(ctx.deadline) || s.stopped.Err() != nil {
-			l.trip(down, err)
+		if rt.abandoned || time.Now().Before(ctx.deadline) || s.stopped.Err() != nil {
+			l.tripLocked(down, err)
 		}
 		l.mu.Unlock()
 		// The second try goes at once, since a new connection is often all that is needed.
@@ -221,27 +222,27 @@ func (l *lane) deliver(b *batch, calls []*call) bool {
 	}
 }
 
-// land passes on a batch's results, in the order of Redis's answers.
-func (l *lane) land(b *batch) {
+// land passes on a round trip's results, in the order of Redis's answers.
+func (l *lane) land(rt *roundTrip) {
 	l.mu.Lock()
 	l.flying = nil
-	l.answered(b)
-	if !b.abandoned {
-		l.store.setClock(b.ops[0].usage.At)
+	l.answeredLocked(rt)
+	if !rt.abandoned {
+		l.store.setClock(rt.ops[0].usage.At)
 	}
 	l.mu.Unlock()
-	for _, o := range b.ops {
+	for _, o := range rt.ops {
 		switch {
 		case o.debt != nil:
 			l.paid(o)
-		case o.code == opTake && b.abandoned && o.granted > 0:
+		case o.code == opTake && rt.abandoned && o.granted > 0:
 			// The fallback decided this request, and owes for it if it was admitted.
 			l.post(&op{code: opGiveBack, key: o.key, rule: o.rule, amount: o.granted, usedAt: o.usage.At})
-		case o.part != nil && !b.abandoned:
+		case o.part != nil && !rt.abandoned:
 			o.part.hear(o)
 		}
 	}
-	if !b.abandoned {
-		b.release()
+	if !rt.abandoned {
+		rt.release()
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/verdict"
 )
 
 const (
@@ -22,17 +22,17 @@ const (
 	tickEvery = time.Second
 )
 
-// Ledger is one policy's allowances. It implements ledger.Ledger.
-type Ledger struct {
+// policyLedger is one policy's allowances. It implements ledger.Ledger.
+type policyLedger struct {
 	store  *Store
 	prefix string
 	home   uint32               // varies the shard that this process tries first
 	plan   atomic.Pointer[plan] // the latest made
 
-	ticking atomic.Bool
-	cached  atomic.Int64
-	census  census
-	stripes [stripes]stripe
+	ticking   atomic.Bool
+	cached    atomic.Int64
+	headcount headcount
+	stripes   [stripes]stripe
 }
 
 // stripe caches the accounts of some keys. mu guards it, and those accounts.
@@ -45,7 +45,7 @@ type stripe struct {
 
 // account is what this process knows of one allowance. A change of rule replaces it.
 type account struct {
-	ledger *Ledger
+	ledger *policyLedger
 	stripe *stripe
 	key    ledger.KeyHash
 	plan   *plan
@@ -57,13 +57,13 @@ type account struct {
 }
 
 // Ledger returns the allowances of a policy. Ask once for each, and keep it while the policy lasts.
-func (s *Store) Ledger(policy string) *Ledger {
-	l := &Ledger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
-	l.census.began = s.now()
+func (s *Store) Ledger(policy string) ledger.Ledger {
+	l := &policyLedger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
+	l.headcount.began = s.now()
 	s.countAfter(0, weak.Make(l))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledgers = slices.DeleteFunc(s.ledgers, func(p weak.Pointer[Ledger]) bool { return p.Value() == nil })
+	s.ledgers = slices.DeleteFunc(s.ledgers, func(p weak.Pointer[policyLedger]) bool { return p.Value() == nil })
 	s.ledgers = append(s.ledgers, weak.Make(l))
 	return l
 }
@@ -84,30 +84,39 @@ func keyName(policyPrefix string, key ledger.KeyHash, shard int) string {
 }
 
 // Take decides a request, in this process if it can, or reports that Redis cannot answer.
-func (l *Ledger) Take(to ledger.Account, c rate.Charge) (v limiter.Verdict, ok bool) {
+func (l *policyLedger) Take(to ledger.Account, c rate.Charge) (v verdict.Verdict, ok bool) {
 	now := l.store.now()
 	a := l.lock(&to)
-	defer a.stripe.mu.Unlock()
-	if len(a.parts) == 1 {
-		v, ok = a.parts[0].take(&to, c, now)
-	} else {
+	if len(a.parts) > 1 {
+		a.stripe.mu.Unlock()
 		v, ok = a.takeFromShards(&to, c, now)
+	} else {
+		s := a.parts[0].beginLocked(&to, c, now)
+		a.stripe.mu.Unlock()
+		if s.decided {
+			return s.verdict, true
+		}
+		v, ok = a.parts[0].finish(&s, &to, c)
 	}
-	if v.Refused() && !a.cached && a.stripe.recent[a.key] == nil {
-		l.cache(a, to.MaxKeys)
+	if v.Refused() { // it is worth remembering
+		a.stripe.mu.Lock()
+		defer a.stripe.mu.Unlock()
+		if !a.cached && a.stripe.recent[a.key] == nil {
+			l.cache(a, to.MaxKeys)
+		}
 	}
 	return v, ok
 }
 
 // Adjust adds to what is used, or takes from it, without waiting for Redis.
-func (l *Ledger) Adjust(to ledger.Account, delta float64) bool {
+func (l *policyLedger) Adjust(to ledger.Account, delta float64) bool {
 	a := l.lock(&to)
 	defer a.stripe.mu.Unlock()
 	return a.parts[a.last].adjust(&to, delta, l.store.now())
 }
 
 // lock returns the account with its stripe locked.
-func (l *Ledger) lock(to *ledger.Account) *account {
+func (l *policyLedger) lock(to *ledger.Account) *account {
 	if !l.ticking.Load() && l.ticking.CompareAndSwap(false, true) {
 		l.tick()
 	}
@@ -138,7 +147,7 @@ func (l *Ledger) lock(to *ledger.Account) *account {
 	return next
 }
 
-func (l *Ledger) newAccount(s *stripe, to *ledger.Account) *account {
+func (l *policyLedger) newAccount(s *stripe, to *ledger.Account) *account {
 	p := l.plan.Load()
 	if p == nil || !p.matches(to.Terms) {
 		p = newPlan(to.Terms)
@@ -157,7 +166,7 @@ func (l *Ledger) newAccount(s *stripe, to *ledger.Account) *account {
 }
 
 // cache does nothing past the cap. An account that is not cached is still right: it asks Redis each time.
-func (l *Ledger) cache(a *account, maxKeys int) {
+func (l *policyLedger) cache(a *account, maxKeys int) {
 	if l.cached.Add(1) > int64(max(1, maxKeys)) {
 		l.cached.Add(-1)
 		return
@@ -173,7 +182,7 @@ func (s *stripe) keep(a *account) {
 }
 
 // tick runs for as long as the Ledger is in use, so an idle one costs nothing.
-func (l *Ledger) tick() {
+func (l *policyLedger) tick() {
 	time.AfterFunc(tickEvery, func() {
 		for i := range l.stripes {
 			s := &l.stripes[i]
@@ -189,7 +198,7 @@ func (l *Ledger) tick() {
 	})
 }
 
-func (l *Ledger) giveAllBack() {
+func (l *policyLedger) giveAllBack() {
 	for i := range l.stripes {
 		s := &l.stripes[i]
 		s.mu.Lock()

@@ -26,7 +26,7 @@ func TestAHotKeyIsDecidedInProcess(t *testing.T) {
 	testserver.Eventually(t, "unused tokens to go back", func() bool { return s.remaining(t, "p", "k") == 900_000 })
 }
 
-func TestCloseGivesLeasesBack(t *testing.T) {
+func TestCloseGivesAdvancesBack(t *testing.T) {
 	cfg := Config{URL: testserver.StartRedis(t).URL}
 	s := open(t, cfg)
 	join(t, s, "p", bucket(1e6)).admitted("k", 5000)
@@ -45,7 +45,7 @@ func TestARefusalIsRememberedUntilTheLimitIsRaised(t *testing.T) {
 	expect(t, "after a raise", m.admitted("k", 1000), 98)
 }
 
-func TestALoweredLimitEndsTheLeaseAtOnce(t *testing.T) {
+func TestALoweredLimitEndsTheAdvanceAtOnce(t *testing.T) {
 	m := join(t, open(t, Config{URL: testserver.StartRedis(t).URL}), "p", bucket(1e6))
 	m.admitted("k", 5000)
 	m.setRule(bucket(3))
@@ -188,11 +188,11 @@ func TestRequestsSurviveChangesWhileRedisDecides(t *testing.T) {
 	}
 }
 
-func TestManyWarmKeysAreLeasedTooAndGivenBack(t *testing.T) {
+func TestManyWarmKeysAreAdvancedTooAndGivenBack(t *testing.T) {
 	s := open(t, Config{URL: testserver.StartRedis(t).URL})
 	m := join(t, s, "p", bucket(1e6))
 	const keys, rounds = 50, 100
-	// Each key is asked for at most 40 times a second: too slowly for a lease of 50ms.
+	// Each key is asked for at most 40 times a second: too slowly for an advance of 50ms.
 	pace := time.NewTicker(25 * time.Millisecond)
 	defer pace.Stop()
 	for range rounds {

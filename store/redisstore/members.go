@@ -16,8 +16,8 @@ const (
 	// memberLife is how long an agent that has stopped, or is cut off, is still counted.
 	memberLife = time.Minute
 
-	// censusName follows a policy's prefix in the name of the set of its agents.
-	censusName = "agents"
+	// membersName follows a policy's prefix in the name of the set of its agents.
+	membersName = "agents"
 
 	// membersSource notes a member for so many seconds, and counts them all.
 	membersSource = `
@@ -28,8 +28,8 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
 return redis.call('ZCARD', KEYS[1])`
 )
 
-// census counts a policy's agents through Redis, busy or idle, so that their fallbacks' shares add up to one.
-type census struct {
+// headcount counts a policy's agents through Redis, busy or idle, so that their fallbacks' shares add up to one.
+type headcount struct {
 	began   time.Duration // by the Store's clock
 	members atomic.Int64
 	// joined is when Redis first counted this agent, and known is set once every other has had time to see that.
@@ -38,8 +38,8 @@ type census struct {
 }
 
 // Standing is what Redis last said of the policy's agents.
-func (l *Ledger) Standing() ledger.Standing {
-	c := &l.census
+func (l *policyLedger) Standing() ledger.Standing {
+	c := &l.headcount
 	standing := ledger.Standing{Members: int(c.members.Load())}
 	if !c.known.Load() {
 		standing.NewFor = max(1, l.store.now()-c.began)
@@ -48,7 +48,7 @@ func (l *Ledger) Standing() ledger.Standing {
 }
 
 // countAfter keeps counting until the Store is closed or the Ledger is freed.
-func (s *Store) countAfter(wait time.Duration, ledger weak.Pointer[Ledger]) {
+func (s *Store) countAfter(wait time.Duration, ledger weak.Pointer[policyLedger]) {
 	time.AfterFunc(wait, func() {
 		l := ledger.Value()
 		if l == nil {
@@ -61,12 +61,12 @@ func (s *Store) countAfter(wait time.Duration, ledger weak.Pointer[Ledger]) {
 	})
 }
 
-func (l *Ledger) count() {
-	s, c := l.store, &l.census
+func (l *policyLedger) count() {
+	s, c := l.store, &l.headcount
 	ctx, cancel := context.WithTimeout(s.stopped, max(patience, s.timeout))
 	defer cancel()
 	s.calls.Add(1)
-	n, err := s.client.Eval(ctx, membersSource, []string{l.prefix + censusName}, s.id, int(memberLife.Seconds())).Int64()
+	n, err := s.client.Eval(ctx, membersSource, []string{l.prefix + membersName}, s.id, int(memberLife.Seconds())).Int64()
 	if err != nil {
 		return // the last count stays: this is when it is needed
 	}

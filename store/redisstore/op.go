@@ -19,7 +19,7 @@ type opcode uint8
 const (
 	opTake     opcode = iota // charge amount if no more than room is taken, and up to extra beside it
 	opAdjust                 // add amount, which may be negative
-	opGiveBack               // return amount, leased at usedAt
+	opGiveBack               // return amount, drawn at usedAt
 	opPay                    // add amount, admitted by usedAt, and extra, admitted in the window before
 	opRepeat                 // a lone byte that stands for the op before, on the next key
 )
@@ -42,7 +42,7 @@ type op struct {
 	keep    time.Duration
 
 	amount, room, extra float64
-	life                time.Duration // of the lease that extra is for
+	life                time.Duration // of the advance that extra is for
 	usedAt              time.Duration
 
 	part *part // is told the result, if set
@@ -53,7 +53,7 @@ type op struct {
 	usage   rate.Usage // before granted was added, by Redis's clock
 }
 
-// repeats reports whether o asks the same as an earlier op of its batch. Their ages need only be
+// repeats reports whether o asks the same as an earlier op of its round trip. Their ages need only be
 // close, since the wait for the round trip puts each out by as much.
 func (o *op) repeats(earlier *op) bool {
 	return o.code == earlier.code && o.rule == earlier.rule && o.carried == earlier.carried && o.keep == earlier.keep &&

@@ -6,19 +6,19 @@ import (
 
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/verdict"
 )
 
 const (
-	// leaseLife is how long leased tokens may be spent. A lease is sized to last half as long.
-	leaseLife = 100 * time.Millisecond
-	leaseSpan = leaseLife / 2
-	// A key with most of its allowance left may lease for as long as memory, in amounts so small,
+	// advanceLife is how long an advance may be spent. An advance is sized to last half as long.
+	advanceLife = 100 * time.Millisecond
+	advanceSpan = advanceLife / 2
+	// A key with most of its allowance left may draw an advance that lasts as long as memory, in amounts so small,
 	// at most a slowShare of the allowance, that no other agent will miss them.
 	slowSpan  = memory * 6 / 10
 	slowShare = 0.002
-	// minLease requests make a lease worth the call that may be needed to give some back.
-	minLease = 4
+	// minAdvance requests make an advance worth the call that may be needed to give some back.
+	minAdvance = 4
 	// memory is how long Redis's last answer is trusted. Other agents only add to what is used,
 	// so within that time only a refund or a reset could make a refusal wrong.
 	memory = time.Second
@@ -26,8 +26,9 @@ const (
 	refillPause = 20 * time.Millisecond
 )
 
-// part is this process's view of one Redis key. Its stripe's mu guards it.
-// Times are by the Store's clock, except for usage.At and leasedAt.
+// part is this process's view of one Redis key. Its stripe's mu guards it, and every method
+// needs that held but for finish, hear and expire.
+// Times are by the Store's clock, except for usage.At and drawnAt.
 type part struct {
 	*account
 	index int
@@ -37,84 +38,113 @@ type part struct {
 	askedAt   time.Duration // when that was asked for
 	trustedTo time.Duration
 
-	held      float64 // leased and not yet spent
-	leasedAt  time.Duration
-	leaseEnds time.Duration
-	expiry    *time.Timer
-	leasing   chan struct{} // closed when the lease that is on its way has come
+	held        float64 // advanced and not yet spent
+	drawnAt     time.Duration
+	advanceEnds time.Duration
+	expiry      *time.Timer
+	drawing     chan struct{} // closed when the advance that is on its way has come
 
 	pauseEnds    time.Duration
 	pauseReserve float64 // requests that must leave less than this are not paused
 
-	// The cost asked for in about the last leaseSpan, and in about the last slowSpan, as of weighed.
+	// The cost asked for in about the last advanceSpan, and in about the last slowSpan, as of weighed.
 	demand, slowDemand float64
 	weighed            time.Duration
 	newlyDue           float64 // and since then
 }
 
-// take releases the stripe's lock while it waits for Redis.
-func (p *part) take(to *ledger.Account, c rate.Charge, now time.Duration) (limiter.Verdict, bool) {
+// step is what a request does next: it has its verdict, waits for an advance that is on its way, or
+// asks Redis. The zero step means that Redis cannot answer.
+type step struct {
+	verdict verdict.Verdict
+	decided bool
+	await   chan struct{}
+	ask     *op
+}
+
+// beginLocked is a new request's first step. Pass it to finish.
+func (p *part) beginLocked(to *ledger.Account, c rate.Charge, now time.Duration) (s step) {
 	p.newlyDue += c.Cost
-	if v, ok := p.decide(c, now); ok {
-		return v, true
+	s.verdict, s.decided = p.decide(c, now)
+	switch {
+	case s.decided || int64(now) < p.ledger.store.hurryTo.Load():
+	case p.drawing != nil:
+		s.await = p.drawing
+	default:
+		s.ask = p.question(to, c, now)
 	}
-	store, mu := p.ledger.store, &p.stripe.mu
-	if int64(now) < store.hurryTo.Load() {
-		return limiter.Verdict{}, false
-	}
-	if leasing := p.leasing; leasing != nil {
-		mu.Unlock()
-		<-leasing
-		mu.Lock()
-		now = store.now()
-		if v, ok := p.decide(c, now); ok {
-			return v, true
-		}
-	}
+	return s
+}
+
+// question is the op that asks Redis for a charge, and for an advance too if the key is hot.
+func (p *part) question(to *ledger.Account, c rate.Charge, now time.Duration) *op {
 	o := p.newOp(opTake, to, c.Cost)
-	o.room = p.rule.gauge.Room(c)
-	if p.leasing == nil && p.cached {
-		o.extra, o.life = p.leaseSize(c.Cost, now)
-		if o.extra > 0 {
-			p.leasing, p.pauseReserve = make(chan struct{}), c.Reserve
-		}
-	}
+	o.room = p.rule.meter.Room(c)
 	if c.Cost > max(p.rule.capacity, p.rule.MaxCost) { // it fits the whole allowance, but not this shard
 		o.room = -1
 	}
-	mu.Unlock()
-	answered := store.laneFor(o.key).do(o)
-	mu.Lock()
-	if !answered {
-		if o.extra > 0 {
-			p.endLeasing()
-		}
-		return limiter.Verdict{}, false
+	if p.drawing == nil && p.cached {
+		o.extra, o.life = p.advanceSize(c.Cost, now)
 	}
-	return p.verdict(o, c), true
+	if o.extra > 0 {
+		p.drawing, p.pauseReserve = make(chan struct{}), c.Reserve
+	}
+	return o
+}
+
+// finish sees a request to its verdict, or reports that Redis cannot answer. It waits with no lock
+// held, and takes the stripe's for each step that follows a wait.
+func (p *part) finish(s *step, to *ledger.Account, c rate.Charge) (verdict.Verdict, bool) {
+	store, mu := p.ledger.store, &p.stripe.mu
+	if s.await != nil {
+		<-s.await
+		mu.Lock()
+		now := store.now()
+		s.verdict, s.decided = p.decide(c, now)
+		if !s.decided {
+			s.ask = p.question(to, c, now)
+		}
+		mu.Unlock()
+	}
+	if s.decided {
+		return s.verdict, true
+	}
+	if s.ask == nil {
+		return verdict.Verdict{}, false
+	}
+	answered := store.laneFor(s.ask.key).do(s.ask)
+	mu.Lock()
+	defer mu.Unlock()
+	if answered {
+		return p.verdict(s.ask, c), true
+	}
+	if s.ask.extra > 0 {
+		p.endDrawing()
+	}
+	return verdict.Verdict{}, false
 }
 
 // verdict puts Redis's decision into words. Where rounding makes the two differ, Redis is right.
-func (p *part) verdict(o *op, c rate.Charge) limiter.Verdict {
-	v := p.rule.gauge.Judge(o.usage, c, o.usage.At)
+func (p *part) verdict(o *op, c rate.Charge) verdict.Verdict {
+	v := p.rule.meter.Judge(o.usage, c, o.usage.At)
 	switch {
 	case o.granted > 0 && v.Refused():
-		v.Reason, v.Wait = limiter.Admitted, 0
+		v.Reason, v.Wait = verdict.Admitted, 0
 	case o.granted == 0:
 		if !v.Refused() {
-			v.Reason, v.Wait = limiter.OverRate, time.Microsecond
+			v.Reason, v.Wait = verdict.OverRate, time.Microsecond
 		}
 		v.Wait = max(v.Wait, p.pauseEnds-o.sent)
 	}
 	return v
 }
 
-// decide answers without Redis, if it can: from the lease, or because Redis would refuse.
-func (p *part) decide(c rate.Charge, now time.Duration) (v limiter.Verdict, ok bool) {
+// decide answers without Redis, if it can: from the advance, or because Redis would refuse.
+func (p *part) decide(c rate.Charge, now time.Duration) (v verdict.Verdict, ok bool) {
 	if now >= p.trustedTo {
 		return v, false
 	}
-	if p.held > 0 && now >= p.leaseEnds {
+	if p.held > 0 && now >= p.advanceEnds {
 		p.giveBack()
 	}
 	v = p.predict(c, now)
@@ -122,9 +152,9 @@ func (p *part) decide(c rate.Charge, now time.Duration) (v limiter.Verdict, ok b
 	case !v.Refused() && p.held >= c.Cost:
 		p.held -= c.Cost
 		return v, true
-	case now < p.pauseEnds && c.Reserve >= p.pauseReserve && v.Reason != limiter.BadCost:
+	case now < p.pauseEnds && c.Reserve >= p.pauseReserve && v.Reason != verdict.BadCost:
 		if !v.Refused() {
-			v.Reason, v.Remaining = limiter.OverRate, 0
+			v.Reason, v.Remaining = verdict.OverRate, 0
 		}
 		v.Wait = max(v.Wait, p.pauseEnds-now)
 	}
@@ -132,30 +162,30 @@ func (p *part) decide(c rate.Charge, now time.Duration) (v limiter.Verdict, ok b
 }
 
 // predict is the verdict if no other agent has used anything since Redis last answered.
-func (p *part) predict(c rate.Charge, now time.Duration) limiter.Verdict {
+func (p *part) predict(c rate.Charge, now time.Duration) verdict.Verdict {
 	spent := p.usage
 	spent.Used = max(0, spent.Used-p.held)
-	return p.rule.gauge.Judge(spent, c, spent.At+max(0, now-p.askedAt))
+	return p.rule.meter.Judge(spent, c, spent.At+max(0, now-p.askedAt))
 }
 
-// leaseSize is the demand expected in the first half or so of a lease's life, or zero for a key
-// that is too quiet to lease for.
-func (p *part) leaseSize(cost float64, now time.Duration) (size float64, life time.Duration) {
+// advanceSize is the demand expected in the first half or so of an advance's life, or zero for a key
+// that is too quiet to need one.
+func (p *part) advanceSize(cost float64, now time.Duration) (size float64, life time.Duration) {
 	// Exponential averages, with what is newly due spread evenly since they were last taken.
 	weigh := func(demand *float64, span time.Duration) {
 		spans := float64(max(1, now-p.weighed)) / float64(span)
 		*demand += (p.newlyDue/spans - *demand) * -math.Expm1(-spans)
 	}
-	weigh(&p.demand, leaseSpan)
+	weigh(&p.demand, advanceSpan)
 	weigh(&p.slowDemand, slowSpan)
 	p.weighed, p.newlyDue = now, 0
 
-	size, life = p.demand, leaseLife
+	size, life = p.demand, advanceLife
 	if slow := min(p.slowDemand, slowShare*p.rule.capacity); slow > size && p.usage.Used+p.usage.Before < p.rule.capacity/2 {
 		size, life = slow, memory
 	}
-	size = math.Floor(min(size, p.rule.maxLease-p.held))
-	if size < minLease*cost {
+	size = math.Floor(min(size, p.rule.maxAdvance-p.held))
+	if size < minAdvance*cost {
 		return 0, 0
 	}
 	return size, life
@@ -175,73 +205,73 @@ func (p *part) hear(o *op) {
 	p.usage, p.askedAt, p.trustedTo = o.usage, o.sent, o.sent+memory
 	p.usage.Used += o.granted
 	if o.extra > 0 {
-		p.endLeasing()
-		p.lease(o)
+		p.endDrawing()
+		p.advance(o)
 	}
 }
 
-func (p *part) endLeasing() {
-	close(p.leasing)
-	p.leasing = nil
+func (p *part) endDrawing() {
+	close(p.drawing)
+	p.drawing = nil
 }
 
-// lease keeps what Redis granted beyond the request's own cost.
-func (p *part) lease(o *op) {
-	now, leased := p.ledger.store.now(), max(0, math.Round(o.granted-o.amount))
-	if leased < o.extra && p.rule.Algorithm != limiter.FixedWindow {
+// advance keeps what Redis granted beyond the request's own cost.
+func (p *part) advance(o *op) {
+	now, drawn := p.ledger.store.now(), max(0, math.Round(o.granted-o.amount))
+	if drawn < o.extra && p.rule.Algorithm != rate.FixedWindow {
 		// Asking for each token as it is earned would cost a call for each. The pause loses none,
-		// since no more than a lease can gather during it.
-		longest := min(refillPause*time.Duration(len(p.parts)), leaseLife)
+		// since no more than an advance can gather during it.
+		longest := min(refillPause*time.Duration(len(p.parts)), advanceLife)
 		if p.rule.Window > 0 {
 			longest = min(longest, p.rule.Window/100) // what gathers as a window ends is lost
 		}
 		p.pauseEnds = o.sent + time.Duration(min(o.extra/p.rule.Rate, longest.Seconds())*float64(time.Second))
 	}
-	if leased == 0 {
+	if drawn == 0 {
 		return
 	}
-	if now >= p.leaseEnds {
+	if now >= p.advanceEnds {
 		p.giveBack()
 	}
 	life := o.life
 	if window := p.rule.Window; window > 0 {
 		life = min(life, window-o.usage.At%window)
 	}
-	p.held, p.leasedAt, p.leaseEnds = p.held+leased, o.usage.At, o.sent+life
+	p.held, p.drawnAt, p.advanceEnds = p.held+drawn, o.usage.At, o.sent+life
 	if p.expiry == nil {
-		p.expiry = time.AfterFunc(p.leaseEnds-now, p.expire)
+		p.expiry = time.AfterFunc(p.advanceEnds-now, p.expire)
 	} else {
-		p.expiry.Reset(p.leaseEnds - now)
+		p.expiry.Reset(p.advanceEnds - now)
 	}
 }
 
 func (p *part) expire() {
 	p.stripe.mu.Lock()
 	defer p.stripe.mu.Unlock()
-	if p.ledger.store.now() >= p.leaseEnds {
+	if p.ledger.store.now() >= p.advanceEnds {
 		p.giveBack()
 	}
 }
 
-// giveBack ends the lease.
+// giveBack ends the advance.
 func (p *part) giveBack() {
 	if p.held > 0 {
 		o := p.newOp(opGiveBack, &ledger.Account{}, p.held)
-		o.usedAt, o.part = p.leasedAt, nil
+		o.usedAt, o.part = p.drawnAt, nil
 		p.ledger.store.laneFor(o.key).post(o)
 		p.usage.Used = max(0, p.usage.Used-p.held)
 	}
-	p.held, p.leaseEnds = 0, 0
+	p.held, p.advanceEnds = 0, 0
 }
 
-// adjust settles against the lease where it can.
+// adjust settles against the advance where it can.
 func (p *part) adjust(to *ledger.Account, delta float64, now time.Duration) bool {
-	if held := p.held - delta; now < p.leaseEnds && held >= 0 && held <= p.rule.maxLease {
+	if held := p.held - delta; now < p.advanceEnds && held >= 0 && held <= p.rule.maxAdvance {
 		p.held = held
 		return true
 	}
 	if delta > 0 {
-		p.giveBack() // a debt stops the lease being spent
+		p.giveBack() // a debt stops the advance being spent
 	} else {
 		p.pauseEnds = 0
 	}

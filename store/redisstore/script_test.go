@@ -51,7 +51,7 @@ func (s *scripted) runAll(ops ...*op) {
 
 func (s *scripted) take(key string, r *rule, c rate.Charge, age time.Duration) *op {
 	s.t.Helper()
-	return s.run(&op{key: key, rule: r, amount: c.Cost, room: r.gauge.Room(c), age: age})
+	return s.run(&op{key: key, rule: r, amount: c.Cost, room: r.meter.Room(c), age: age})
 }
 
 func (s *scripted) life(key string) time.Duration {
@@ -85,7 +85,7 @@ func TestLuaAndGoAgree(t *testing.T) {
 			c := rate.Charge{Cost: cost, MaxWait: maxWait}
 			sent := time.Now()
 			o := s.take(key, &r, c, s.now-since)
-			got := r.gauge.Judge(o.usage, c, s.now)
+			got := r.meter.Judge(o.usage, c, s.now)
 			if (o.granted == 0) != want.Refused() || math.Abs(got.Remaining-want.Remaining) > 1e-4 ||
 				(got.Wait-want.Wait).Abs() > time.Millisecond || (got.Reset-want.Reset).Abs() > time.Millisecond {
 				t.Fatalf("seed %d, step %d, %+v: Lua granted %v with %+v; Go gave %+v", seed, step, r.Rule, o.granted, got, want)
@@ -104,37 +104,37 @@ func TestLuaAndGoAgree(t *testing.T) {
 	}
 }
 
-func TestABatchDoesWhatItsOpsDoAlone(t *testing.T) {
+func TestARoundTripDoesWhatItsOpsDoAlone(t *testing.T) {
 	s := newScripted(t)
 	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		rules := []rule{newRule(randomRule(random, algorithms()[seed%4])), newRule(randomRule(random, algorithms()[random.IntN(4)]))}
-		var batch []*op
+		var ops []*op
 		var next op
 		for i := range 60 {
 			if i == 0 || random.IntN(5) == 0 { // the rest repeat the one before
 				r, c := &rules[random.IntN(2)], rate.Charge{Cost: float64(1 + random.IntN(4))}
-				next = op{code: opcode(random.IntN(5) % 4), rule: r, amount: c.Cost, room: r.gauge.Room(c), usedAt: s.now}
+				next = op{code: opcode(random.IntN(5) % 4), rule: r, amount: c.Cost, room: r.meter.Room(c), usedAt: s.now}
 			}
 			if random.IntN(4) == 0 { // or differ from it in one thing only
 				*[]*float64{&next.carried, &next.amount, &next.room, &next.extra}[random.IntN(4)] = float64(random.IntN(2))
 			}
 			next.key = fmt.Sprint(seed, "-", random.IntN(25))
-			batch = append(batch, new(next))
+			ops = append(ops, new(next))
 		}
 		var alone []*op
-		for _, o := range batch {
+		for _, o := range ops {
 			twin := *o
 			twin.key += "-alone"
 			alone = append(alone, &twin)
 		}
-		s.runAll(batch...)
-		for i, o := range batch {
+		s.runAll(ops...)
+		for i, o := range ops {
 			if twin := s.run(alone[i]); o.granted != twin.granted || o.usage != twin.usage {
-				t.Fatalf("seed %d, op %d: %+v in a batch, and %+v alone", seed, i, o, twin)
+				t.Fatalf("seed %d, op %d: %+v with others, and %+v alone", seed, i, o, twin)
 			}
 		}
-		for _, o := range batch {
+		for _, o := range ops {
 			if life := s.server.Do("pttl", o.key); life == int64(-1) {
 				t.Fatalf("seed %d: %s never expires", seed, o.key)
 			}
@@ -197,13 +197,13 @@ func TestAClockThatStepsBackNeitherGivesNorStalls(t *testing.T) {
 	expect(t, "a second later", s.take("k", &r, one, 0).granted, 1)
 }
 
-func TestALeaseGoesBackOnlyToWhereItCameFrom(t *testing.T) {
+func TestAnAdvanceGoesBackOnlyToWhereItCameFrom(t *testing.T) {
 	s := newScripted(t)
 	fixed, large, small := newRule(window(limiter.FixedWindow, 10, time.Second)), newRule(bucket(1000)), newRule(bucket(10))
-	lease := s.take("window", &fixed, rate.Charge{Cost: 5}, 0)
+	advance := s.take("window", &fixed, rate.Charge{Cost: 5}, 0)
 	s.setClock(s.now + time.Second)
 	s.take("window", &fixed, rate.Charge{Cost: 10}, 0)
-	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, usedAt: lease.usage.At})
+	s.run(&op{code: opGiveBack, key: "window", rule: &fixed, amount: 5, usedAt: advance.usage.At})
 	expect(t, "in the next window", s.take("window", &fixed, rate.Charge{Cost: 1}, 0).granted, 0)
 
 	s.take("bucket", &large, rate.Charge{Cost: 50}, 0)
@@ -231,7 +231,7 @@ func TestTheFirstRefusalAfterACutKeepsTheKeyForTheNewRate(t *testing.T) {
 		expect(t, key+" granted", s.take(key, &before, all, 0).granted, 5)
 		refusal := s.take(key, &after, all, 0)
 		expect(t, key+" granted after the cut", refusal.granted, 0)
-		needed := after.gauge.Judge(refusal.usage, all, s.now).Reset
+		needed := after.meter.Judge(refusal.usage, all, s.now).Reset
 		if life := s.life(key); needed < time.Hour/2 || life < needed-time.Minute { // Redis's own clock runs on
 			t.Errorf("%s: the key lives %v, but is needed for %v", key, life, needed)
 		}
@@ -287,8 +287,8 @@ func FuzzDecodeValue(f *testing.F) {
 	f.Add([]byte(strings.Repeat("\x02\x40\x41", 19)))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		if v, err := decodeValue(stored); err == nil {
-			gauge := rate.NewMeter(v.rule(), 0)
-			if verdict := gauge.Judge(rate.Usage{Used: v.Used, Before: v.Before}, rate.Charge{}, 0); verdict.Remaining < 0 {
+			meter := rate.NewMeter(v.rule(), 0)
+			if verdict := meter.Judge(rate.Usage{Used: v.Used, Before: v.Before}, rate.Charge{}, 0); verdict.Remaining < 0 {
 				t.Errorf("%+v gives %+v", v, verdict)
 			}
 		}

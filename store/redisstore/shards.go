@@ -7,7 +7,7 @@ import (
 
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
-	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/internal/verdict"
 )
 
 // plan is an allowance's terms, worked out for each of its shards.
@@ -42,30 +42,42 @@ func (p *plan) matches(t *ledger.Terms) bool {
 }
 
 // takeFromShards refuses only when every shard does, so that one agent can use the whole limit.
-// It starts where it last succeeded, so that a hot key needs leases from as few shards as possible.
-func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Duration) (best limiter.Verdict, answered bool) {
+// It starts where it last succeeded, so that a hot key needs advances from as few shards as possible.
+func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Duration) (best verdict.Verdict, answered bool) {
+	store, mu, began := a.ledger.store, &a.stripe.mu, now
+	mu.Lock()
 	if to.CarryFor > 0 && !a.seeded {
-		a.seed(to)
+		a.seedLocked(to)
 	}
-	store, began, first := a.ledger.store, now, a.last
-	if to.Rule.Algorithm == limiter.LeakyBucket {
+	first := a.last
+	mu.Unlock()
+	if to.Rule.Algorithm == rate.LeakyBucket {
 		first = rand.N(len(a.parts)) // one shard's line must not fill while the others are empty
 	}
+	var charged *part
 	for i := range a.parts {
 		p, ask := &a.parts[(first+i)%len(a.parts)], c
 		ask.Reserve *= p.rule.capacity / a.plan.capacity
-		v, ok := p.take(to, ask, now)
+		mu.Lock()
+		s := p.beginLocked(to, ask, now)
+		mu.Unlock()
+		v, ok := p.finish(&s, to, ask)
 		if ok && (!answered || !v.Refused() || v.Wait < best.Wait) {
 			best, answered = v, true
 		}
 		now = store.now()
 		if ok && !v.Refused() {
-			a.last = p.index
+			charged = p
 			break
 		}
 		if now-began > store.timeout/2 {
 			break
 		}
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if charged != nil {
+		a.last = charged.index
 	}
 	best.Remaining = 0
 	for i := range a.parts { // a shard that has not been asked counts as whole
@@ -75,8 +87,8 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 	return best, answered
 }
 
-// seed starts every shard at once from what was carried, before this agent's own use is part of that.
-func (a *account) seed(to *ledger.Account) {
+// seedLocked starts every shard at once from what was carried, before this agent's own use is part of that.
+func (a *account) seedLocked(to *ledger.Account) {
 	a.seeded = true
 	for i := range a.parts {
 		p := &a.parts[i]

@@ -53,8 +53,8 @@ type Store struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu      sync.Mutex             // guards ledgers, and orders spawn and Close
-	ledgers []weak.Pointer[Ledger] // weak, so that a removed policy's is freed once its tick ends
+	mu      sync.Mutex                   // guards ledgers, and orders spawn and Close
+	ledgers []weak.Pointer[policyLedger] // weak, so that a removed policy's is freed once its tick ends
 }
 
 // New connects to Redis. It fails on a bad Config, but never because Redis is down: it waits up to
@@ -89,25 +89,25 @@ func New(ctx context.Context, cfg Config) (*Store, error) {
 func (s *Store) warmUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, max(patience, s.timeout))
 	defer cancel()
-	b := &batch{ops: []*op{s.trial(s.prefix)}}
-	_, err := s.send(ctx, s.newCalls(b.ops))
+	rt := &roundTrip{ops: []*op{s.trial(s.prefix)}}
+	_, err := s.send(ctx, s.newCalls(rt.ops))
 	if err != nil {
 		l := s.lane
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.flying = b
-		l.trip(down, err)
-		l.start()
+		l.flying = rt
+		l.tripLocked(down, err)
+		l.startLocked()
 		return
 	}
-	s.setClock(b.ops[0].usage.At)
+	s.setClock(rt.ops[0].usage.At)
 	if s.cluster != nil {
 		// A node that fails here opens its own breaker when it is first needed.
 		_ = s.cluster.ForEachMaster(ctx, func(ctx context.Context, node *redis.Client) error { return node.Ping(ctx).Err() })
 	}
 }
 
-// Close gives back leased tokens, pays what it owes if Redis answers, and disconnects.
+// Close gives back unspent advances, pays what it owes if Redis answers, and disconnects.
 // From then on no Ledger can answer.
 func (s *Store) Close() error {
 	s.mu.Lock()

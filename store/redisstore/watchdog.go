@@ -12,7 +12,7 @@ const (
 	// A look that this process was too busy to take on time is worth one turn of its scheduler,
 	// and this many count as one look. A new connection and a call on it take about eight turns.
 	turnsPerLook = 4
-	// perOp lengthens the timeout of a large batch, whose size is this process's doing. It is
+	// perOp lengthens the timeout of a large round trip, whose size is this process's doing. It is
 	// a few times what an op takes in a cluster, where each is a call.
 	perOp = 50 * time.Microsecond
 )
@@ -36,11 +36,11 @@ type deadlineContext struct {
 
 func (c deadlineContext) Deadline() (time.Time, bool) { return c.deadline, true }
 
-// launch starts timing a round trip. It needs mu.
-func (l *lane) launch(b *batch) {
-	l.flying, b.sent = b, l.store.now()
-	for _, o := range b.ops {
-		o.sent = b.sent
+// launchLocked starts timing a round trip.
+func (l *lane) launchLocked(rt *roundTrip) {
+	l.flying, rt.sent = rt, l.store.now()
+	for _, o := range rt.ops {
+		o.sent = rt.sent
 	}
 	if !l.watching {
 		l.watching = true
@@ -48,12 +48,12 @@ func (l *lane) launch(b *batch) {
 	}
 }
 
-// impatient is the context of a round trip that a request makes for itself. It needs mu.
-func (l *lane) impatient(b *batch) context.Context {
+// impatientLocked is the context of a round trip that a request makes for itself.
+func (l *lane) impatientLocked(rt *roundTrip) context.Context {
 	if l.onTime == nil {
 		l.onTime, l.cancel = context.WithCancel(context.Background())
 	}
-	return deadlineContext{l.onTime, l.store.epoch.Add(b.sent + l.store.timeout)}
+	return deadlineContext{l.onTime, l.store.epoch.Add(rt.sent + l.store.timeout)}
 }
 
 func (l *lane) watch() {
@@ -61,18 +61,18 @@ func (l *lane) watch() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.flying != nil && !l.flying.abandoned {
-		b := l.flying
-		if wait := b.sent + s.timeout/2 + time.Duration(len(b.ops))*perOp - s.now(); wait > 0 {
+		rt := l.flying
+		if wait := rt.sent + s.timeout/2 + time.Duration(len(rt.ops))*perOp - s.now(); wait > 0 {
 			time.AfterFunc(wait, l.watch)
 			return
 		}
-		for turns := 0; turns < looks*turnsPerLook && l.flying == b; {
+		for turns := 0; turns < looks*turnsPerLook && l.flying == rt; {
 			l.mu.Unlock()
 			turns += look(s.timeout / 2 / looks)
 			l.mu.Lock()
 		}
-		if l.flying == b && !b.abandoned {
-			l.late()
+		if l.flying == rt && !rt.abandoned {
+			l.lateLocked()
 		}
 	}
 	l.watching = false
@@ -89,8 +89,8 @@ func look(step time.Duration) (turns int) {
 	return turnsPerLook
 }
 
-// late needs mu.
-func (l *lane) late() {
+// lateLocked gives up waiting for the round trip in flight.
+func (l *lane) lateLocked() {
 	s := l.store
 	if s.cluster != nil && l.health == answering {
 		// These requests have used up their wait, and their next policy's node may be frozen too.
@@ -100,5 +100,5 @@ func (l *lane) late() {
 		l.cancel()
 		l.onTime = nil
 	}
-	l.trip(slow, errLate)
+	l.tripLocked(slow, errLate)
 }
