@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/handle"
+	"github.com/flyball/flyball/limiter"
 )
 
 // Claim is what a request asks of one policy.
@@ -63,13 +64,13 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 	handle.Together(len(own), func(i int) handle.Limiter { return own[i].Limiter }, func(i int) {
 		l := own[i].Limiter
 		chargedAt[i] = l.clock.now()
-		all[i] = l.check(&own[i].Request, chargedAt[i])
+		l.check(&own[i].Request, &all[i], chargedAt[i])
 	})
 	if !slices.ContainsFunc(all, Verdict.Refused) {
 		return all, true
 	}
 	for i, c := range claims {
-		handle.TakeBack(c.Limiter, nil, c.Request.core(), &all[i], chargedAt[i])
+		handle.TakeBack(c.Limiter, nil, limiter.Request{Key: c.Request.Key, Cost: c.Request.Cost}, &all[i], chargedAt[i])
 	}
 	return all, false
 }

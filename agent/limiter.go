@@ -64,19 +64,27 @@ func (l *Limiter) AllowKey(key string) bool {
 }
 
 // Check is Allow for any request, with the whole verdict.
-func (l *Limiter) Check(req Request) Verdict { return l.check(&req, l.clock.now()) }
-
-func (l *Limiter) check(req *Request, now time.Duration) Verdict {
-	l.touch()
-	v := l.core.Check(req.core(), now)
-	if v.Refused() {
-		l.refused.Add(req.Key)
-	}
+func (l *Limiter) Check(req Request) (v Verdict) {
+	l.check(&req, &v, l.clock.now())
 	return v
 }
 
+func (l *Limiter) check(req *Request, v *Verdict, now time.Duration) {
+	l.touch()
+	var ask limiter.Request
+	req.fill(&ask)
+	l.core.Decide(&ask, nil, v, now)
+	if v.Reason != Admitted {
+		l.refused.Add(req.Key)
+	}
+}
+
 // Peek reads a request's allowance as Check would, but charges nothing and is not counted as a request.
-func (l *Limiter) Peek(req Request) Verdict { return l.core.Peek(req.core(), l.clock.now()) }
+func (l *Limiter) Peek(req Request) Verdict {
+	var ask limiter.Request
+	req.fill(&ask)
+	return l.core.Peek(ask, l.clock.now())
+}
 
 // Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
 // The allowance may go into debt, which later requests wait out, but never above its capacity.
@@ -105,8 +113,8 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 		now = l.clock.now()
 	}
 	l.touch()
-	var ask limiter.Request // filled in place: a literal is copied, which costs a twentieth of the call
-	ask.Key, ask.Cost, ask.Priority, ask.Tenant = req.Key, req.Cost, req.Priority, req.Tenant
+	var ask limiter.Request
+	req.fill(&ask)
 	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
 		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.priority), cmp.Or(ask.Tenant, r.tenant)
 	}
@@ -115,7 +123,7 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 		ask.MaxWait = patience(ctx)
 	}
 	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, req.Key, req.Cost, now, params.Shared != nil
-	l.core.AcquireInto(&ask, now, &p.ticket, &p.verdict)
+	l.core.Decide(&ask, &p.ticket, &p.verdict, now)
 	if p.verdict.Reason != Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
 		if err := l.await(ctx, p, params); err != nil {
 			return err

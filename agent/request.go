@@ -20,8 +20,9 @@ type Request struct {
 	Tenant string
 }
 
-func (r *Request) core() limiter.Request {
-	return limiter.Request{Key: r.Key, Cost: r.Cost, Priority: r.Priority, Tenant: r.Tenant}
+// fill sets ask in place, since copying a struct that was only just written stalls the processor.
+func (r *Request) fill(ask *limiter.Request) {
+	ask.Key, ask.Cost, ask.Priority, ask.Tenant = r.Key, r.Cost, r.Priority, r.Tenant
 }
 
 // ErrRefused matches every *Refusal in errors.Is.

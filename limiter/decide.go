@@ -37,6 +37,7 @@ type decision struct {
 	purpose  purpose
 	stage    stage
 	byKey    bool // it holds only its key's lock
+	cost     float64
 	place    rank.Place
 	question shared.Question
 }
@@ -46,16 +47,17 @@ func (d *decision) needsSlot() bool { return d.purpose >= acquiring }
 func (d *decision) paid() bool { return d.stage >= charged }
 
 func (d *decision) forQueue(req *Request) queue.Request {
-	return queue.Request{Key: req.Key, Cost: req.cost(), MaxWait: req.MaxWait, Place: d.place, Paid: d.paid()}
+	return queue.Request{Key: req.Key, Cost: d.cost, MaxWait: req.MaxWait, Place: d.place, Paid: d.paid()}
 }
 
 // decide is the one path to a verdict. t is nil unless the request needs a slot.
 // It goes round a second time only after asking a Ledger.
 func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now time.Duration) {
-	d := decision{purpose: p}
+	var d decision
+	d.purpose, d.cost = p, req.cost()
 	for {
 		c := l.config.Load()
-		d.byKey = p == checking && c.inTable(req.Key) && ValidAmount(req.Cost)
+		d.byKey = p == checking && c.inTable(req.Key) && ValidAmount(d.cost)
 		if d.byKey {
 			l.charge(c, &d, req, v, now)
 		} else {
@@ -85,32 +87,25 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 			d.stage = prepaid
 		}
 		l.queue.Turn(t.waiter, c.Shadow, v, l.now)
-	case !ValidAmount(req.Cost):
+	case !ValidAmount(d.cost):
 		v.Reason, v.Wait = BadCost, Forever
 	case !l.ranking.Plain(&d.place, req.Priority, req.Tenant, l.now):
 		l.ranking.Place(&d.place, req.Priority, req.Tenant, l.now)
 	}
 
-	if v.Reason == Admitted && l.queue.Len() > 0 && d.purpose != polling {
-		l.giveWayLocked(c, d, req, v)
-	}
-	if v.Reason == Admitted && d.needsSlot() {
-		l.findSlotLocked(c, d.place.Depth, v)
-	}
-	if v.Reason == Admitted && !d.paid() {
+	switch {
+	case v.Reason != Admitted:
+	case l.queue.Len() > 0 && d.purpose != polling && l.givesWayLocked(c, d, req, v):
+	case d.needsSlot() && c.Concurrency > 0 && l.inFlight-l.shadowed >= c.slotsAt(d.place.Depth):
+		l.refuseSlotLocked(OverConcurrency, v)
+	case d.needsSlot() && c.Target > 0 && !l.guard.Admits(l.ranking.Headroom(d.place.Depth, &l.guard, l.now), l.now):
+		l.refuseSlotLocked(Overloaded, v)
+	case !d.paid():
 		l.charge(c, d, req, v, l.now)
 	}
-	refused := v.Reason != Admitted
-	queued := refused && d.needsSlot() && !c.Shadow && l.waitLocked(c, d, req, t, v)
-	if d.stage == asking {
-		return
-	}
-	l.ranking.Record(&d.place, req.cost(), refused)
-	if refused && d.stage == charged {
-		v.Remaining, v.Reset = 0, 0
-		l.adjustLocked(c, req.Key, -req.cost())
-	}
-	if queued {
+	if v.Reason == Admitted && d.stage != asking {
+		l.ranking.Record(&d.place, d.cost, false)
+	} else if l.postponesLocked(c, d, req, t, v) {
 		return
 	}
 
@@ -125,32 +120,24 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 	case polling:
 		l.leaveQueueLocked(t, v)
 	}
-	l.counts.Count(v, req.cost())
+	l.counts.Count(v, d.cost)
 	if d.needsSlot() && v.Reason == Admitted {
 		l.enterLocked(t, v)
 	}
 }
 
-// giveWayLocked refuses a newcomer that would overtake a waiting request.
-func (l *Limiter) giveWayLocked(c *config, d *decision, req *Request, v *Verdict) {
+// givesWayLocked refuses a newcomer that would overtake a waiting request, and reports whether it did.
+func (l *Limiter) givesWayLocked(c *config, d *decision, req *Request, v *Verdict) bool {
 	r := d.forQueue(req)
 	switch reason, wait := l.queue.Blocks(&r, d.needsSlot(), c.meterFor(req.Key), l.now); reason {
 	case Admitted:
+		return false
 	case OverRate:
 		v.Reason, v.Wait = reason, wait
 	default:
 		l.refuseSlotLocked(reason, v)
 	}
-}
-
-// findSlotLocked refuses a request for which either cap on requests in flight has no room.
-func (l *Limiter) findSlotLocked(c *config, depth float64, v *Verdict) {
-	switch {
-	case c.Concurrency > 0 && l.inFlight-l.shadowed >= c.slotsAt(depth):
-		l.refuseSlotLocked(OverConcurrency, v)
-	case c.Target > 0 && !l.guard.Admits(l.ranking.Headroom(depth, &l.guard, l.now), l.now):
-		l.refuseSlotLocked(Overloaded, v)
-	}
+	return true
 }
 
 // refuseSlotLocked says to come back about when the requests now in flight will have finished.
@@ -161,11 +148,11 @@ func (l *Limiter) refuseSlotLocked(reason Reason, v *Verdict) {
 // charge sets v to the rate's verdict, or stops the decision if that is for the Ledger to give.
 // It needs mu unless d.byKey, and then it ends the decision too, while it has the key's lock.
 func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now time.Duration) {
-	charge := rate.Charge{Cost: req.cost(), MaxWait: req.MaxWait}
+	charge := rate.Charge{Cost: d.cost, MaxWait: req.MaxWait}
 	if d.place.Depth > 0 && c.table == nil {
 		charge.Reserve = l.reserveLocked(c, d.place.Depth)
 	}
-	if c.scope != nil && d.stage != answered && c.meterFor(req.Key).Weighs(charge.Cost) {
+	if c.scope != nil && d.stage != answered && c.meterFor(req.Key).Weighs(d.cost) {
 		c.scope.Pose(&d.question, l.account(c, req.Key, now), charge)
 		d.stage = asking
 		return
@@ -189,7 +176,7 @@ func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now t
 		if c.Shadow {
 			verdict.Shadow(v)
 		}
-		h.Counts().Count(v, charge.Cost)
+		h.Counts().Count(v, d.cost)
 	}
 	h.Release()
 }
@@ -207,8 +194,23 @@ func (l *Limiter) reserveLocked(c *config, depth float64) float64 {
 	return rank.Reserve(&c.meter, depth, before, l.now)
 }
 
-// waitLocked reports whether a refused request is to wait in the queue, and if so turns v into the time to sleep.
-func (l *Limiter) waitLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) bool {
+// postponesLocked deals with a request that cannot go ahead now. It reports whether the verdict is still
+// to come, from the Ledger or the queue; otherwise the refusal in v stands.
+func (l *Limiter) postponesLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) bool {
+	queued := d.stage != asking && d.needsSlot() && !c.Shadow && l.waitsLocked(c, d, req, t, v)
+	if d.stage == asking {
+		return true
+	}
+	l.ranking.Record(&d.place, d.cost, true)
+	if d.stage == charged {
+		v.Remaining, v.Reset = 0, 0
+		l.adjustLocked(c, req.Key, -d.cost)
+	}
+	return queued
+}
+
+// waitsLocked reports whether a refused request is to wait in the queue, and if so turns v into the time to sleep.
+func (l *Limiter) waitsLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) bool {
 	if d.purpose == polling {
 		return l.queue.Keeps(t.waiter, v, l.now)
 	}

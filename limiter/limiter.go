@@ -97,13 +97,17 @@ func (l *Limiter) Peek(req Request, now time.Duration) (v Verdict) {
 // positive req.MaxWait, there is no verdict yet: see Poll. A request that is admitted with a Wait
 // is paused: call Resume when its turn comes.
 func (l *Limiter) Acquire(req Request, now time.Duration) (t Ticket, v Verdict) {
-	l.AcquireInto(&req, now, &t, &v)
+	l.decide(acquiring, &req, &t, &v, now)
 	return t, v
 }
 
-// AcquireInto is Acquire without the copies, for a hot path. t and v must be zero.
-func (l *Limiter) AcquireInto(req *Request, now time.Duration, t *Ticket, v *Verdict) {
-	l.decide(acquiring, req, t, v, now)
+// Decide is Acquire, or Check if t is nil, without the copies that would slow a hot path. t and v must be zero.
+func (l *Limiter) Decide(req *Request, t *Ticket, v *Verdict, now time.Duration) {
+	p := acquiring
+	if t == nil {
+		p = checking
+	}
+	l.decide(p, req, t, v, now)
 }
 
 // Poll tries a Queued ticket again. While the ticket stays Queued, sleep until Wake signals or the
@@ -131,9 +135,13 @@ func (l *Limiter) lock(now time.Duration) *config {
 	l.now = max(l.now, now)
 	c := l.config.Load()
 	if l.batch.OpenLocked() {
-		spent := l.batch.SettleLocked()
-		c.meter.Adjust(&l.single, float64(spent), l.now)
-		l.counts.Requests[Admitted] += uint64(spent)
+		l.settleBatchLocked(c)
 	}
 	return c
+}
+
+func (l *Limiter) settleBatchLocked(c *config) {
+	spent := l.batch.SettleLocked()
+	c.meter.Adjust(&l.single, float64(spent), l.now)
+	l.counts.Requests[Admitted] += uint64(spent)
 }

@@ -72,7 +72,8 @@ func (l *lane) doAlone(o *op) bool {
 	s, rt := l.store, &roundTrip{ops: []*op{o}}
 	l.busy = true
 	l.launchLocked(rt)
-	ctx := l.impatientLocked(rt)
+	ctx, cancel := l.impatientLocked(rt)
+	defer cancel()
 	l.mu.Unlock()
 	unanswered, err := s.send(ctx, s.newCalls(rt.ops))
 	if err != nil {
@@ -202,15 +203,17 @@ func (l *lane) next() *roundTrip {
 func (l *lane) deliver(rt *roundTrip, calls []*call) bool {
 	s := l.store
 	for tries := 1; ; tries++ {
-		ctx := deadlineContext{context.Background(), time.Now().Add(max(patience, s.timeout))}
+		deadline := time.Now().Add(max(patience, s.timeout))
+		ctx, cancel := context.WithDeadline(context.Background(), deadline)
 		unanswered, err := s.send(ctx, calls)
+		cancel()
 		if err == nil {
 			l.land(rt)
 			return true
 		}
 		l.mu.Lock()
 		// Running out of time is Redis's fault only if the watchdog agrees.
-		if rt.abandoned || time.Now().Before(ctx.deadline) || s.stopped.Err() != nil {
+		if rt.abandoned || time.Now().Before(deadline) || s.stopped.Err() != nil {
 			l.tripLocked(down, err)
 		}
 		l.mu.Unlock()

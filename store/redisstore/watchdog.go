@@ -19,22 +19,11 @@ const (
 
 // watchdog decides when Redis is late. The clock alone cannot: in a busy or throttled process a
 // reply may wait longer to be read than Redis took to send it. The lane's mu guards it.
-//
-// It does not start a timer for each round trip: that wakes a thread, which takes a good part of
-// a round trip to a nearby server.
 type watchdog struct {
 	watching bool
 	onTime   context.Context // ends when Redis is late; nil until it is needed
 	cancel   context.CancelFunc
 }
-
-// deadlineContext gives the client's sockets a deadline, without a timer of its own.
-type deadlineContext struct {
-	context.Context
-	deadline time.Time
-}
-
-func (c deadlineContext) Deadline() (time.Time, bool) { return c.deadline, true }
 
 // launchLocked starts timing a round trip.
 func (l *lane) launchLocked(rt *roundTrip) {
@@ -49,11 +38,11 @@ func (l *lane) launchLocked(rt *roundTrip) {
 }
 
 // impatientLocked is the context of a round trip that a request makes for itself.
-func (l *lane) impatientLocked(rt *roundTrip) context.Context {
+func (l *lane) impatientLocked(rt *roundTrip) (context.Context, context.CancelFunc) {
 	if l.onTime == nil {
 		l.onTime, l.cancel = context.WithCancel(context.Background())
 	}
-	return deadlineContext{l.onTime, l.store.epoch.Add(rt.sent + l.store.timeout)}
+	return context.WithDeadline(l.onTime, l.store.epoch.Add(rt.sent+l.store.timeout))
 }
 
 func (l *lane) watch() {
