@@ -68,19 +68,19 @@ func (l *Limiter) account(c *config, key string, now time.Duration) ledger.Accou
 	a := c.scope.Account(key, now)
 	if a.CarryFor > 0 {
 		h := l.hold(c, key, now)
-		shared.Carry(&a, &h)
+		shared.Carry(&a, h)
 		h.Release()
 	}
 	return a
 }
 
 // revisit is for news from the Ledger that comes after a decision: see shared.Config.
-func (l *Limiter) revisit(key string, f func(*shared.Scope, *keys.Held)) {
+func (l *Limiter) revisit(key string, f func(*shared.Scope, keys.Held)) {
 	c := l.lock(0)
 	defer l.mu.Unlock()
 	if c.scope != nil && c.meterFor(key).Metered() {
 		h := l.hold(c, key, l.now)
-		f(c.scope, &h)
+		f(c.scope, h)
 		h.Release()
 	}
 }

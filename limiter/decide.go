@@ -120,10 +120,10 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 	case polling:
 		l.leaveQueueLocked(t, v)
 	}
-	l.counts.Count(v, d.cost)
 	if d.needsSlot() && v.Reason == Admitted {
 		l.enterLocked(t, v)
 	}
+	l.counts.Count(v, d.cost)
 }
 
 // givesWayLocked refuses a newcomer that would overtake a waiting request, and reports whether it did.
@@ -160,7 +160,7 @@ func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now t
 
 	h := l.hold(c, req.Key, now)
 	if d.stage == answered {
-		*v = d.question.Conclude(req.Key, &h)
+		*v = d.question.Conclude(req.Key, h)
 	} else {
 		h.Meter.Take(h.Allowance, charge, h.Now, v)
 	}

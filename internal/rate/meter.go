@@ -147,6 +147,9 @@ func (m *Meter) advanceWindow(a *Allowance, now time.Duration) float64 {
 	case passed != 0:
 		*a = Allowance{mark: uint64(number)}
 	}
+	if a.before() == 0 { // as it always is for a fixed window, which so saves a division
+		return a.used
+	}
 	return a.used + a.before()*float64(m.windowLeft(now))/float64(m.window)
 }
 
@@ -189,7 +192,7 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 		v.Remaining = math.Inf(1)
 		return
 	}
-	var taken float64 // Advance and until are too large to inline, so a bucket goes straight to its own part of each
+	var taken float64 // Advance and until are too large to inline, so a bucket does without calling them
 	if m.window == 0 {
 		taken = m.advanceBucket(a, now)
 	} else {
@@ -215,20 +218,16 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 		v.Remaining = m.capacity - taken + slop
 	}
 	if m.window == 0 {
-		v.Reset = m.untilBucket(a, 0)
+		v.Reset = Nanos(taken * m.interval)
 	} else {
 		v.Reset = m.until(a, 0, now)
 	}
 }
 
-func (m *Meter) untilBucket(a *Allowance, level float64) time.Duration {
-	return Nanos((a.used - level) * m.interval)
-}
-
 // until is the time until no more than level is taken from a, which is up to date.
 func (m *Meter) until(a *Allowance, level float64, now time.Duration) time.Duration {
 	if m.window == 0 {
-		return m.untilBucket(a, level)
+		return Nanos((a.used - level) * m.interval)
 	}
 	left, window := m.windowLeft(now), float64(m.window)
 	switch {

@@ -110,8 +110,12 @@ func (g *Guard) judgeNeighbours(p Place, latency float64, now time.Duration) {
 // intolerable reports whether a latency is worth a complaint. For a service that is normally far
 // quicker, half the target is: each moment's delay lets a flood take more of the workers.
 func (g *Guard) intolerable(latency float64) bool {
+	return latency > g.target/2 && g.missedOrUnusual(latency)
+}
+
+func (g *Guard) missedOrUnusual(latency float64) bool {
 	b := &g.service.baseline
-	return latency > g.target || latency > g.target/2 && latency > 2*b.tail(b.anchor)
+	return latency > g.target || latency > 2*b.tail(b.anchor)
 }
 
 func (g *Guard) complain(c complaint, now time.Duration) {
@@ -121,7 +125,13 @@ func (g *Guard) complain(c complaint, now time.Duration) {
 }
 
 func (g *Guard) followRestraint(now time.Duration) {
-	if r := &g.neighbour.restraint; r.stage == restraining && r.follow(g.standing(), now) {
+	if g.neighbour.restraint.stage == restraining {
+		g.moveRestraint(now)
+	}
+}
+
+func (g *Guard) moveRestraint(now time.Duration) {
+	if g.neighbour.restraint.follow(g.standing(), now) {
 		g.move(now)
 	}
 }

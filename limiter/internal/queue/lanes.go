@@ -50,7 +50,7 @@ func (q *Queue) remove(w *Waiter) {
 	if w.element == nil {
 		return
 	}
-	waiters, wasHead := q.lanes[w.lane], w.element.Prev() == nil
+	waiters, wasHead := q.lanes[w.lane], w.heads()
 	waiters.Remove(w.element)
 	w.element = nil
 	q.length--

@@ -60,6 +60,9 @@ func (w *Waiter) Request(now time.Duration) Request {
 // Wake signals when the waiter should try again before its sleep ends.
 func (w *Waiter) Wake() <-chan struct{} { return w.wake }
 
+// heads reports whether a waiter that is in a lane is the first there.
+func (w *Waiter) heads() bool { return w.element.Prev() == nil }
+
 func (w *Waiter) signal() {
 	select {
 	case w.wake <- struct{}{}:
@@ -144,7 +147,7 @@ func (q *Queue) Turn(w *Waiter, all bool, v *verdict.Verdict, now time.Duration)
 	switch {
 	case w.element == nil:
 		v.Reason, v.Wait = verdict.QueueFull, q.config.Timeout
-	case w.element.Prev() == nil || all:
+	case w.heads() || all:
 	case now < w.deadline:
 		v.Reason = w.lacks
 	default:
@@ -163,7 +166,7 @@ func (q *Queue) Keeps(w *Waiter, v *verdict.Verdict, now time.Duration) bool {
 		v.Reason = verdict.Expired
 		return false
 	}
-	if name := q.laneFor(w.request.Key, w.lacks); name != w.lane {
+	if name := q.laneFor(w.request.Key, w.lacks); name != w.lane && w.heads() {
 		q.remove(w)
 		q.insert(w, name)
 	}
@@ -175,7 +178,7 @@ func (q *Queue) Keeps(w *Waiter, v *verdict.Verdict, now time.Duration) bool {
 // for the rate, and otherwise until its deadline.
 func (w *Waiter) sleep(v *verdict.Verdict, now time.Duration) {
 	wait := w.deadline - now
-	if w.lacks == verdict.OverRate && w.element.Prev() == nil {
+	if w.lacks == verdict.OverRate && w.heads() {
 		wait, w.due = v.Wait, now+v.Wait
 	}
 	*v = verdict.Verdict{Wait: wait}

@@ -21,7 +21,7 @@ const (
 //
 // It enforces a share by charging more for each request. The rule stays whole, so a share of
 // less than one request needs no rounding, and a change of share converts nothing.
-func (s *Scope) fallBack(key string, h *keys.Held, account ledger.Account, charge rate.Charge) (v verdict.Verdict) {
+func (s *Scope) fallBack(key string, h keys.Held, account ledger.Account, charge rate.Charge) (v verdict.Verdict) {
 	share, newFor := s.standing()
 	switch s.sharing.Fallback {
 	case ledger.FallbackAdmit:
@@ -74,7 +74,7 @@ func (s *Scope) owe(key string, account ledger.Account, d ledger.Debt) bool {
 	}
 	kept := strings.Clone(key) // or the compiler would put every caller's key on the heap
 	d.Paid = func(remaining float64, owed func() float64) {
-		s.revisit(kept, func(current *Scope, h *keys.Held) {
+		s.revisit(kept, func(current *Scope, h keys.Held) {
 			switch {
 			case h.Overflowed():
 			case owed == nil:
@@ -89,7 +89,7 @@ func (s *Scope) owe(key string, account ledger.Account, d ledger.Debt) bool {
 }
 
 // lower leaves no more than this much of the allowance.
-func lower(h *keys.Held, remaining float64) {
+func lower(h keys.Held, remaining float64) {
 	if remaining < h.Meter.Left(h.Allowance, h.Now) {
 		*h.Allowance = h.Meter.Leaving(remaining, h.Now)
 	}

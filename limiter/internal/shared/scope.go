@@ -19,13 +19,13 @@ type Config struct {
 	// has counted nothing so far. For that long, the Ledger is told what was used before it took over.
 	Lasts time.Duration
 	// Revisit takes the limiter's lock and calls f with a key's allowance, if that is still shared.
-	Revisit func(key string, f func(*Scope, *keys.Held))
+	Revisit func(key string, f func(*Scope, keys.Held))
 }
 
 // Scope is a Config in force. It never changes.
 type Scope struct {
 	sharing    *ledger.Sharing
-	revisit    func(string, func(*Scope, *keys.Held))
+	revisit    func(string, func(*Scope, keys.Held))
 	usual      *terms
 	exceptions map[string]*terms
 	carryUntil time.Duration
@@ -76,7 +76,7 @@ func (s *Scope) Account(key string, now time.Duration) ledger.Account {
 }
 
 // Carry adds to an Account what the limiter's own allowance has used.
-func Carry(a *ledger.Account, h *keys.Held) {
+func Carry(a *ledger.Account, h keys.Held) {
 	if h.Meter.Capacity() > 0 && !h.Overflowed() {
 		a.Carried = min(1, h.Meter.Advance(h.Allowance, h.Now)/h.Meter.Capacity())
 	}
@@ -106,7 +106,7 @@ func (q *Question) Ask() bool {
 
 // Conclude returns the Ledger's verdict, or else the fallback's, and brings the limiter's own
 // allowance for the key into line with it.
-func (q *Question) Conclude(key string, h *keys.Held) verdict.Verdict {
+func (q *Question) Conclude(key string, h keys.Held) verdict.Verdict {
 	switch {
 	case !q.answered:
 		return q.scope.fallBack(key, h, q.account, q.charge)
