@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/internal/handle"
+	"github.com/flyball/flyball/limiter"
 )
 
 // startWrongBy starts an agent whose wall clock steps by this much straight afterwards.
@@ -28,7 +29,7 @@ func TestWindowsFollowTheWallClock(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				time.Sleep(20 * time.Second) // a bubble starts at midnight
 				l := startWrongBy(t, step, "name: p, rate: 3/m, algorithm: fixed_window, scope: instance"+keys).Limiter("p")
-				l.core.Check(new(Request{Key: "k", Cost: 2}).core(), l.clock.now()) // unseen by the agent, so before it follows
+				l.core.Check(limiter.Request{Key: "k", Cost: 2}, l.clock.now()) // unseen by the agent, so before it follows
 				l.touch()
 				time.Sleep(time.Second)
 				if v := l.Check(Request{Key: "k"}); int(v.Remaining)+1 != wantLeft || v.Refused() || v.Reset != 39*time.Second {

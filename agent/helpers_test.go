@@ -11,7 +11,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/flyball/flyball/internal/testkit"
-	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -109,7 +108,7 @@ func wantAdmitted(t *testing.T, want, calls int, allow func() bool) {
 	}
 }
 
-func wantRefusal(t *testing.T, err error, reason limiter.Reason) *Refusal {
+func wantRefusal(t *testing.T, err error, reason Reason) *Refusal {
 	t.Helper()
 	refusal, ok := errors.AsType[*Refusal](err)
 	if !ok || !errors.Is(err, ErrRefused) || refusal.Reason != reason {

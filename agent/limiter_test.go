@@ -11,8 +11,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/flyball/flyball/limiter"
 )
 
 func TestContentionAndSwapsGrantNothingExtra(t *testing.T) {
@@ -167,7 +165,7 @@ func TestWindowsAlignToUnixTime(t *testing.T) {
 		if v := l.Check(Request{Cost: 2}); v.Refused() || int(v.Remaining) != 1 || v.Reset != 15*time.Second {
 			t.Errorf("got %+v", v)
 		}
-		if v := l.Check(Request{Cost: 2}); v.Reason != limiter.OverRate || v.Wait != 15*time.Second {
+		if v := l.Check(Request{Cost: 2}); v.Reason != OverRate || v.Wait != 15*time.Second {
 			t.Errorf("got %+v", v)
 		}
 	})
@@ -218,7 +216,7 @@ func TestPermitEndsOnce(t *testing.T) {
 	l := startWith(t, "name: p, concurrency: 2").Limiter("p")
 	first, second := mustAcquire(t, l, Request{}), mustAcquire(t, l, Request{})
 	refused, err := l.Acquire(t.Context(), Request{})
-	_ = wantRefusal(t, err, limiter.OverConcurrency)
+	_ = wantRefusal(t, err, OverConcurrency)
 	for _, p := range []*Permit{&refused, first} {
 		p.Done()
 		p.Done()
@@ -305,12 +303,12 @@ func TestWaitEndsWithTheTimeoutOrTheContext(t *testing.T) {
 			}
 			return err
 		}
-		_ = wantRefusal(t, wait(t.Context(), 10*time.Second), limiter.Expired)
+		_ = wantRefusal(t, wait(t.Context(), 10*time.Second), Expired)
 
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
-		_ = wantRefusal(t, wait(ctx, 2*time.Second), limiter.Expired)
-		_ = wantRefusal(t, wait(ctx, 0), limiter.OverConcurrency)
+		_ = wantRefusal(t, wait(ctx, 2*time.Second), Expired)
+		_ = wantRefusal(t, wait(ctx, 0), OverConcurrency)
 
 		ctx, cancel = context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
@@ -328,7 +326,7 @@ func TestQueueWaitsForTheRateOnlyIfTheDeadlineAllows(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 900*time.Millisecond)
 		defer cancel()
 		_, err := l.Acquire(ctx, Request{})
-		if r := wantRefusal(t, err, limiter.OverRate); r.RetryAfter != time.Second || r.Policy != "p" || time.Since(began) != 0 {
+		if r := wantRefusal(t, err, OverRate); r.RetryAfter != time.Second || r.Policy != "p" || time.Since(began) != 0 {
 			t.Errorf("got %+v after %v", r, time.Since(began))
 		}
 		if mustAcquire(t, l, Request{}).Done(); time.Since(began) != time.Second {
@@ -350,6 +348,20 @@ func TestLeakyBucketPacesRequests(t *testing.T) {
 		time.AfterFunc(time.Millisecond, cancel)
 		if _, err := l.Acquire(ctx, Request{}); !errors.Is(err, context.Canceled) || l.Stats().InFlight != 0 {
 			t.Errorf("got %v with %d in flight", err, l.Stats().InFlight)
+		}
+	})
+}
+
+func TestARequestIsTimedFromItsTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := startWith(t, "name: p, rate: 10/s, algorithm: leaky_bucket, adapt: {p99: 200ms}").Limiter("p")
+		for range 5 {
+			permit := mustAcquire(t, l, Request{})
+			time.Sleep(10 * time.Millisecond)
+			permit.Done()
+		}
+		if took := time.Duration(l.Stats().Latency.Sum * 1e9).Round(time.Millisecond); took != 50*time.Millisecond {
+			t.Errorf("five requests of 10ms took %v", took)
 		}
 	})
 }

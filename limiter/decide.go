@@ -238,9 +238,9 @@ func (l *Limiter) waitsLocked(c *config, d *decision, req *Request, t *Ticket, v
 func (l *Limiter) offerBatchLocked(c *config, v *Verdict) {
 	switch {
 	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0 || v.Shadowed != Admitted:
-	case v.Reason == Admitted:
-		l.batch.OfferLocked(&c.meter, v.Remaining, l.now)
-	default:
+	case v.Reason != Admitted:
 		l.batch.RefuseLocked(v.Wait, l.now)
+	case c.meter.TokenBucket() || c.meter.Unlimited():
+		l.batch.OfferLocked(&c.meter, v.Remaining, l.now)
 	}
 }

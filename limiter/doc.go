@@ -7,7 +7,7 @@
 //
 // # One decision
 //
-// Allow, AllowKey, Check, Peek, Acquire and Poll all go through decide.go, which puts these
+// Allow, AllowKey, Check, Peek, Acquire, Decide and Poll all go through decide.go, which puts these
 // questions in order, each to a package that knows nothing of the others' state:
 //
 //  1. Where does the request stand among the others? (internal/rank)

@@ -192,7 +192,7 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 		v.Remaining = math.Inf(1)
 		return
 	}
-	var taken float64 // Advance and until are too large to inline, so a bucket does without calling them
+	var taken float64 // Advance and until are too large to inline, so the simple kinds do without calling them
 	if m.window == 0 {
 		taken = m.advanceBucket(a, now)
 	} else {
@@ -217,9 +217,12 @@ func (m *Meter) Take(a *Allowance, c Charge, now time.Duration, v *verdict.Verdi
 	if taken < m.capacity {
 		v.Remaining = m.capacity - taken + slop
 	}
-	if m.window == 0 {
+	switch {
+	case m.window == 0:
 		v.Reset = Nanos(taken * m.interval)
-	} else {
+	case m.kind == fixed:
+		v.Reset = m.windowLeft(now)
+	default:
 		v.Reset = m.until(a, 0, now)
 	}
 }

@@ -49,11 +49,9 @@ func (b *Batch) RefuseLocked(wait, now time.Duration) {
 // ReopenLocked forgets a refusal, after a refund or a change of rule.
 func (b *Batch) ReopenLocked() { b.refuseUntil.Store(0) }
 
-// OfferLocked follows an admission that left this much. Batches double while calls keep up the pace.
+// OfferLocked follows an admission that left this much, by a token bucket or an unlimited rule.
+// Batches double while calls keep up the pace.
 func (b *Batch) OfferLocked(m *rate.Meter, remaining float64, now time.Duration) {
-	if !m.TokenBucket() && !m.Unlimited() {
-		return
-	}
 	size := int64(0)
 	if now-b.offered < time.Duration(b.size+1)*pace {
 		size = min(2*b.size+1, largest)
