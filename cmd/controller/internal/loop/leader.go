@@ -187,7 +187,7 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 // decide steps each policy's control. current is whether agents is known to be up to date with etcd.
 func (l *leader) decide(agents []etcdstore.Agent, current bool, now time.Time) ([]wire.Setting, map[string]wire.Decision) {
 	reports, overrides, sample := entries(agents), l.snapshot.Load().Overrides, l.sampler.latest()
-	lost := l.fleet.Lost()
+	lost := l.fleet.Unaccounted()
 	settings := make([]wire.Setting, 0, len(l.loops))
 	decisions := make(map[string]wire.Decision, len(l.loops))
 	for name, p := range l.loops {
