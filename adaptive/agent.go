@@ -15,6 +15,9 @@ const (
 	MeasureEvery = 500 * time.Millisecond
 	// tidyEvery steps, the limiter forgets the keys that it no longer needs.
 	tidyEvery = int(time.Second / MeasureEvery)
+	// The answers shown are refined for a while after each change of load. That alone is worth a
+	// write to etcd only this long after the last.
+	refineAfter = 4 * time.Second
 )
 
 // Agent is an agent's side of one policy. It owns the limiter, keeps it at this agent's share of the
@@ -34,6 +37,8 @@ type Agent struct {
 	guard   guardView
 	report  wire.Load
 	steps   int
+	// reportedAt is when report last changed.
+	reportedAt time.Duration
 }
 
 // Orders are what an agent is to enforce.
@@ -152,7 +157,7 @@ func (a *Agent) Idle() bool {
 
 // updateReport adds to the meter's load the answers to show and any claim on a quota, and reports
 // whether the result is news.
-func (a *Agent) updateReport(now time.Duration) (changed bool) {
+func (a *Agent) updateReport(now time.Duration) bool {
 	load := a.meter.load
 	load.Answers = a.meter.answers.follow(&a.meter.stats, now)
 	// The meter cannot tell a trickle from nothing, and a share that followed it would refuse that trickle.
@@ -170,8 +175,19 @@ func (a *Agent) updateReport(now time.Duration) (changed bool) {
 	}
 	load.Claim = a.account.claim
 	a.report.Claim.Counted = load.Claim.Counted // the controller knows what it has counted
-	changed, a.report = load != a.report, load
-	return changed
+	if load == a.report || onlyRefines(a.report, load) && now-a.reportedAt < refineAfter {
+		return false
+	}
+	a.report, a.reportedAt = load, now
+	return true
+}
+
+// onlyRefines reports whether next differs from a report in nothing but the rates of its answers, none of which starts or stops.
+func onlyRefines(report, next wire.Load) bool {
+	was, is := report.Answers, next.Answers
+	next.Answers = was
+	return next == report && was.Measured == is.Measured &&
+		(was.Admitted == 0) == (is.Admitted == 0) && (was.Throttled == 0) == (is.Throttled == 0) && (was.Refused == 0) == (is.Refused == 0)
 }
 
 // shorten keeps four digits of a rate. The other thirteen are noise, and would be a fifth of what etcd stores.
