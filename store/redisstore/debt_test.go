@@ -207,7 +207,8 @@ func TestNewAgentsUseTheWholeQuotaOfARedisThatIsAlwaysLate(t *testing.T) {
 	for _, m := range fleet { // the first has all the load, and the others come late
 		testserver.Eventually(t, "the quota to be spent", func() bool {
 			total += m.admitted("k", 100)
-			return total >= 1000
+			// Once fewer requests are left than there are agents, each one's part is under a whole request.
+			return total > 1000-len(fleet)
 		})
 		awaitDebtless(t, m.store)
 		total += m.admitted("k", 1000)
