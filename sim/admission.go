@@ -39,8 +39,6 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 }
 
 // admitAt holds a request back until its turn.
-// admit puts a request to its instance's limiter. For one that must wait it reports false and sets
-// held; a timer then stands in for the goroutine that would block.
 func (f *fleet) admitAt(turn time.Duration, a *agent, r *Request) {
 	f.w.at(turn, func() {
 		a.limiter.Resume(&r.ticket, turn)

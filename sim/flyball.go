@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -36,6 +35,8 @@ func (c Flyball) Start(w *World) (Limiter, error) {
 }
 
 // deployment is Flyball at work: a fleet for each policy, in the order of their exporters.
+// It runs inside the handlers. Any other Limiter stands before all the endpoints of an instance, and
+// sees only Admit and Done.
 type deployment []*fleet
 
 func (d deployment) of(e *endpoint) *fleet { return d[e.exporter.index] }
@@ -54,18 +55,14 @@ func (d deployment) Status() Status {
 	return s
 }
 
-func (d deployment) statusOf(e *endpoint) Status { return d.of(e).currentStatus() }
-
-func (d deployment) setMode(e *endpoint, mode policy.Mode) { d.of(e).setMode(mode) }
-
-func (d deployment) demand() planning.Demand { return d[0].demand() }
-
+// restart gives an instance new agents.
 func (d deployment) restart(instance int) {
 	for _, f := range d {
 		f.report(f.newAgent(instance))
 	}
 }
 
+// pause and resume surround a wait for the request's client.
 func (d deployment) pause(r *Request) {
 	if f := d.of(r.endpoint); !f.checks {
 		a := &f.agents[r.Instance]
@@ -81,6 +78,7 @@ func (d deployment) resume(r *Request, waited time.Duration) {
 	}
 }
 
+// yields says whether an admitted request goes to the back of the run queue.
 func (d deployment) yields(r *Request) bool {
 	f := d.of(r.endpoint)
 	return !f.checks && f.setting.Policy.Target() > 0

@@ -1,11 +1,6 @@
 package sim
 
-import (
-	"time"
-
-	"github.com/flyball/flyball/internal/planning"
-	"github.com/flyball/flyball/policy"
-)
+import "time"
 
 // Law is a way of limiting load: Flyball, or a rival to it.
 type Law interface {
@@ -22,22 +17,6 @@ type Limiter interface {
 	Done(r *Request, now time.Duration)
 	// Status is called each second, for the timeline.
 	Status() Status
-}
-
-// embedded is a Limiter that runs inside the handlers, with a policy for each endpoint, as Flyball does.
-// Any other stands before all the endpoints of an instance, and sees only Admit and Done.
-type embedded interface {
-	// pause and resume surround a wait for the request's client.
-	pause(r *Request)
-	resume(r *Request, waited time.Duration)
-	// yields says whether an admitted request goes to the back of the run queue.
-	yields(r *Request) bool
-	yielded(r *Request, waited time.Duration)
-	setMode(e *endpoint, mode policy.Mode)
-	statusOf(e *endpoint) Status
-	// restart gives an instance new agents, and demand serves World.Demand.
-	restart(instance int)
-	demand() planning.Demand
 }
 
 // Status is how a Limiter stands. The fields are those of Point.

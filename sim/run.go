@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -33,7 +34,7 @@ type World struct {
 	scenario *Scenario
 	seed     uint64
 	limiter  Limiter
-	embedded embedded // the limiter, if it is one
+	flyball  deployment // the limiter, if it is Flyball's
 
 	now      time.Duration
 	timers   agenda[func()]
@@ -79,7 +80,7 @@ func Run(ctx context.Context, s *Scenario, law Law, opts Options) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	w.embedded, _ = w.limiter.(embedded)
+	w.flyball, _ = w.limiter.(deployment)
 	if err := w.loop(ctx, opts.Progress); err != nil {
 		return nil, err
 	}
@@ -169,13 +170,7 @@ func (w *World) loop(ctx context.Context, progress func(time.Duration)) error {
 
 // nextArrival gives the endpoint that gets the next request.
 func (w *World) nextArrival() *endpoint {
-	due := w.main
-	for _, e := range w.endpoints[1:] {
-		if e.next.At < due.next.At {
-			due = e
-		}
-	}
-	return due
+	return slices.MinFunc(w.endpoints, func(a, b *endpoint) int { return cmp.Compare(a.next.At, b.next.At) })
 }
 
 // read gets an endpoint's next arrival. After the main one's last, it sets the end of the run.

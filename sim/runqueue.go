@@ -10,11 +10,11 @@ import (
 // only computes is never seen with more than one request in flight for each core.
 type RunQueue struct {
 	// Read is the CPU time that every request costs before the limiter decides.
-	Read time.Duration
+	Read time.Duration `json:"read"`
 	// Refuse is the further CPU time that it costs to refuse one.
-	Refuse time.Duration
+	Refuse time.Duration `json:"refuse"`
 	// Slice is how long a request works before it goes to the back. The default is 10ms, as in Go.
-	Slice time.Duration
+	Slice time.Duration `json:"slice" strict:"positive"`
 }
 
 // defaultSlice is the time after which Go preempts a goroutine.
@@ -76,7 +76,7 @@ func (w *World) endTurn(r *Request) {
 	case refusing:
 		w.refuse(r)
 	case yielding:
-		w.embedded.yielded(r, w.now-r.Start)
+		w.flyball.yielded(r, w.now-r.Start)
 		if !w.upload(r) {
 			r.proceed(working, r.nextSlice())
 		}
@@ -107,7 +107,7 @@ func (w *World) decideOnCore(r *Request) {
 
 // yield sends a request that was just admitted to the back, if its limiter does that.
 func (w *World) yield(r *Request) bool {
-	if r.server.service.RunQueue == nil || w.embedded == nil || !w.embedded.yields(r) {
+	if r.server.service.RunQueue == nil || w.flyball == nil || !w.flyball.yields(r) {
 		return false
 	}
 	w.enqueue(r, yielding, 0)

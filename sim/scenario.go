@@ -8,7 +8,8 @@ import (
 )
 
 // Scenario is a service, the load on it and the objectives that it should keep.
-// Run does not change it, so several runs may share one.
+// Run does not change it, so several runs may share one. Package scenario reads the parts that have
+// field tags straight from its files.
 type Scenario struct {
 	Name        string
 	Description string
@@ -93,22 +94,22 @@ type Service struct {
 
 // Work is one kind of request.
 type Work struct {
+	Mean time.Duration `json:"mean" strict:"required,positive"`
 	// Share is its weight in the mix. Zero means 1.
-	Share float64
-	Mean  time.Duration
+	Share float64 `json:"share" strict:"positive"`
 	// Spread is the standard deviation over the mean, of a log-normal distribution. Zero is constant.
-	Spread float64
+	Spread float64 `json:"spread"`
 	// Exponential replaces the log-normal distribution, and Spread with it.
-	Exponential bool
+	Exponential bool `json:"exponential"`
 }
 
 // Dependency is something that all instances call. The zero value is none.
 type Dependency struct {
 	// Latency is the mean time of a call, and Spread is as in Work.
-	Latency time.Duration
-	Spread  float64
+	Latency time.Duration `json:"latency" strict:"required"`
+	Spread  float64       `json:"spread"`
 	// Slots is how many calls it serves at once; the rest queue. Zero means that it never congests.
-	Slots int
+	Slots int `json:"slots" strict:"positive"`
 }
 
 // Backlog is a queue of jobs, one for each answer. The zero value is none.
@@ -121,19 +122,19 @@ type Backlog struct {
 
 // Change alters the service from a time on. Zero fields stay as they were.
 type Change struct {
-	At time.Duration
+	At time.Duration `json:"at" strict:"required"`
 	// Endpoint names the endpoint that it alters. The default is the main one.
-	Endpoint string
+	Endpoint string `json:"endpoint"`
 	// Mode is an edit of the endpoint's policy. Only Flyball has modes.
-	Mode policy.Mode
+	Mode policy.Mode `json:"mode" strict:"lower"`
 
-	Workers int
-	Cores   float64
+	Workers int     `json:"workers" strict:"positive"`
+	Cores   float64 `json:"cores" strict:"positive"`
 	// Speed is how fast work is done, where 1 is the speed at the start.
-	Speed             float64
-	Work              []Work
-	DependencyLatency time.Duration
-	DependencySlots   int
+	Speed             float64       `json:"speed" strict:"positive"`
+	Work              []Work        `json:"work"`
+	DependencyLatency time.Duration `json:"dependency_latency" strict:"positive"`
+	DependencySlots   int           `json:"dependency_slots" strict:"positive"`
 	Drain             float64
 }
 
@@ -166,4 +167,7 @@ func (m *Metrics) Interval() time.Duration { return cmp.Or(m.ScrapeInterval, 15*
 const signalBacklog = "backlog"
 
 // Outage is a stretch of time without Prometheus.
-type Outage struct{ At, For time.Duration }
+type Outage struct {
+	At  time.Duration `json:"at" strict:"required"`
+	For time.Duration `json:"for" strict:"required,positive"`
+}

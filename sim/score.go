@@ -93,8 +93,8 @@ func (w *World) judgeSecond(e *endpoint) Point {
 }
 
 func (w *World) statusOf(e *endpoint) Status {
-	if w.embedded != nil {
-		return w.embedded.statusOf(e)
+	if w.flyball != nil {
+		return w.flyball.of(e).currentStatus()
 	}
 	return w.limiter.Status()
 }

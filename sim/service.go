@@ -210,8 +210,8 @@ func (w *World) change(c *Change) {
 	}
 	w.startCalls(changed)
 	w.backlog.due = min(w.backlog.due, w.now+w.jobTime())
-	if c.Mode != "" && w.embedded != nil {
-		w.embedded.setMode(changed, c.Mode)
+	if c.Mode != "" && w.flyball != nil {
+		w.flyball.of(changed).setMode(c.Mode)
 	}
 }
 

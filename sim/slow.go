@@ -47,13 +47,13 @@ func (w *World) download(r *Request) {
 
 func (w *World) awaitClient(r *Request, length time.Duration, then func(*Request)) {
 	r.endpoint.withClients++
-	if w.embedded != nil {
-		w.embedded.pause(r)
+	if w.flyball != nil {
+		w.flyball.pause(r)
 	}
 	w.at(w.now+length, func() {
 		r.endpoint.withClients--
-		if w.embedded != nil {
-			w.embedded.resume(r, length)
+		if w.flyball != nil {
+			w.flyball.resume(r, length)
 		}
 		then(r)
 	})

@@ -51,10 +51,10 @@ func (w *World) Offered() int64 { return w.main.counts.Offered }
 
 // Demand is what Flyball's controller last saw of the main policy. It is zero under any other Law.
 func (w *World) Demand() planning.Demand {
-	if w.embedded == nil {
+	if w.flyball == nil {
 		return planning.Demand{}
 	}
-	return w.embedded.demand()
+	return w.flyball[0].demand()
 }
 
 // Resize sends requests to only the first so many Instances, from 1 to all, unless the Service has
@@ -66,8 +66,8 @@ func (w *World) Resize(serving int) {
 		for _, x := range w.prometheus.exporters {
 			x.instances[i].series = nil
 		}
-		if w.embedded != nil {
-			w.embedded.restart(i)
+		if w.flyball != nil {
+			w.flyball.restart(i)
 		}
 	}
 	w.serving = serving

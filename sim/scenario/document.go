@@ -12,109 +12,80 @@ import (
 
 // document is a scenario file as it is written.
 type document struct {
-	Version     int             `json:"version" strict:"required"`
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Service     service         `json:"service" strict:"required"`
-	Load        []phase         `json:"load"`
-	Endpoints   []endpoint      `json:"endpoints"`
-	Events      []event         `json:"events"`
-	Clients     clients         `json:"clients"`
-	Metrics     metrics         `json:"metrics"`
-	Policy      *policy.Policy  `json:"policy"`
-	Deadline    policy.Duration `json:"deadline" strict:"positive"`
-	Gateway     bool            `json:"gateway"`
-	ScoreFrom   policy.Duration `json:"score_from"`
-	Assert      assertions      `json:"assert"`
+	Version     int            `json:"version" strict:"required"`
+	Name        string         `json:"name"`
+	Description string         `json:"description"`
+	Service     service        `json:"service" strict:"required"`
+	Load        []phase        `json:"load"`
+	Endpoints   []endpoint     `json:"endpoints"`
+	Events      []event        `json:"events"`
+	Clients     clients        `json:"clients"`
+	Metrics     metrics        `json:"metrics"`
+	Policy      *policy.Policy `json:"policy"`
+	Deadline    time.Duration  `json:"deadline" strict:"positive"`
+	Gateway     bool           `json:"gateway"`
+	ScoreFrom   time.Duration  `json:"score_from"`
+	Assert      assertions     `json:"assert"`
 }
 
 type service struct {
-	Instances int       `json:"instances" strict:"positive"`
-	Skew      []float64 `json:"skew"`
-	Workers   int       `json:"workers" strict:"positive"`
-	Cores     float64   `json:"cores" strict:"positive"`
-	Collapse  float64   `json:"collapse"`
-	Work      []work    `json:"work" strict:"required"`
+	Instances int        `json:"instances" strict:"positive"`
+	Skew      []float64  `json:"skew"`
+	Workers   int        `json:"workers" strict:"positive"`
+	Cores     float64    `json:"cores" strict:"positive"`
+	Collapse  float64    `json:"collapse"`
+	Work      []sim.Work `json:"work" strict:"required"`
 	Pause     struct {
-		For   policy.Duration `json:"for" strict:"required"`
-		Every policy.Duration `json:"every" strict:"required"`
+		For   time.Duration `json:"for" strict:"required"`
+		Every time.Duration `json:"every" strict:"required"`
 	} `json:"pause"`
-	RunQueue   *runQueue  `json:"run_queue"`
-	Dependency dependency `json:"dependency"`
+	RunQueue   *sim.RunQueue  `json:"run_queue"`
+	Dependency sim.Dependency `json:"dependency"`
 	Backlog    struct {
-		Drain    policy.Rate     `json:"drain" strict:"required"`
-		Deadline policy.Duration `json:"deadline"`
+		Drain    policy.Rate   `json:"drain" strict:"required"`
+		Deadline time.Duration `json:"deadline"`
 	} `json:"backlog"`
 }
 
-type dependency struct {
-	Latency policy.Duration `json:"latency" strict:"required"`
-	Spread  float64         `json:"spread"`
-	Slots   int             `json:"slots" strict:"positive"`
-}
-
-type runQueue struct {
-	Read   policy.Duration `json:"read"`
-	Refuse policy.Duration `json:"refuse"`
-	Slice  policy.Duration `json:"slice" strict:"positive"`
-}
-
 type endpoint struct {
-	Name       string          `json:"name" strict:"required"`
-	Load       []phase         `json:"load" strict:"required"`
-	Work       []work          `json:"work"`
-	Workers    int             `json:"workers" strict:"positive"`
-	Cores      float64         `json:"cores" strict:"positive"`
-	Dependency dependency      `json:"dependency"`
-	Clients    clients         `json:"clients"`
-	Policy     *policy.Policy  `json:"policy"`
-	Deadline   policy.Duration `json:"deadline" strict:"positive"`
-}
-
-type work struct {
-	Mean        policy.Duration `json:"mean" strict:"required,positive"`
-	Share       float64         `json:"share" strict:"positive"`
-	Spread      float64         `json:"spread"`
-	Exponential bool            `json:"exponential"`
+	Name       string         `json:"name" strict:"required"`
+	Load       []phase        `json:"load" strict:"required"`
+	Work       []sim.Work     `json:"work"`
+	Workers    int            `json:"workers" strict:"positive"`
+	Cores      float64        `json:"cores" strict:"positive"`
+	Dependency sim.Dependency `json:"dependency"`
+	Clients    clients        `json:"clients"`
+	Policy     *policy.Policy `json:"policy"`
+	Deadline   time.Duration  `json:"deadline" strict:"positive"`
 }
 
 type phase struct {
-	For  policy.Duration `json:"for" strict:"required,positive"`
-	Rate policy.Rate     `json:"rate" strict:"required"`
-	Ramp bool            `json:"ramp"`
+	For  time.Duration `json:"for" strict:"required,positive"`
+	Rate policy.Rate   `json:"rate" strict:"required"`
+	Ramp bool          `json:"ramp"`
 }
 
+// event is a sim.Change whose drain is written as a rate.
 type event struct {
-	At                policy.Duration `json:"at" strict:"required"`
-	Endpoint          string          `json:"endpoint"`
-	Mode              policy.Mode     `json:"mode" strict:"lower"`
-	Workers           int             `json:"workers" strict:"positive"`
-	Cores             float64         `json:"cores" strict:"positive"`
-	Speed             float64         `json:"speed" strict:"positive"`
-	Work              []work          `json:"work"`
-	DependencyLatency policy.Duration `json:"dependency_latency" strict:"positive"`
-	DependencySlots   int             `json:"dependency_slots" strict:"positive"`
-	Drain             policy.Rate     `json:"drain"`
+	sim.Change
+	Drain policy.Rate `json:"drain"`
 }
 
 type clients struct {
-	Timeout policy.Duration `json:"timeout" strict:"positive"`
-	Retries int             `json:"retries"`
-	Backoff policy.Duration `json:"backoff"`
+	Timeout time.Duration `json:"timeout" strict:"positive"`
+	Retries int           `json:"retries"`
+	Backoff time.Duration `json:"backoff"`
 	Slow    struct {
-		Share    *percent        `json:"share"`
-		Upload   policy.Duration `json:"upload"`
-		Download policy.Duration `json:"download"`
+		Share    *percent      `json:"share"`
+		Upload   time.Duration `json:"upload"`
+		Download time.Duration `json:"download"`
 	} `json:"slow"`
 }
 
 type metrics struct {
-	ScrapeInterval policy.Duration `json:"scrape_interval" strict:"positive"`
-	Outages        []struct {
-		At  policy.Duration `json:"at" strict:"required"`
-		For policy.Duration `json:"for" strict:"required,positive"`
-	} `json:"outages"`
-	Signals []struct {
+	ScrapeInterval time.Duration `json:"scrape_interval" strict:"positive"`
+	Outages        []sim.Outage  `json:"outages"`
+	Signals        []struct {
 		Name     string `json:"name" strict:"required"`
 		Measures string `json:"measures" strict:"required,lower"`
 	} `json:"signals"`
@@ -155,29 +126,24 @@ func (c *clients) check(problems *strictyaml.Problems, field string) {
 
 func (d *document) scenario() sim.Scenario {
 	s := sim.Scenario{
-		Name: d.Name, Description: d.Description, Service: d.Service.model(), Deadline: time.Duration(d.Deadline), Gateway: d.Gateway,
-		Load: phases(d.Load), Clients: d.Clients.model(), ScoreFrom: time.Duration(d.ScoreFrom),
-		Metrics: sim.Metrics{ScrapeInterval: time.Duration(d.Metrics.ScrapeInterval), Signals: map[string]string{}},
+		Name: d.Name, Description: d.Description, Service: d.Service.model(), Deadline: d.Deadline, Gateway: d.Gateway,
+		Load: phases(d.Load), Clients: d.Clients.model(), ScoreFrom: d.ScoreFrom,
+		Metrics: sim.Metrics{ScrapeInterval: d.Metrics.ScrapeInterval, Outages: d.Metrics.Outages, Signals: map[string]string{}},
 	}
 	if d.Policy != nil {
 		s.Policy = *d.Policy
 	}
 	for _, e := range d.Endpoints {
 		s.Endpoints = append(s.Endpoints, sim.Endpoint{
-			Name: e.Name, Load: phases(e.Load), Work: mix(e.Work), Workers: e.Workers, Cores: e.Cores,
-			Dependency: e.Dependency.model(), Clients: e.Clients.model(), Policy: e.Policy, Deadline: time.Duration(e.Deadline),
+			Name: e.Name, Load: phases(e.Load), Work: e.Work, Workers: e.Workers, Cores: e.Cores,
+			Dependency: e.Dependency, Clients: e.Clients.model(), Policy: e.Policy, Deadline: e.Deadline,
 		})
 	}
 	for _, e := range d.Events {
-		s.Changes = append(s.Changes, sim.Change{
-			At: time.Duration(e.At), Endpoint: e.Endpoint, Mode: e.Mode, Workers: e.Workers, Cores: e.Cores, Speed: e.Speed, Work: mix(e.Work),
-			DependencyLatency: time.Duration(e.DependencyLatency), DependencySlots: e.DependencySlots, Drain: e.Drain.PerSecond(),
-		})
+		e.Change.Drain = e.Drain.PerSecond()
+		s.Changes = append(s.Changes, e.Change)
 	}
 	slices.SortStableFunc(s.Changes, func(a, b sim.Change) int { return cmp.Compare(a.At, b.At) })
-	for _, o := range d.Metrics.Outages {
-		s.Metrics.Outages = append(s.Metrics.Outages, sim.Outage{At: time.Duration(o.At), For: time.Duration(o.For)})
-	}
 	for _, signal := range d.Metrics.Signals {
 		s.Metrics.Signals[signal.Name] = signal.Measures
 	}
@@ -186,42 +152,24 @@ func (d *document) scenario() sim.Scenario {
 
 func (s *service) model() sim.Service {
 	return sim.Service{
-		Instances: s.Instances, Skew: s.Skew, Workers: s.Workers, Cores: s.Cores, Collapse: s.Collapse, Work: mix(s.Work),
-		Pause: time.Duration(s.Pause.For), PauseEvery: time.Duration(s.Pause.Every),
-		Dependency: s.Dependency.model(), RunQueue: s.RunQueue.model(),
-		Backlog: sim.Backlog{Drain: s.Backlog.Drain.PerSecond(), Deadline: time.Duration(s.Backlog.Deadline)},
+		Instances: s.Instances, Skew: s.Skew, Workers: s.Workers, Cores: s.Cores, Collapse: s.Collapse, Work: s.Work,
+		Pause: s.Pause.For, PauseEvery: s.Pause.Every,
+		Dependency: s.Dependency, RunQueue: s.RunQueue,
+		Backlog: sim.Backlog{Drain: s.Backlog.Drain.PerSecond(), Deadline: s.Backlog.Deadline},
 	}
-}
-
-func (d *dependency) model() sim.Dependency {
-	return sim.Dependency{Latency: time.Duration(d.Latency), Spread: d.Spread, Slots: d.Slots}
-}
-
-func (q *runQueue) model() *sim.RunQueue {
-	if q == nil {
-		return nil
-	}
-	return &sim.RunQueue{Read: time.Duration(q.Read), Refuse: time.Duration(q.Refuse), Slice: time.Duration(q.Slice)}
 }
 
 func (c *clients) model() sim.Clients {
-	slow := sim.SlowClients{Upload: time.Duration(c.Slow.Upload), Download: time.Duration(c.Slow.Download)}
+	slow := sim.SlowClients{Upload: c.Slow.Upload, Download: c.Slow.Download}
 	if c.Slow.Share != nil {
 		slow.Share = float64(*c.Slow.Share)
 	}
-	return sim.Clients{Timeout: time.Duration(c.Timeout), Retries: c.Retries, Backoff: time.Duration(c.Backoff), Slow: slow}
+	return sim.Clients{Timeout: c.Timeout, Retries: c.Retries, Backoff: c.Backoff, Slow: slow}
 }
 
 func phases(load []phase) (all []sim.Phase) {
 	for _, p := range load {
-		all = append(all, sim.Phase{For: time.Duration(p.For), Rate: p.Rate.PerSecond(), Ramp: p.Ramp})
-	}
-	return all
-}
-
-func mix(kinds []work) (all []sim.Work) {
-	for _, w := range kinds {
-		all = append(all, sim.Work{Share: w.Share, Mean: time.Duration(w.Mean), Spread: w.Spread, Exponential: w.Exponential})
+		all = append(all, sim.Phase{For: p.For, Rate: p.Rate.PerSecond(), Ramp: p.Ramp})
 	}
 	return all
 }

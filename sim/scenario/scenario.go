@@ -26,11 +26,11 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return parse(path, data)
 }
 
-// Parse reads a scenario. Errors call it name, which also names a scenario that does not name itself.
-func Parse(name string, data []byte) (*File, error) {
+// parse reads a scenario. Errors call it name, which also names a scenario that does not name itself.
+func parse(name string, data []byte) (*File, error) {
 	var d document
 	if err := strictyaml.Decode(name, data, &d); err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package scenario_test
+package scenario
 
 import (
 	"fmt"
@@ -9,7 +9,6 @@ import (
 
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
-	"github.com/flyball/flyball/sim/scenario"
 )
 
 const least = "version: 1\nservice: {workers: 4, work: [{mean: 40ms}]}\n"
@@ -52,7 +51,7 @@ func TestEveryFieldArrives(t *testing.T) {
 		Clients: sim.Clients{Timeout: 3 * s, Retries: 2, Backoff: s},
 		Metrics: sim.Metrics{ScrapeInterval: 5 * s, Outages: []sim.Outage{{At: s, For: 2 * s}}, Signals: map[string]string{"db": "cpu"}},
 	}
-	f, err := scenario.Parse("dir/full.yaml", []byte(full))
+	f, err := parse("dir/full.yaml", []byte(full))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +91,7 @@ func TestEndpointsRunQueuesAndSlowClientsArrive(t *testing.T) {
 		}},
 		Changes: []sim.Change{{At: s, Endpoint: "export", Mode: policy.Enforce}},
 	}
-	f, err := scenario.Parse("several.yaml", []byte(several))
+	f, err := parse("several.yaml", []byte(several))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -117,7 +116,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		least + "events: [{at: 1s, drain: 0/s}]":    "events[0].drain",
 		"version: 1\nservice: {work: [{mean: 1s}]}": "give workers, cores or both",
 	} {
-		if _, err := scenario.Parse("s.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse("s.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -128,14 +127,14 @@ func FuzzParse(f *testing.F) {
 	f.Add(several)
 	f.Add(least + "assert: {min_goodput: 5%}")
 	f.Fuzz(func(t *testing.T, text string) {
-		if file, err := scenario.Parse("fuzz", []byte(text)); err == nil && !(file.Capacity() > 0) {
+		if file, err := parse("fuzz", []byte(text)); err == nil && !(file.Capacity() > 0) {
 			t.Errorf("accepted a service with a capacity of %v", file.Capacity())
 		}
 	})
 }
 
 func ExampleFile_Check() {
-	file, err := scenario.Parse("example", []byte(least+
+	file, err := parse("example", []byte(least+
 		"assert: {min_goodput: 90%, max_refused: 0%, max_lost_goodput: 1%, max_p99: 200ms, max_violation: 0s}"))
 	if err != nil {
 		fmt.Println(err)
