@@ -115,9 +115,8 @@ func (m metric) with(series *model.Sample, signal builtin.Signal) (metric, error
 
 // liveAgents is the recent scrapes of each live agent.
 type liveAgents struct {
-	now      time.Time
-	interval time.Duration
-	agents   [][]scrape
+	now    time.Time
+	agents [][]scrape
 	// failure describes a target that is down, if one is.
 	failure string
 }
@@ -126,13 +125,13 @@ func (live *liveAgents) reading(policyName string, signal policy.Signal) adaptiv
 	if signal.Query != "" {
 		return adaptive.Reading{Missing: "a PromQL signal needs a Prometheus"}
 	}
-	r := adaptive.Reading{Interval: live.interval}
+	r := adaptive.Reading{Interval: scrapeInterval}
 	if len(live.agents) == 0 {
 		r.Missing = cmp.Or(live.failure, notYet)
 		return r
 	}
 	known, _ := builtin.Find(signal.Name)
-	r.Window = known.Window(live.interval)
+	r.Window = known.Window(scrapeInterval)
 	var total signalSum
 	r.Missing = cmp.Or(live.failure, fmt.Sprintf(noSeries, metricOf(known)))
 	for _, history := range live.agents {

@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	maxTargets = 1000
-	maxScrapes = 64 // at once
+	// scrapeInterval gives the law a new reading at each of its steps.
+	scrapeInterval = adaptive.Tick
+	maxTargets     = 1000
+	maxScrapes     = 64 // at once
 )
 
 // ScraperConfig says which agents to scrape. Only Targets is required.
@@ -29,8 +31,6 @@ type ScraperConfig struct {
 	Targets []string
 	// HTTPConfigFile holds TLS, authentication and headers, in Prometheus's HTTP client format.
 	HTTPConfigFile string
-	// Interval is the time between scrapes. The default is adaptive.Tick.
-	Interval time.Duration
 	// Timeout bounds each scrape. The default is 10s.
 	Timeout time.Duration
 	// Logger, if set, is told when a target goes down or comes back.
@@ -41,9 +41,8 @@ type ScraperConfig struct {
 // It is safe for concurrent use.
 type Scraper struct {
 	*fetcher
-	interval time.Duration
-	logger   *slog.Logger
-	slots    *semaphore.Weighted
+	logger *slog.Logger
+	slots  *semaphore.Weighted
 
 	mu      sync.Mutex // guards what is in the targets
 	targets []*target
@@ -65,9 +64,8 @@ func NewScraper(cfg ScraperConfig) (*Scraper, error) {
 		return nil, fmt.Errorf("scraping needs from 1 to %d targets", maxTargets)
 	}
 	s := &Scraper{
-		interval: cmp.Or(max(0, cfg.Interval), adaptive.Tick),
-		logger:   cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		slots:    semaphore.NewWeighted(maxScrapes),
+		logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		slots:  semaphore.NewWeighted(maxScrapes),
 	}
 	for i, text := range cfg.Targets {
 		u, err := parseURL(text)
@@ -102,7 +100,7 @@ func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) map[string
 	s.mu.Lock()
 	for _, t := range s.targets {
 		// The slack keeps a tick that comes slightly early from skipping a scrape.
-		if len(wanted) > 0 && !t.busy && s.now().Sub(t.started) >= s.interval*4/5 {
+		if len(wanted) > 0 && !t.busy && s.now().Sub(t.started) >= scrapeInterval*4/5 {
 			t.busy, t.started = true, s.now()
 			jobs = append(jobs, func(ctx context.Context) { s.refresh(ctx, t, wanted) })
 		}
@@ -126,14 +124,14 @@ func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) map[string
 // liveAgentsLocked gathers the targets whose samples count. One failed scrape does not drop a target, because
 // an overloaded agent is the likeliest to miss one.
 func (s *Scraper) liveAgentsLocked() liveAgents {
-	live := liveAgents{now: s.now(), interval: s.interval}
+	live := liveAgents{now: s.now()}
 	var newest time.Time
 	for _, t := range s.targets {
 		if n := len(t.history); n > 0 && t.history[n-1].at.After(newest) {
 			newest = t.history[n-1].at
 		}
 	}
-	window := builtin.RateWindow(s.interval)
+	window := builtin.RateWindow(scrapeInterval)
 	for _, t := range s.targets {
 		horizon := newest
 		if t.err != nil {
@@ -163,7 +161,7 @@ func (s *Scraper) refresh(ctx context.Context, t *target, wanted map[string]bool
 		return
 	}
 	// Keep the window, and the sample before this one even if a slow scrape has put it outside.
-	window := builtin.RateWindow(s.interval)
+	window := builtin.RateWindow(scrapeInterval)
 	t.history = append(t.history, latest)
 	for latest.at.Sub(t.history[0].at) > window+s.timeout || len(t.history) > 2 && latest.at.Sub(t.history[0].at) > window {
 		t.history = t.history[1:]
