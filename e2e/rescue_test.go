@@ -17,7 +17,7 @@ const recoveryTime = 2 * time.Second
 
 func TestSurgeAndLostCapacityKeepGoodputAndLatency(t *testing.T) {
 	scenario := loadgen.Rescue()
-	s := newSite(t, scenario.PolicyFile())
+	s := newSite(t, ratedPolicy(scenario))
 	fleet, err := loadgen.StartFleet(scenario, func(work http.Handler) (string, error) { return s.startInstance(work.ServeHTTP).Addr, nil })
 	testkit.Must(t, err)
 	c, _ := s.startLoop(fleet.Addrs...)
@@ -28,6 +28,11 @@ func TestSurgeAndLostCapacityKeepGoodputAndLatency(t *testing.T) {
 	fleet.Play(t.Context(), load, scenario.Phases[0])
 	playRound(t, scenario, fleet, load, simulate(t, scenario))
 	c.awaitReading()
+}
+
+// ratedPolicy adds a rate and its bounds to the scenario's policy.
+func ratedPolicy(s loadgen.Scenario) string {
+	return s.PolicyFile() + "      min_rate: 20/s\n      max_rate: 5000/s\n    rate: 1000/s\n"
 }
 
 // playRound plays each phase once, and holds it to its objectives.
@@ -68,7 +73,7 @@ func playRound(t *testing.T, scenario loadgen.Scenario, fleet *loadgen.Fleet, lo
 
 // simulate plays the same scenario on virtual time, and returns the goodput a second in each phase.
 func simulate(t *testing.T, live loadgen.Scenario) []float64 {
-	policies, err := policy.Parse("flyball.yaml", []byte(live.PolicyFile()))
+	policies, err := policy.Parse("flyball.yaml", []byte(ratedPolicy(live)))
 	testkit.Must(t, err)
 	spread := 1 / math.Sqrt(12) // of the pool's service times, which are even over half to one and a half
 	s := &sim.Scenario{

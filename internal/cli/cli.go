@@ -34,6 +34,8 @@ type Env struct {
 	// RawStderr escapes nothing, for a progress bar.
 	RawStderr io.Writer
 	Log       *slog.Logger
+	// LogLevel starts as --log.level. Setting it changes what Log writes.
+	LogLevel *promslog.Level
 }
 
 // Action is the body of a command. Its context ends on SIGINT or SIGTERM.
@@ -55,13 +57,9 @@ func New(name, help string) *App {
 	return a
 }
 
-// Handle sets what a command does. A program without commands passes nil.
+// Handle sets what a command does.
 func (a *App) Handle(cmd *kingpin.CmdClause, action Action) {
-	name := ""
-	if cmd != nil {
-		name = cmd.FullCommand()
-	}
-	a.actions[name] = action
+	a.actions[cmd.FullCommand()] = action
 }
 
 // Main runs the program on the process's arguments, and exits.
@@ -92,7 +90,7 @@ func (a *App) Run(ctx context.Context, args []string, stdout, rawStderr io.Write
 		command, err = a.explain(args, err)
 	default:
 		a.log.Writer = stderr
-		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, RawStderr: rawStderr, Log: promslog.New(&a.log)})
+		err = a.actions[command](ctx, Env{Stdout: out, Stderr: stderr, RawStderr: rawStderr, Log: promslog.New(&a.log), LogLevel: a.log.Level})
 	}
 	err = cmp.Or(err, out.failure())
 	if err == nil {

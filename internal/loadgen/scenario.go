@@ -14,10 +14,9 @@ type Scenario struct {
 	// Workers and ServiceTime describe each instance's Pool.
 	Workers     int
 	ServiceTime time.Duration
-	// Target is the policy's p99 objective. Its rates are a second, and it has none if Rate is zero.
-	Target                 time.Duration
-	Rate, MinRate, MaxRate float64
-	Phases                 []Phase
+	// Target is the policy's p99 objective.
+	Target time.Duration
+	Phases []Phase
 }
 
 // Phase is a stretch of constant load and capacity.
@@ -35,7 +34,7 @@ type Phase struct {
 func Rescue() Scenario {
 	return Scenario{
 		Instances: 3, Workers: 4, ServiceTime: 40 * time.Millisecond,
-		Target: 250 * time.Millisecond, Rate: 1000, MinRate: 20, MaxRate: 5000,
+		Target: 250 * time.Millisecond,
 		Phases: []Phase{
 			{Name: "calm", Duration: 10 * time.Second, Offered: 210, Workers: 4},
 			{Name: "3x surge", Duration: 15 * time.Second, Offered: 900, Workers: 4},
@@ -50,17 +49,7 @@ func (s Scenario) Capacity(p Phase) float64 {
 	return float64(s.Instances*p.Workers) / s.ServiceTime.Seconds()
 }
 
-// PolicyFile is the scenario's policy, as YAML.
+// PolicyFile is the scenario's policy, as YAML: only a name and a p99.
 func (s Scenario) PolicyFile() string {
-	if s.Rate == 0 {
-		return fmt.Sprintf("policies:\n  - name: %s\n    adapt:\n      p99: %v\n", Policy, s.Target)
-	}
-	return fmt.Sprintf(`policies:
-  - name: %s
-    rate: %g/s
-    adapt:
-      p99: %v
-      min_rate: %g/s
-      max_rate: %g/s
-`, Policy, s.Rate, s.Target, s.MinRate, s.MaxRate)
+	return fmt.Sprintf("policies:\n  - name: %s\n    adapt:\n      p99: %v\n", Policy, s.Target)
 }

@@ -12,17 +12,14 @@ import (
 	"github.com/flyball/flyball/sim"
 )
 
-// Describe gives the lines that head a report.
-func (e *Experiment) Describe() (lines []string) {
+// describe gives the lines that head a report.
+func (e *Experiment) describe() (lines []string) {
 	if e.Trace != nil {
 		s := &e.Trace.Summary
 		lines = append(lines, fmt.Sprintf("Traffic: %s read as %s; %s requests in %s, mean %s/s, peak %s/s.", s.Format, s.Kind,
 			text.Short(s.Requests), text.Elapsed(math.Ceil(s.SpanSeconds)), text.Short(s.MeanRate), text.Short(s.PeakRate)))
 	}
-	instances := "1 instance"
-	if n := e.Service.Instances; n > 1 {
-		instances = fmt.Sprint(n, " instances")
-	}
+	instances := text.Count(max(1, e.Service.Instances), "instance", "instances")
 	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
 		text.Short(e.Capacity()), text.Latency(e.UnloadedMean().Seconds()),
 		policy.Duration(e.Metrics.Interval())))

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/flyball/flyball/cmd/internal/report"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/sim"
 	"github.com/flyball/flyball/sim/scenario"
 	"github.com/flyball/flyball/sim/trace"
 )
@@ -32,6 +34,23 @@ type Candidate struct {
 // Note adds to Notes.
 func (e *Experiment) Note(format string, args ...any) {
 	e.Notes = append(e.Notes, fmt.Sprintf(format, args...))
+}
+
+// Runs gives the laws to run, no limit and then each candidate, and a report that lacks only their results.
+func (e *Experiment) Runs(seed uint64) ([]sim.Law, *report.Report) {
+	laws := []sim.Law{sim.Unlimited{}}
+	r := &report.Report{
+		Version: 1, Scenario: e.Name, Description: e.Description, Seed: seed, Setup: e.describe(), Notes: e.Notes,
+		Runs: []report.Run{{Name: "no limit"}},
+	}
+	for i := range e.Candidates {
+		laws = append(laws, sim.Flyball{Policy: &e.Candidates[i].Policy})
+		r.Runs = append(r.Runs, report.Run{Name: e.Candidates[i].Label})
+	}
+	for _, part := range e.Parts() {
+		r.Objectives = append(r.Objectives, part.Objectives())
+	}
+	return laws, r
 }
 
 // ChooseObjectives scores every run alike: on the first config that has objectives, or else the scenario's.

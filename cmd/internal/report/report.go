@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -72,10 +73,7 @@ func (r *Report) Table() [][]string {
 		for _, run := range r.Runs {
 			text := cell(run)
 			wanted = wanted || text != ""
-			if text == "" {
-				text = "0"
-			}
-			cells = append(cells, text)
+			cells = append(cells, cmp.Or(text, "0"))
 		}
 		if wanted {
 			rows = append(rows, cells)

@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -84,13 +83,9 @@ func (p *process) listenProxy() (_ listener, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--proxy.upstream-ca-file: %w", err)
 	}
-	var secure *tls.Config
-	if p.proxy.tls.TLSCertPath != "" {
-		// This reads the files at each handshake, so a renewed certificate needs no restart.
-		secure, err = web.ConfigToTLSConfig(&p.proxy.tls)
-		if err != nil {
-			return nil, fmt.Errorf("--proxy.cert-file: %w", err)
-		}
+	secure, err := serverTLS(&p.proxy.tls)
+	if err != nil {
+		return nil, fmt.Errorf("--proxy.cert-file: %w", err)
 	}
 	server := proxy.New(p.agent, c)
 	if p.proxy.routesFile != "" {

@@ -70,7 +70,7 @@ func (p *process) listenRLS(server *webserver.Server) ([]listener, error) {
 	if r.address == "" {
 		return nil, nil
 	}
-	secure, err := r.tlsConfig()
+	secure, err := serverTLS(&r.tls)
 	if err != nil {
 		return nil, fmt.Errorf("TLS for --rls.listen-address: %w", err)
 	}
@@ -82,12 +82,14 @@ func (p *process) listenRLS(server *webserver.Server) ([]listener, error) {
 	return []listener{func(ctx context.Context) error { return service.Serve(ctx, port, secure) }}, nil
 }
 
-func (r *rlsFlags) tlsConfig() (*tls.Config, error) {
-	if r.tls.TLSCertPath == "" {
+// serverTLS is nil without a certificate. The files are read at each handshake, so a renewed
+// certificate needs no restart.
+func serverTLS(files *web.TLSConfig) (*tls.Config, error) {
+	if files.TLSCertPath == "" {
 		return nil, nil
 	}
-	if r.tls.ClientCAs != "" {
-		r.tls.ClientAuth = "RequireAndVerifyClientCert"
+	if files.ClientCAs != "" {
+		files.ClientAuth = "RequireAndVerifyClientCert"
 	}
-	return web.ConfigToTLSConfig(&r.tls)
+	return web.ConfigToTLSConfig(files)
 }

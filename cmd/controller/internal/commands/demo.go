@@ -7,6 +7,7 @@ import (
 	"github.com/flyball/flyball/cmd/controller/internal/demo"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/internal/loadgen"
 )
 
 func addDemo(app *cli.App) {
@@ -14,18 +15,9 @@ func addDemo(app *cli.App) {
 	web := webserver.AddFlags(cmd, defaultWebAddress)
 	rounds := cmd.Flag("rounds", "How many times to play the scenario, which takes about a minute. 0 means until Ctrl-C.").Default("0").Uint()
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
-		log := env.Log
-		if !log.Enabled(ctx, slog.LevelDebug) {
-			log = slog.New(errorsOnly{log.Handler()}) // the table says the rest
+		if !env.Log.Enabled(ctx, slog.LevelDebug) {
+			_ = env.LogLevel.Set("error") // the table says the rest; Set fails only for an unknown name
 		}
-		return demo.Run(ctx, demo.Config{Scenario: demo.Scenario(), Rounds: int(*rounds), Web: *web, Out: env.Stdout, Log: log})
+		return demo.Run(ctx, demo.Config{Scenario: loadgen.Rescue(), Rounds: int(*rounds), Web: *web, Out: env.Stdout, Log: env.Log})
 	})
-}
-
-type errorsOnly struct{ slog.Handler }
-
-func (errorsOnly) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelError }
-
-func (h errorsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return errorsOnly{h.Handler.WithAttrs(attrs)}
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/chart"
@@ -41,9 +40,9 @@ type signalChart struct {
 }
 
 func (c *Console) detail(name string, l location) *detail {
-	i, _ := slices.BinarySearchFunc(c.status.Policies, name, func(p loop.PolicyStatus, name string) int { return strings.Compare(p.Name, name) })
+	p, _ := c.status.Policy(name) // it has a history, so it is there
 	h := c.histories[name]
-	d := &detail{summary: summary{c.status.Policies[i]}, Location: l, Windows: windows(), Decisions: slices.Clone(h.decisions)}
+	d := &detail{summary: summary{p}, Location: l, Windows: windows(), Decisions: slices.Clone(h.decisions)}
 	chosen := max(0, slices.IndexFunc(d.Windows[:], func(w window) bool { return w.Name == l.Get("last") }))
 	s := newSpan(chosen, c.began, c.at)
 	d.Window, d.LoadChart = d.Windows[chosen], h.limitChart(s)

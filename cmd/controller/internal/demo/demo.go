@@ -27,13 +27,6 @@ import (
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
-// Scenario is the demo's own: a rescue under a policy that is only a name and a p99.
-func Scenario() loadgen.Scenario {
-	s := loadgen.Rescue()
-	s.Rate, s.MinRate, s.MaxRate = 0, 0, 0
-	return s
-}
-
 // Config says what to play and where to show it.
 type Config struct {
 	Scenario loadgen.Scenario

@@ -27,7 +27,7 @@ func TestRoundLeavesNothingBehind(t *testing.T) {
 			scratch := t.TempDir()
 			t.Setenv("PATH", path(t))
 			t.Setenv("TMPDIR", scratch)
-			scenario := Scenario()
+			scenario := loadgen.Rescue()
 			scenario.Phases = []loadgen.Phase{{Name: "brief", Duration: 2 * time.Second, Offered: 50, Workers: 4}}
 			var out strings.Builder
 			err := Run(t.Context(), Config{

@@ -71,9 +71,7 @@ func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration
 		if len(Behind(all)) == 0 || !time.Now().Before(end) {
 			return all, nil
 		}
-		select {
-		case <-time.After(min(pause, time.Until(end))):
-		case <-ctx.Done():
+		if !await(ctx, time.After(min(pause, time.Until(end)))) {
 			return all, nil
 		}
 	}

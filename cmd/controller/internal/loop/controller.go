@@ -151,12 +151,19 @@ func (c *Controller) campaign(ctx context.Context) {
 		switch {
 		case errors.Is(err, errMakingWay):
 			c.log.Info(err.Error())
-			select {
-			case <-time.After(makeWayFor):
-			case <-ctx.Done():
-			}
+			await(ctx, time.After(makeWayFor))
 		case ctx.Err() == nil:
 			c.log.Warn("lost the lead; standing by")
 		}
+	}
+}
+
+// await waits for a timer or a ticker, and reports false if ctx ends first.
+func await(ctx context.Context, timer <-chan time.Time) bool {
+	select {
+	case <-timer:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -44,19 +44,13 @@ type forecast struct {
 }
 
 func (f *forecasts) run(ctx context.Context) {
-	ticker := time.NewTicker(historyLag / 2)
-	defer ticker.Stop()
-	for failing := false; ; {
+	failing := false
+	for ticks := time.Tick(historyLag / 2); ctx.Err() == nil; await(ctx, ticks) {
 		err := f.catchUp(ctx, time.Now())
 		if err != nil && !failing && ctx.Err() == nil {
 			f.log.Warn("could not read the history of offered load; forecasts hold", "err", err)
 		}
 		failing = err != nil
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
 	}
 }
 

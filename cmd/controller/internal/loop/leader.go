@@ -177,7 +177,10 @@ func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error
 	if err != nil {
 		return nil, err
 	}
-	published := byPointer(stored)
+	published := make(map[string]*wire.Setting, len(stored))
+	for name, setting := range stored {
+		published[name] = &setting
+	}
 	for name, setting := range l.snapshot.Load().Settings {
 		published[name] = cmp.Or(published[name], setting).WithLaterSpent(setting)
 	}
@@ -228,12 +231,4 @@ func entries(agents []etcdstore.Agent) map[string][]adaptive.Entry {
 		}
 	}
 	return byName
-}
-
-func byPointer[T any](values map[string]T) map[string]*T {
-	pointers := make(map[string]*T, len(values))
-	for name, value := range values {
-		pointers[name] = &value
-	}
-	return pointers
 }

@@ -51,15 +51,10 @@ func (p *planner) run(ctx context.Context) {
 	if p.forecasts.history != nil {
 		running.Go(func() { p.forecasts.run(ctx) })
 	}
-	origin, ticker := time.Now(), time.NewTicker(planning.RecommendEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case now := <-ticker.C:
-			p.recommend(now, now.Sub(origin))
-		case <-ctx.Done():
-			return
-		}
+	origin := time.Now()
+	for ticks := time.Tick(planning.RecommendEvery); await(ctx, ticks); {
+		now := time.Now()
+		p.recommend(now, now.Sub(origin))
 	}
 }
 

@@ -38,15 +38,8 @@ func (s *sampler) run(ctx context.Context, file *policyFile) {
 	if s.reader == nil {
 		return
 	}
-	ticker := time.NewTicker(adaptive.Tick)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(adaptive.Tick); ctx.Err() == nil; await(ctx, ticks) {
 		s.read(ctx, file.starts())
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
 	}
 }
 

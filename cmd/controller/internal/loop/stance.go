@@ -24,28 +24,17 @@ func differing(all map[string]wire.Stance) (ids []string) {
 	return ids
 }
 
-// stance compares this controller's file with the published one.
-func (c *Controller) stance() (wire.Stance, wire.File) {
-	own := c.file.latest.Load().Digest
-	c.mandate.observe(c.snapshot.Load().File, own)
-	return c.mandate.stance(own)
-}
-
 // compareFiles makes a lasting mismatch known. While there is one, the controllers that agree with
 // etcd say so too, so that a leader which cannot publish its file knows to make way.
 func (c *Controller) compareFiles(ctx context.Context) {
-	ticker := time.NewTicker(adaptive.Tick)
-	defer ticker.Stop()
 	var announced wire.Stance // the zero value is none
 	withdraw := func() {}
 	defer func() { withdraw() }()
-	for agreedAt := time.Now(); ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
-		stance, _ := c.stance()
+	agreedAt := time.Now()
+	for ticks := time.Tick(adaptive.Tick); await(ctx, ticks); {
+		own := c.file.latest.Load().Digest
+		c.mandate.observe(c.snapshot.Load().File, own)
+		stance, _ := c.mandate.stance(own)
 		if !stance.Differs {
 			agreedAt = time.Now()
 		}

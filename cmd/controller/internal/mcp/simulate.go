@@ -11,7 +11,6 @@ import (
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/policy"
-	"github.com/flyball/flyball/sim"
 )
 
 const (
@@ -48,21 +47,13 @@ func (s *server) simulate(ctx context.Context, in simulateInput) (any, error) {
 		return nil, err
 	}
 	current.Exceptions = nil // their keys may be secrets, and simulated traffic has none
-	t := trial{current: current, capacity: in.Capacity, latency: time.Duration(in.LatencyMS) * time.Millisecond, instances: in.Instances}
-	t.proposed, err = patch(current, in.Change)
+	proposed, err := patch(current, in.Change)
 	if err != nil {
 		return nil, fmt.Errorf("change: %w", err)
 	}
-	for _, p := range in.Load {
-		t.load = append(t.load, sim.Phase{For: time.Duration(p.Seconds) * time.Second, Rate: p.Rate})
-	}
-	return runTrial(ctx, &t)
-}
-
-// runTrial names the tool's arguments in the advice, where `sim run` would name its flags.
-func runTrial(ctx context.Context, t *trial) (any, error) {
+	// The advice names the tool's arguments, where `sim run` would name its flags.
 	arguments := strings.NewReplacer("--service.capacity", "capacity", "--service.latency", "latency_ms")
-	report, err := t.run(ctx)
+	report, err := runTrial(ctx, &in, current, proposed)
 	if err != nil {
 		return nil, errors.New(arguments.Replace(err.Error()))
 	}

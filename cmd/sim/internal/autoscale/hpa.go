@@ -2,6 +2,7 @@ package autoscale
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -45,8 +46,5 @@ func (h *hpa) settle(wish, current int) int {
 	if wish >= current {
 		return min(wish, max(2*current, current+4))
 	}
-	for _, earlier := range h.wishes {
-		wish = max(wish, earlier)
-	}
-	return min(wish, current)
+	return min(slices.Max(h.wishes), current)
 }

@@ -34,9 +34,6 @@ type Score struct {
 	WarmUpSeconds float64 `json:"warm_up_seconds"`
 }
 
-// Baseline is the error of the better baseline.
-func (s Score) Baseline() float64 { return min(s.NaiveMAE, s.SeasonalNaiveMAE) }
-
 // Run forecasts from every step of the trace in turn, knowing only the steps up to it.
 // A trace of under eight days is scored from its second day, and without last week as a baseline.
 func Run(t *trace.Trace) (Score, error) {

@@ -47,8 +47,9 @@ func expectRatio(t *testing.T, path string, most float64) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Logf("%.3f of the baseline: %+v", s.MAE/s.Baseline(), s)
-	if !(s.MAE <= most*s.Baseline()) {
+	baseline := min(s.NaiveMAE, s.SeasonalNaiveMAE)
+	t.Logf("%.3f of the baseline: %+v", s.MAE/baseline, s)
+	if !(s.MAE <= most*baseline) {
 		t.Errorf("want at most %v of the baseline", most)
 	}
 }

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/flyball/flyball/cmd/internal/report"
 	"github.com/flyball/flyball/cmd/sim/internal/autoscale"
 	"github.com/flyball/flyball/cmd/sim/internal/backtest"
-	"github.com/flyball/flyball/cmd/sim/internal/report"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"

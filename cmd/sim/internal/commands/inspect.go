@@ -3,7 +3,7 @@ package commands
 import (
 	"context"
 
-	"github.com/flyball/flyball/cmd/sim/internal/report"
+	"github.com/flyball/flyball/cmd/internal/report"
 	"github.com/flyball/flyball/internal/cli"
 )
 

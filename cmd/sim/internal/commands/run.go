@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/flyball/flyball/cmd/sim/internal/report"
+	"github.com/flyball/flyball/cmd/internal/report"
 	"github.com/flyball/flyball/cmd/sim/internal/suite"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/text"
@@ -112,15 +112,8 @@ func writePage(path string, r *report.Report) error {
 }
 
 func (e *plan) run(ctx context.Context, seed uint64, stderr io.Writer) (*report.Report, error) {
-	r := &report.Report{
-		Version: 1, Scenario: e.Name, Description: e.Description, Seed: seed, Setup: e.Describe(), Notes: e.Notes,
-		Objectives: e.objectives(), Runs: []report.Run{{Name: "no limit"}},
-	}
-	laws, length := []sim.Law{sim.Unlimited{}}, e.Duration()
-	for i := range e.Candidates {
-		laws = append(laws, sim.Flyball{Policy: &e.Candidates[i].Policy})
-		r.Runs = append(r.Runs, report.Run{Name: e.Candidates[i].Label})
-	}
+	laws, r := e.Runs(seed)
+	length := e.Duration()
 	if e.Trace != nil {
 		r.Trace, length = &e.Trace.Summary, time.Duration(e.Trace.Summary.SpanSeconds*1e9)
 	}
@@ -158,13 +151,6 @@ func (e *plan) run(ctx context.Context, seed uint64, stderr io.Writer) (*report.
 	}
 	e.judge(r, reference)
 	return r, nil
-}
-
-func (e *plan) objectives() (all []sim.Objectives) {
-	for _, part := range e.Parts() {
-		all = append(all, part.Objectives())
-	}
-	return all
 }
 
 func (e *plan) judge(r *report.Report, reference *sim.Result) {

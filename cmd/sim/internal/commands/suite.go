@@ -6,7 +6,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/flyball/flyball/cmd/sim/internal/rivals"
 	"github.com/flyball/flyball/cmd/sim/internal/suite"
@@ -118,7 +117,8 @@ func (f *suiteFlags) compare(ctx context.Context, env cli.Env, cases []suite.Cas
 	}
 	switch {
 	case f.list:
-		return listSuite(env.Stdout, cases, contenders)
+		listSuite(env.Stdout, cases, contenders)
+		return nil
 	case f.timeline > 0:
 		return f.follow(ctx, env, cases, contenders)
 	}
@@ -171,18 +171,15 @@ func (f *suiteFlags) follow(ctx context.Context, env cli.Env, cases []suite.Case
 	return suite.WriteTimeline(env.Stdout, result.Timeline)
 }
 
-func listSuite(out io.Writer, cases []suite.Case, contenders []suite.Contender) error {
-	var list strings.Builder
-	list.WriteString("Scenarios:\n")
+func listSuite(out io.Writer, cases []suite.Case, contenders []suite.Contender) {
+	fmt.Fprintln(out, "Scenarios:")
 	for _, c := range cases {
-		fmt.Fprintf(&list, "  %-22s %s\n", c.Name, c.Description)
+		fmt.Fprintf(out, "  %-22s %s\n", c.Name, c.Description)
 	}
-	list.WriteString("Laws:\n")
+	fmt.Fprintln(out, "Laws:")
 	for _, c := range contenders {
-		fmt.Fprintf(&list, "  %s\n", c.Name)
+		fmt.Fprintf(out, "  %s\n", c.Name)
 	}
-	_, err := io.WriteString(out, list.String())
-	return err
 }
 
 // matching keeps what any pattern matches, or everything if there are none.

@@ -39,18 +39,11 @@ type Tunings struct {
 //go:embed tunings.json
 var tuningsFile []byte
 
-func storedTunings() (stored Tunings, err error) {
-	if err := json.Unmarshal(tuningsFile, &stored); err != nil {
-		return stored, fmt.Errorf("tunings.json: %w", err)
-	}
-	return stored, nil
-}
-
 // Contenders lists flyball, its ablations, and each rival at its defaults and at its stored tuning.
 func Contenders() ([]Contender, error) {
-	stored, err := storedTunings()
-	if err != nil {
-		return nil, err
+	var stored Tunings
+	if err := json.Unmarshal(tuningsFile, &stored); err != nil {
+		return nil, fmt.Errorf("tunings.json: %w", err)
 	}
 	all := []Contender{
 		{"flyball", Shipped, sim.Flyball{}, true},

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -109,8 +110,8 @@ func TestCompare(t *testing.T) {
 }
 
 func TestStoredTuningsFitTheKnobs(t *testing.T) {
-	stored, err := storedTunings()
-	if err != nil {
+	var stored Tunings
+	if err := json.Unmarshal(tuningsFile, &stored); err != nil {
 		t.Fatal(err)
 	}
 	for _, r := range rivals.All() {
