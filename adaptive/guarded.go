@@ -39,10 +39,6 @@ type guardedStrategy struct {
 	rescue     rescue
 }
 
-func newGuardedStrategy(target float64) *guardedStrategy {
-	return &guardedStrategy{target: target, trimmed: never}
-}
-
 func (g *guardedStrategy) moved() {}
 
 // blind needs no reading to raise the rate if the agents say that their guards are at work.

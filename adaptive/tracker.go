@@ -57,7 +57,7 @@ func newTracker(signal policy.Signal) *tracker {
 	t := &tracker{signal: signal, lost: never}
 	switch signal.Name {
 	case builtin.P99:
-		t.strategy = newGuardedStrategy(signal.Target)
+		t.strategy = &guardedStrategy{target: signal.Target, trimmed: never}
 	case builtin.CPU:
 		t.strategy = &cpuStrategy{target: signal.Target}
 	default:

@@ -115,10 +115,7 @@ func (a *Agent) register(cfg *Config) error {
 	if !cfg.NoCPU {
 		cpu = newCPUMeter(os.DirFS("/"))
 	}
-	registry, c := cfg.Registerer, newCollector(a, cpu)
-	if registry == nil {
-		registry = prometheus.DefaultRegisterer
-	}
+	registry, c := cmp.Or(cfg.Registerer, prometheus.DefaultRegisterer), newCollector(a, cpu)
 	if err := registry.Register(c); err != nil {
 		return fmt.Errorf("registering metrics (each agent needs its own Registerer): %w", err)
 	}

@@ -35,13 +35,7 @@ func (a *Agent) RemovePolicies(names ...string) {
 			removed[name] = s.fromCode[name] != nil
 		}
 		s.dropCode(removed)
-		a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
-			free := removed[l.name] && s.file[l.name] == nil && published[l.name] == nil
-			if free {
-				a.freeLocked(l)
-			}
-			return free
-		})
+		a.freeLocked(func(l *Limiter) bool { return removed[l.name] && s.file[l.name] == nil && published[l.name] == nil })
 	})
 }
 

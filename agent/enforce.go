@@ -83,7 +83,8 @@ func (a *Agent) update(change func(*sources)) {
 	for _, l := range a.limiters {
 		a.enforceLocked(l, now)
 	}
-	a.freeLookupsLocked(v.settings)
+	// A handle that only Lookup gave out goes with its policy.
+	a.freeLocked(func(l *Limiter) bool { return !l.kept.Load() && v.settings[l.name] == nil })
 	if wait := nextChange(v.overrides, a.sources.orphaned(now), now); !a.closed {
 		a.review.Reset(min(wait, scheduled))
 	}

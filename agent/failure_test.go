@@ -207,7 +207,7 @@ func TestOverrideAppliesAndExpiresWithControllerAndEtcdDown(t *testing.T) {
 	c.term.Resign()
 	testserver.Eventually(t, "no controller", func() bool { return !a.Status().Controller })
 	pin := wire.Override{Pin: policy.Rate{Count: 2, Period: time.Second}, Expires: time.Now().Add(6 * time.Second)}
-	if err := c.store.PutOverride(t.Context(), "p", pin); err != nil {
+	if _, err := c.store.Apply(t.Context(), etcdstore.Change{Policy: "p", Override: pin}); err != nil {
 		t.Fatal(err)
 	}
 	awaitRate(t, l, 2)

@@ -36,21 +36,16 @@ func (a *Agent) Lookup(name string) (*Limiter, bool) {
 	return a.add(name, false), true
 }
 
-// freeLookupsLocked drops the handles that only Lookup gave out and whose policies have gone.
-func (a *Agent) freeLookupsLocked(current settings) {
+// freeLocked lets go of the handles that are unwanted. Each goes on working for any caller that holds it.
+func (a *Agent) freeLocked(unwanted func(*Limiter) bool) {
 	a.limiters = slices.DeleteFunc(a.limiters, func(l *Limiter) bool {
-		free := !l.kept.Load() && current[l.name] == nil
+		free := unwanted(l)
 		if free {
-			a.freeLocked(l)
+			a.byName.Delete(l.name)
+			l.core.Join(nil)
 		}
 		return free
 	})
-}
-
-// freeLocked lets go of a handle, which goes on working for any caller that holds it.
-func (a *Agent) freeLocked(l *Limiter) {
-	a.byName.Delete(l.name)
-	l.core.Join(nil)
 }
 
 func (a *Agent) add(name string, keep bool) *Limiter {

@@ -115,8 +115,8 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 	l.touch()
 	var ask limiter.Request
 	req.fill(&ask)
-	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
-		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.priority), cmp.Or(ask.Tenant, r.tenant)
+	if r, ok := ctx.Value(handle.RankKey{}).(*handle.Rank); ok {
+		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.Priority), cmp.Or(ask.Tenant, r.Tenant)
 	}
 	params := l.core.Params()
 	if params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {

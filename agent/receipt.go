@@ -40,11 +40,9 @@ func (a *Agent) reviewRefusalsLocked() {
 
 // reportRedis tells operators whether Redis answers, within a second or so and at most that often.
 func (a *Agent) reportRedis(ctx context.Context) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(time.Second); ; {
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-ctx.Done():
 			return
 		}

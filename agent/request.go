@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -52,43 +53,18 @@ func (r *Refusal) Is(target error) bool { return target == ErrRefused }
 // Unwrap returns the context's error if the request was given up while it waited.
 func (r *Refusal) Unwrap() error { return r.cause }
 
-// rank is a context's priority and tenant, kept as one value so that Acquire looks only once.
-type rank struct {
-	priority    Priority
-	hasPriority bool
-	tenant      string
-}
-
-type rankKey struct{}
-
-func rankFrom(ctx context.Context) rank {
-	if r, ok := ctx.Value(rankKey{}).(*rank); ok {
-		return *r
-	}
-	return rank{}
-}
-
 // WithPriority returns a context whose requests have this priority, unless their Request gives
 // one other than Normal. It beats a priority header.
 func WithPriority(ctx context.Context, priority Priority) context.Context {
-	r := rankFrom(ctx)
-	r.priority, r.hasPriority = priority, true
-	return context.WithValue(ctx, rankKey{}, &r)
+	r := handle.RankFrom(ctx)
+	r.Priority, r.HasPriority = priority, true
+	return context.WithValue(ctx, handle.RankKey{}, &r)
 }
 
 // WithTenant returns a context whose requests belong to this tenant, unless their Request names
 // one. It beats the policy's tenant source.
 func WithTenant(ctx context.Context, tenant string) context.Context {
-	r := rankFrom(ctx)
-	r.tenant = tenant
-	return context.WithValue(ctx, rankKey{}, &r)
+	r := handle.RankFrom(ctx)
+	r.Tenant = tenant
+	return context.WithValue(ctx, handle.RankKey{}, &r)
 }
-
-// PriorityFrom returns the priority that WithPriority set, if it did.
-func PriorityFrom(ctx context.Context) (Priority, bool) {
-	r := rankFrom(ctx)
-	return r.priority, r.hasPriority
-}
-
-// TenantFrom returns the tenant that WithTenant set, or the empty string.
-func TenantFrom(ctx context.Context) string { return rankFrom(ctx).tenant }

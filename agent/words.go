@@ -37,24 +37,5 @@ const (
 const Forever = limiter.Forever
 
 // Stats is what a Limiter has done so far, and how it stands now. Its counts are indexed by Reason.
+// The guard's State and Reason print as the labels in docs/control.md.
 type Stats = limiter.Stats
-
-// Histogram counts the durations in Stats.
-type Histogram = limiter.Histogram
-
-// GuardStatus is how the guard stands: its State, its Cap, the Reason for that cap, and the Baseline latency.
-type GuardStatus = limiter.GuardStatus
-
-// GuardState is what the guard is doing. docs/control.md describes each state.
-type GuardState = limiter.GuardState
-
-// The guard's states.
-const (
-	GuardCalm       = limiter.GuardCalm
-	GuardOverloaded = limiter.GuardOverloaded
-	GuardProbing    = limiter.GuardProbing
-	GuardObserving  = limiter.GuardObserving
-)
-
-// GuardReason says why the guard's cap is where it is. String gives a label, and Explain a sentence.
-type GuardReason = limiter.GuardReason

@@ -48,8 +48,11 @@ func (s *site) awaitPublished(text string) {
 	testkit.Must(s.t, err)
 	defer store.Close()
 	testserver.Eventually(s.t, "etcd's setting to have "+text, func() bool {
-		settings, _ := store.Settings(s.t.Context())
-		value, err := wire.Encode(settings["checkout"])
+		snapshot, err := store.Snapshot(s.t.Context())
+		if err != nil || snapshot.Settings["checkout"] == nil {
+			return false
+		}
+		value, err := wire.Encode(snapshot.Settings["checkout"])
 		return err == nil && strings.Contains(string(value), text)
 	})
 }

@@ -56,11 +56,9 @@ func (w *FileWatcher) follow(polled func()) error {
 	w.read = w.seen
 	w.touch()
 	w.start(func(ctx context.Context) {
-		ticker := time.NewTicker(pollEvery)
-		defer ticker.Stop()
-		for {
+		for ticks := time.Tick(pollEvery); ; {
 			select {
-			case <-ticker.C:
+			case <-ticks:
 				w.poll(polled)
 			case <-ctx.Done():
 				return

@@ -1,6 +1,7 @@
 package httplimit
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"strings"
@@ -65,12 +66,7 @@ func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.base()}).CloseIdleConnections()
 }
 
-func (t *Transport) base() http.RoundTripper {
-	if t.Base == nil {
-		return http.DefaultTransport
-	}
-	return t.Base
-}
+func (t *Transport) base() http.RoundTripper { return cmp.Or(t.Base, http.DefaultTransport) }
 
 func (t *Transport) key(req *http.Request) string {
 	if t.Key != nil {

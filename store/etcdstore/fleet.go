@@ -29,9 +29,9 @@ func (s *Store) ReadFleet(ctx context.Context) (live []Agent, lost []string, err
 
 // Fleet follows the reports of all agents.
 type Fleet struct {
-	store  *Store
-	cancel context.CancelFunc
-	done   chan struct{}
+	store   *Store
+	cancel  context.CancelFunc
+	running sync.WaitGroup
 
 	mu       sync.Mutex
 	agents   map[string]Agent
@@ -43,18 +43,15 @@ type Fleet struct {
 // FollowFleet returns at once, and follows the reports until Close.
 func (s *Store) FollowFleet() *Fleet {
 	ctx, cancel := context.WithCancel(s.ctx)
-	f := &Fleet{store: s, vanished: map[string]time.Time{}, cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(f.done)
-		s.Follow(ctx, wire.AgentsDir, f.apply)
-	}()
+	f := &Fleet{store: s, vanished: map[string]time.Time{}, cancel: cancel}
+	f.running.Go(func() { s.Follow(ctx, wire.AgentsDir, f.apply) })
 	return f
 }
 
 // Close stops following.
 func (f *Fleet) Close() {
 	f.cancel()
-	<-f.done
+	f.running.Wait()
 }
 
 // Agents lists the live agents in order of ID, so that sums over them come out the same each time.
@@ -87,9 +84,7 @@ func (f *Fleet) Unaccounted() []string {
 	ids := f.Lost()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for id := range f.vanished {
-		ids = append(ids, id)
-	}
+	ids = slices.AppendSeq(ids, maps.Keys(f.vanished))
 	slices.Sort(ids)
 	return slices.Compact(ids)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -30,13 +29,8 @@ type Change struct {
 	Allow func(current wire.Override) error
 }
 
-// PutOverride replaces a policy's pin, or its shadow. Agents obey it until it expires, and etcd then deletes it.
-func (s *Store) PutOverride(ctx context.Context, name string, override wire.Override) error {
-	_, err := s.Apply(ctx, Change{Policy: name, Override: override})
-	return err
-}
-
 // Apply makes a change, and returns the override that it replaced or ended, if one was in force.
+// Agents obey an override until it expires, and etcd then deletes it.
 func (s *Store) Apply(ctx context.Context, change Change) (previous *wire.Override, err error) {
 	value, err := change.value()
 	if err != nil {
@@ -134,12 +128,4 @@ func (c *Change) event() wire.Event {
 		event.Action, event.Text = "pin", fmt.Sprintf("Pinned at %s.", o.Pin)
 	}
 	return event
-}
-
-// Overrides returns the overrides in force, by slot. A bad value is logged and left out.
-func (s *Store) Overrides(ctx context.Context) (map[string]wire.Override, error) {
-	dir, err := readDir[wire.Override](ctx, s, wire.OverridesDir)
-	overrides, now := dir.All(), time.Now()
-	maps.DeleteFunc(overrides, func(_ string, o wire.Override) bool { return !o.Active(now) })
-	return overrides, err
 }

@@ -36,19 +36,6 @@ func (s *Store) Snapshot(ctx context.Context) (*wire.Snapshot, error) {
 	return mirror.NewControl(s.refuse).Apply(listing), nil
 }
 
-// Settings returns a copy of each setting in the Snapshot.
-func (s *Store) Settings(ctx context.Context) (map[string]wire.Setting, error) {
-	snapshot, err := s.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	settings := make(map[string]wire.Setting, len(snapshot.Settings))
-	for name, setting := range snapshot.Settings {
-		settings[name] = *setting
-	}
-	return settings, nil
-}
-
 // readDir copies a directory once. The copy is empty if there is an error.
 func readDir[R wire.Record](ctx context.Context, s *Store, path string) (*mirror.Dir[R], error) {
 	dir := &mirror.Dir[R]{Path: path, Refuse: s.refuse}

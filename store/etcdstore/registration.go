@@ -31,7 +31,7 @@ type Registration struct {
 	wake    chan struct{}
 	changes chan mirror.Update // to the agent's own keys
 	cancel  context.CancelFunc
-	done    chan struct{}
+	running sync.WaitGroup
 	alive   *lease // the latest; only run uses it
 }
 
@@ -43,16 +43,15 @@ func (s *Store) Register(id string, stored func(report wire.Report, revision int
 	ctx, cancel := context.WithCancel(s.ctx)
 	r := &Registration{
 		store: s, key: wire.AgentsDir + id, stored: stored,
-		wake: make(chan struct{}, 1), changes: make(chan mirror.Update), cancel: cancel, done: make(chan struct{}),
+		wake: make(chan struct{}, 1), changes: make(chan mirror.Update), cancel: cancel,
 	}
-	go func() {
-		defer close(r.done)
+	r.running.Go(func() {
 		select {
 		case <-r.wake:
 			r.run(ctx)
 		case <-ctx.Done():
 		}
-	}()
+	})
 	return r
 }
 
@@ -89,14 +88,12 @@ func (r *Registration) stir() {
 // Close takes the agent out of the fleet. It waits at most a second for etcd.
 func (r *Registration) Close() {
 	r.cancel()
-	<-r.done
+	r.running.Wait()
 }
 
 func (r *Registration) run(ctx context.Context) {
-	var following sync.WaitGroup
-	defer following.Wait()
 	defer r.cancel()
-	following.Go(func() {
+	r.running.Go(func() {
 		// The lease's renewals serve as this watch's probe.
 		r.store.follow(ctx, r.key, false, func(update mirror.Update) {
 			select {

@@ -121,11 +121,9 @@ func (c *Caller) evict() {
 
 // sleep returns after d or a wake-up, or with the context's error.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
 	case <-ctx.Done():
-	case <-timer.C:
+	case <-time.After(d):
 	case <-wake:
 	}
 	return ctx.Err()

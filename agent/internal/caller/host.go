@@ -102,14 +102,12 @@ func (h *host) admit(ctx context.Context, giveUp time.Time) (Attempt, error) {
 		return Attempt{}, err
 	}
 	defer h.leave()
-	timer := time.NewTimer(time.Until(giveUp))
-	defer timer.Stop()
 	select {
 	case h.head <- struct{}{}:
 		defer func() { <-h.head }()
 	case <-ctx.Done():
 		return Attempt{}, ctx.Err()
-	case <-timer.C:
+	case <-time.After(time.Until(giveUp)):
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		return Attempt{}, h.notSent(agent.Expired, h.expectedWait())

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/spell"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -22,15 +23,15 @@ func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read fu
 		req.Key = spelt(p.Key, read)
 	}
 	if !p.Tenant.IsZero() {
-		req.Tenant = agent.TenantFrom(ctx)
+		req.Tenant = handle.RankFrom(ctx).Tenant
 		if req.Tenant == "" {
 			req.Tenant = spelt(p.Tenant, read)
 		}
 	}
 	if !p.Priority.IsZero() {
-		var set bool
-		req.Priority, set = agent.PriorityFrom(ctx)
-		if !set {
+		set := handle.RankFrom(ctx)
+		req.Priority = set.Priority
+		if !set.HasPriority {
 			req.Priority, _ = limiter.ParsePriority(read(p.Priority)) // anything else is Normal
 		}
 	}

@@ -83,6 +83,9 @@ func TestFollowsALiveEtcd(t *testing.T) {
 	allGive("the policy outlasts etcd", 429)
 	etcd.Restart()
 	pin := wire.Override{Pin: policy.Rate{Count: 100, Period: time.Second}, Expires: time.Now().Add(time.Hour)}
-	testserver.Eventually(t, "etcd takes a pin", func() bool { return store.PutOverride(t.Context(), "p", pin) == nil })
+	testserver.Eventually(t, "etcd takes a pin", func() bool {
+		_, err := store.Apply(t.Context(), etcdstore.Change{Policy: "p", Override: pin})
+		return err == nil
+	})
 	allGive("the pin admits", 200)
 }

@@ -185,13 +185,17 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 	if p.Mode == policy.Shadow {
 		fmt.Fprintln(env.Stderr, "The policy's own mode is shadow, so it still refuses nothing.")
 	}
-	overrides, _ := store.Overrides(ctx) // this is only advice
-	if _, ok := overrides[wire.ShadowSlot(wire.All)]; ok {
+	snapshot, err := store.Snapshot(ctx)
+	if err != nil {
+		return // this is only advice
+	}
+	overrides, now := snapshot.Overrides, time.Now()
+	if overrides.Active(wire.ShadowSlot(wire.All), now) != nil {
 		fmt.Fprintln(env.Stderr, "Every policy is still in shadow, and refuses nothing. To end that: controller unshadow --all")
 	}
 	for _, slot := range slices.Sorted(maps.Keys(overrides)) {
 		name, isShadow := strings.CutSuffix(slot, wire.ShadowSlot(""))
-		if isShadow && name != wire.All && (o.all || name == o.change.Policy) {
+		if isShadow && overrides[slot].Active(now) && name != wire.All && (o.all || name == o.change.Policy) {
 			fmt.Fprintf(env.Stderr, "%s is still in shadow, and refuses nothing. To end that: controller unshadow %[1]s\n", cli.Plain(name))
 		}
 	}

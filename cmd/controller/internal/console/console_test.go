@@ -16,6 +16,7 @@ import (
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/store/etcdstore"
 )
 
 // listed gives the names of the overview's policies, in order.
@@ -73,13 +74,15 @@ func TestPolicyPageFollowsARealAgent(t *testing.T) {
 	mux := f.start(http.NewServeMux())
 	f.refuse("per-user", "key-of-a-greedy-user-42")
 	f.pin("per-user")
-	testkit.Must(t, f.store.PutOverride(t.Context(), "catalog", wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
+	_, err := f.store.Apply(t.Context(), etcdstore.Change{Policy: "catalog", Override: wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}})
+	testkit.Must(t, err)
 	body := await(t, mux, "/?policy=per-user", "Pinned at 700/s.", "Overrides and edits", "3 behind", ">Current<", wire.MaskKey("key-of-a-greedy-user-42"))
 	if strings.Contains(body, "greedy") || strings.Index(body, ">Current<") < strings.LastIndex(body, ">Behind<") {
 		t.Errorf("want the key masked, and agents that are behind first:\n%s", body)
 	}
 	await(t, mux, "/?policy=catalog", "In shadow.", "Would refuse", "recommended")
-	testkit.Must(t, f.store.PutOverride(t.Context(), wire.All, wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}))
+	_, err = f.store.Apply(t.Context(), etcdstore.Change{Policy: wire.All, Override: wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour), Why: "bad release"}})
+	testkit.Must(t, err)
 	await(t, mux, "/", "Every policy is in shadow", "bad release")
 }
 

@@ -126,7 +126,8 @@ func (f *fixture) refuse(name string, keys ...string) {
 func (f *fixture) pin(name string) {
 	rate, err := policy.ParseRate("700/s")
 	testkit.Must(f.t, err)
-	testkit.Must(f.t, f.store.PutOverride(f.t.Context(), name, wire.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}))
+	_, err = f.store.Apply(f.t.Context(), etcdstore.Change{Policy: name, Override: wire.Override{Pin: rate, Expires: time.Now().Add(time.Hour), By: markup, Why: markup}})
+	testkit.Must(f.t, err)
 }
 
 // start runs a controller, and gives it a console in mux.

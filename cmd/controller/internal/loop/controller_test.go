@@ -149,7 +149,7 @@ func TestReloadKeepsTheLimitOfAnEditedPolicyAndRemovesTheRest(t *testing.T) {
 		t.Error("the edit undid the cut")
 	}
 	testserver.Eventually(t, "search to go", func() bool {
-		return len(get(f.store.Settings(t.Context()))(t)) == 1 && len(get(f.store.Decisions(t.Context()))(t)) == 1
+		return len(f.settings()) == 1 && len(get(f.store.Decisions(t.Context()))(t)) == 1
 	})
 
 	f.write("policies: [{name: orders}]")
@@ -191,7 +191,7 @@ func TestHungReaderAgesItsReadingsAndNeverStopsTheCensus(t *testing.T) {
 		return signal.Age > 2 || strings.Contains(signal.Missing, "stale")
 	})
 	f.report(wire.Load{Offered: 7, Admitted: 7})
-	testserver.Eventually(t, "the census", func() bool { return get(f.store.Settings(t.Context()))(t)["orders"].Census.Demand == 7 })
+	testserver.Eventually(t, "the census", func() bool { return f.settings()["orders"].Census.Demand == 7 })
 }
 
 func TestEditedQueryDoesNotInheritAReading(t *testing.T) {
@@ -249,7 +249,7 @@ func TestPinIsTheRateInForceAndPausesTheLaw(t *testing.T) {
 	f := newFixture(t, backlogPolicy)
 	c := f.start(&f.dial)
 	pin := wire.Override{Pin: policy.Rate{Count: 120, Period: time.Minute}, Expires: time.Now().Add(time.Hour), Why: "drill"}
-	if err := f.store.PutOverride(t.Context(), "orders", pin); err != nil {
+	if _, err := f.store.Apply(t.Context(), etcdstore.Change{Policy: "orders", Override: pin}); err != nil {
 		t.Fatal(err)
 	}
 	f.await("the law to pause", func(p PolicyStatus) bool { return p.Decision.Reason == reason.Overridden })
@@ -306,4 +306,15 @@ func TestTheFirstDecisionKnowsOfAShadow(t *testing.T) {
 	if first.Load() != string(reason.Overridden) {
 		t.Errorf("the first reason was %v", first.Load())
 	}
+}
+
+// settings are those in etcd, or none while it does not answer.
+func (f *fixture) settings() map[string]wire.Setting {
+	settings := map[string]wire.Setting{}
+	if snapshot, err := f.store.Snapshot(f.t.Context()); err == nil {
+		for name, setting := range snapshot.Settings {
+			settings[name] = *setting
+		}
+	}
+	return settings
 }

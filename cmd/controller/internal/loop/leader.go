@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
@@ -173,14 +174,11 @@ func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, 
 
 // published is what agents enforce: etcd's value or, where that is lost or garbled, the last good one.
 func (l *leader) published(ctx context.Context) (map[string]*wire.Setting, error) {
-	stored, err := l.config.Store.Settings(ctx)
+	stored, err := l.config.Store.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
-	published := make(map[string]*wire.Setting, len(stored))
-	for name, setting := range stored {
-		published[name] = &setting
-	}
+	published := maps.Clone(stored.Settings)
 	for name, setting := range l.snapshot.Load().Settings {
 		published[name] = cmp.Or(published[name], setting).WithLaterSpent(setting)
 	}

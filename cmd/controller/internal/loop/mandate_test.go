@@ -59,7 +59,7 @@ func TestAChangeOfLeaderAloneNeverDeletesOrRevertsAPolicy(t *testing.T) {
 		return c
 	}
 	published := func() string {
-		settings, _ := f.store.Settings(t.Context())
+		settings := f.settings()
 		return fmt.Sprint(slices.Sorted(maps.Keys(settings)), settings["shared"].Rate)
 	}
 	awaitLeader := func(c *Controller) {

@@ -42,7 +42,7 @@ func TestAQuotaIsSpentOnceThroughAColdStartANewLeaderAndNewAgents(t *testing.T) 
 		agents[i] = f.joinFleet()
 	}
 	testserver.Eventually(t, "a census of the idle agents", func() bool {
-		return get(f.store.Settings(t.Context()))(t)["orders"].Census.Idle == len(agents)
+		return f.settings()["orders"].Census.Idle == len(agents)
 	})
 	admitted := flood(agents, 4*time.Second)
 	if admitted < 90 || admitted > 110 {
@@ -69,7 +69,7 @@ func TestRestoringEtcdGivesNoQuotaBack(t *testing.T) {
 	agents := []*agent.Agent{f.joinFleet(), f.joinFleet()}
 	awaitCensus := func(what string, done func(wire.Census) bool) {
 		testserver.Eventually(t, what, func() bool {
-			settings, _ := f.store.Settings(t.Context()) // none while etcd starts
+			settings := f.settings()
 			return done(settings["orders"].Census)
 		})
 	}

@@ -15,14 +15,14 @@ import (
 
 // ReadPolicy returns a published policy, whose exceptions' keys must not be shown.
 func ReadPolicy(ctx context.Context, store *etcdstore.Store, name string) (policy.Policy, error) {
-	settings, err := store.Settings(ctx)
+	snapshot, err := store.Snapshot(ctx)
 	if err != nil {
 		return policy.Policy{}, err
 	}
-	if setting, ok := settings[name]; ok {
+	if setting, ok := snapshot.Settings[name]; ok {
 		return setting.Policy, nil
 	}
-	return policy.Policy{}, unknownPolicy(name, slices.Sorted(maps.Keys(settings)))
+	return policy.Policy{}, unknownPolicy(name, slices.Sorted(maps.Keys(snapshot.Settings)))
 }
 
 // Policy finds one by name.
