@@ -23,6 +23,9 @@ type share struct {
 	claimed float64        // the most that a census has counted of the agent's claims
 	held    float64        // the part of the rate that missing agents held at that census
 	lapsed  bool           // etcd may have dropped the agent since
+
+	// latest is the revision of the census in hand, and stale what that was at the last lapse.
+	latest, stale int64
 }
 
 type storedReport struct {
@@ -45,15 +48,17 @@ func (s *share) record(load wire.Load, revision int64) {
 }
 
 // lapse records that etcd may have lost the reports. A census taken since may leave out most of the
-// fleet, so the agent keeps its share until one counts its next report.
-func (s *share) lapse() { s.reports, s.lapsed = nil, true }
+// fleet, so the agent keeps its share until one counts its next report. The census in hand cannot,
+// although it will seem to if a restore has turned etcd's revisions back.
+func (s *share) lapse() { s.reports, s.lapsed, s.stale = nil, true, s.latest }
 
 // of is the share under a census, for a rate.
 func (s *share) of(c wire.Census, rate float64) float64 {
 	for len(s.reports) > 1 && s.reports[1].revision <= c.Revision {
 		s.reports = s.reports[1:]
 	}
-	if len(s.reports) == 0 || s.reports[0].revision > c.Revision || c.Agents == 0 {
+	s.latest = c.Revision
+	if len(s.reports) == 0 || s.reports[0].revision > c.Revision || c.Agents == 0 || s.lapsed && c.Revision == s.stale {
 		part := cmp.Or(s.counted, 1/float64(c.Agents+c.Missing+1))
 		if s.lapsed {
 			part *= max(leastKept, 1-s.held)
