@@ -38,7 +38,7 @@ test: programs $(EDGE)
 	go test -C bench -race ./...
 	go test -C bench -count 1 ./arena
 	go test -count 1 ./deploy
-	go test -count 1 -run '^TestLive' ./store/redisstore
+	go test -p 1 -count 1 -run '^TestLive' ./store/redisstore ./cmd/controller/internal/loop
 	go test -p 1 -count 1 ./e2e/...
 
 ## fuzz: run each fuzz test for FUZZTIME (30s); ONLY=regexp picks tests by package and name
