@@ -51,7 +51,11 @@ type totals struct {
 
 func (m *meter) stopped() bool { return m.awaited == 0 }
 
-func (m *meter) asleep() bool { return m.quiet >= sleepAfter && m.stopped() && m.stats.Keys == 0 }
+// asleep reports whether further steps would change nothing. With no load to take back, only a guard,
+// which is shown at rest once traffic has stopped, must wait for that.
+func (m *meter) asleep() bool {
+	return m.quiet >= sleepAfter && (m.stopped() || !m.guarded) && m.stats.Keys == 0
+}
 
 // step brings stats and load up to date.
 func (m *meter) step(l *limiter.Limiter, busy bool, now time.Duration) {
