@@ -30,6 +30,10 @@ func TestRequestsThatWaitForTheSchedulerAreInFlight(t *testing.T) {
 		running.Go(func() {
 			permit, _ := l.Acquire(t.Context(), Request{})
 			inFlight <- l.Stats().InFlight
+			// Now and then Go hands a yield straight back. The work is long enough for the next request to try again.
+			for began := time.Now(); time.Since(began) < yieldEvery; {
+				_ = l.Name()
+			}
 			permit.Done()
 		})
 	}
