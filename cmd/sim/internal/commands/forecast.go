@@ -15,8 +15,7 @@ import (
 
 func addForecast(app *cli.App) {
 	cmd := app.Command("forecast", "Back-test the 30-minute forecast on a trace of more than a day.")
-	input := addTraceFlags(cmd)
-	cmd.Arg("file", "The trace. Leave it out, or give -, for standard input.").StringVar(&input.path)
+	input := addTraceArg(cmd)
 	asJSON := cmd.Flag("json", "Write JSON.").Bool()
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
 		t, err := input.open(ctx)

@@ -9,8 +9,7 @@ import (
 
 func addInspect(app *cli.App) {
 	cmd := app.Command("inspect", "Describe a trace, and say how it was read.")
-	input := addTraceFlags(cmd)
-	cmd.Arg("file", "The trace. Leave it out, or give -, for standard input.").StringVar(&input.path)
+	input := addTraceArg(cmd)
 	asJSON := cmd.Flag("json", "Write JSON.").Bool()
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
 		t, err := input.open(ctx)

@@ -24,6 +24,13 @@ type traceFlags struct {
 	options                            trace.Options
 }
 
+// addTraceArg is addTraceFlags for a command whose argument is the trace, and which cannot run without one.
+func addTraceArg(cmd *kingpin.CmdClause) *traceFlags {
+	f := addTraceFlags(cmd)
+	cmd.Arg("file", "The trace. Leave it out, or give -, for standard input.").StringVar(&f.path)
+	return f
+}
+
 func addTraceFlags(cmd cli.Flagger) *traceFlags {
 	f := &traceFlags{}
 	o := &f.options
