@@ -192,6 +192,9 @@ func onlyRefines(report, next wire.Load) bool {
 
 // shorten keeps four digits of a rate. The other thirteen are noise, and would be a fifth of what etcd stores.
 func shorten(rate float64) float64 {
+	if rate == 0 {
+		return rate // as most are: every policy is stepped while any is busy
+	}
 	short, _ := strconv.ParseFloat(strconv.FormatFloat(rate, 'g', 4, 64), 64)
 	return short
 }
