@@ -4,6 +4,7 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 EDGE := deploy/edge/node_modules/.package-lock.json
 PYTHON := examples/locust bench/arena/upstreams
 NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
+CONDA := traefik kubernetes-helm kubernetes-server
 
 # The live tests time real traffic, so they run by themselves. They and deploy's run the built programs,
 # whose changes Go's cache of results cannot see.
@@ -13,7 +14,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist quick test fuzz lint bench arena chaos soak programs clean
+.PHONY: build dist quick test fuzz lint bench arena chaos soak programs conda clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -86,6 +87,13 @@ programs:
 	@go tool -n go.etcd.io/etcd/etcdutl/v3 >/dev/null
 	@go tool -n agent >/dev/null
 	@go tool -n controller >/dev/null
+
+## conda: fetch, with micromamba, the programs that Debian lacks; `make test` then runs their tests too
+conda: .tools/conda/fetched
+
+.tools/conda/fetched:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge $(CONDA)
+	touch $@
 
 # workerd, and the Worker's linter and type checker.
 $(EDGE): deploy/edge/package-lock.json

@@ -36,17 +36,40 @@ func Find(t TB, program string) string {
 	if path, err := exec.LookPath(program); err == nil {
 		return path
 	}
-	dir, err := os.Getwd()
-	must(t, err)
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if path, err := exec.LookPath(filepath.Join(dir, ".tools", "bin", program)); err == nil {
-			return path
-		}
+	if path := fetched(t, "bin", program); path != "" {
+		return path
 	}
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s is not installed", program)
 	}
 	t.Skipf("%s is not installed: run `make test`, which installs it", program)
+	return ""
+}
+
+// FindConda returns the path of a program that `make conda` fetches. Without it the test is skipped,
+// since not every machine has micromamba, or fails if FLYBALL_CONDA is set.
+func FindConda(t TB, program string) string {
+	t.Helper()
+	skipIfShort(t, program)
+	if path := fetched(t, "conda/bin", program); path != "" {
+		return path
+	}
+	if os.Getenv("FLYBALL_CONDA") != "" {
+		t.Fatalf("%s is not installed", program)
+	}
+	t.Skipf("%s is not installed: run `make conda`, which needs micromamba", program)
+	return ""
+}
+
+// fetched returns the path of a program in a folder of the repository's .tools, or "" if it is not there.
+func fetched(t TB, folder, program string) string {
+	dir, err := os.Getwd()
+	must(t, err)
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if path, err := exec.LookPath(filepath.Join(dir, ".tools", folder, program)); err == nil {
+			return path
+		}
+	}
 	return ""
 }
 
