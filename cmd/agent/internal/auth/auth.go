@@ -10,8 +10,8 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 

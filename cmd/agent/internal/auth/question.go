@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )

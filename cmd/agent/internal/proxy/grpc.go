@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/agent/httplimit"
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/limiter"
 )
 

@@ -29,7 +29,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/limiter"

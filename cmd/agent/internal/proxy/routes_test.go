@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/testkit"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/agent/internal/proxy"
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/policy"

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/flyball/flyball/agent"
-	"github.com/flyball/flyball/cmd/agent/internal/routes"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/watch"
 )
 
