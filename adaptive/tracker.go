@@ -55,13 +55,13 @@ type tracker struct {
 
 func newTracker(signal policy.Signal) *tracker {
 	t := &tracker{signal: signal, lost: never}
-	switch signal.Name {
-	case builtin.P99:
-		t.strategy = &guardedStrategy{target: signal.Target, trimmed: never}
-	case builtin.CPU:
+	switch {
+	case signal.Query != "", signal.Name == builtin.Queue:
+		t.strategy = &queryStrategy{target: signal.Target}
+	case signal.Name == builtin.CPU:
 		t.strategy = &cpuStrategy{target: signal.Target}
 	default:
-		t.strategy = &queryStrategy{target: signal.Target}
+		t.strategy = &guardedStrategy{target: signal.Target, trimmed: never}
 	}
 	return t
 }

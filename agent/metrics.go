@@ -22,7 +22,7 @@ type collector struct {
 	inFlight, queueLength, rateLimit, inFlightLimit  *prometheus.Desc
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
 	guardState, guardReason, guardCap, guardBaseline *prometheus.Desc
-	fallbacks                                        *prometheus.Desc
+	fallbacks, firstToken                            *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
 
@@ -37,6 +37,7 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.shadowed = desc("requests_shadowed_total", "Requests that went ahead only because of shadow mode.", "policy", "reason")
 	c.fallbacks = desc("fallback_decisions_total", "Decisions made by the fallback, for want of Redis.", "policy")
 	c.duration = desc("request_duration_seconds", "Latency of admitted requests, without their wait.", "policy")
+	c.firstToken = desc("first_token_seconds", "Time to the first content of admitted streams, without their wait.", "policy")
 	c.waits = desc("wait_duration_seconds", "Time spent in the queue or held by a leaky bucket.", "policy")
 	c.inFlight = desc("in_flight_requests", "Admitted requests that have not finished.", "policy")
 	c.queueLength = desc("queue_length", "Requests in the policy's queue or, if it has none, in flight.", "policy")
@@ -122,7 +123,9 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 		}
 	}
 	// A histogram is 76 series, which a policy that only calls Allow should not pay for.
-	if p.Target() > 0 || stats.Latency.Sum > 0 {
+	if params.FirstToken {
+		e.histogram(c.firstToken, &stats.Latency, 1)
+	} else if p.Target() > 0 || stats.Latency.Sum > 0 {
 		e.histogram(c.duration, &stats.Latency, 1)
 	}
 	if params.QueueSize > 0 || stats.Waits.Sum > 0 {

@@ -75,20 +75,38 @@ func (p *Permit) Pause() {
 
 // Resume undoes Pause. It never waits or refuses, and does nothing to a stream.
 func (p *Permit) Resume() {
-	for ; p != nil && p.limiter != nil && !p.stream; p = p.next {
-		p.limiter.core.Resume(&p.ticket, p.limiter.clock.now())
+	for ; p != nil && p.limiter != nil; p = p.next {
+		if !p.stream {
+			p.limiter.core.Resume(&p.ticket, p.limiter.clock.now())
+		}
 	}
 }
 
 // Stream says that the request has become a long-lived stream. Its latency is not recorded, and it
 // leaves the guard for good. Under a concurrency cap it keeps its place until Done.
+// Under adapt.first_token, which is meant for streams, it does nothing.
 func (p *Permit) Stream() {
 	for ; p != nil && p.limiter != nil; p = p.next {
+		params := p.limiter.core.Params()
+		if params.FirstToken {
+			continue
+		}
 		p.stream = true
-		if p.limiter.core.Params().Concurrency == 0 {
+		if params.Concurrency == 0 {
 			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
 		} else {
 			p.limiter.core.Pause(&p.ticket, p.limiter.clock.now())
+		}
+	}
+}
+
+// FirstToken says that a streamed answer's first content is ready. Under adapt.first_token the time
+// so far is the request's latency, and the request keeps its place until Done or Drop, paused or not.
+// One that ends without it gives no latency. A second call does nothing, nor does any under other policies.
+func (p *Permit) FirstToken() {
+	for ; p != nil && p.limiter != nil; p = p.next {
+		if p.limiter.core.Params().FirstToken {
+			p.limiter.core.FirstToken(&p.ticket, p.limiter.clock.now())
 		}
 	}
 }

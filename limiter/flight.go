@@ -25,10 +25,11 @@ type Ticket struct {
 type ticketState uint8
 
 const (
-	ended   ticketState = iota // or not yet admitted
-	early                      // it waits for its turn in a leaky bucket, and the guard has yet to see it
-	working                    // it is timed, and counts under the guard
-	paused                     // it waits for its client, and has left the guard for now
+	ended     ticketState = iota // or not yet admitted
+	early                        // it waits for its turn in a leaky bucket, and the guard has yet to see it
+	working                      // it is timed, and counts under the guard
+	paused                       // it waits for its client, and has left the guard for now
+	streaming                    // its first token has been timed, and it counts under the guard until it ends
 )
 
 // Queued reports whether the request is still waiting for its verdict.
@@ -67,9 +68,24 @@ func (l *Limiter) Resume(t *Ticket, now time.Duration) {
 	l.mu.Unlock()
 }
 
-// Done ends a request that ran to completion, and records its latency.
+// FirstToken records the time to a stream's first content as its latency. The stream then keeps its
+// place until it ends, and cannot be paused. It does nothing a second time, or without Params.FirstToken.
+func (l *Limiter) FirstToken(t *Ticket, now time.Duration) {
+	if t.state != working && t.state != paused || !l.Params().FirstToken {
+		return
+	}
+	l.Resume(t, now)
+	l.lock(now)
+	latency := max(0, l.now-t.Start)
+	l.latency.observe(latency)
+	t.state = streaming
+	l.guard.Sample(t.place, latency, l.now)
+	l.mu.Unlock()
+}
+
+// Done ends a request that ran to completion, and records its latency. Under Params.FirstToken it is Drop.
 func (l *Limiter) Done(t *Ticket, now time.Duration) {
-	if t.state == ended || t.state == early {
+	if t.state != working && t.state != paused || l.Params().FirstToken {
 		l.Drop(t, now)
 		return
 	}
@@ -123,7 +139,7 @@ func (l *Limiter) enterLocked(t *Ticket, v *Verdict) {
 }
 
 func (l *Limiter) releaseLocked(t *Ticket) {
-	if t.state == working {
+	if t.state == working || t.state == streaming {
 		l.guard.Leave(l.now)
 	}
 	if t.shadowed {

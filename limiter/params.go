@@ -40,6 +40,8 @@ type Params struct {
 
 	// Target, when positive, turns the guard on. It is the latency that 99% of requests should beat.
 	Target time.Duration
+	// FirstToken says that answers are streams, and that Target is for the time to their first content.
+	FirstToken bool
 	// Budget, when set and less than Target, is the latency that the guard aims to stay under instead.
 	Budget time.Duration
 

@@ -83,6 +83,8 @@ type Queue struct {
 // Adapt holds the objectives that move a limit, and its bounds.
 type Adapt struct {
 	P99 Duration `json:"p99,omitzero" strict:"positive"`
+	// FirstToken takes the place of P99 for streamed answers. It is the p99 of the time to their first content.
+	FirstToken Duration `json:"first_token,omitzero" strict:"positive"`
 	// CPU is a fraction of what the process can use, under its container's quota and GOMAXPROCS: 0.8 for 80%.
 	CPU float64 `json:"cpu,omitzero" strict:"positive,percent"`
 	// Queue is the mean number of requests waiting in an agent.
@@ -92,12 +94,12 @@ type Adapt struct {
 	MaxRate Rate     `json:"max_rate,omitzero"`
 }
 
-// Target is the p99 objective, or zero if there is none.
+// Target is the p99 or first_token objective, or zero if there is none.
 func (p *Policy) Target() time.Duration {
 	if p.Adapt == nil {
 		return 0
 	}
-	return time.Duration(p.Adapt.P99)
+	return time.Duration(cmp.Or(p.Adapt.P99, p.Adapt.FirstToken))
 }
 
 // Shared reports whether the rate is for all the agents together.

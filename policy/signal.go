@@ -27,6 +27,7 @@ func (p *Policy) Signals() []Signal {
 func (a *Adapt) builtins() []Signal {
 	all := []Signal{
 		{Name: builtin.P99, Target: time.Duration(a.P99).Seconds()},
+		{Name: builtin.FirstToken, Target: time.Duration(a.FirstToken).Seconds()},
 		{Name: builtin.CPU, Target: a.CPU},
 		{Name: builtin.Queue, Target: a.Queue},
 	}

@@ -227,11 +227,17 @@ func (c *checker) queue() {
 func (c *checker) objectives() {
 	a := c.Adapt
 	if len(a.Signals) == 0 && len(a.builtins()) == 0 {
-		c.Add("adapt", "needs at least one of p99, cpu, queue and signals")
+		c.Add("adapt", "needs at least one of p99, first_token, cpu, queue and signals")
+	}
+	field := "adapt.p99"
+	if a.P99 == 0 {
+		field = "adapt.first_token"
+	} else if a.FirstToken != 0 {
+		c.Add("adapt.first_token", "a policy times either whole answers, with p99, or the start of streams; remove one, or use two policies")
 	}
 	// A quantile never reads above the top bucket, so a target there could never be breached.
-	if top := limiter.BucketBound(limiter.Buckets - 1); a.P99 != 0 && (c.Target() < time.Millisecond || c.Target() >= top) {
-		c.Add("adapt.p99", "must be at least 1ms and under %gs, the longest latency that is measured", top.Seconds())
+	if top := limiter.BucketBound(limiter.Buckets - 1); c.Target() != 0 && (c.Target() < time.Millisecond || c.Target() >= top) {
+		c.Add(field, "must be at least 1ms and under %gs, the longest latency that is measured", top.Seconds())
 	}
 	if a.CPU > 1 || !limiter.ValidAmount(a.CPU) {
 		c.Add("adapt.cpu", "must be above 0%% and at most 100%% of the container's quota")
@@ -245,7 +251,7 @@ func (c *checker) objectives() {
 func (c *checker) queueObjective() {
 	switch {
 	case c.Adapt.Queue == 0 || c.Queue.Size < 1:
-	case c.Concurrency == 0 && c.Adapt.P99 == 0:
+	case c.Concurrency == 0 && c.Target() == 0:
 		c.Add("adapt.queue", "requests would wait only for a slot, and nothing caps those; add concurrency or p99, or remove queue to count requests in flight")
 	case c.Adapt.Queue > float64(c.Queue.Size):
 		c.Add("adapt.queue", "is above queue.size, %d, so it could never be reached", c.Queue.Size)
@@ -294,7 +300,8 @@ func (c *checker) signals() {
 		item := strictyaml.Index("adapt.signals", i)
 		_, isBuiltin := builtin.Find(s.Name)
 		switch first, repeated := names.note(s.Name, i); {
-		case isBuiltin:
+		// Stored policies may have a query of their own by the name first_token.
+		case isBuiltin && (s.Name != builtin.FirstToken || c.Adapt.FirstToken != 0):
 			c.Add(item+".name", "%s is the name of a built-in signal; choose another", s.Name)
 		case repeated:
 			c.Add(item+".name", "%s is already the name of signals[%d]", strictyaml.Quote(s.Name), first)

@@ -4,9 +4,10 @@ import "time"
 
 // The names of the built-in signals.
 const (
-	P99   = "p99"
-	CPU   = "cpu"
-	Queue = "queue"
+	P99        = "p99"
+	FirstToken = "first_token"
+	CPU        = "cpu"
+	Queue      = "queue"
 )
 
 // Signal says how one built-in signal is read.
@@ -27,6 +28,7 @@ type Signal struct {
 func All() []Signal {
 	return []Signal{
 		{Name: P99, Metric: "flyball_request_duration_seconds", Quantile: 0.99, Unit: "s"},
+		{Name: FirstToken, Metric: "flyball_first_token_seconds", Quantile: 0.99, Unit: "s"},
 		{Name: CPU, Metric: "flyball_cpu_busy_seconds_total", Unit: "%"},
 		{Name: Queue, Metric: "flyball_queue_length", Gauge: true},
 	}

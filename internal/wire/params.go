@@ -18,6 +18,7 @@ func (s *Setting) Params(share float64) limiter.Params {
 	params := limiter.Params{
 		Rule:           s.rule(share),
 		Target:         p.Target(),
+		FirstToken:     p.Adapt != nil && p.Adapt.FirstToken > 0,
 		Budget:         time.Duration(s.Budget),
 		QueueSize:      p.Queue.Size,
 		QueueTimeout:   time.Duration(p.Queue.Timeout),

@@ -81,7 +81,8 @@ func (s *Setting) SetRate(perSecond float64) {
 func (s Setting) format() format {
 	c := s.Census
 	noRate := s.Policy.Adapt != nil && s.Policy.Rate.IsZero()
-	return format{name: "setting", newest: 2, needs2: noRate || c != Census{Agents: c.Agents, Demand: c.Demand, Revision: c.Revision}}
+	streams := s.Policy.Adapt != nil && s.Policy.Adapt.FirstToken > 0
+	return format{name: "setting", newest: 2, needs2: noRate || streams || c != Census{Agents: c.Agents, Demand: c.Demand, Revision: c.Revision}}
 }
 
 func (s Setting) validate() error {
