@@ -1,0 +1,99 @@
+package ends
+
+import "time"
+
+const (
+	// lifeTargets is how many targets a permit lasts. An answer that late is of no use to anyone.
+	lifeTargets = 3
+	// untimedLife is for a request that has no target to go by: under a fixed cap alone, or a stream.
+	untimedLife = 30 * time.Second
+	// LongestLife bounds what ends can teach, and so how long a lost one can hold a place.
+	LongestLife = time.Hour
+
+	// EchoLife is how long an echo has to come back. A gateway sends it as soon as it has refused.
+	EchoLife = time.Second
+	// echoEvery is how long ends may be absent before an echo is sent, and the time between echoes.
+	echoEvery = EchoLife / 4
+
+	// Silence takes at least leastLost permits in a row, which chance does not lose, and lasts leastSilence
+	// from the first, which outlasts a pause of the service under a short target.
+	leastLost, leastSilence = 3, 2 * time.Second
+
+	// slowFade at each end undoes a doubling in a hundred ends, so that a span settles at the 99th percentile.
+	slowFade = 0.993
+)
+
+// Watch follows the ends of one policy's permits. The zero value is ready, and expects ends.
+// It is not safe for concurrent use.
+type Watch struct {
+	worked, held span
+
+	lost      int           // permits that have expired since an end was heard
+	firstLost time.Duration // when the first of them did
+	silent    bool
+	nextEcho  time.Duration
+}
+
+// Life is how long a permit keeps its place under a guard with this target.
+func (w *Watch) Life(target time.Duration) time.Duration { return w.worked.life(target) }
+
+// Hold is how long a permit keeps a place that lasts until the client has the whole answer: one under a
+// fixed cap, or a stream's. target is that of whole requests, or zero if there is none.
+func (w *Watch) Hold(target time.Duration) time.Duration { return w.held.life(target) }
+
+// Ended takes an end, in time or late. The service worked on the request for one duration, zero if that
+// is unknown, and the permit was out for the other.
+func (w *Watch) Ended(worked, held, now time.Duration) {
+	w.worked.add(worked)
+	w.held.add(held)
+	w.Heard(now)
+}
+
+// Heard takes any other proof that ends can arrive, such as an echo.
+func (w *Watch) Heard(now time.Duration) {
+	w.lost, w.silent, w.nextEcho = 0, false, now+echoEvery
+}
+
+// Expired takes a permit or an echo that was issued at one time, and has now run out.
+func (w *Watch) Expired(issued, now time.Duration) {
+	if w.lost == 0 {
+		w.firstLost = now
+	}
+	w.lost++
+	if w.lost >= leastLost && issued >= w.firstLost && now-w.firstLost >= leastSilence {
+		w.silent = true
+	}
+}
+
+// Silent reports whether ends have stopped, so that requests are to be decided by the rate alone.
+func (w *Watch) Silent() bool { return w.silent }
+
+// TakeEcho reports whether the refusal being sent now is to carry an echo.
+func (w *Watch) TakeEcho(now time.Duration) bool {
+	if now < w.nextEcho {
+		return false
+	}
+	w.nextEcho = now + echoEvery
+	return true
+}
+
+// span follows the 99th percentile of some durations. After the first, one of them can at most double it.
+type span struct{ slow time.Duration }
+
+func (s *span) add(d time.Duration) {
+	switch {
+	case d <= 0:
+	case s.slow == 0:
+		s.slow = min(d, LongestLife)
+	default:
+		s.slow = max(time.Duration(slowFade*float64(s.slow)), min(d, 2*s.slow, LongestLife))
+	}
+}
+
+func (s *span) life(target time.Duration) time.Duration {
+	least := untimedLife
+	if target > 0 {
+		least = lifeTargets * min(target, LongestLife)
+	}
+	return min(max(least, 2*s.slow), LongestLife)
+}
