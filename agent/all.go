@@ -70,7 +70,7 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 		return all, true
 	}
 	for i, c := range claims {
-		handle.TakeBack(c.Limiter, nil, limiter.Request{Key: c.Request.Key, Cost: c.Request.Cost}, &all[i], chargedAt[i])
+		handle.TakeBack(c.Limiter, nil, limiter.Request{Key: c.Request.Key, Plan: c.Request.Plan, Cost: c.Request.Cost}, &all[i], chargedAt[i])
 	}
 	return all, false
 }

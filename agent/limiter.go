@@ -117,12 +117,14 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 	req.fill(&ask)
 	if r, ok := ctx.Value(handle.RankKey{}).(*handle.Rank); ok {
 		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.Priority), cmp.Or(ask.Tenant, r.Tenant)
+		ask.Plan = cmp.Or(ask.Plan, r.Plan)
 	}
 	params := l.core.Params()
 	if params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
 		ask.MaxWait = patience(ctx)
 	}
 	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, req.Key, req.Cost, now, params.Shared != nil
+	p.plan = ask.Plan
 	l.core.Decide(&ask, &p.ticket, &p.verdict, now)
 	if p.verdict.Reason != Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
 		if err := l.await(ctx, p, params); err != nil {

@@ -18,7 +18,7 @@ type Permit struct {
 	ticket  limiter.Ticket
 	next    *Permit // the same request under another policy
 
-	key       string
+	key, plan string
 	cost      float64
 	chargedAt time.Duration
 	verdict   Verdict // if it is Shadowed, the request was not charged
@@ -133,7 +133,7 @@ func (p *Permit) Settle(cost float64) {
 			continue
 		}
 		p.limiter.touch()
-		p.limiter.core.Settle(limiter.Request{Key: p.key, Cost: p.cost}, cost, now)
+		p.limiter.core.Settle(limiter.Request{Key: p.key, Plan: p.plan, Cost: p.cost}, cost, now)
 		p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
 	}
 }
@@ -151,7 +151,7 @@ func (p *Permit) Verdict(l *Limiter) Verdict {
 // takeBack undoes the admission, and leaves the zero Permit.
 func (p *Permit) takeBack() {
 	for q := p; q != nil && q.limiter != nil; q = q.next {
-		handle.TakeBack(q.limiter, &q.ticket, limiter.Request{Key: q.key, Cost: q.cost}, &q.verdict, q.chargedAt)
+		handle.TakeBack(q.limiter, &q.ticket, limiter.Request{Key: q.key, Plan: q.plan, Cost: q.cost}, &q.verdict, q.chargedAt)
 	}
 	*p = Permit{}
 }

@@ -13,6 +13,8 @@ import (
 type Request struct {
 	// Key picks the allowance when the policy has one for each key. All empty keys share one.
 	Key string
+	// Plan names one of the policy's plans. Any other name, or none, gets the policy's own limit.
+	Plan string
 	// Cost is charged against the rate. Zero means 1.
 	Cost float64
 	// Priority decides who is refused first under overload.
@@ -23,7 +25,7 @@ type Request struct {
 
 // fill sets ask in place, since copying a struct that was only just written stalls the processor.
 func (r *Request) fill(ask *limiter.Request) {
-	ask.Key, ask.Cost, ask.Priority, ask.Tenant = r.Key, r.Cost, r.Priority, r.Tenant
+	ask.Key, ask.Plan, ask.Cost, ask.Priority, ask.Tenant = r.Key, r.Plan, r.Cost, r.Priority, r.Tenant
 }
 
 // ErrRefused matches every *Refusal in errors.Is.
@@ -66,5 +68,13 @@ func WithPriority(ctx context.Context, priority Priority) context.Context {
 func WithTenant(ctx context.Context, tenant string) context.Context {
 	r := handle.RankFrom(ctx)
 	r.Tenant = tenant
+	return context.WithValue(ctx, handle.RankKey{}, &r)
+}
+
+// WithPlan returns a context whose requests are on this plan, unless their Request names one.
+// It beats the policy's plan source.
+func WithPlan(ctx context.Context, plan string) context.Context {
+	r := handle.RankFrom(ctx)
+	r.Plan = plan
 	return context.WithValue(ctx, handle.RankKey{}, &r)
 }

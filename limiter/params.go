@@ -31,6 +31,8 @@ type Params struct {
 	MaxKeys int
 	// Exceptions replace Rule for single keys: an Unlimited rule exempts, the zero Rule blocks.
 	Exceptions map[string]Rule
+	// Plans replace Rule for the requests that name them. A key has one count whatever its plan.
+	Plans map[string]Plan
 
 	// Shared, if set, keeps the allowances in a Ledger. The rules are then those of the whole fleet.
 	Shared *ledger.Sharing

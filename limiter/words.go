@@ -12,6 +12,8 @@ import (
 type Request struct {
 	// Key picks the allowance when the limiter has one per key.
 	Key string
+	// Plan names one of Params.Plans.
+	Plan string
 	// Tenant groups requests, so that within a priority the heaviest group is refused first.
 	Tenant string
 	// Cost is charged against the rate. Zero means 1.

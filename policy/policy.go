@@ -18,6 +18,8 @@ type Policy struct {
 	Rate      Rate              `json:"rate,omitzero"`
 	Burst     float64           `json:"burst,omitzero" strict:"positive"`
 	Algorithm limiter.Algorithm `json:"algorithm,omitzero" strict:"lower"`
+	// Zone is where a rate's months and days begin. Without one they are UTC's.
+	Zone Zone `json:"zone,omitzero"`
 	// Concurrency is a fixed cap on requests in flight.
 	Concurrency int   `json:"concurrency,omitzero" strict:"positive"`
 	Scope       Scope `json:"scope,omitzero" strict:"lower"`
@@ -32,6 +34,9 @@ type Policy struct {
 	Key        Source      `json:"key,omitzero"`
 	MaxKeys    int         `json:"max_keys,omitzero" strict:"positive"`
 	Exceptions []Exception `json:"exceptions,omitzero" strict:"secret"`
+	// Plan says what names a request's plan, which is one of Plans or else the policy's own limit.
+	Plan  Source          `json:"plan,omitzero"`
+	Plans map[string]Plan `json:"plans,omitzero"`
 	// TrustedProxies are the peers whose forwarding headers are believed.
 	TrustedProxies []netip.Prefix `json:"trusted_proxies,omitzero"`
 

@@ -41,6 +41,7 @@ func (p *Policy) Validate() error {
 	c.redis()
 	c.sources()
 	c.keys()
+	c.plans()
 	c.queue()
 	if p.Adapt != nil {
 		c.objectives()

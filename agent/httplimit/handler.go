@@ -44,11 +44,12 @@ type handler struct {
 	quotas []atomic.Pointer[quota] // one for each limiter
 }
 
-// quota is a limiter's RateLimit-Policy item, which holds until its parameters change.
+// quota is a limiter's RateLimit-Policy items, which hold until its parameters change.
 type quota struct {
 	params *limiter.Params
 	policy *policy.Policy
 	item   string
+	plans  map[string]string
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -84,7 +85,7 @@ func (h *handler) advertise(w *response, claims []agent.Claim) {
 	var quotas string
 	usage := make([]byte, 0, 64)
 	for i := range claims {
-		l, item := claims[i].Limiter, h.quotaItem(i, claims[i].Request.Key)
+		l, item := claims[i].Limiter, h.quotaItem(i, &claims[i].Request)
 		if item == "" {
 			continue
 		}
@@ -101,18 +102,22 @@ func (h *handler) advertise(w *response, claims []agent.Claim) {
 }
 
 // quotaItem is empty if there is nothing to advertise.
-func (h *handler) quotaItem(i int, key string) string {
-	params := handle.Params(h.Limiters[i])
-	if !advertised(params, key) {
-		return ""
+func (h *handler) quotaItem(i int, req *agent.Request) string {
+	l := h.Limiters[i]
+	params := handle.Params(l)
+	if _, special := params.Exceptions[req.Key]; special {
+		return quotaItem(l, params, req.Key, req.Plan)
 	}
-	if ruleFor(params, key) != &params.Rule {
-		return quotaItem(h.Limiters[i], params, key)
-	}
-	q, p := h.quotas[i].Load(), h.Limiters[i].Policy()
+	q, p := h.quotas[i].Load(), l.Policy()
 	if q == nil || q.params != params || q.policy != p {
-		q = &quota{params, p, quotaItem(h.Limiters[i], params, key)}
+		q = &quota{params, p, quotaItem(l, params, req.Key, ""), map[string]string{}}
+		for plan := range params.Plans {
+			q.plans[plan] = quotaItem(l, params, req.Key, plan)
+		}
 		h.quotas[i].Store(q)
+	}
+	if item, ok := q.plans[req.Plan]; ok {
+		return item
 	}
 	return q.item
 }
@@ -123,7 +128,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, claims []agent.
 	key, v := claims[i].Request.Key, agent.Verdict{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining}
 	// A flood is mostly refusals, so all the headers' values share one allocation.
 	values, header := make([]string, limitHeaders+2), w.Header()
-	setHeaders(header, values[:limitHeaders], h.Limiters[i], key, v, h.quotaItem(i, key))
+	setHeaders(header, values[:limitHeaders], h.Limiters[i], key, v, h.quotaItem(i, &claims[i].Request))
 	if h.Fallback != nil {
 		h.Fallback.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), refusalKey{}, refusal)))
 		return

@@ -1,6 +1,7 @@
 package httplimit
 
 import (
+	"cmp"
 	"math"
 	"net/http"
 	"net/netip"
@@ -34,14 +35,10 @@ const (
 	largestField = 999_999_999_999_999
 )
 
-// SetHeaders adds the RateLimit-Policy and RateLimit headers for l's verdict on a request with
-// this key and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
-func SetHeaders(h http.Header, l *agent.Limiter, key string, v agent.Verdict) {
-	var quota string
-	if params := handle.Params(l); advertised(params, key) {
-		quota = quotaItem(l, params, key)
-	}
-	setHeaders(h, make([]string, limitHeaders), l, key, v, quota)
+// SetHeaders adds the RateLimit-Policy and RateLimit headers for l's verdict on a request
+// and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
+func SetHeaders(h http.Header, l *agent.Limiter, req agent.Request, v agent.Verdict) {
+	setHeaders(h, make([]string, limitHeaders), l, req.Key, v, quotaItem(l, handle.Params(l), req.Key, req.Plan))
 }
 
 // setHeaders takes the RateLimit-Policy item, or none, and room for limitHeaders values.
@@ -84,28 +81,17 @@ func addressRefused(p *policy.Policy, key string, v agent.Verdict) bool {
 	return err == nil && (addr.Is4() && !strings.Contains(key, "/") || spell.IP(addr) == key) // IPv4 has one spelling
 }
 
-// advertised reports whether there is a rate to tell this key about. In shadow mode there is not,
-// since clients that heed the headers would slow down.
-func advertised(params *limiter.Params, key string) bool {
-	return !params.Shadow && !ruleFor(params, key).Unlimited
-}
-
-func ruleFor(params *limiter.Params, key string) *limiter.Rule {
-	if len(params.Exceptions) > 0 {
-		if rule, ok := params.Exceptions[key]; ok {
-			return new(rule)
-		}
+// quotaItem states the rate for a key on a plan, over the period that it was written with, or a
+// second if the policy states no rate. It is empty if no rate applies, and in shadow mode, since
+// clients that heed the headers would slow down.
+func quotaItem(l *agent.Limiter, params *limiter.Params, key, plan string) string {
+	rule, plan := params.RuleFor(key, plan)
+	if params.Shadow || rule.Unlimited {
+		return ""
 	}
-	return &params.Rule
-}
-
-// quotaItem states the rate in force over the period that the policy was written with, or a
-// second if it states no rate.
-func quotaItem(l *agent.Limiter, params *limiter.Params, key string) string {
-	rule := ruleFor(params, key)
 	period := rule.Window
 	if p := l.Policy(); period == 0 && p != nil {
-		period = p.StartRate().Period
+		period = cmp.Or(p.Plans[plan].Rate, p.StartRate()).Period
 	}
 	window := float64(max(1, ceilSeconds(period)))
 	if rule.Rate > 0 && rule.Rate*window < 1 {

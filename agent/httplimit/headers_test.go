@@ -25,7 +25,7 @@ func TestClientHeaderIsOnlyForASpentAddress(t *testing.T) {
 		{"secret", agent.Verdict{Reason: agent.OverRate}, false},
 	} {
 		h := http.Header{}
-		httplimit.SetHeaders(h, l, c.key, c.verdict)
+		httplimit.SetHeaders(h, l, agent.Request{Key: c.key}, c.verdict)
 		if got := h.Get(httplimit.ClientHeader); (got == c.key) != c.named {
 			t.Errorf("%s, %+v: %q", c.key, c.verdict, got)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Request reads r's key, tenant and priority from the sources that l's policy names now.
+// Request reads r's key, plan, tenant and priority from the sources that l's policy names now.
 // Requests that lack the key share one allowance, apart from CORS preflights, which get a key and
 // a cost of their own.
 func Request(l *agent.Limiter, r *http.Request) (req agent.Request) {

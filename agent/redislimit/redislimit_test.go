@@ -52,7 +52,7 @@ func TestVerdictsAndHeadersTellOfTheWholeFleet(t *testing.T) {
 		expect(t, "retry after", v.Wait.Round(time.Minute), 12*time.Minute)
 	}
 	header := http.Header{}
-	httplimit.SetHeaders(header, a, "", v)
+	httplimit.SetHeaders(header, a, agent.Request{}, v)
 	expect(t, "policy header", header.Get("RateLimit-Policy"), `"p";q=10;w=3600`)
 	expect(t, "a cost above the burst", a.Check(agent.Request{Cost: 11}).Reason, agent.BadCost)
 }

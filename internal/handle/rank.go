@@ -6,12 +6,13 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-// Rank is the priority and tenant that a service set on a context. They are kept as one value, a
+// Rank is the priority, tenant and plan that a service set on a context. They are kept as one value, a
 // *Rank under RankKey, so that Acquire looks only once.
 type Rank struct {
 	Priority    limiter.Priority
 	HasPriority bool
 	Tenant      string
+	Plan        string
 }
 
 // RankKey is the context key of a *Rank.

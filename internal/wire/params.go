@@ -38,6 +38,7 @@ func (s *Setting) Params(share float64) limiter.Params {
 	if !p.Key.IsZero() {
 		params.MaxKeys = cmp.Or(p.MaxKeys, caps.DefaultKeys)
 		params.Exceptions = exceptions(p)
+		params.Plans = s.plans(params.Rule)
 	}
 	return params
 }

@@ -22,6 +22,12 @@ func Describe(ctx context.Context, p *policy.Policy, req *agent.Request, read fu
 	if !p.Key.IsZero() {
 		req.Key = spelt(p.Key, read)
 	}
+	if !p.Plan.IsZero() {
+		req.Plan = handle.RankFrom(ctx).Plan
+		if req.Plan == "" {
+			req.Plan = spelt(p.Plan, read)
+		}
+	}
 	if !p.Tenant.IsZero() {
 		req.Tenant = handle.RankFrom(ctx).Tenant
 		if req.Tenant == "" {

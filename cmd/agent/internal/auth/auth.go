@@ -82,7 +82,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 		return
 	}
 	i := wayin.Tightest(verdicts)
-	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request.Key, verdicts[i])
+	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request, verdicts[i])
 	refusal := agent.Refusal{Policy: claims[i].Limiter.Name(), Reason: verdicts[i].Reason}
 	http.Error(w, refusal.Error(), g.status(http.StatusTooManyRequests))
 }

@@ -44,6 +44,7 @@ type check struct {
 	Cost     *float64 `json:"cost"`
 	Priority string   `json:"priority"`
 	Tenant   string   `json:"tenant"`
+	Plan     string   `json:"plan"`
 }
 
 // requestError is a mistake in a request, with the status to answer.
@@ -86,7 +87,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	*buffer = append(body, "}\n"...)
 	if !admitted {
-		httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request.Key, verdicts[i])
+		httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request, verdicts[i])
 		w.WriteHeader(http.StatusTooManyRequests)
 	}
 	_, _ = w.Write(*buffer)
@@ -106,7 +107,7 @@ func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) 
 	if p := l.Policy(); p != nil && c.Key != "" {
 		req.Key = p.Key.Spell(c.Key)
 	}
-	req.Tenant = cmp.Or(c.Tenant, req.Tenant)
+	req.Tenant, req.Plan = cmp.Or(c.Tenant, req.Tenant), cmp.Or(c.Plan, req.Plan)
 	if c.Cost != nil {
 		if err := wayin.CheckCost(*c.Cost); err != nil {
 			return agent.Claim{}, badRequestf("%v", err)

@@ -57,7 +57,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(raw) > maxQueryBytes {
 		return nil, failf(http.StatusRequestURITooLong, "the query is over %d bytes", maxQueryBytes)
 	}
-	names := [...]string{"key", "priority", "tenant", "cost"}
+	names := [...]string{"key", "priority", "tenant", "cost", "plan"}
 	var values [len(names)]string
 	var given [len(names)]bool
 	for pair := range strings.SplitSeq(raw, "&") {
@@ -72,7 +72,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			values[i], given[i] = value, true
 		case pair == "": // as after a trailing &
 		case name != "policy":
-			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost"))
+			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan"))
 		case len(checks) <= wayin.MaxPolicies && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
@@ -80,7 +80,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(checks) == 0 || len(checks) > wayin.MaxPolicies {
 		return nil, badRequestf("give policy=NAME, from 1 to %d times", wayin.MaxPolicies)
 	}
-	c := check{Key: values[0], Priority: values[1], Tenant: values[2]}
+	c := check{Key: values[0], Priority: values[1], Tenant: values[2], Plan: values[4]}
 	if given[3] {
 		cost, err := wayin.ParseCost(values[3])
 		if err != nil {

@@ -52,6 +52,9 @@ func (w *Way) Review(l *agent.Limiter) {
 	if !w.TakesKeys && p.Key.Kind == policy.FromCaller {
 		w.Warn(p.Name, "This way in has no caller to pass a key, so all requests share one allowance"+noCallerAdvice)
 	}
+	if !w.TakesKeys && p.Plan.Kind == policy.FromCaller {
+		w.Warn(p.Name, "This way in has no caller to pass a plan, so all requests get the policy's own limit. Use plan: header:NAME, or ask /v1/check")
+	}
 	if !w.TakesKeys && p.Tenant.Kind == policy.FromCaller {
 		w.Warn(p.Name, "This way in has no caller to pass a tenant, so all requests are one tenant's"+noCallerAdvice)
 	}
