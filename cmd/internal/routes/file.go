@@ -1,19 +1,23 @@
 package routes
 
 import (
+	"errors"
+	"fmt"
 	"net"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/flyball/flyball/internal/strictyaml"
+	"github.com/flyball/flyball/limiter"
 )
 
 const (
 	fileVersion = 1
-	// These bound the scan that each request makes.
-	maxRoutes  = 1000
-	maxMethods = 32
+	// These bound the search for routes that can never match, which compares every pair.
+	maxRoutes   = 1000
+	maxMethods  = 32
+	maxSegments = 32
 )
 
 // Route picks the policies for the requests that match all of Host, Path and Methods.
@@ -21,11 +25,15 @@ const (
 type Route struct {
 	// Host is a name, or *.name for any name under it.
 	Host string `json:"host"`
-	// Path matches itself and everything below it.
+	// Path matches itself and everything below it. A segment that is * matches any one segment.
 	Path    string   `json:"path"`
 	Methods []string `json:"methods"`
 	// Policies may be an empty list, which exempts the route.
 	Policies []string `json:"policies" strict:"required"`
+	// Cost, if set, is what a request costs under each of the policies.
+	Cost float64 `json:"cost" strict:"positive"`
+	// Priority, if set, names the requests' priority, whatever their headers say.
+	Priority string `json:"priority"`
 	// Stream says that requests are long-lived from the start, as long polls are.
 	Stream bool `json:"stream"`
 }
@@ -33,19 +41,22 @@ type Route struct {
 type document struct {
 	Version int     `json:"version" strict:"required"`
 	Routes  []Route `json:"routes" strict:"required"`
+
+	known *Known
 }
 
 // Load reads a routes file. The error lists every mistake, with its line.
-func Load(path string) ([]Route, error) {
+// If known is not nil, a route may name only its policies.
+func Load(path string, known *Known) ([]Route, error) {
 	data, err := strictyaml.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, data)
+	return parse(path, data, known)
 }
 
-func parse(name string, data []byte) ([]Route, error) {
-	var file document
+func parse(name string, data []byte, known *Known) ([]Route, error) {
+	file := document{known: known}
 	if err := strictyaml.Decode(name, data, &file); err != nil {
 		return nil, err
 	}
@@ -69,8 +80,21 @@ func (f *document) Validate() error {
 		if r.Host != "" && !host.MatchString(r.Host) && net.ParseIP(r.Host) == nil {
 			problems.Add(at+".host", "must be a name such as api.example.com or *.example.com, with no scheme or port")
 		}
-		if _, ok := foldPath(r.Path); r.Path != "" && (!ok || r.Path[0] != '/' || isPattern(r.Path)) {
-			problems.Add(at+".path", "must be a plain path such as /api, which also matches everything below it")
+		if err := checkPath(r.Path); err != nil {
+			problems.Nest(at+".path", err)
+			continue
+		}
+		if !limiter.ValidAmount(r.Cost) {
+			problems.Add(at+".cost", "must be above 0 and at most %g", limiter.MaxAmount)
+		}
+		if _, ok := limiter.ParsePriority(r.Priority); !ok && r.Priority != "" {
+			problems.Add(at+".priority", "must be low, normal, high or critical")
+		}
+		if len(r.Policies) == 0 && (r.Cost != 0 || r.Priority != "") {
+			problems.Add(at+".policies", "is empty, so a cost or a priority would do nothing")
+		}
+		for j, name := range r.Policies {
+			problems.Nest(strictyaml.Index(at+".policies", j), f.known.Check(name))
 		}
 		if len(r.Methods) > maxMethods {
 			problems.Add(at+".methods", "may have at most %d methods", maxMethods)
@@ -87,6 +111,7 @@ func (f *document) Validate() error {
 		}
 		earlier = append(earlier, m)
 	}
+	problems.Nest("routes", f.known.Unlisted())
 	return problems.Err()
 }
 
@@ -94,7 +119,19 @@ func (f *document) Validate() error {
 const knownMethods = "GET HEAD POST PUT PATCH DELETE OPTIONS TRACE CONNECT QUERY " +
 	"PROPFIND PROPPATCH MKCOL MKCALENDAR COPY MOVE LOCK UNLOCK REPORT SEARCH PURGE BAN"
 
-// isPattern reports whether a path is written as some router's pattern, which no request would match.
-func isPattern(path string) bool {
-	return strings.ContainsAny(path, "*?{<[%;") || strings.Contains(path, "/:") || strings.HasSuffix(path, "$")
+// checkPath refuses what no request would match, such as another router's pattern.
+func checkPath(path string) error {
+	segments := strings.Split(path, "/")
+	switch {
+	case segments[0] != "" || climbs(path):
+		return errors.New("must be a plain path such as /api, which also matches everything below it")
+	case len(segments) > maxSegments+1:
+		return fmt.Errorf("may have at most %d segments", maxSegments)
+	}
+	for _, s := range segments {
+		if s != wildcard && (strings.ContainsAny(s, `*?{<[%;\`) || strings.HasPrefix(s, ":") || strings.HasSuffix(path, s) && strings.HasSuffix(s, "$")) {
+			return fmt.Errorf("%s is neither a plain segment nor a lone *, as in /users/*/export; a path also matches everything below it", strictyaml.Quote(s))
+		}
+	}
+	return nil
 }

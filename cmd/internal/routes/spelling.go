@@ -19,27 +19,46 @@ func bracketed(host string) string {
 	return host
 }
 
-// foldPath reduces a decoded path to what the most lenient server would make of it: it ignores
-// case, empty and dot segments, and ;parameters, and takes a backslash for a slash. It reports
-// false for a .. segment, which servers resolve in too many ways to guess.
-func foldPath(path string) (string, bool) {
-	path = strings.ToLower(path)
-	if !strings.ContainsAny(path, `\;`) && !strings.Contains(path, "//") && !strings.Contains(path, "/.") {
-		return path, true
+// piece is what the most lenient server takes for a segment of a path. It splits one at a backslash
+// or an escaped slash, and ignores case and ;parameters.
+type piece struct {
+	name          string
+	hasParameters bool
+}
+
+// cutPiece takes the first piece off decoded text.
+func cutPiece(text string) (p piece, rest string, more bool) {
+	if i := strings.IndexAny(text, `/\`); i >= 0 {
+		text, rest, more = text[:i], text[i+1:], true
 	}
-	var folded strings.Builder
-	for segment := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' || c == '\\' }) {
-		name, _, _ := strings.Cut(segment, ";")
-		switch name {
-		case "..":
-			return "", false
-		case "", ".":
-		default:
-			folded.WriteByte('/')
-			folded.WriteString(name)
+	p.name, _, p.hasParameters = strings.Cut(strings.ToLower(text), ";")
+	return p, rest, more
+}
+
+// blank reports whether a server may skip the piece.
+func (p piece) blank() bool { return p.name == "" || p.name == "." }
+
+// isOneSegment reports whether no server would skip or split an escaped segment.
+func isOneSegment(segment string) bool {
+	p, _, more := cutPiece(unescape(segment))
+	return !more && !p.blank()
+}
+
+// climbs reports whether a decoded path has a .. segment, which servers resolve in too many ways to guess.
+func climbs(path string) bool {
+	for more := strings.Contains(path, ".."); more; {
+		var p piece
+		p, path, more = cutPiece(path)
+		if p.name == ".." {
+			return true
 		}
 	}
-	return folded.String(), true
+	return false
+}
+
+func unescape(segment string) string {
+	decoded, _ := url.PathUnescape(segment) // it is from a URL that was parsed
+	return decoded
 }
 
 // LiteralPath is a parsed URL's path as it was written.

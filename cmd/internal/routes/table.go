@@ -2,92 +2,56 @@ package routes
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 )
 
-// Table finds the route of a request.
+// Table finds the routes of a request, in a time that does not grow with their number.
 type Table struct {
-	matchers []matcher
-	byPath   bool // some route has a path
+	matchers    []matcher
+	trees       map[string]*node // by host, with no leading *
+	longestHost int
+	byPath      bool // some route has a path
 }
 
 // NewTable prepares routes for matching.
-func NewTable(routes []Route) (t Table) {
-	for _, r := range routes {
+func NewTable(routes []Route) Table {
+	t := Table{trees: map[string]*node{}}
+	for i, r := range routes {
 		m := newMatcher(r)
-		t.matchers, t.byPath = append(t.matchers, m), t.byPath || m.exactPath != ""
+		host := strings.TrimPrefix(m.host, "*")
+		if t.trees[host] == nil {
+			t.trees[host] = &node{}
+		}
+		t.trees[host].add(r.Path, i)
+		t.matchers, t.longestHost, t.byPath = append(t.matchers, m), max(t.longestHost, len(host)), t.byPath || len(m.segments) > 0
 	}
 	return t
 }
 
-// Match gives the index of the first route that takes r, or the number of routes if none does.
-// A server may read the path to the letter or loosely, so there is an index for each reading.
-// It is not ok if a .. segment leaves the route in doubt.
-func (t *Table) Match(r *http.Request) (exact, loose int, ok bool) {
-	none := len(t.matchers)
+// Match gives the index of each route that some server would find to be the first to take r, in order.
+// The number of routes stands for none. There is one index unless the path is spelt oddly.
+// It is not ok if a .. segment leaves the route in doubt. It may use the capacity of spare.
+func (t *Table) Match(r *http.Request, spare []int) (indexes []int, ok bool) {
+	indexes, none := spare[:0], len(t.matchers)
 	if none == 0 {
-		return none, none, true
+		return append(indexes, none), true
 	}
-	loosePath, ok := foldPath(r.URL.Path)
-	if !ok && t.byPath {
-		return none, none, false
+	if t.byPath && climbs(r.URL.Path) {
+		return nil, false
 	}
-	host, method, exactPath := foldHost(r.Host), strings.ToUpper(r.Method), StrictPath(LiteralPath(r.URL))
-	exact, loose = none, none
-	for i := 0; i < none && (exact == none || loose == none); i++ {
-		m := &t.matchers[i]
-		if !m.takesHost(host) || !m.takesMethod(method) {
-			continue
-		}
-		if under(exactPath, m.exactPath) {
-			exact = min(exact, i)
-		}
-		if under(loosePath, m.loosePath) {
-			loose = min(loose, i)
+	host, method, path := foldHost(r.Host), strings.ToUpper(r.Method), StrictPath(LiteralPath(r.URL))
+	for i := max(0, len(host)-t.longestHost); i <= len(host); i++ {
+		if i == 0 || i == len(host) || host[i] == '.' {
+			indexes = t.trees[host[i:]].collect(path, indexes)
 		}
 	}
-	return exact, loose, true
-}
-
-// matcher is a Route's conditions in the forms that requests are compared with.
-type matcher struct {
-	host                 string
-	exactPath, loosePath string // with no final slash
-	methods              []string
-}
-
-func newMatcher(r Route) matcher {
-	m := matcher{host: foldHost(r.Host), exactPath: (&url.URL{Path: strings.TrimRight(r.Path, "/")}).EscapedPath()}
-	loose, _ := foldPath(r.Path)
-	m.loosePath = strings.TrimRight(loose, "/")
-	for _, method := range r.Methods {
-		m.methods = append(m.methods, strings.ToUpper(method))
+	indexes = slices.DeleteFunc(indexes, func(i int) bool { return !t.matchers[i].takesMethod(method) })
+	slices.Sort(indexes)
+	for n, i := range indexes {
+		if t.matchers[i].surelyTakes(path) {
+			return indexes[:n+1], true
+		}
 	}
-	if slices.Contains(m.methods, http.MethodGet) {
-		m.methods = append(m.methods, http.MethodHead) // servers run the same handler for it
-	}
-	return m
-}
-
-func (m *matcher) takesHost(host string) bool {
-	return m.host == "" || m.host == host || m.host[0] == '*' && strings.HasSuffix(host, m.host[1:])
-}
-
-func (m *matcher) takesMethod(method string) bool {
-	return len(m.methods) == 0 || slices.Contains(m.methods, method)
-}
-
-// hiddenBy reports whether an earlier route takes every request that m would.
-func (m *matcher) hiddenBy(first matcher) bool {
-	methods := len(first.methods) == 0 ||
-		len(m.methods) > 0 && !slices.ContainsFunc(m.methods, func(s string) bool { return !first.takesMethod(s) })
-	return methods && first.takesHost(m.host) && under(m.exactPath, first.exactPath)
-}
-
-// under reports whether path is prefix, or lies below it.
-func under(path, prefix string) bool {
-	rest, ok := strings.CutPrefix(path, prefix)
-	return prefix == "" || ok && (rest == "" || rest[0] == '/')
+	return append(indexes, none), true
 }

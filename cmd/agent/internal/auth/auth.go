@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"log/slog"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -68,12 +67,12 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
 	if q.healthCheck {
 		return
 	}
-	names, ok := h.policies(&q)
+	set, ok := h.routes(&q)
 	if !ok {
 		http.Error(w, "the path must be well formed, with no # and no .. segment", g.status(http.StatusBadRequest))
 		return
 	}
-	claims := h.claims(&q, names)
+	claims := h.claims(&q, set)
 	verdicts, admitted := agent.CheckAll(claims...)
 	if admitted {
 		for _, c := range claims {
@@ -95,30 +94,32 @@ func (g gateway) status(meant int) int {
 	return meant
 }
 
-// policies names the policies for a request. It is not ok if the client's path cannot be read.
-func (h *Handler) policies(q *question) (names []string, ok bool) {
+// routes gives a request's routes. It is not ok if the client's path cannot be read.
+func (h *Handler) routes(q *question) (set routes.Set, ok bool) {
 	if q.original.URL == nil {
 		return nil, false
 	}
+	rest := &routes.Route{Policies: q.policies}
 	if !q.routes {
-		return q.policies, true
+		return routes.Set{rest}, true
 	}
 	current := h.routing.Load()
-	of := func(route int) []string {
-		if route == len(current.list) {
-			return q.policies
+	indexes, ok := current.table.Match(q.original, make([]int, 0, 8))
+	for _, i := range indexes {
+		if i == len(current.list) {
+			set = append(set, rest)
+		} else {
+			set = append(set, &current.list[i])
 		}
-		return current.list[route].Policies
 	}
-	exact, loose, ok := current.table.Match(q.original)
-	return slices.Concat(of(exact), of(loose)), ok
+	return set, ok
 }
 
-// claims leaves out repeats, policies that the request has already paid, and those that do not
+// claims leaves out policies that the request has already paid, and those that do not
 // exist: with etcd they may come later, and an outage there must not become one here.
-func (h *Handler) claims(q *question, names []string) (claims []agent.Claim) {
-	for i, name := range names {
-		if slices.Contains(names[:i], name) || h.charged.has(q.requestID, name) {
+func (h *Handler) claims(q *question, set routes.Set) (claims []agent.Claim) {
+	for _, name := range set.Policies() {
+		if h.charged.has(q.requestID, name) {
 			continue
 		}
 		l, ok := h.agent.Lookup(name)
@@ -129,10 +130,11 @@ func (h *Handler) claims(q *question, names []string) (claims []agent.Claim) {
 		}
 		h.way.Review(l)
 		req := httplimit.Request(l, q.original)
-		req.Cost = cmp.Or(req.Cost, q.cost) // a CORS preflight keeps the cost that httplimit gave it
 		if q.hasPriority {
 			req.Priority = q.priority
 		}
+		cost, priority := set.Weigh(name, q.cost, req.Priority)
+		req.Cost, req.Priority = cmp.Or(req.Cost, cost), priority // a CORS preflight keeps the cost that httplimit gave it
 		claims = append(claims, agent.Claim{Limiter: l, Request: req})
 	}
 	return claims

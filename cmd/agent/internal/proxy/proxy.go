@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"log/slog"
@@ -56,6 +57,7 @@ type routing struct {
 }
 
 type route struct {
+	set      routes.Set
 	limiters []*agent.Limiter
 	stream   bool
 	// Both limit and forward a request. Each writes a refusal as its protocol expects.
@@ -73,24 +75,35 @@ func New(a *agent.Agent, c Config) *Proxy {
 func (p *Proxy) SetRoutes(list []routes.Route) {
 	next := &routing{table: routes.NewTable(list)}
 	for _, r := range append(slices.Clip(list), routes.Route{Policies: p.config.Policies}) {
-		var limiters []*agent.Limiter
-		for _, name := range r.Policies {
-			limiters = union(limiters, p.agent.Limiter(name))
-		}
-		next.routes = append(next.routes, p.newRoute(limiters, r.Stream))
+		next.routes = append(next.routes, p.newRoute(routes.Set{&r}))
 	}
 	p.routing.Store(next)
 }
 
-func (p *Proxy) newRoute(limiters []*agent.Limiter, stream bool) *route {
-	r := &route{limiters: limiters, stream: stream}
+func (p *Proxy) newRoute(set routes.Set) *route {
+	r := &route{set: set, stream: set.Stream()}
+	for _, name := range set.Policies() {
+		r.limiters = append(r.limiters, p.agent.Limiter(name))
+	}
 	forward := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { p.upstream.forward(w, req, r) })
 	r.http, r.grpc = forward, forward
-	if len(limiters) > 0 {
-		r.http = httplimit.Options{Limiters: limiters}.Handler(forward)
-		r.grpc = httplimit.Options{Limiters: limiters, Fallback: http.HandlerFunc(refuseGRPC)}.Handler(forward)
+	if len(r.limiters) > 0 {
+		options := httplimit.Options{Limiters: r.limiters}
+		if set.Weighs() {
+			options.Adjust = r.weigh
+		}
+		r.http = options.Handler(forward)
+		options.Fallback = http.HandlerFunc(refuseGRPC)
+		r.grpc = options.Handler(forward)
 	}
 	return r
+}
+
+// weigh gives a request the route's priority and, unless it has one of its own, the route's cost.
+func (r *route) weigh(_ *http.Request, c agent.Claim) agent.Request {
+	cost, priority := r.set.Weigh(c.Limiter.Name(), 0, c.Request.Priority)
+	c.Request.Cost, c.Request.Priority = cmp.Or(c.Request.Cost, cost), priority
+	return c.Request
 }
 
 // Limiters lists those that any route uses.
@@ -105,15 +118,6 @@ func (p *Proxy) Limiters() (all []*agent.Limiter) {
 		}
 	}
 	return all
-}
-
-func union(set []*agent.Limiter, more ...*agent.Limiter) []*agent.Limiter {
-	for _, l := range more {
-		if !slices.Contains(set, l) {
-			set = append(slices.Clip(set), l)
-		}
-	}
-	return set
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -138,15 +142,18 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// route applies the policies of both routes when r's path can be read in two ways.
+// route joins several routes when servers could read r's path in several ways.
 func (p *Proxy) route(r *http.Request) (*route, bool) {
 	current := p.routing.Load()
-	i, j, ok := current.table.Match(r)
-	if i == j {
-		return current.routes[i], ok
+	indexes, ok := current.table.Match(r, make([]int, 0, 8))
+	if len(indexes) == 1 {
+		return current.routes[indexes[0]], ok
 	}
-	exact, loose := current.routes[i], current.routes[j]
-	return p.newRoute(union(loose.limiters, exact.limiters...), exact.stream && loose.stream), true
+	var set routes.Set
+	for _, i := range indexes {
+		set = append(set, current.routes[i].set...)
+	}
+	return p.newRoute(set), ok
 }
 
 // Serve answers HTTP/1 and HTTP/2 on port, over TLS if secure is not nil. When ctx ends it stops

@@ -23,7 +23,7 @@ routes:
 `
 
 func routedProxy(t testing.TB) *Proxy {
-	list, err := routes.Load(testkit.File(t, testRoutes))
+	list, err := routes.Load(testkit.File(t, testRoutes), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

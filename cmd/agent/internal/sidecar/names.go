@@ -11,50 +11,37 @@ import (
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/policy"
 )
 
-// checkPolicyNames refuses a name that cannot have a policy. With etcd, any name may get one later.
-func (f *flags) checkPolicyNames(proxyPolicies []string, routesFile string, list []routes.Route) error {
+// knownPolicies are the names that can have a policy. It is nil with etcd, where any name may get one later.
+func (f *flags) knownPolicies() (*routes.Known, error) {
 	if len(f.etcd.Endpoints) > 0 {
-		return nil
+		return nil, nil
 	}
 	if f.configFile == "" {
-		return cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
+		return nil, cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
 	}
 	policies, err := policy.LoadFile(f.configFile)
+	return routes.NewKnown(f.configFile, policies), err
+}
+
+// checkPolicyNames refuses a name in --proxy.policy that cannot have a policy.
+func (f *flags) checkPolicyNames(names []string) error {
+	known, err := f.knownPolicies()
 	if err != nil {
 		return err
 	}
-	names, known := make([]string, len(policies)), make(map[string]bool, len(policies))
-	for i, p := range policies {
-		names[i], known[p.Name] = p.Name, true
+	for _, name := range names {
+		err = errors.Join(err, known.Check(name))
 	}
-	unknown := 0
-	check := func(where string, named []string) {
-		for _, name := range named {
-			if known[name] {
-				continue
-			}
-			unknown++
-			if unknown <= mostListed {
-				err = errors.Join(err, fmt.Errorf("%s: %s has no policy %s; %s", where, f.configFile, strictyaml.Quote(name), strictyaml.Suggest(name, names...)))
-			}
-		}
+	if err != nil {
+		return fmt.Errorf("--proxy.policy: %w", errors.Join(err, known.Unlisted()))
 	}
-	check("--proxy.policy", proxyPolicies)
-	for i, route := range list {
-		check(routesFile+": "+strictyaml.Index("routes", i), route.Policies)
-	}
-	if unknown > mostListed {
-		err = errors.Join(err, fmt.Errorf("and %d more names have no policy", unknown-mostListed))
-	}
-	return err
+	return nil
 }
 
-// mostListed is how many unknown names are reported one by one. It bounds the message, and the work:
-// each suggestion searches every policy.
+// mostListed is how many missing policies are logged one by one.
 const mostListed = 10
 
 // reviewPolicies keeps saying which of the proxy's policies do not exist, and says once which it

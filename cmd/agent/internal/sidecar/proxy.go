@@ -76,7 +76,7 @@ func (p *proxyFlags) validate() error {
 func (p *process) listenProxy() (_ listener, err error) {
 	c := p.proxy.config
 	c.Log = p.log
-	if err := p.checkPolicyNames(c.Policies, "", nil); err != nil {
+	if err := p.checkPolicyNames(c.Policies); err != nil {
 		return nil, err
 	}
 	c.UpstreamTLS, err = config.NewTLSConfig(&p.proxy.upstreamTLS)

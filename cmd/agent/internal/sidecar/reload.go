@@ -18,11 +18,14 @@ func (p *process) stopFollowing() {
 
 // followRoutes calls use with the routes in a file before it returns, and with each good version after that.
 func (p *process) followRoutes(path string, use func([]routes.Route)) error {
-	read := func() ([]routes.Route, error) { return routes.Load(path) }
-	file, err := watch.Path(path, p.log, read, func(list []routes.Route) error {
-		if err := p.checkPolicyNames(nil, path, list); err != nil {
-			return err
+	read := func() ([]routes.Route, error) {
+		known, err := p.knownPolicies()
+		if err != nil {
+			return nil, err
 		}
+		return routes.Load(path, known)
+	}
+	file, err := watch.Path(path, p.log, read, func(list []routes.Route) error {
 		if namesUnknownPolicy(list, p.agent) {
 			_ = p.agent.Reload() // both files may have changed together, and the policies must come first
 		}
