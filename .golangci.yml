@@ -56,10 +56,10 @@ linters:
           deny: *above
         # The packages that decide name all that they import, so that no I/O gets in.
         pure:
-          files: ["${config-path}/{limiter,policy,adaptive,agent/internal/outbound,internal/{builtin,ends,ledger,planning,rate,reason,spell,text,verdict,wire}}/**", "!$test"]
+          files: ["${config-path}/{limiter,policy,adaptive,agent/internal/outbound,internal/{builtin,ends,keyid,ledger,planning,rate,reason,spell,text,verdict,wire}}/**", "!$test"]
           list-mode: strict
           allow: [
-            bytes, cmp, container, crypto/sha256, encoding/binary, encoding/json, errors, fmt, hash/maphash, iter, maps, math, net/netip, reflect,
+            bytes, cmp, container, crypto/sha256, encoding/binary, encoding/hex, encoding/json, errors, fmt, hash/maphash, iter, maps, math, net/netip, reflect,
             slices, strconv, strings, sync, time, unicode, github.com/flyball/flyball/,
           ]
         servers:

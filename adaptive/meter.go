@@ -101,7 +101,7 @@ func (m *meter) measure(now time.Duration) {
 	stats := &m.stats
 	latest := totals{at: now}
 	for r, cost := range stats.Cost {
-		if why := limiter.Reason(r); why != limiter.Blocked && why != limiter.BadCost {
+		if why := limiter.Reason(r); why != limiter.Blocked && why != limiter.Shed && why != limiter.BadCost {
 			latest.requests += float64(stats.Requests[r] + stats.Shadowed[r])
 			latest.cost.Offered += cost
 		}

@@ -28,9 +28,10 @@ const (
 	OverConcurrency = limiter.OverConcurrency // the fixed cap on requests in flight is reached
 	QueueFull       = limiter.QueueFull       // the queue has no room, or a more important request took the place
 	Expired         = limiter.Expired         // it waited too long, or its caller gave up
-	Blocked         = limiter.Blocked         // an exception blocks the key
+	Blocked         = limiter.Blocked         // an exception or an operator blocks the key
 	BadCost         = limiter.BadCost         // the cost is negative, not a number, or more than the whole allowance
 	Unavailable     = limiter.Unavailable     // Redis cannot answer, and the fallback is to refuse
+	Shed            = limiter.Shed            // an operator is shedding requests of this priority
 )
 
 // Forever is the time to wait when waiting cannot help.

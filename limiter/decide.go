@@ -36,7 +36,8 @@ const (
 type decision struct {
 	purpose  purpose
 	stage    stage
-	byKey    bool // it holds only its key's lock
+	barred   Reason // by an operator
+	byKey    bool   // it holds only its key's lock
 	cost     float64
 	place    rank.Place
 	question shared.Question
@@ -57,7 +58,10 @@ func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now tim
 	d.purpose, d.cost = p, req.cost()
 	for {
 		c := l.config.Load()
-		d.byKey = p == checking && c.inTable(req.Key) && ValidAmount(d.cost)
+		if (c.Overrides != nil || c.ShedBelow != nil) && d.stage != answered {
+			d.barred = c.barred(p, req)
+		}
+		d.byKey = p == checking && d.barred == Admitted && c.inTable(req.Key) && ValidAmount(d.cost)
 		if d.byKey {
 			l.charge(c, &d, req, v, now)
 		} else {
@@ -89,6 +93,8 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 		l.queue.Turn(t.waiter, c.Shadow, v, l.now)
 	case !ValidAmount(d.cost):
 		v.Reason, v.Wait = BadCost, Forever
+	case d.barred != Admitted:
+		v.Reason, v.Wait = d.barred, Forever
 	case !l.ranking.Plain(&d.place, req.Priority, req.Tenant, l.now):
 		l.ranking.Place(&d.place, req.Priority, req.Tenant, l.now)
 	}
@@ -237,7 +243,7 @@ func (l *Limiter) waitsLocked(c *config, d *decision, req *Request, t *Ticket, v
 // offerBatchLocked lets the next calls of Allow repeat this verdict, if nothing but the rate could change it.
 func (l *Limiter) offerBatchLocked(c *config, v *Verdict) {
 	switch {
-	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0 || v.Shadowed != Admitted:
+	case c.table != nil || c.scope != nil || l.ranking.On() || l.queue.Len() > 0 || v.Shadowed != Admitted || v.Reason == Shed:
 	case v.Reason != Admitted:
 		l.batch.RefuseLocked(v.Wait, l.now)
 	case c.meter.TokenBucket() || c.meter.Unlimited():

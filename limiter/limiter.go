@@ -57,25 +57,35 @@ func (l *Limiter) Spend() bool { return l.batch.Spend() }
 
 // Allow is Check for a request with no key that costs 1 and cannot wait.
 // A caller that must read a clock to get now can first try Spend.
-func (l *Limiter) Allow(now time.Duration) bool { return !l.batch.Refuses(now) && l.allow(now) }
+func (l *Limiter) Allow(now time.Duration) bool { return l.Try(now) == Admitted }
 
-func (l *Limiter) allow(now time.Duration) bool {
+// Try is Allow, with the reason for a refusal.
+func (l *Limiter) Try(now time.Duration) Reason {
+	if l.batch.Refuses(now) {
+		return OverRate
+	}
 	if l.config.Load().table != nil {
-		return l.AllowKey("", now)
+		return l.TryKey("", now)
 	}
 	var v Verdict
 	l.decide(allowing, &Request{}, nil, &v, now)
-	return v.Reason == Admitted
+	return v.Reason
 }
 
 // AllowKey is Check for a request that costs 1 and cannot wait.
-func (l *Limiter) AllowKey(key string, now time.Duration) bool {
-	if c := l.config.Load(); c.plainKeys {
-		return c.table.Allow(key, now)
+func (l *Limiter) AllowKey(key string, now time.Duration) bool { return l.TryKey(key, now) == Admitted }
+
+// TryKey is AllowKey, with the reason for a refusal.
+func (l *Limiter) TryKey(key string, now time.Duration) Reason {
+	if c := l.config.Load(); c.plainKeys && !c.Overrides.MayHave(key) {
+		if c.table.Allow(key, now) {
+			return Admitted
+		}
+		return OverRate
 	}
 	var v Verdict
 	l.decide(checking, &Request{Key: key}, nil, &v, now)
-	return v.Reason == Admitted
+	return v.Reason
 }
 
 // Check decides by the rate alone, for callers that cannot say when a request finishes.

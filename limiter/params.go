@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/flyball/flyball/internal/keyid"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
 )
@@ -33,6 +34,10 @@ type Params struct {
 	Exceptions map[string]Rule
 	// Plans replace Rule for the requests that name them. A key has one count whatever its plan.
 	Plans map[string]Plan
+	// Overrides are an operator's rules for single keys, and beat both. The zero Rule blocks.
+	Overrides *keyid.Map[Rule]
+	// ShedBelow, if set, refuses every request of a lower priority.
+	ShedBelow *Priority
 
 	// Shared, if set, keeps the allowances in a Ledger. The rules are then those of the whole fleet.
 	Shared *ledger.Sharing
@@ -72,6 +77,11 @@ func (p *Params) validate() error {
 	for _, rule := range p.Exceptions {
 		if err := rule.Validate(); err != nil {
 			return fmt.Errorf("limiter: exception: %w", err)
+		}
+	}
+	for _, rule := range p.Overrides.Values() {
+		if err := rule.Validate(); err != nil {
+			return fmt.Errorf("limiter: override: %w", err)
 		}
 	}
 	if err := p.Rule.Validate(); err != nil {

@@ -8,8 +8,11 @@ type Plan struct {
 }
 
 // RuleFor is the rule for a key on a plan, and the name of that plan if it is in force.
-// An exception beats a plan, and a plan that is not known is the same as none.
+// An override beats an exception, which beats a plan, and a plan that is not known is the same as none.
 func (p *Params) RuleFor(key, plan string) (rule Rule, inForce string) {
+	if rule, ok := p.Overrides.Get(key); ok {
+		return rule, ""
+	}
 	if rule, ok := p.Exceptions[key]; ok {
 		return rule, ""
 	}

@@ -78,7 +78,7 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 		}
 		next.table = l.table
 		next.carryExceptions(old, l.now)
-		next.plainKeys = next.exceptions == nil && !next.Shadow && next.Shared == nil
+		next.plainKeys = next.exceptions == nil && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
 	}
 	if next.Shared != nil {
 		next.scope = l.scopeLocked(old, next)

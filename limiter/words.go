@@ -61,6 +61,7 @@ const (
 	Blocked         = verdict.Blocked
 	BadCost         = verdict.BadCost
 	Unavailable     = verdict.Unavailable
+	Shed            = verdict.Shed
 )
 
 // Forever stands for a wait with no end: a Verdict's Wait when waiting cannot help,

@@ -19,16 +19,17 @@ const (
 	OverConcurrency        // the fixed cap on requests in flight is reached
 	QueueFull              // the wait queue has no room, or a more important request took the place
 	Expired                // the request left the queue: it waited too long, or its caller gave up
-	Blocked                // an exception blocks the key
+	Blocked                // an exception or an operator blocks the key
 	BadCost                // the cost is negative, not a number, or more than the whole allowance
 	Unavailable            // Redis cannot answer, and the fallback is to refuse
+	Shed                   // an operator is shedding requests of this priority
 
 	// Reasons is the number of values above, for sizing arrays.
-	Reasons = int(Unavailable) + 1
+	Reasons = int(Shed) + 1
 )
 
 func (r Reason) String() string {
-	names := [Reasons]string{"admitted", "rate", "overload", "concurrency", "queue_full", "queue_timeout", "blocked", "cost", "unavailable"}
+	names := [Reasons]string{"admitted", "rate", "overload", "concurrency", "queue_full", "queue_timeout", "blocked", "cost", "unavailable", "shed"}
 	if int(r) >= Reasons {
 		return "unknown"
 	}
