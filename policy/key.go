@@ -17,6 +17,8 @@ func (s Source) Spell(value string) string {
 		}
 	case FromPath:
 		return spell.Path(value)
+	case FromBearer:
+		return spell.Bearer(value)
 	case FromHeader:
 		value = strings.TrimSpace(value)
 		if strings.EqualFold(s.Name, "Authorization") || strings.EqualFold(s.Name, "Proxy-Authorization") {

@@ -23,6 +23,7 @@ const (
 	FromPath   SourceKind = "path"
 	FromHeader SourceKind = "header"
 	FromQuery  SourceKind = "query"
+	FromBearer SourceKind = "bearer" // the token in the Authorization header
 	FromCaller SourceKind = "caller" // only the service's own code supplies it
 )
 
@@ -50,7 +51,7 @@ func (s *Source) UnmarshalText(text []byte) error {
 func (s Source) validate() error {
 	const longestName = 128
 	switch s.Kind {
-	case FromIP, FromPath, FromCaller:
+	case FromIP, FromPath, FromBearer, FromCaller:
 		if s.Name != "" {
 			return fmt.Errorf("%s takes no name; write it alone", s.Kind)
 		}
@@ -67,7 +68,7 @@ func (s Source) validate() error {
 		}
 	default:
 		return fmt.Errorf("unknown source %s; %s", strictyaml.Quote(string(s.Kind)),
-			strictyaml.Suggest(s.Kind, FromIP, FromPath, FromHeader, FromQuery, FromCaller))
+			strictyaml.Suggest(s.Kind, FromIP, FromPath, FromHeader, FromQuery, FromBearer, FromCaller))
 	}
 	return nil
 }

@@ -21,6 +21,10 @@ func TestEverySpellingOfOneClientHasOneKey(t *testing.T) {
 			"Token a b":          {"token  a\tb"},
 			"bareToken":          {" bareToken"},
 		},
+		"bearer": {
+			"tOk": {"Bearer tOk", "bearer tOk", "BEARER  tOk", "Bearer\ttOk", " Bearer tOk ", "Bearer tOk decoy"},
+			"":    {"Bearer", "bearer ", "Basic YW5uOnB3ZA=="},
+		},
 		"header:Host":      {"shop.test": {"Shop.Test", "shop.test.", "shop.test:8080"}, "[::1]": {"[::1]:80"}},
 		"header:X-Api-Key": {"bearer  K": {"bearer  K "}},
 		"ip": {

@@ -34,7 +34,7 @@ func describe(p *policy.Policy, r *http.Request, req *agent.Request) {
 		}
 		return ""
 	})
-	if req.Key == "" && p != nil && p.Key.Kind == policy.FromHeader && isPreflight(r) && len(r.Header.Values(p.Key.Name)) == 0 {
+	if req.Key == "" && p != nil && isPreflight(r) && lacksHeader(r, origin.Carrier(p.Key)) {
 		req.Key, req.Cost = preflightKey, preflightCost
 	}
 }
@@ -50,4 +50,8 @@ const (
 func isPreflight(r *http.Request) bool {
 	return r.Method == http.MethodOptions && r.ContentLength == 0 &&
 		r.Header.Get("Origin") != "" && r.Header.Get("Access-Control-Request-Method") != ""
+}
+
+func lacksHeader(r *http.Request, s policy.Source) bool {
+	return s.Kind == policy.FromHeader && len(r.Header.Values(s.Name)) == 0
 }

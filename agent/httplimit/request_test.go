@@ -81,3 +81,18 @@ func TestHandlerChargesWhatOnlyLooksLikeAPreflight(t *testing.T) {
 		}
 	}
 }
+
+func TestHandlerKeysByTheBearerToken(t *testing.T) {
+	h := httplimit.Handler(agenttest.Limiter(t, "rate: 1/h, key: bearer, exceptions: [{key: bad, block: true}]"), answerOK())
+	wantResponse(t, record(h, "/", "Authorization", "Bearer t"), 200)
+	for _, scheme := range []string{"Bearer ", "bearer  ", "BEARER\t", ""} {
+		wantResponse(t, record(h, "/", "Authorization", scheme+"t"), 429, httplimit.ReasonHeader, "rate")
+		wantResponse(t, record(h, "/", "Authorization", scheme+"bad"), 429, httplimit.ReasonHeader, "blocked")
+	}
+	wantResponse(t, record(h, "/", "Authorization", "Bearer T"), 200)
+	wantResponse(t, record(h, "/"), 200)
+	wantResponse(t, record(h, "/", "Authorization", "Basic YTpi"), 429, httplimit.ReasonHeader, "rate")
+	if got := servedOf(h, func(*http.Request) {}); got != 20 {
+		t.Errorf("%d of 20 preflights served", got)
+	}
+}

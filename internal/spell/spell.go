@@ -58,6 +58,18 @@ func Credentials(value string) string {
 	return strings.Join(words, " ")
 }
 
+// Bearer is the token in credentials of that scheme, or in a value with no scheme. Other schemes have none.
+func Bearer(value string) string {
+	value = Credentials(strings.TrimSpace(value))
+	if token, ok := strings.CutPrefix(value, "Bearer "); ok {
+		return token
+	}
+	if strings.Contains(value, " ") || strings.EqualFold(value, "Bearer") {
+		return ""
+	}
+	return value
+}
+
 // standardBase64 gives the standard form of what a lenient decoder reads. That skips stray characters,
 // takes either alphabet, needs no padding, and ignores the last digit's spare bits.
 func standardBase64(text string) string {

@@ -47,7 +47,15 @@ func spelt(s policy.Source, read func(policy.Source) string) string {
 	if s.Kind == policy.FromIP {
 		return read(s) // ClientIP has spelt it, and parsing it again is slow
 	}
-	return s.Spell(read(s))
+	return s.Spell(read(Carrier(s)))
+}
+
+// Carrier is the part of a request that holds a source's value: for a bearer token, its header.
+func Carrier(s policy.Source) policy.Source {
+	if s.Kind == policy.FromBearer {
+		return policy.Source{Kind: policy.FromHeader, Name: "Authorization"}
+	}
+	return s
 }
 
 // Sole is the value of a header or parameter, or empty if it comes with several different ones.
