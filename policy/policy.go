@@ -25,6 +25,9 @@ type Policy struct {
 	Scope       Scope `json:"scope,omitzero" strict:"lower"`
 	Mode        Mode  `json:"mode,omitzero" strict:"lower"`
 
+	// Cost, when set, makes the rate count what answers report in place of requests.
+	Cost Cost `json:"cost,omitzero"`
+
 	// Fallback is what happens under scope Redis while Redis cannot answer.
 	Fallback ledger.Fallback `json:"fallback,omitzero" strict:"lower"`
 	// Shards spreads each allowance over this many Redis keys.

@@ -43,9 +43,15 @@ func (s Source) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (s *Source) UnmarshalText(text []byte) error {
-	kind, name, _ := strings.Cut(string(text), ":")
-	*s = Source{SourceKind(strings.ToLower(strings.TrimSpace(kind))), strings.TrimSpace(name)}
+	kind, name := cutKind(text)
+	*s = Source{SourceKind(kind), name}
 	return s.validate()
+}
+
+// cutKind reads kind or kind:NAME.
+func cutKind(text []byte) (kind, name string) {
+	kind, name, _ = strings.Cut(string(text), ":")
+	return strings.ToLower(strings.TrimSpace(kind)), strings.TrimSpace(name)
 }
 
 func (s Source) validate() error {

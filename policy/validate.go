@@ -39,6 +39,7 @@ func (p *Policy) Validate() error {
 	c.Nest("mode", oneOf(p.Mode, Enforce, Shadow))
 	c.limits()
 	c.redis()
+	c.cost()
 	c.sources()
 	c.keys()
 	c.plans()
