@@ -117,25 +117,37 @@ func (p *Permit) FirstToken() {
 // Under several policies it settles those that were given a Cost, or all of them if none was:
 // so a limit on tokens is settled, and one on requests beside it is left alone.
 func (p *Permit) Settle(cost float64) {
-	if !limiter.ValidAmount(cost) {
-		return
-	}
 	weighted := false
 	for q := p; q != nil; q = q.next {
 		weighted = weighted || q.cost != 0
 	}
 	for ; p != nil && p.limiter != nil; p = p.next {
-		if weighted && p.cost == 0 || p.verdict.Shadowed != Admitted {
-			continue
+		if !weighted || p.cost != 0 {
+			p.settle(cost)
 		}
-		now := p.limiter.clock.now()
-		if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.chargedAt, now) {
-			continue
-		}
-		p.limiter.touch()
-		p.limiter.core.Settle(limiter.Request{Key: p.key, Plan: p.plan, Cost: p.cost}, cost, now)
-		p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
 	}
+}
+
+// SettleFor is Settle under l's policy alone.
+func (p *Permit) SettleFor(l *Limiter, cost float64) {
+	for ; p != nil && p.limiter != nil; p = p.next {
+		if p.limiter == l {
+			p.settle(cost)
+		}
+	}
+}
+
+func (p *Permit) settle(cost float64) {
+	if !limiter.ValidAmount(cost) || p.verdict.Shadowed != Admitted {
+		return
+	}
+	now := p.limiter.clock.now()
+	if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.chargedAt, now) {
+		return
+	}
+	p.limiter.touch()
+	p.limiter.core.Settle(limiter.Request{Key: p.key, Plan: p.plan, Cost: p.cost}, cost, now)
+	p.cost = max(cost, math.SmallestNonzeroFloat64) // zero would mean 1
 }
 
 // Verdict is how l answered when it admitted the request, or the zero Verdict if it did not.
