@@ -2,6 +2,7 @@ package adaptive
 
 import (
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -47,11 +48,18 @@ type Orders struct {
 	Setting *wire.Setting
 	// Override is the zero value unless one is active.
 	Override wire.Override
+	// Partial are the active overrides for single keys and for low priorities.
+	Partial []*wire.Override
 	// Orphaned is how long there has been no controller. The rate holds for Grace and then eases to
 	// the policy's own, or to none, so give new orders as this grows.
 	Orphaned time.Duration
 	// Skew is how far the wall clock is ahead of the limiter's time.
 	Skew time.Duration
+}
+
+func (o *Orders) equal(other *Orders) bool {
+	return o.Setting == other.Setting && o.Override == other.Override && slices.Equal(o.Partial, other.Partial) &&
+		o.Orphaned == other.Orphaned && o.Skew == other.Skew
 }
 
 // Ready is what a step leaves for its caller to do.
@@ -80,7 +88,7 @@ func (a *Agent) Follow(o Orders, now time.Duration) (followed bool, err error) {
 	if o.Orphaned <= Grace {
 		o.Orphaned = 0 // it makes no difference yet
 	}
-	if o == a.orders && !a.stored {
+	if o.equal(&a.orders) && !a.stored {
 		return false, nil
 	}
 	a.orders, a.stored = o, false
@@ -126,6 +134,7 @@ func (a *Agent) params(o Orders) limiter.Params {
 	a.account.follow(&s, &a.share, part, pinned)
 	params := s.Params(part)
 	params.Shadow = params.Shadow || o.Override.Shadow
+	wire.Impose(&params, &s.Policy, o.Partial)
 	return params
 }
 

@@ -25,6 +25,8 @@ type sources struct {
 	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
 	orphanedAt time.Time
 	skew       time.Duration // of the wall clock, when it last stepped
+	// partial has the overrides in force for single keys and for low priorities, by policy name.
+	partial map[string][]*wire.Override
 }
 
 // view is a set of policies and their overrides.
@@ -79,6 +81,7 @@ func (a *Agent) update(change func(*sources)) {
 	v := a.sources.published()
 	v.settings = overlay(overlay(a.sources.fromCode, a.sources.file), v.settings)
 	a.view.Store(&v)
+	a.sources.partial = v.overrides.Partial(now)
 
 	for _, l := range a.limiters {
 		a.enforceLocked(l, now)
@@ -118,7 +121,7 @@ func (s *sources) orphaned(now time.Time) time.Duration {
 func (a *Agent) enforceLocked(l *Limiter, now time.Time) {
 	v := a.view.Load()
 	orders := adaptive.Orders{
-		Setting: v.settings[l.name], Override: v.overrides.Effect(l.name, now),
+		Setting: v.settings[l.name], Override: v.overrides.Effect(l.name, now), Partial: a.sources.partial[l.name],
 		Orphaned: a.sources.orphaned(now), Skew: a.sources.skew,
 	}
 	followed, err := l.control.Follow(orders, a.clock.now())

@@ -21,7 +21,7 @@ type Event struct {
 	Kind EventKind `json:"kind"`
 	// Policy is a name, or All.
 	Policy string `json:"policy"`
-	// Action is pin, unpin, shadow or unshadow; added, changed or removed; or a decision's reason.
+	// Action is an operator's command, such as pin, unblock or reset; added, changed or removed; or a decision's reason.
 	Action  string    `json:"action"`
 	Text    string    `json:"text"`
 	By      string    `json:"by,omitzero"`

@@ -16,6 +16,21 @@ func (s *Store) History(ctx context.Context) ([]wire.Event, error) {
 	return mirror.Events(dir), err
 }
 
+// Note adds to the history what an operator has done outside etcd.
+func (s *Store) Note(ctx context.Context, event wire.Event) error {
+	if err := checkRemarks(event.By, event.Why); err != nil {
+		return err
+	}
+	op, err := s.recordOp(event)
+	if err == nil {
+		_, err = s.do(ctx, op)
+	}
+	if err == nil {
+		s.trim(ctx, event.Kind)
+	}
+	return err
+}
+
 // Record adds events to the history, and returns how many of them it stored.
 func (t *Term) Record(ctx context.Context, events []wire.Event) (stored int, err error) {
 	writes, kinds := make([][]clientv3.Op, len(events)), map[wire.EventKind]bool{}

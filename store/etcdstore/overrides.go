@@ -22,7 +22,7 @@ var errChanged = errors.New("someone else has just changed the override; look ag
 type Change struct {
 	// Policy is a name or, for a shadow, wire.All.
 	Policy string
-	// Override is what to put in force. With End, only its By and Why, and whether it is a Shadow, matter.
+	// Override is what to put in force. With End, only its By and Why, and what makes its Slot, matter.
 	Override wire.Override
 	End      bool
 	// Allow, if set, can veto replacing or ending the override that is in force.
@@ -36,7 +36,7 @@ func (s *Store) Apply(ctx context.Context, change Change) (previous *wire.Overri
 	if err != nil {
 		return nil, fmt.Errorf("override of %q: %w", change.Policy, err)
 	}
-	key := s.prefix + wire.OverridesDir + change.slot()
+	key := s.prefix + wire.OverridesDir + change.Override.Slot(change.Policy)
 	current, err := s.do(ctx, clientv3.OpGet(key))
 	if err != nil {
 		return nil, err
@@ -55,10 +55,22 @@ func (s *Store) Apply(ctx context.Context, change Change) (previous *wire.Overri
 	if previous != nil && change.Allow != nil {
 		err = change.Allow(*previous)
 	}
+	if change.Override.ForKey() && !change.End && revision == 0 {
+		err = s.checkRoomForKey(ctx)
+	}
 	if err != nil || change.End && revision == 0 {
 		return nil, err
 	}
 	return previous, s.commit(ctx, change, key, value, unchanged)
+}
+
+// checkRoomForKey is not part of the transaction, so commands that run at once may each take the last place.
+func (s *Store) checkRoomForKey(ctx context.Context) error {
+	all, err := s.do(ctx, clientv3.OpGet(s.prefix+wire.OverridesDir+wire.KeySlots, clientv3.WithPrefix(), clientv3.WithCountOnly()))
+	if err == nil && all.Get().Count >= wire.MaxKeyOverrides {
+		return fmt.Errorf("%d keys are already blocked or pinned, which is the most; end some, or make them exceptions in the policy file", wire.MaxKeyOverrides)
+	}
+	return err
 }
 
 func (s *Store) commit(ctx context.Context, change Change, key string, value []byte, conditions []clientv3.Cmp) error {
@@ -87,24 +99,25 @@ func (s *Store) commit(ctx context.Context, change Change, key string, value []b
 	return err
 }
 
-func (c *Change) slot() string {
-	if c.End && !c.Override.Shadow {
-		return wire.PinSlot(c.Policy)
+func checkRemarks(by, why string) error {
+	if max(len(by), len(why)) > maxRemark {
+		return fmt.Errorf("who and why may each take at most %d bytes", maxRemark)
 	}
-	return c.Override.Slot(c.Policy)
+	return nil
 }
 
 func (c *Change) value() ([]byte, error) {
+	if err := checkRemarks(c.Override.By, c.Override.Why); err != nil {
+		return nil, err
+	}
 	switch o := c.Override; {
-	case max(len(o.By), len(o.Why)) > maxRemark:
-		return nil, fmt.Errorf("who and why may each take at most %d bytes", maxRemark)
 	case strings.Contains(c.Policy, "/"):
 		return nil, errors.New("that is not a policy's name")
 	case c.End:
 		return nil, nil
 	case !o.Active(time.Now()):
 		return nil, errors.New("it has already expired")
-	case c.Policy == wire.All && !o.Pin.IsZero():
+	case c.Policy == wire.All && o.Command() != "shadow":
 		return nil, errors.New("only a shadow can cover every policy")
 	}
 	value, err := wire.Encode(c.Override)
@@ -117,15 +130,12 @@ func (c *Change) value() ([]byte, error) {
 func (c *Change) event() wire.Event {
 	o := c.Override
 	event := wire.Event{Time: time.Now(), Kind: wire.OverrideEvent, Policy: c.Policy, By: o.By, Why: o.Why, Expires: o.Expires}
-	switch {
-	case c.End && o.Shadow:
-		event.Action, event.Text = "unshadow", "Taken out of shadow."
-	case c.End:
-		event.Action, event.Text = "unpin", "Unpinned."
-	case o.Pin.IsZero():
-		event.Action, event.Text = "shadow", "Put in shadow."
-	default:
-		event.Action, event.Text = "pin", fmt.Sprintf("Pinned at %s.", o.Pin)
+	event.Action, event.Text = o.Command(), o.Describe()+"."
+	if c.End {
+		ended := map[string]string{"pin": "Unpinned", "block": "Unblocked", "shed": "Stopped shedding", "shadow": "Taken out of shadow"}
+		event.Action, event.Text = "un"+o.Command(), strings.TrimSpace(ended[o.Command()]+" "+o.Mask)+"."
+	} else if event.Action == "shadow" {
+		event.Text = "Put in shadow."
 	}
 	return event
 }
