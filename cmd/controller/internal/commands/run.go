@@ -44,8 +44,7 @@ func addRun(app *cli.App) {
 	cmd.Flag("scrape.http-config", "TLS, authentication and headers for scraping, in Prometheus's HTTP client format.").
 		PlaceHolder("FILE").StringVar(&r.scrape.HTTPConfigFile)
 	r.etcd = etcdflags.Add(cmd, "Without them the controller embeds an etcd.")
-	cmd.Flag("etcd.embedded.port", "Port of the embedded etcd, on 127.0.0.1.").Default(defaultEtcdPort).Uint16Var(&r.embedded.Port)
-	cmd.Flag("etcd.embedded.data-dir", "Where the embedded etcd keeps its data.").Default("flyball-data").StringVar(&r.embedded.Dir)
+	r.addEmbeddedFlags(cmd)
 	app.Handle(cmd, r.run)
 }
 
@@ -67,11 +66,11 @@ func checkPrometheusFlags(c *signals.PrometheusConfig) error {
 }
 
 func (r *runCommand) validate() error {
-	switch e := r.etcd; {
-	case r.prometheus.URL != "" && len(r.scrape.Targets) > 0:
+	if r.prometheus.URL != "" && len(r.scrape.Targets) > 0 {
 		return cli.Usagef("give --prometheus.url or --scrape.target, not both")
-	case len(e.Endpoints) == 0 && e.User+e.PasswordFile+e.CAFile+e.CertFile+e.KeyFile != "":
-		return cli.Usagef("the embedded etcd has no TLS or users: those flags need --etcd.endpoints")
+	}
+	if err := r.checkEmbeddedFlags(); err != nil {
+		return err
 	}
 	if err := checkPrometheusFlags(r.prometheus); err != nil {
 		return err
@@ -102,13 +101,13 @@ func (r *runCommand) run(ctx context.Context, env cli.Env) error {
 	defer web.Close()
 
 	var etcdStopped <-chan struct{}
-	if len(r.etcd.Endpoints) == 0 {
+	if r.embeds() {
 		server, err := r.embed(ctx, env.Log)
 		if err != nil {
 			return err
 		}
 		defer server.Close()
-		r.etcd.Endpoints, etcdStopped = []string{server.Endpoint()}, server.Stopped()
+		etcdStopped = server.Stopped()
 	}
 	r.etcd.Logger = env.Log
 	store, err := etcdstore.New(*r.etcd)
@@ -165,17 +164,4 @@ func (r *runCommand) openSignals(log *slog.Logger) (signalSource, error) {
 		return signals.NewScraper(r.scrape)
 	}
 	return nil, nil
-}
-
-func (r *runCommand) embed(ctx context.Context, log *slog.Logger) (*embedetcd.Server, error) {
-	r.embedded.Log = log
-	server, err := embedetcd.Start(ctx, r.embedded)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("embedded etcd: %w; if that is an etcd, use it with --etcd.endpoints, or else choose another --etcd.embedded.port", err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("embedded etcd: %w (see --etcd.embedded.data-dir)", err)
-	}
-	log.Info("embedded etcd is ready", "endpoint", server.Endpoint(), "dir", r.embedded.Dir)
-	return server, nil
 }

@@ -1,0 +1,76 @@
+package embedetcd
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/types"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+)
+
+func address(m *membership.Member) string { return strings.TrimPrefix(m.PeerURLs[0], "https://") }
+
+// admit makes a blank member a learner, in place of whatever it was before. It returns all the members.
+func (s *Server) admit(ctx context.Context, newcomer string) (addresses []string, _ error) {
+	etcd := s.etcd.Server
+	if !slices.Contains(s.config.Cluster.others(), newcomer) {
+		return nil, fmt.Errorf("%q is not in its list of members", newcomer)
+	}
+	if etcd.Lead() == 0 {
+		return nil, errors.New("it has no quorum")
+	}
+	ctx = s.asRoot(ctx)
+	members, err := etcd.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	if err != nil {
+		return nil, err
+	}
+	// The request may be an old one, or come from a process that has taken a live member's name.
+	blank, err := s.peers.isBlank(ctx, newcomer)
+	if err != nil {
+		return nil, err
+	}
+	if !blank {
+		return nil, fmt.Errorf("the member at %s has data", newcomer)
+	}
+	for _, m := range members {
+		if address(m) != newcomer {
+			continue
+		}
+		if m.IsStarted() {
+			s.config.Log.Warn("a member of the embedded etcd has lost its data; replacing it", "member", newcomer)
+		}
+		if _, err := etcd.RemoveMember(ctx, uint64(m.ID)); err != nil {
+			return nil, err
+		}
+	}
+	// The ID is a hash, and the random text keeps it from being one that has been removed.
+	members, err = etcd.AddMember(ctx, *membership.NewMemberAsLearner("", types.URLs{peerURL(newcomer)}, rand.Text(), nil))
+	for _, m := range members {
+		addresses = append(addresses, address(m))
+	}
+	return addresses, err
+}
+
+// mendMembership has the leader promote the learners that have caught up. It stops a member that is the last
+// with any data, since etcd can give up its lost peers only as it starts.
+func (s *Server) mendMembership(ctx context.Context) {
+	etcd := s.etcd.Server
+	members := etcd.Cluster().Members()
+	if etcd.Lead() == 0 && len(members) > 1 && s.peers.allBlank(ctx) {
+		s.config.Log.Error("every other member of the embedded etcd has lost its data; start this one again, and they will copy it")
+		etcd.HardStop()
+		return
+	}
+	for _, m := range members {
+		if m.IsLearner && m.IsStarted() && s.leads() {
+			ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+			_, _ = etcd.PromoteMember(s.asRoot(ctx), uint64(m.ID)) // refused while it lags
+			cancel()
+		}
+	}
+}
