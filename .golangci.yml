@@ -15,9 +15,9 @@ linters:
       # An import may only point down the table in docs/architecture.md. Each layer names what it may
       # import of this module. The programs may import anything, and Go keeps them out of each other.
       rules:
-        # internal/ imports nothing above it, but for the three packages that work on policies.
+        # internal/ imports nothing above it, but for the packages that work on policies.
         internal:
-          files: ["${config-path}/internal/**", "!${config-path}/internal/{handle,wire,planning}/**", "!$test"]
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{handle,wire,planning,policyset}/**", "!$test"]
           list-mode: lax
           allow: [&internal github.com/flyball/flyball/internal]
           deny: &above [{pkg: github.com/flyball/flyball/, desc: imports point down}]
@@ -27,7 +27,7 @@ linters:
           allow: [*internal, &limiter github.com/flyball/flyball/limiter]
           deny: *above
         policy:
-          files: ["${config-path}/{policy,internal/{handle,wire,planning},adaptive}/**", "!$test"]
+          files: ["${config-path}/{policy,internal/{handle,wire,planning,policyset},adaptive}/**", "!$test"]
           list-mode: lax
           allow: [*internal, *limiter, &policy github.com/flyball/flyball/policy]
           deny: *above

@@ -40,7 +40,7 @@ type Agent struct {
 	saveDue   signal // the state file should be written
 
 	// New sets these, or leaves them nil for a source that is not in use.
-	fileWatcher  *watch.FileWatcher
+	fileWatcher  *watch.PolicyWatcher
 	etcdWatcher  *watch.Watcher
 	registration *etcdstore.Registration
 	stops        []func() // Close calls them, last first
@@ -76,22 +76,16 @@ func New(ctx context.Context, cfg Config) (*Agent, error) {
 	return a, nil
 }
 
-func (a *Agent) start(ctx context.Context, cfg *Config) (err error) {
-	if len(cfg.Etcd) == 0 && cfg.File == "" && cfg.Policies == nil {
+func (a *Agent) start(ctx context.Context, cfg *Config) error {
+	if len(cfg.Etcd) == 0 && cfg.File == "" && len(cfg.Files) == 0 && cfg.Source == nil && cfg.Policies == nil {
 		return errors.New("no policies: set Etcd, File or Policies")
 	}
 	if err := policy.List(cfg.Policies).Validate(); err != nil && len(cfg.Policies) > 0 {
 		return fmt.Errorf("policies: %w", err)
 	}
 	a.update(func(s *sources) { s.code = slices.Clone(cfg.Policies) })
-	if cfg.File != "" {
-		a.fileWatcher, err = watch.File(cfg.File, a.log, func(snapshot *wire.Snapshot) {
-			a.update(func(s *sources) { s.file = snapshot.Settings })
-		})
-		if err != nil {
-			return err
-		}
-		a.stops = append(a.stops, a.fileWatcher.Close)
+	if err := a.followFiles(cfg); err != nil {
+		return err
 	}
 	if len(cfg.Etcd) > 0 {
 		if err := a.followEtcd(ctx, cfg); err != nil {
@@ -123,7 +117,7 @@ func (a *Agent) register(cfg *Config) error {
 	return nil
 }
 
-// Reload reads Config.File now, without waiting for it to change. A file with any mistake is refused whole.
+// Reload reads the policy files now, without waiting for them to change. A file with any mistake is refused whole.
 func (a *Agent) Reload() error {
 	if a.fileWatcher == nil {
 		return nil

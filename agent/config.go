@@ -23,8 +23,11 @@ type Config struct {
 	// User is the etcd user, which needs one of Password and PasswordFile.
 	User, Password, PasswordFile string
 
-	// File is a policy file, which is read again when it changes.
-	File string
+	// File is a policy file or a folder of them, and Files are more. They are read again when they change.
+	File  string
+	Files []string
+	// Source stands in place of File and Files.
+	Source Source
 	// Policies are given in code. Do not change them afterwards: use PutPolicies. An empty list
 	// that is not nil starts an Agent whose policies will all come that way.
 	Policies []policy.Policy

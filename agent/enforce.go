@@ -22,6 +22,7 @@ type sources struct {
 	file     settings
 	saved    view           // from the state file, until etcd can replace it
 	etcd     *wire.Snapshot // nil until etcd answers
+	cluster  string         // the last that etcd named
 	// orphanedAt is when etcd was first seen to have no controller; zero while it has one.
 	orphanedAt time.Time
 	skew       time.Duration // of the wall clock, when it last stepped

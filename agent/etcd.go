@@ -61,7 +61,7 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 }
 
 func (s *sources) follow(snapshot *wire.Snapshot, now time.Time) {
-	s.etcd = snapshot
+	s.etcd, s.cluster = snapshot, cmp.Or(snapshot.File.Cluster, s.cluster)
 	if snapshot.Complete {
 		// A saved setting is the last good one of a policy whose value in etcd is bad.
 		kept := settings{}

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -23,6 +25,7 @@ type collector struct {
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
 	guardState, guardReason, guardCap, guardBaseline *prometheus.Desc
 	fallbacks, firstToken                            *prometheus.Desc
+	info                                             *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
 
@@ -52,6 +55,7 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.evicted = desc("keys_evicted_total", "Lightly used keys forgotten to stay within max_keys.", "policy")
 	c.overflowed = desc("requests_overflowed_total", "Requests that shared an allowance because max_keys was reached.", "policy")
 	c.cpuBusy = desc("cpu_busy_seconds_total", "CPU seconds divided by the cores that may be used.", "policy")
+	c.info = desc("agent_info", "Always 1, with the cluster whose etcd this agent follows as a label.", builtin.ClusterLabel)
 	c.policies = desc("agent_policies", "Policies that this agent knows.")
 	c.missing = desc("agent_limiters_without_policy", "Limiters that admit everything because they have no policy.")
 	c.badValues = desc("agent_bad_values_total", "Settings, overrides and files refused as invalid.")
@@ -73,8 +77,9 @@ func (c *collector) Describe(ch chan<- *prometheus.Desc) {
 func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	a := c.agent
 	a.mu.Lock()
-	limiters := slices.Clone(a.limiters)
+	limiters, cluster := slices.Clone(a.limiters), cmp.Or(a.sources.cluster, "none")
 	a.mu.Unlock()
+	ch <- prometheus.MustNewConstMetric(c.info, prometheus.GaugeValue, 1, cluster)
 
 	var missing float64
 	var wantCPU []string

@@ -29,7 +29,9 @@ type Result struct {
 
 // Check runs every signal's query afresh and waits for the answers. They are in the order of the policies.
 func (p *Prometheus) Check(ctx context.Context, policies []policy.Policy) []Result {
+	p.mu.Lock()
 	feeds, uses := p.plan(policies, nil)
+	p.mu.Unlock()
 	var group sync.WaitGroup
 	for _, f := range feeds {
 		group.Go(func() { p.refresh(ctx, f) })

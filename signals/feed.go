@@ -27,6 +27,7 @@ const (
 type feedKey struct {
 	// builtin names a built-in signal, whose label matchers are in text. Otherwise text is a query.
 	builtin, text string
+	cluster       cluster // of a built-in signal
 }
 
 // feed is one query and what is known of the series behind it.
@@ -58,7 +59,7 @@ func newFeed(key feedKey) *feed {
 	f := &feed{feedKey: key}
 	if key.builtin != "" {
 		f.signal, _ = builtin.Find(key.builtin)
-		f.origins = []*origin{{selector: selector{name: metricOf(f.signal), matchers: key.text}, byPolicy: true}}
+		f.origins = []*origin{{selector: selector{name: metricOf(f.signal), matchers: key.text}, byPolicy: true, cluster: key.cluster}}
 		if f.signal.Quantile > 0 {
 			f.origins[0].native = &selector{name: f.signal.Metric, matchers: key.text}
 		}
@@ -82,18 +83,18 @@ func metricOf(b builtin.Signal) string {
 
 func (f *feed) builtinQuery(interval time.Duration) string {
 	window, series := model.Duration(builtin.RateWindow(interval)), f.origins[0].selector
+	own := func(format string, args ...any) string { return f.cluster.only(fmt.Sprintf(format, args...)) }
 	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
 	switch {
 	case f.signal.Quantile > 0:
-		return fmt.Sprintf("histogram_quantile(%[4]v, sum by (policy, le) (rate(%[1]s_bucket{%[2]s}[%[3]v])))"+
-			" or histogram_quantile(%[4]v, sum by (policy) (rate(%[1]s{%[2]s}[%[3]v])))", f.signal.Metric, f.text, window, f.signal.Quantile)
+		return fmt.Sprintf("histogram_quantile(%[1]v, sum by (policy, le) (%[2]s)) or histogram_quantile(%[1]v, sum by (policy) (%[3]s))", f.signal.Quantile,
+			own("rate(%s_bucket{%s}[%v])", f.signal.Metric, f.text, window), own("rate(%s{%s}[%v])", f.signal.Metric, f.text, window))
 	case !f.signal.Gauge:
-		return fmt.Sprintf("avg by (policy) (rate(%v[%v]) and %[1]v)", series, window)
+		return "avg by (policy) (" + own("rate(%v[%v]) and %[1]v", series, window) + ")"
+	case interval == 0:
+		return "avg by (policy) (" + own("%v", series) + ")"
 	}
-	if interval == 0 {
-		return fmt.Sprintf("avg by (policy) (%v)", series)
-	}
-	return fmt.Sprintf("avg by (policy) (%v and count_over_time(%[1]v[%v]))", series, window)
+	return "avg by (policy) (" + own("%v and count_over_time(%[1]v[%v])", series, window) + ")"
 }
 
 // fetch asks for ages before values, so that a value is never older than its age says.

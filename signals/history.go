@@ -12,11 +12,11 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-// offeredQuery adds up three counters. The label that it sets keeps `or` from dropping one for another.
+// offeredQuery gathers three counters. The label that it sets keeps `or` from dropping one for another.
 // Requests that no capacity would have admitted are left out, as they are from the agents' reports.
-const offeredQuery = `sum by (policy) (rate(flyball_requests_admitted_total{%[1]s}[%[3]v])
+const offeredQuery = `rate(flyball_requests_admitted_total{%[1]s}[%[3]v])
 	or rate(flyball_requests_refused_total{%[1]s,%[2]s}[%[3]v])
-	or label_replace(rate(flyball_requests_shadowed_total{%[1]s,%[2]s}[%[3]v]), "flyball_shadowed", "1", "", ""))`
+	or label_replace(rate(flyball_requests_shadowed_total{%[1]s,%[2]s}[%[3]v]), "flyball_shadowed", "1", "", "")`
 
 // Offered calls each with the requests a second offered to every policy, in every planning.ForecastStep
 // that ends after from and no later than to. A policy's steps come in order, and those with no data are
@@ -27,6 +27,9 @@ func (p *Prometheus) Offered(ctx context.Context, from, to time.Time, each func(
 	defer cancel()
 	query := fmt.Sprintf(offeredQuery, policyLabel+`!=""`+p.matcher,
 		fmt.Sprintf(`reason!~"%v|%v"`, limiter.Blocked, limiter.BadCost), model.Duration(step))
+	p.mu.Lock()
+	query = "sum by (policy) (" + p.cluster.only(query) + ")"
+	p.mu.Unlock()
 	value, warnings, _, err := p.api.QueryRange(ctx, query, v1.Range{Start: from.Add(step), End: to, Step: step}, v1.WithTimeout(p.timeout))
 	value, err = p.whole(value, warnings, err)
 	if err != nil {

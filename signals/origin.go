@@ -23,6 +23,7 @@ const (
 type origin struct {
 	selector
 	byPolicy bool
+	cluster  cluster
 	// native is what a server that converts histograms to native ones stores in the selector's place.
 	native *selector
 
@@ -47,6 +48,7 @@ func (p *Prometheus) probe(ctx context.Context, o *origin) error {
 	if o.native != nil {
 		times += fmt.Sprintf(" or timestamp(%v)", o.native)
 	}
+	times = o.cluster.only(times)
 	stamps, err := p.instant(ctx, fmt.Sprintf(`max by (%s) (%s) or label_replace(min(%[2]s), %q, "1", "", "")`, grouping, times, oldestLabel), time.Time{})
 	if err != nil {
 		return err
@@ -75,12 +77,14 @@ func (p *Prometheus) probe(ctx context.Context, o *origin) error {
 // discover measures the scrape interval on the raw samples of one series. It takes the one with the
 // fewest, so that a fleet scraped at several intervals gets a window that fits the slowest.
 func (p *Prometheus) discover(ctx context.Context, o *origin) error {
-	const fewestSamples = "bottomk(1, count_over_time(%v[%v]) > 1 and %[1]v)"
+	fewestSamples := func(s selector) string {
+		return "bottomk(1, " + o.cluster.only(fmt.Sprintf("count_over_time(%v[%v]) > 1 and %[1]v", s, lookback)) + ")"
+	}
 	stored := o.selector
-	sparsest, err := p.instant(ctx, fmt.Sprintf(fewestSamples, stored, lookback), time.Time{})
+	sparsest, err := p.instant(ctx, fewestSamples(stored), time.Time{})
 	if err == nil && len(sparsest) == 0 && o.native != nil {
 		stored = *o.native
-		sparsest, err = p.instant(ctx, fmt.Sprintf(fewestSamples, stored, lookback), time.Time{})
+		sparsest, err = p.instant(ctx, fewestSamples(stored), time.Time{})
 	}
 	if err != nil || len(sparsest) == 0 {
 		return err

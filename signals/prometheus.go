@@ -44,8 +44,9 @@ type Prometheus struct {
 	matcher string
 	slots   *semaphore.Weighted
 
-	mu    sync.Mutex
-	feeds map[feedKey]*feed
+	mu      sync.Mutex
+	feeds   map[feedKey]*feed
+	cluster cluster
 }
 
 // NewPrometheus checks the configuration. It does not connect.
@@ -102,7 +103,7 @@ type use struct {
 }
 
 // plan gives one feed for each built-in signal, however many policies use it, and one for each
-// distinct query. Those in known are kept, with what they have learned.
+// distinct query. Those in known are kept, with what they have learned. It needs mu.
 func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (map[feedKey]*feed, []use) {
 	users := map[string][]string{}
 	for i := range policies {
@@ -114,7 +115,7 @@ func (p *Prometheus) plan(policies []policy.Policy, known map[feedKey]*feed) (ma
 	for _, b := range builtin.All() {
 		name := b.Name
 		slices.Sort(users[name]) // or the same policies in another order would start a new feed
-		builtins[name] = feedKey{builtin: name, text: fmt.Sprintf("%s=~%q%s", policyLabel, strings.Join(users[name], "|"), p.matcher)}
+		builtins[name] = feedKey{builtin: name, cluster: p.cluster, text: fmt.Sprintf("%s=~%q%s", policyLabel, strings.Join(users[name], "|"), p.matcher)}
 	}
 	feeds := map[feedKey]*feed{}
 	var uses []use

@@ -24,12 +24,12 @@ func policies(nameAndRate ...string) []byte {
 
 func followFile(t *testing.T, path string) *recorder {
 	r := &recorder{t: t}
-	file, err := watch.File(path, r.logger(), r.deliver)
+	file, err := watch.Policies([]string{path}, r.logger(), r.deliver)
 	testkit.Must(t, err)
 	r.Watcher = file.Watcher
 	t.Cleanup(r.Close)
 	if len(r.all()) != 1 {
-		t.Fatal("File returned before it delivered")
+		t.Fatal("Policies returned before it delivered")
 	}
 	return r
 }
@@ -138,7 +138,7 @@ func TestAFolderThatChangesAsItIsReadIsReadAgain(t *testing.T) {
 }
 
 func TestMissingFileFailsAtTheStart(t *testing.T) {
-	_, err := watch.File(filepath.Join(t.TempDir(), "absent.yaml"), nil, func(*wire.Snapshot) { t.Error("delivered") })
+	_, err := watch.Policies([]string{filepath.Join(t.TempDir(), "absent.yaml")}, nil, func(*wire.Snapshot) { t.Error("delivered") })
 	if err == nil || !strings.Contains(err.Error(), "absent.yaml") {
 		t.Errorf("got %v", err)
 	}

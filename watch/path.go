@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/flyball/flyball/internal/filetree"
 )
 
 // pollEvery is how often a file is looked at. Polling sees through every way of replacing a
@@ -15,64 +17,72 @@ const pollEvery = 250 * time.Millisecond
 // FileWatcher is a Watcher of a file or a folder.
 type FileWatcher struct {
 	*Watcher
-	path string
+	source string // for the log
+	look   func() []filetree.Entry
 	// load reads the files, and returns what puts them in force or says why they cannot be.
 	load func() (use func() error)
 
 	mu sync.Mutex // held while polling or loading
-	// seen is the version at the last poll, and read the last one loaded or refused.
-	seen, read version
+	// seen is how the files stood at the last poll, and read when they were last loaded or refused.
+	seen, read []filetree.Entry
 	invalid    atomic.Bool
+}
+
+// Files lists the files that Path looks at: path itself or, for a folder, all under it. It follows
+// symlinks, and skips names that start with a dot.
+func Files(path string) (paths []string, err error) {
+	for _, entry := range filetree.List(path) {
+		if entry.Err != nil {
+			return nil, entry.Err
+		}
+		paths = append(paths, entry.Path)
+	}
+	return paths, nil
 }
 
 // Path calls read and then use before it returns, and again whenever the Files at path have changed,
 // one call at a time. A use that fails must leave everything as it was. A nil log means slog.Default.
 func Path[T any](path string, log *slog.Logger, read func() (T, error), use func(T) error) (*FileWatcher, error) {
-	w := &FileWatcher{Watcher: newWatcher(log), path: path, load: loader(read, use)}
-	if err := w.follow(func() {}); err != nil {
-		return nil, err
-	}
-	return w, nil
-}
-
-// loader makes a FileWatcher's load, which hides the type of what is read.
-func loader[T any](read func() (T, error), use func(T) error) func() func() error {
-	return func() func() error {
+	w := &FileWatcher{Watcher: newWatcher(log), source: path, look: func() []filetree.Entry { return filetree.List(path) }}
+	w.load = func() func() error {
 		content, err := read()
 		if err != nil {
 			return func() error { return err }
 		}
 		return func() error { return use(content) }
 	}
+	w.read = w.look()
+	if err := w.load()(); err != nil {
+		return nil, err
+	}
+	w.follow(nil, func() {})
+	return w, nil
 }
 
-// follow loads the files once, and then polls them. It calls polled after each poll, with mu held.
-func (w *FileWatcher) follow(polled func()) error {
-	w.seen = look(w.path)
-	use := w.load()
-	if err := use(); err != nil {
-		return err
-	}
-	w.read = w.seen
+// follow polls files that have been loaded once, and reloads them at each word from changed.
+// It calls polled after each poll, with mu held.
+func (w *FileWatcher) follow(changed <-chan struct{}, polled func()) {
+	w.seen = w.read
 	w.touch()
 	w.start(func(ctx context.Context) {
 		for ticks := time.Tick(pollEvery); ; {
 			select {
 			case <-ticks:
 				w.poll(polled)
+			case <-changed:
+				_ = w.Reload() // a refusal is logged
 			case <-ctx.Done():
 				return
 			}
 		}
 	})
-	return nil
 }
 
 // Reload reads the file now, whether or not it seems to have changed. A refusal is logged as well as returned.
 func (w *FileWatcher) Reload() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.seen = look(w.path)
+	w.seen = w.look()
 	return w.adoptLocked(w.load())
 }
 
@@ -84,7 +94,7 @@ func (w *FileWatcher) adoptLocked(use func() error) error {
 	w.invalid.Store(err != nil)
 	w.read = w.seen
 	if err != nil {
-		w.refuse(w.path, err)
+		w.refuse(w.source, err)
 	}
 	return err
 }
@@ -93,12 +103,12 @@ func (w *FileWatcher) poll(polled func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	previous := w.seen
-	w.seen = look(w.path)
+	w.seen = w.look()
 	// A file that is still being written can be valid and lack a part, so wait until it is at rest.
-	if w.seen.same(previous) && !w.seen.same(w.read) {
+	if filetree.Same(w.seen, previous) && !filetree.Same(w.seen, w.read) {
 		use := w.load()
 		// If it changed meanwhile, what was read may be part old and part new.
-		if w.seen.same(look(w.path)) {
+		if filetree.Same(w.seen, w.look()) {
 			_ = w.adoptLocked(use) // a refusal is logged
 		}
 	}

@@ -50,6 +50,9 @@ func TestVersion1RecordsForOperators(t *testing.T) {
 	at := time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC)
 	checkStored(t, "v1/leader.json", wire.Leader{ID: "controller-a"})
 	checkStored(t, "v1/file.json", wire.File{Edition: 7, Digest: math.MaxUint64, Origin: "a:/flyball.yaml"})
+	checkStored(t, "v1/file-with-cluster.json", wire.File{Edition: 7, Digest: 1, Origin: "a:/policies", Cluster: "k3v7q2m4x6ab"})
+	checkStored(t, "v1/source.json", wire.Source{File: "shop/checkout.yaml"})
+	checkStored(t, "v1/refusals.json", wire.Refusals{Files: map[string]string{"search.yaml": "it has a mistake"}})
 	checkStored(t, "v1/stance.json", wire.Stance{Differs: true, MayPublish: true})
 	checkStored(t, "v1/seen.json", wire.Seen{Connected: at})
 	checkStored(t, "v1/decision.json", wire.Decision{

@@ -24,6 +24,8 @@ type File struct {
 	Digest  uint64 `json:"digest,string"`
 	// Origin is the host and path that it was read from.
 	Origin string `json:"origin"`
+	// Cluster tells this etcd's agents from any others that share a Prometheus. The first leader makes it up.
+	Cluster string `json:"cluster,omitzero"`
 }
 
 func (File) format() format { return format{name: "file", newest: 1, lenient: true} }

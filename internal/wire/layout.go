@@ -17,7 +17,8 @@ package wire
 //	agents/ID/seen          a Seen, until some minutes after the agent is lost, under a lease of its own
 //	controllers/ID          a Stance, under a lease, while any controller's file is not the published one
 //	decisions/NAME          the Decision behind a setting, written by the leading controller
-//	file-refused            the Marker, while the leader's policy file has a mistake, under its lease
+//	file-refused            the Refusals, while any of the leader's policy files has a mistake, under its lease
+//	sources/NAME            the Source of a setting, written by the leading controller
 //	history/KIND/TIME       an Event
 const (
 	ControlDir   = "control/"
@@ -33,6 +34,7 @@ const (
 	StancesDir     = "controllers/"
 	DecisionsDir   = "decisions/"
 	FileRefusedKey = "file-refused"
+	SourcesDir     = "sources/"
 	HistoryDir     = "history/"
 )
 

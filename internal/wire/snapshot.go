@@ -13,6 +13,8 @@ type Snapshot struct {
 	Revision int64
 	// Settings are by policy name.
 	Settings map[string]*Setting
+	// Sources are by policy name. Only a snapshot of files has them.
+	Sources map[string]Source
 	// Unreadable names the policies that are not in Settings because etcd has held only bad values for them.
 	Unreadable []string
 	// Overrides may have expired.

@@ -11,13 +11,18 @@ import (
 // Explain brings etcd from the decisions that it holds to those wanted, both by policy name.
 // It writes only those that differ in more than their readings.
 func (t *Term) Explain(ctx context.Context, stored, wanted map[string]wire.Decision) error {
-	dir := t.store.prefix + wire.DecisionsDir
+	return writeDir(ctx, t, wire.DecisionsDir, stored, wanted, wire.Decision.SameAs)
+}
+
+// writeDir brings a directory from the records that it holds to those wanted.
+func writeDir[R wire.Record](ctx context.Context, t *Term, path string, stored, wanted map[string]R, same func(a, b R) bool) error {
+	dir := t.store.prefix + path
 	var writes [][]clientv3.Op
-	for name, decision := range wanted {
-		if decision.SameAs(stored[name]) {
+	for name, record := range wanted {
+		if same(record, stored[name]) {
 			continue
 		}
-		value, err := wire.Encode(decision)
+		value, err := wire.Encode(record)
 		if err != nil {
 			return err
 		}

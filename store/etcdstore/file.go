@@ -24,21 +24,40 @@ func (t *Term) SetFile(ctx context.Context, file wire.File) error {
 	return err
 }
 
-// SetFileRefused tells operators whether the leader has refused its policy file. That ends with the term.
-func (t *Term) SetFileRefused(ctx context.Context, refused bool) error {
+// SetRefusals tells operators which of its policy files the leader has refused, and why. That ends with the term.
+func (t *Term) SetRefusals(ctx context.Context, files map[string]string) error {
 	key := t.store.prefix + wire.FileRefusedKey
 	op := clientv3.OpDelete(key)
-	if refused {
-		op = clientv3.OpPut(key, wire.Marker, clientv3.WithLease(t.lease.id))
+	if len(files) > 0 {
+		value, err := wire.Encode(wire.Refusals{Files: files})
+		if err != nil {
+			return err
+		}
+		op = clientv3.OpPut(key, string(value), clientv3.WithLease(t.lease.id))
 	}
 	_, err := t.fenced(ctx, op)
 	return err
 }
 
-// FileRefused returns what the leader last gave SetFileRefused.
-func (s *Store) FileRefused(ctx context.Context) (bool, error) {
+// Refusals returns what the leader last gave SetRefusals, or nil if it has refused nothing.
+func (s *Store) Refusals(ctx context.Context) (*wire.Refusals, error) {
 	value, err := s.readKey(ctx, wire.FileRefusedKey)
-	return value != nil, err
+	if value == nil {
+		return nil, err
+	}
+	refusals, _ := wire.Decode[wire.Refusals](value) // even a bad one shows that there is a mistake
+	return &refusals, nil
+}
+
+// SetSources brings etcd from the sources that it holds to those wanted, both by policy name.
+func (t *Term) SetSources(ctx context.Context, stored, wanted map[string]wire.Source) error {
+	return writeDir(ctx, t, wire.SourcesDir, stored, wanted, wire.Source.SameAs)
+}
+
+// Sources returns what SetSources stored.
+func (s *Store) Sources(ctx context.Context) (map[string]wire.Source, error) {
+	dir, err := readDir[wire.Source](ctx, s, wire.SourcesDir)
+	return dir.All(), err
 }
 
 // Announce keeps a controller's stance in etcd until ctx ends, and returns then.

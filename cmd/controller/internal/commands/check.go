@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/signals"
@@ -26,7 +28,8 @@ type checker struct {
 func addCheck(app *cli.App) {
 	var c checker
 	cmd := app.Command("check", "Check policy files. With --prometheus.url, also run each signal's query. With --diff, show what they would change.")
-	files := cmd.Arg("file", "Policy files, each checked on its own.").Required().Strings()
+	files := cmd.Arg("file", "Policy files or folders of them, each checked on its own.").Required().Strings()
+	together := cmd.Flag("together", "Check them as one set, as a repeated --config.file loads them.").Bool()
 	cmd.Flag("promql", "Without --prometheus.url, require every query to be PromQL. Give --no-promql for a dialect such as MetricsQL.").
 		Default("true").BoolVar(&c.promQL)
 	config := addPrometheusFlags(cmd)
@@ -48,21 +51,26 @@ func addCheck(app *cli.App) {
 		if err != nil {
 			return err
 		}
+		sets := slices.Collect(slices.Chunk(*files, 1))
+		if *together {
+			sets = [][]string{*files}
+		}
 		failed := 0
-		for _, file := range *files {
-			if !c.check(ctx, file) {
+		for _, paths := range sets {
+			if !c.check(ctx, paths) {
 				failed++
 			}
 		}
 		if failed > 0 {
-			return fmt.Errorf("%d of %s failed the check", failed, text.Count(len(*files), "file", "files"))
+			return fmt.Errorf("%d of %s failed the check", failed, text.Count(len(sets), "file", "files"))
 		}
 		return nil
 	})
 }
 
-func (c *checker) check(ctx context.Context, file string) (ok bool) {
-	policies, err := policy.LoadFile(file)
+func (c *checker) check(ctx context.Context, paths []string) (ok bool) {
+	file := strings.Join(paths, ", ")
+	policies, err := policyset.Load(paths...)
 	if err == nil && c.prometheus == nil && c.promQL {
 		err = checkQueries(file, policies)
 	}
@@ -72,7 +80,7 @@ func (c *checker) check(ctx context.Context, file string) (ok bool) {
 	}
 	fmt.Fprintf(c.Stdout, "%s: valid, %s\n", file, text.Count(len(policies), "policy", "policies"))
 	if c.before != nil {
-		c.before.printChanges(c.Stdout, policies)
+		c.before.printChanges(c.Stdout, paths, policies)
 	}
 	return c.prometheus == nil || printResults(c.Stdout, c.prometheus.Check(ctx, policies))
 }

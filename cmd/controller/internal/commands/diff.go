@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -26,12 +30,13 @@ type diffFlags struct {
 type baseline struct {
 	name     string
 	settings map[string]*wire.Setting
+	sources  map[string]wire.Source // nil unless it is etcd
 }
 
 func addDiffFlags(cmd cli.Flagger) *diffFlags {
 	d := new(diffFlags)
 	cmd.Flag("diff", "Show what each file would change in etcd. --etcd.endpoints implies it.").BoolVar(&d.withEtcd)
-	cmd.Flag("diff.file", "Show how each file differs from this one.").PlaceHolder("FILE").StringVar(&d.file)
+	cmd.Flag("diff.file", "Show how each file differs from this file or folder.").PlaceHolder("PATH").StringVar(&d.file)
 	d.etcd = addStoreFlags(cmd)
 	return d
 }
@@ -42,8 +47,8 @@ func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, erro
 	case d.file != "" && hasEndpoints:
 		return nil, cli.Usagef("compare with --diff.file or with etcd, not both")
 	case d.file != "":
-		policies, err := policy.LoadFile(d.file)
-		return &baseline{d.file, inForce(policies)}, err
+		policies, err := policyset.Load(d.file)
+		return &baseline{name: d.file, settings: inForce(policies)}, err
 	case !d.withEtcd && !hasEndpoints:
 		return nil, nil
 	}
@@ -60,6 +65,7 @@ func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, erro
 		published, err := store.Snapshot(ctx)
 		if err == nil {
 			b.settings = published.Settings
+			b.sources, err = store.Sources(ctx)
 		}
 		return err
 	})
@@ -74,13 +80,40 @@ func inForce(policies []policy.Policy) map[string]*wire.Setting {
 	return settings
 }
 
-func (b *baseline) printChanges(out io.Writer, policies []policy.Policy) {
-	changes := loop.Changes(b.settings, inForce(policies))
+// partFor narrows the baseline to one team's file, if that is all that is checked and etcd has others too.
+// It also gives the file of each policy that it has left out.
+func (b *baseline) partFor(paths []string) (part map[string]*wire.Setting, elsewhere map[string]string) {
+	files := map[string]bool{}
+	for _, source := range b.sources {
+		files[source.File] = true
+	}
+	if opened, err := policyset.Open(paths...); err != nil || !opened.Lone || len(files) < 2 {
+		return b.settings, nil
+	}
+	path, _ := filepath.Abs(paths[0]) // it has been opened
+	own, _ := loop.FindFile(slices.Collect(maps.Keys(files)), path)
+	part, elsewhere = map[string]*wire.Setting{}, map[string]string{}
+	for name, setting := range b.settings {
+		if file := b.sources[name].File; file == own {
+			part[name] = setting
+		} else {
+			elsewhere[name] = file
+		}
+	}
+	return part, elsewhere
+}
+
+func (b *baseline) printChanges(out io.Writer, paths []string, policies []policy.Policy) {
+	before, elsewhere := b.partFor(paths)
+	changes := loop.Changes(before, inForce(policies))
 	if len(changes) == 0 {
 		fmt.Fprintf(out, "  no change from %s\n", b.name)
 	}
 	for _, change := range changes {
 		fmt.Fprintf(out, "  %s: %s\n", change.Policy, change.Action)
+		if file := elsewhere[change.Policy]; file != "" {
+			fmt.Fprintf(out, "    this file will be refused for as long as %s has that name too\n", cli.Plain(file))
+		}
 		for _, field := range change.Fields {
 			fmt.Fprintf(out, "    %s\n", cli.Plain(field))
 		}

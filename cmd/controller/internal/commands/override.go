@@ -25,6 +25,7 @@ import (
 type overrideCommand struct {
 	change etcdstore.Change
 	all    bool
+	file   string
 	rate   string
 	lasts  string
 	wait   time.Duration
@@ -54,6 +55,7 @@ func (o *overrideCommand) addFlags(cmd *kingpin.CmdClause) {
 	name.StringVar(&o.change.Policy)
 	if override.Shadow {
 		cmd.Flag("all", "The shadow that covers every policy, including any added while it lasts.").BoolVar(&o.all)
+		cmd.Flag("file", "Each policy that is now in this file, or in the files of this folder.").PlaceHolder("NAME").StringVar(&o.file)
 	} else {
 		name.Required()
 	}
@@ -72,8 +74,8 @@ func (o *overrideCommand) addFlags(cmd *kingpin.CmdClause) {
 // complete fills in the change from the flags.
 func (o *overrideCommand) complete() (err error) {
 	override := &o.change.Override
-	if o.all == (o.change.Policy != "") || o.change.Policy == wire.All {
-		return cli.Usagef("name one policy or, for a shadow, give --all")
+	if o.all == (o.change.Policy+o.file != "") || o.change.Policy != "" && o.file != "" || o.change.Policy == wire.All {
+		return cli.Usagef("name one policy or, for a shadow, give --all or --file")
 	}
 	o.change.Policy, override.By = cmp.Or(o.change.Policy, wire.All), cmp.Or(override.By, operator())
 	if o.change.End {
@@ -102,11 +104,7 @@ func (o *overrideCommand) run(ctx context.Context, env cli.Env) error {
 		return err
 	}
 	defer store.Close()
-	changed := false
-	err = o.etcd.within(ctx, func(ctx context.Context) (err error) {
-		changed, err = o.apply(ctx, env, store)
-		return err
-	})
+	changed, err := o.applyToEach(ctx, env, store)
 	if err != nil || !changed {
 		return err
 	}

@@ -17,13 +17,13 @@ import (
 	"github.com/flyball/flyball/cmd/internal/etcdflags"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/signals"
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
 type runCommand struct {
-	file       string
+	files      []string
 	overrule   bool
 	web        *webserver.Config
 	etcd       *etcdstore.Config
@@ -35,7 +35,8 @@ type runCommand struct {
 func addRun(app *cli.App) {
 	cmd := app.Command("run", "Run the controller. Several may run against one etcd; one of them leads.")
 	r := new(runCommand)
-	cmd.Flag("config.file", "Policy file. It is read again when it changes, and on SIGHUP.").Required().PlaceHolder("FILE").StringVar(&r.file)
+	cmd.Flag("config.file", "Policy file, or folder of them, read again when it changes and on SIGHUP. May be repeated.").
+		Required().PlaceHolder("PATH").StringsVar(&r.files)
 	cmd.Flag("config.overrule", "On taking the lead, publish this file even in place of another controller's.").BoolVar(&r.overrule)
 	r.web = webserver.AddFlags(cmd, defaultWebAddress)
 	r.prometheus = addPrometheusFlags(cmd)
@@ -76,7 +77,10 @@ func (r *runCommand) validate() error {
 		return err
 	}
 	// Before anything is started, or written to disk.
-	_, err := policy.LoadFile(r.file)
+	paths, err := policyset.Open(r.files...)
+	if err == nil && paths.Lone {
+		_, err = policyset.Load(r.files...)
+	}
 	return err
 }
 
@@ -116,7 +120,7 @@ func (r *runCommand) run(ctx context.Context, env cli.Env) error {
 	}
 	defer store.Close()
 	c, err := loop.Start(loop.Config{
-		File: r.file, Overrule: r.overrule, Store: store, Signals: source, Registerer: web.Registry, Log: env.Log,
+		Files: r.files, Overrule: r.overrule, Store: store, Signals: source, Registerer: web.Registry, Log: env.Log,
 		ID: fmt.Sprintf("%s (pid %d, %s)", hostname(), os.Getpid(), web.Addr()),
 	})
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -22,8 +24,12 @@ import (
 func addStatus(app *cli.App) {
 	cmd := app.Command("status", "Show each policy's limit and the reason for it. Needs only etcd.")
 	asJSON := cmd.Flag("json", "Print JSON, in the form of /api/v1/policies.").Bool()
+	file := cmd.Flag("file", "Show only the policies of this file, or of the files in this folder.").PlaceHolder("NAME").String()
 	handleWithStore(app, cmd, func(ctx context.Context, env cli.Env, store *etcdstore.Store) error {
 		status, err := loop.ReadStatus(ctx, store)
+		if err == nil && *file != "" {
+			status, err = status.OfFile(*file)
+		}
 		if err != nil {
 			return err
 		}
@@ -45,6 +51,9 @@ func printStatus(out io.Writer, status loop.Status, now time.Time) error {
 	if status.FileRefused {
 		fmt.Fprintln(w, "POLICY FILE REFUSED, so its last edit is not in force. Run `controller check` on it, or read the leader's log.")
 	}
+	for _, file := range slices.Sorted(maps.Keys(status.RefusedFiles)) {
+		fmt.Fprintf(w, "  %s\n", cli.Plain(file+": "+status.RefusedFiles[file]))
+	}
 	if ids := status.FileDiffers; len(ids) > 0 {
 		fmt.Fprintf(w, "POLICY FILES DIFFER. Not in force is the file of: %s. Run `controller check --diff` on it.\n", list(ids))
 	}
@@ -57,6 +66,9 @@ func printStatus(out io.Writer, status loop.Status, now time.Time) error {
 	if len(status.Policies) == 0 {
 		fmt.Fprintln(w, "No policies are published under this --etcd.prefix.")
 		return w.Flush()
+	}
+	if files := status.Files(); len(files) > 1 {
+		fmt.Fprintf(w, "Files, for --file: %s\n", list(files))
 	}
 	fmt.Fprintln(w, "\nPOLICY\tLIMIT\tOFFERED\tADMITTED\tAGENTS\tGUARD\tREASON")
 	var notes []string

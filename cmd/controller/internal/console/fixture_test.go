@@ -133,7 +133,7 @@ func (f *fixture) pin(name string) {
 // start runs a controller, and gives it a console in mux.
 func (f *fixture) start(mux *http.ServeMux) *http.ServeMux {
 	c, err := loop.Start(loop.Config{
-		File: f.file, Store: f.store, Signals: readings{}, ID: "test", Registerer: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
+		Files: []string{f.file}, Store: f.store, Signals: readings{}, ID: "test", Registerer: prometheus.NewRegistry(), Log: slog.New(slog.DiscardHandler),
 	})
 	testkit.Must(f.t, err)
 	f.t.Cleanup(c.Close)

@@ -13,8 +13,10 @@ import (
 type overview struct {
 	Location location
 	Filters  []filter
-	Rows     []row
-	Pager    pager
+	// Files can be chosen from, if there are several.
+	Files []string
+	Rows  []row
+	Pager pager
 	// Agents counts the whole fleet, Behind those that lack a change, and Lost those out of touch.
 	Agents, Behind, Lost int
 }
@@ -36,8 +38,15 @@ func (c *Console) overview(l location) *overview {
 	for s := range states {
 		o.Filters = append(o.Filters, filter{State: s, Chosen: l.Get("state") == s.Slug()})
 	}
+	if files := c.status.Files(); len(files) > 1 {
+		o.Files = files
+	}
+	chosen := c.status
+	if file := l.Get("file"); file != "" {
+		chosen, _ = c.status.OfFile(file) // an unknown one matches nothing
+	}
 	var matches []summary
-	for _, p := range c.status.Policies {
+	for _, p := range chosen.Policies {
 		if !strings.Contains(strings.ToLower(p.Name), strings.ToLower(strings.TrimSpace(l.Get("q")))) {
 			continue
 		}

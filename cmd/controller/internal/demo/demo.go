@@ -123,7 +123,7 @@ func (d *demo) startController(ctx context.Context) error {
 	}
 	d.onClose(store.Close)
 	d.controller, err = loop.Start(loop.Config{
-		File: d.policyFile(), Store: store, Signals: reader, ID: "demo", Registerer: d.web.Registry, Log: d.Log,
+		Files: []string{d.policyFile()}, Store: store, Signals: reader, ID: "demo", Registerer: d.web.Registry, Log: d.Log,
 	})
 	if err != nil {
 		return err

@@ -14,10 +14,23 @@ type HistoryPage struct {
 
 // Routes adds the read-only API.
 func (c *Controller) Routes(mux *http.ServeMux) {
-	mux.HandleFunc("GET /api/v1/policies", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, c.Status()) })
+	mux.HandleFunc("GET /api/v1/policies", c.servePolicies)
 	mux.HandleFunc("GET /api/v1/history", func(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, HistoryPage{c.History(r.URL.Query().Get("policy"), 0)})
 	})
+}
+
+func (c *Controller) servePolicies(w http.ResponseWriter, r *http.Request) {
+	status := c.Status()
+	var err error
+	if file := r.URL.Query().Get("file"); file != "" {
+		status, err = status.OfFile(file)
+	}
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusNotFound)
+		return
+	}
+	writeJSON(w, status)
 }
 
 func writeJSON(w http.ResponseWriter, value any) {

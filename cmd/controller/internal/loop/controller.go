@@ -18,9 +18,9 @@ import (
 
 // Config is what a Controller is made from.
 type Config struct {
-	// File is the policy file, which is read again when it changes.
-	File string
-	// Overrule publishes File on taking the lead, even in place of another controller's.
+	// Files are policy files and folders of them, which are read again when they change.
+	Files []string
+	// Overrule publishes Files on taking the lead, even in place of another controller's.
 	Overrule bool
 	Store    *etcdstore.Store
 	// Signals is nil if there is nowhere to read them from.
@@ -41,6 +41,9 @@ type Controller struct {
 	file    *policyFile
 	mandate *mandate
 	stances mirror.Dir[wire.Stance]
+	sources mirror.Dir[wire.Source]
+	// leading is held throughout a term, when only the leader may tell file what is in force.
+	leading sync.Mutex
 	// differs means that the file has not been the published one for a while.
 	differs atomic.Bool
 	sampler *sampler
@@ -64,19 +67,22 @@ type Controller struct {
 func Start(config Config) (*Controller, error) {
 	c := &Controller{config: config, log: config.Log, heard: make(chan struct{}), settled: make(chan struct{})}
 	var err error
-	c.file, err = followFile(config.File, config.Signals != nil, c.log)
+	c.file, err = followFile(config.Files, config.Signals != nil, c.log)
 	if err != nil {
 		return nil, err
 	}
 	c.mandate = newMandate(&config)
+	c.tellCluster()
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
 	c.stored.Path, c.events.Path, c.stances.Path = wire.DecisionsDir, wire.HistoryDir, wire.StancesDir
+	c.sources.Path = wire.SourcesDir
 	c.snapshot.Store(new(wire.Snapshot))
 	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
 	first := true
 	c.etcd = watch.Etcd(config.Store, c.log, func(s *wire.Snapshot) {
 		c.mandate.observe(s.File, c.file.latest.Load().Digest)
+		c.tellCluster()
 		if first && !s.Controller {
 			c.mandate.grant() // Whoever starts the only controller means its file to be published.
 		}
@@ -96,10 +102,18 @@ func Start(config Config) (*Controller, error) {
 	c.running.Go(func() { config.Store.Follow(ctx, wire.DecisionsDir, c.stored.Apply) })
 	c.running.Go(func() { config.Store.Follow(ctx, wire.HistoryDir, c.events.Apply) })
 	c.running.Go(func() { config.Store.Follow(ctx, wire.StancesDir, c.stances.Apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, wire.SourcesDir, c.sources.Apply) })
 	c.running.Go(func() { c.compareFiles(ctx) })
 	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })
 	return c, nil
+}
+
+// tellCluster keeps a source of signals that other clusters may share from reading their agents.
+func (c *Controller) tellCluster() {
+	if shared, ok := c.config.Signals.(interface{ SetCluster(id string) }); ok {
+		shared.SetCluster(c.mandate.clusterID())
+	}
 }
 
 // Settle waits until some controller has published, but only briefly, as etcd may be down.
@@ -111,11 +125,11 @@ func (c *Controller) Settle(ctx context.Context) {
 	}
 }
 
-// Reload reads the policy file now. If anything in it is wrong, that is logged and the policies stay as they were.
-// A leader that was keeping another controller's policies now publishes its own.
+// Reload reads the policy files now. A mistake in one is logged, and its policies stay as they were. A leader
+// that was keeping another controller's policies now publishes its own, unless its only file has a mistake.
 func (c *Controller) Reload() error {
 	err := c.file.Reload()
-	if err == nil && c.decided.Load() != nil {
+	if (err == nil || !c.file.Lone()) && c.decided.Load() != nil {
 		c.mandate.grant()
 	}
 	return err
@@ -144,7 +158,9 @@ func (c *Controller) campaign(ctx context.Context) {
 			return
 		}
 		c.log.Info("leading", "id", c.config.ID)
+		c.leading.Lock()
 		err = (&leader{Controller: c, term: term}).run(ctx)
+		c.leading.Unlock()
 		c.decided.Store(nil)
 		c.file.standIn.Store(nil)
 		term.Resign()

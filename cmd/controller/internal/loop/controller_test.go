@@ -84,7 +84,7 @@ func (f *fixture) write(policies string) {
 
 func (f *fixture) start(signals Reader) *Controller {
 	c := get(Start(Config{
-		File: f.file, Store: f.store, Signals: signals, ID: "test",
+		Files: []string{f.file}, Store: f.store, Signals: signals, ID: "test",
 		Registerer: prometheus.NewPedanticRegistry(), Log: slog.New(f.log),
 	}))(f.t)
 	f.t.Cleanup(c.Close)

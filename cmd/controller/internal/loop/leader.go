@@ -27,12 +27,13 @@ type leader struct {
 	// loops is nil until the published settings have been read.
 	loops  map[string]*policyLoop
 	starts map[string]*wire.Setting // the policies in force, by name, each as it stands before any decision
+	files  map[string]wire.Source   // of starts
 	// digest is that of the file at the last tick.
 	digest  uint64
 	journal journal
 	failure string // the last one logged
-	// fileRefused is what etcd has been told.
-	fileRefused bool
+	// refusals are what etcd has been told.
+	refusals map[string]string
 }
 
 // policyLoop is what the leader remembers of one policy.
@@ -90,17 +91,15 @@ func (l *leader) tick(ctx context.Context) error {
 	return errors.Join(err, l.term.Explain(ctx, l.stored.All(), decisions), l.journal.write(ctx, l.term), l.reportFile(ctx))
 }
 
-// reportFile lets `status`, which reads only etcd, say that an edit has not landed.
+// reportFile stores which file each policy is in, and lets `status`, which reads only etcd, say that an edit has not landed.
 func (l *leader) reportFile(ctx context.Context) error {
-	refused := l.file.Invalid()
-	if refused == l.fileRefused {
-		return nil
+	if refusals := l.file.Refusals(); !maps.Equal(refusals, l.refusals) {
+		if err := l.term.SetRefusals(ctx, refusals); err != nil {
+			return err
+		}
+		l.refusals = refusals
 	}
-	err := l.term.SetFileRefused(ctx, refused)
-	if err == nil {
-		l.fileRefused = refused
-	}
-	return err
+	return l.term.SetSources(ctx, l.sources.All(), l.files)
 }
 
 // followFile gives each policy in the file a loop, and keeps the state of those that had one.
@@ -112,6 +111,11 @@ func (l *leader) followFile(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		l.files, err = l.config.Store.Sources(ctx)
+		if err != nil {
+			return err
+		}
+		l.file.Recall(published, l.files)
 		l.starts = make(map[string]*wire.Setting, len(published))
 		for name, setting := range published {
 			l.starts[name] = new(wire.Start(setting.Policy))
@@ -158,11 +162,12 @@ func (l *leader) choosePolicies(ctx context.Context) (map[string]*wire.Setting, 
 	}
 	if stance.MayPublish {
 		l.file.standIn.Store(nil)
+		l.files = file.Sources
 		return file.Settings, nil
 	}
 	if l.file.standIn.Swap(new(l.starts)) == nil {
 		l.log.Warn("keeping the published policies, which came from another file; edit this controller's file or send it SIGHUP to publish that",
-			"file", l.config.File, "published", record.Origin)
+			"file", l.config.Files, "published", record.Origin)
 	}
 	for _, other := range l.stances.All() {
 		if other.MayPublish {

@@ -1,8 +1,11 @@
 package loop
 
 import (
+	"cmp"
+	"crypto/rand"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,12 +24,17 @@ type mandate struct {
 	published wire.File
 	// upTo is the latest edition that this controller's file may replace.
 	upTo int64
+	// cluster is the published one or, until there is one, what this controller would publish.
+	cluster string
 }
 
 func newMandate(config *Config) *mandate {
 	host, _ := os.Hostname()
-	path, _ := filepath.Abs(config.File) // it has been opened
-	return &mandate{origin: host + ":" + path, always: config.Overrule}
+	paths := make([]string, len(config.Files))
+	for i, file := range config.Files {
+		paths[i], _ = filepath.Abs(file) // it has been opened
+	}
+	return &mandate{origin: host + ":" + strings.Join(paths, ","), always: config.Overrule, cluster: strings.ToLower(rand.Text()[:12])}
 }
 
 // observe takes what etcd holds, and the digest of this controller's file.
@@ -34,11 +42,17 @@ func (m *mandate) observe(stored wire.File, own uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if stored.Edition >= m.published.Edition {
-		m.published = stored
+		m.published, m.cluster = stored, cmp.Or(stored.Cluster, m.cluster)
 	}
 	if m.published.Digest == own || m.published.Origin == m.origin {
 		m.upTo = m.published.Edition
 	}
+}
+
+func (m *mandate) clusterID() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cluster
 }
 
 // grant lets this controller's file replace the one that is published now.
@@ -60,5 +74,6 @@ func (m *mandate) stance(own uint64) (wire.Stance, wire.File) {
 		// By the clock, so that it is later than any edition which etcd has lost.
 		file = wire.File{Edition: max(file.Edition+1, time.Now().UnixMilli()), Digest: own, Origin: m.origin}
 	}
+	file.Cluster = m.cluster
 	return stance, file
 }

@@ -54,7 +54,7 @@ func TestAChangeOfLeaderAloneNeverDeletesOrRevertsAPolicy(t *testing.T) {
 	f := newFixture(t, "policies: [{name: first, rate: 1/s}, {name: shared, rate: 10/s}]")
 	other := testkit.File(t, "policies: [{name: second, rate: 1/s}, {name: shared, rate: 20/s}]")
 	start := func(id, file string) *Controller {
-		c := get(Start(Config{File: file, Store: f.store, ID: id, Registerer: prometheus.NewRegistry(), Log: slog.New(f.log)}))(t)
+		c := get(Start(Config{Files: []string{file}, Store: f.store, ID: id, Registerer: prometheus.NewRegistry(), Log: slog.New(f.log)}))(t)
 		t.Cleanup(c.Close)
 		return c
 	}

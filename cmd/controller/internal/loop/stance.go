@@ -32,6 +32,7 @@ func (c *Controller) compareFiles(ctx context.Context) {
 	defer func() { withdraw() }()
 	agreedAt := time.Now()
 	for ticks := time.Tick(adaptive.Tick); await(ctx, ticks); {
+		c.recallAsStandby()
 		own := c.file.latest.Load().Digest
 		c.mandate.observe(c.snapshot.Load().File, own)
 		stance, _ := c.mandate.stance(own)
@@ -47,6 +48,17 @@ func (c *Controller) compareFiles(ctx context.Context) {
 			withdraw()
 			announced, withdraw = stance, c.announce(ctx, stance)
 		}
+	}
+}
+
+// recallAsStandby takes the leader's word for the last good version of a file that has a mistake.
+func (c *Controller) recallAsStandby() {
+	if !c.leading.TryLock() {
+		return
+	}
+	defer c.leading.Unlock()
+	if published := c.snapshot.Load(); published.File.Digest != c.file.latest.Load().Digest {
+		c.file.Recall(published.Settings, c.sources.All())
 	}
 }
 
@@ -66,7 +78,7 @@ func (c *Controller) noteMismatch(differs bool) {
 	switch differed := c.differs.Swap(differs); {
 	case differs && !differed:
 		c.log.Warn("this controller's policy file is not the one that is published; `controller check --diff` shows how",
-			"file", c.config.File, "published", c.snapshot.Load().File.Origin)
+			"file", c.config.Files, "published", c.snapshot.Load().File.Origin)
 	case differed && !differs:
 		c.log.Info("this controller's policy file is now the one that is published")
 	}

@@ -27,8 +27,10 @@ type Status struct {
 	Leader     string `json:"leader,omitzero"`
 	// Stale means that etcd is not answering, and this is what it last held.
 	Stale bool `json:"stale,omitzero"`
-	// FileRefused means that the policy file on disk has a mistake, and the last good one is in force.
-	FileRefused bool `json:"file_refused,omitzero"`
+	// FileRefused means that a policy file on disk has a mistake, and its last good version is in force.
+	// RefusedFiles says why, by name.
+	FileRefused  bool              `json:"file_refused,omitzero"`
+	RefusedFiles map[string]string `json:"refused_files,omitempty"`
 	// FileDiffers names the controllers whose policy file is not the one that is published.
 	FileDiffers []string       `json:"file_differs,omitzero"`
 	Policies    []PolicyStatus `json:"policies"`
@@ -48,6 +50,7 @@ type Override struct {
 // exceptions' keys may be secrets.
 type PolicyStatus struct {
 	Name string `json:"name"`
+	File string `json:"file,omitzero"`
 	// Rate is the limit in force: the pin's, if there is one. It means nothing while Unlimited.
 	Rate float64 `json:"rate"`
 	// Limit is Rate for people to read, in the unit of the pin or the policy.
@@ -95,6 +98,7 @@ type SignalStatus struct {
 // state is everything that a Status is made from.
 type state struct {
 	settings  map[string]*wire.Setting
+	sources   map[string]wire.Source
 	control   *wire.Snapshot
 	agents    []etcdstore.Agent
 	lost      []string
@@ -112,6 +116,7 @@ func (c *Controller) Status() Status {
 	control := c.snapshot.Load()
 	agents, _ := c.fleet.Agents()
 	s := state{settings: control.Settings, control: control, agents: agents, lost: c.fleet.Lost(), sample: c.sampler.latest()}
+	s.sources = c.sources.All()
 	if len(s.settings) == 0 && !control.Complete {
 		s.settings = c.file.starts() // what is about to be published
 	}
@@ -121,7 +126,8 @@ func (c *Controller) Status() Status {
 	} else {
 		s.decisions = c.stored.All()
 	}
-	status.FileRefused, status.FileDiffers = c.file.Invalid(), differing(c.stances.All())
+	status.RefusedFiles = c.file.Refusals()
+	status.FileRefused, status.FileDiffers = len(status.RefusedFiles) > 0, differing(c.stances.All())
 	s.describe(&status, time.Now())
 	c.planner.annotate(status.Policies)
 	return status
@@ -151,9 +157,16 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Controller: leader != "", Leader: leader, FileDiffers: differing(stances)}
-	status.FileRefused, err = store.FileRefused(ctx)
+	s.sources, err = store.Sources(ctx)
 	if err != nil {
 		return Status{}, err
+	}
+	refusals, err := store.Refusals(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	if refusals != nil {
+		status.FileRefused, status.RefusedFiles = true, refusals.Files
 	}
 	s.describe(&status, time.Now())
 	return status, nil
@@ -191,7 +204,7 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 	setting := *s.settings[name]
 	p := &setting.Policy
 	status := PolicyStatus{
-		Name: name, Unlimited: !setting.HasRate(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
+		Name: name, File: s.sources[name].File, Unlimited: !setting.HasRate(), Concurrency: p.Concurrency, Budget: time.Duration(setting.Budget).Seconds(),
 		Scope: policy.Fleet, Key: p.Key.String(), Shadow: p.Mode == policy.Shadow,
 		Agents: s.tallies[name].agents, Load: s.tallies[name].shown, demand: s.tallies[name].total,
 		Decision: s.decisions[name], Signals: s.signals(p, now), RefusedKeys: s.refused[name],

@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/cmd/internal/experiment"
 	"github.com/flyball/flyball/cmd/sim/internal/suite"
 	"github.com/flyball/flyball/internal/cli"
+	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/internal/text"
 	"github.com/flyball/flyball/policy"
@@ -131,7 +132,7 @@ func (c *runCommand) loadCandidates(e *plan) error {
 
 // choosePolicy gives the policy of that name or, with no name, the file's only one, or its only adaptive one.
 func (e *plan) choosePolicy(path, name string) (policy.Policy, error) {
-	policies, err := policy.LoadFile(path)
+	policies, err := policyset.Load(path)
 	if err != nil {
 		return policy.Policy{}, err
 	}

@@ -38,7 +38,7 @@ func addRun(app *cli.App) {
 	c := &runCommand{}
 	cmd := app.Command("run", "Simulate a service with and without flyball. With no arguments, show a built-in overload.")
 	cmd.Arg("scenario", "A scenario file, or a name from `sim scenarios`.").StringVar(&c.scenario)
-	cmd.Flag("config.file", "A policy file to try. Repeat it to compare several.").PlaceHolder("FILE").StringsVar(&c.configs)
+	cmd.Flag("config.file", "A policy file, or folder of them, to try. Repeat it to compare several.").PlaceHolder("FILE").StringsVar(&c.configs)
 	cmd.Flag("policy", "Which policy, when a file has several.").PlaceHolder("NAME").StringVar(&c.policy)
 	cmd.Flag("report", "Also write an HTML page of charts.").PlaceHolder("FILE").StringVar(&c.report)
 	cmd.Flag("json", "Write JSON, with the timeline.").BoolVar(&c.asJSON)
