@@ -79,7 +79,8 @@ func (l *Limiter) FirstToken(t *Ticket, now time.Duration) {
 	latency := max(0, l.now-t.Start)
 	l.latency.observe(latency)
 	t.state = streaming
-	l.guard.Sample(t.place, latency, l.now)
+	l.guard.FirstToken(t.place, latency, l.now)
+	l.queue.SlotFreed()
 	l.mu.Unlock()
 }
 
@@ -139,8 +140,10 @@ func (l *Limiter) enterLocked(t *Ticket, v *Verdict) {
 }
 
 func (l *Limiter) releaseLocked(t *Ticket) {
-	if t.state == working || t.state == streaming {
+	if t.state == working {
 		l.guard.Leave(l.now)
+	} else if t.state == streaming {
+		l.guard.End()
 	}
 	if t.shadowed {
 		l.shadowed--

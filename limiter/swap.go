@@ -83,7 +83,7 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 	if next.Shared != nil {
 		next.scope = l.scopeLocked(old, next)
 	}
-	l.guard.Configure(guard.Config{Target: next.Target, Budget: next.Budget, Shadow: next.Shadow, Skew: next.Skew}, l.now)
+	l.guard.Configure(guard.Config{Target: next.Target, Streams: next.FirstToken, Budget: next.Budget, Shadow: next.Shadow, Skew: next.Skew}, l.now)
 	l.queue.Configure(queue.Config{Size: next.QueueSize, Timeout: next.QueueTimeout, Keyed: next.table != nil, SlotsOnly: next.RateGatesQueue})
 	l.batch.ReopenLocked()
 	l.config.Store(next)

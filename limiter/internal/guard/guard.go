@@ -19,6 +19,8 @@ const (
 type Config struct {
 	// Target is the latency that 99% of requests should beat.
 	Target time.Duration
+	// Streams says that Target is for the time to a first token, after which a request stays as a stream.
+	Streams bool
 	// Budget, when set and less than Target, is what the guard aims under while overloaded.
 	Budget time.Duration
 	// Shadow says that the guard's refusals have no effect.
@@ -40,7 +42,7 @@ type Guard struct {
 	cutFrom float64
 	cutAt   time.Duration
 
-	inFlight   int
+	inFlight   int // streams are not among them, but in the batch
 	excess     int // in shadow mode, how many of those would not be in flight under enforcement
 	admittedAt time.Duration
 	drainedAt  time.Duration // when there was last no queue
@@ -52,6 +54,7 @@ type Guard struct {
 	arrivals  arrivals
 	probe     probe
 	neighbour neighbour
+	batch     batch
 }
 
 // Place is what the Guard knew when it admitted a request.
@@ -62,11 +65,12 @@ type Place struct {
 }
 
 // Configure takes effect at once. What has been learned of the service is kept, unless the guard is
-// turned off. Which answers were late is forgotten with the target that they missed.
+// turned off or is to time something else. Which answers were late is forgotten with the target that they missed.
 func (g *Guard) Configure(c Config, now time.Duration) {
-	if c.Target == 0 || g.target == 0 {
+	if c.Target == 0 || g.target == 0 || c.Streams != g.batch.on {
 		g.neighbour.quit()
-		*g = Guard{inFlight: g.inFlight, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour}
+		*g = Guard{inFlight: g.inFlight, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour,
+			batch: batch{on: c.Streams, streams: g.batch.streams}}
 	}
 	if c.Target == 0 {
 		return
@@ -82,7 +86,7 @@ func (g *Guard) Configure(c Config, now time.Duration) {
 	}
 	switch {
 	case c.Shadow:
-		g.state = Observing
+		g.state, g.batch.ceiling = Observing, 0
 		g.probe.abandon()
 		g.neighbour.quit()
 	case g.state == Observing:
@@ -103,6 +107,9 @@ func (g *Guard) Admits(headroom float64, now time.Duration) bool {
 	if g.neighbour.member != nil {
 		g.mindNeighbours(now)
 	}
+	if g.batch.ceiling > 0 && !g.batchAdmits(headroom, now) {
+		return false
+	}
 	if !g.hasRoom(headroom, now) {
 		g.refuse(now)
 		return false
@@ -121,6 +128,8 @@ func (g *Guard) hasRoom(headroom float64, now time.Duration) bool {
 		return true
 	case g.Calm() && !g.service.queueing() && counted <= g.arrivals.since(now-g.patience()):
 		return true // they are many, but none has had time to be slow
+	case g.batch.on && g.batch.held == 0:
+		return true // nothing reports first tokens, so the cap would never grow
 	}
 	return (now - g.admittedAt).Seconds() > hungAfter*max(g.target, g.service.latency)
 }

@@ -22,15 +22,18 @@ func (g *Guard) Status(now time.Duration) Status {
 		g.advance(now)
 	}
 	g.followRestraint(now)
-	s := Status{State: g.state, Reason: g.reason, Cap: g.cap, Baseline: duration(g.service.baseline.value)}
+	s := Status{State: g.state, Reason: g.reason, Cap: g.cap + float64(g.batch.streams), Baseline: duration(g.service.baseline.value)}
 	if g.state == Calm && g.reason == Neighbour {
 		s.State = Overloaded // the workers are, if not by this policy alone
+	}
+	if g.full() {
+		s.State, s.Reason, s.Cap = Overloaded, Full, g.batch.ceiling
 	}
 	return s
 }
 
 // Calm reports whether the service is taken to have room for every request.
-func (g *Guard) Calm() bool { return !g.shedding() && g.reason != Neighbour }
+func (g *Guard) Calm() bool { return !g.shedding() && g.reason != Neighbour && !g.full() }
 
 func (g *Guard) shedding() bool { return g.state == Overloaded || g.state == Probing }
 

@@ -40,9 +40,10 @@ const (
 	Neighbour
 	OutOfReach
 	Shadow
+	Full
 
 	// Reasons is the number of values above.
-	Reasons = int(Shadow) + 1
+	Reasons = int(Full) + 1
 )
 
 func (r Reason) words() (label, sentence string) {
@@ -63,6 +64,8 @@ func (r Reason) words() (label, sentence string) {
 		return "out_of_reach", "Requests miss the target even with no queue, and refusing them would not help."
 	case Shadow:
 		return "shadow", "The policy is in shadow mode, so the cap only counts what it would refuse."
+	case Full:
+		return "full", "The cap is as many streams as the server can hold without making the next one wait."
 	}
 	return "unknown", ""
 }
