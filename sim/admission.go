@@ -49,7 +49,11 @@ func (f *fleet) admitAt(turn time.Duration, a *agent, r *Request) {
 func (f *fleet) done(r *Request, now time.Duration) {
 	if !f.checks {
 		a := &f.agents[r.Instance]
-		a.limiter.Done(&r.ticket, now)
+		if r.endpoint.service.Model != nil {
+			a.limiter.Drop(&r.ticket, now)
+		} else {
+			a.limiter.Done(&r.ticket, now)
+		}
 		f.wake(a)
 	}
 }

@@ -27,7 +27,11 @@ func Clairvoyant(ctx context.Context, s *Scenario, opts Options) (best *Result, 
 			return nil, err
 		}
 		fewest = min(fewest, r.ViolationSeconds)
-		if float64(r.ViolationSeconds-fewest) > 0.02*r.Seconds {
+		missed := float64(r.ViolationSeconds-fewest) > 0.02*r.Seconds
+		if s.Service.Model != nil { // which gives too few answers to judge by the second
+			missed = best != nil && r.P99 > max(s.Objectives().P99.Seconds(), best.P99)
+		}
+		if missed {
 			break
 		}
 		if best == nil || r.Good > best.Good {
@@ -70,6 +74,9 @@ func (o *oracle) inTime(r *Request, now time.Duration) bool {
 		return false
 	}
 	wait := o.depth * slack.Seconds()
+	if s.Model != nil {
+		return hasTimeToStream(r, wait)
+	}
 	if s.congests() && float64(e.inFlight-e.withClients) >= float64(s.Dependency.Slots)+s.dependencyRate()*(s.meanWork()+wait) {
 		return false
 	}
@@ -82,6 +89,19 @@ func (o *oracle) inTime(r *Request, now time.Duration) bool {
 		unit = max(unit, s.unloaded.Seconds()-s.Dependency.Latency.Seconds())
 	}
 	return float64(len(in.running)+in.waiting.size) < s.slots()*(1+wait/unit)
+}
+
+// hasTimeToStream decides for a model server. The request waits for the prompts ahead of it to be
+// read, and for as many streams to end as it takes to make room for them and for one of its own.
+func hasTimeToStream(r *Request, wait float64) bool {
+	b, s := &r.server.batcher, r.endpoint.service
+	m := s.Model
+	wanted := float64(b.cached) + m.Prompt.Mean
+	for _, ahead := range b.waiting {
+		wanted += float64(ahead.context())
+	}
+	ends := max(float64(len(b.batch)+len(b.waiting)+1-m.Batch), (wanted-float64(m.Cache))/(m.Prompt.Mean+m.Output.Mean))
+	return max(float64(b.backlog)/m.Prefill, ends/m.capacity())/s.speed <= wait
 }
 
 // inTimeOnCores decides on a request that has already waited once in the run queue. It may wait

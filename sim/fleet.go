@@ -99,16 +99,19 @@ func (f *fleet) findSignals(p *policy.Policy) {
 	}
 	if target := p.Target(); f.checks && target > 0 {
 		adapt := *p.Adapt
-		adapt.P99 = 0
+		adapt.P99, adapt.FirstToken = 0, 0
 		adapt.Signals = append(slices.Clip(adapt.Signals), policy.Signal{Name: latencySignal, Query: "simulated", Target: target.Seconds()})
 		p.Adapt = &adapt
 		delete(f.measures, builtin.P99)
+		delete(f.measures, builtin.FirstToken)
 		f.measures[latencySignal] = builtin.P99
 	}
 }
 
 func (w *World) note(format string, args ...any) {
-	w.result.Notes = append(w.result.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(w.result.Notes, note) {
+		w.result.Notes = append(w.result.Notes, note)
+	}
 }
 
 // newAgent starts an instance's agent, in place of any that it had.

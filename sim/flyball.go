@@ -78,6 +78,25 @@ func (d deployment) resume(r *Request, waited time.Duration) {
 	}
 }
 
+// stream takes a request out of a guard that times whole answers. A model server sends its headers at once.
+func (d deployment) stream(r *Request) {
+	if f := d.of(r.endpoint); !f.agents[r.Instance].limiter.Params().FirstToken {
+		f.w.note("a p99 objective does not see streams, and so cannot protect a model server: use first_token")
+		f.agents[r.Instance].limiter.Pause(&r.ticket, f.w.now)
+	}
+}
+
+// firstContent does what the middleware does when an answer begins.
+func (d deployment) firstContent(r *Request) {
+	if f := d.of(r.endpoint); !f.checks {
+		a := &f.agents[r.Instance]
+		if a.limiter.Params().FirstToken {
+			a.limiter.FirstToken(&r.ticket, f.w.now)
+			f.wake(a)
+		}
+	}
+}
+
 // yields says whether an admitted request goes to the back of the run queue.
 func (d deployment) yields(r *Request) bool {
 	f := d.of(r.endpoint)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -34,6 +35,9 @@ func (s *Scenario) UnloadedP99() time.Duration { return newCondition(s.Service).
 
 // UnloadedMean is the mean latency with no queue anywhere, at the start.
 func (s *Scenario) UnloadedMean() time.Duration {
+	if m := s.Service.Model; m != nil {
+		return m.FirstToken(m.Prompt.Mean)
+	}
 	return s.Service.MeanWork() + s.Service.reading() + s.Service.Dependency.Latency
 }
 
@@ -60,11 +64,12 @@ func (s *Scenario) Objectives() Objectives {
 
 // Measure says what a signal of the policy measures.
 func (s *Scenario) Measure(signal string) string {
-	if measure, ok := s.Metrics.Signals[signal]; ok {
-		return measure
+	measure := cmp.Or(s.Metrics.Signals[signal], signal)
+	if measure == builtin.FirstToken {
+		return builtin.P99 // a simulated request has one latency: the time to its first content
 	}
-	if _, found := builtin.Find(signal); found {
-		return signal
+	if _, found := builtin.Find(measure); found {
+		return measure
 	}
 	return signalBacklog
 }

@@ -32,7 +32,8 @@ type Request struct {
 	// correction is what the limiter adds to the time since Start, in the latency that it exports.
 	correction time.Duration
 
-	stage stage // in a RunQueue
+	stream stream // in a Model
+	stage  stage  // in a RunQueue
 	// turn is the work that it does when it next gets a worker or a core, and left what remains after that.
 	turn, left time.Duration
 }
@@ -76,6 +77,9 @@ func (w *World) offer(r *Request, route uint64) {
 
 func (w *World) admit(r *Request) {
 	w.begin(r)
+	if w.flyball != nil && r.endpoint.service.Model != nil {
+		w.flyball.stream(r)
+	}
 	if !w.yield(r) && !w.upload(r) {
 		w.serve(r)
 	}
@@ -87,7 +91,7 @@ func (w *World) begin(r *Request) {
 	e.counts.Admitted++
 	w.countInFlight(r, 1)
 	r.Start, r.InFlight = w.now, w.inFlight[r.Instance]
-	if r.arrival.Work <= 0 {
+	if r.arrival.Work <= 0 && e.service.Model == nil {
 		r.arrival.Work = e.service.work.draw(uint32(r.luck))
 	}
 	r.left = r.arrival.Work
@@ -134,6 +138,15 @@ func (w *World) retry(r *Request) {
 }
 
 func (w *World) answer(r *Request) {
+	w.firstContent(r)
+	w.end(r)
+}
+
+// firstContent scores a request, at its answer or at the first token of a stream.
+func (w *World) firstContent(r *Request) {
+	if w.flyball != nil {
+		w.flyball.firstContent(r)
+	}
 	e := r.endpoint
 	latency := w.now - r.arrival.At - r.clientTime()
 	if timeout := e.part.Clients.Timeout; timeout > 0 && latency > timeout {
@@ -154,7 +167,6 @@ func (w *World) answer(r *Request) {
 	e.exporter.instances[r.Instance].latency.observe(exported)
 	w.prometheus.latencySum += float64(exported)
 	w.prometheus.latencyCount++
-	w.end(r)
 }
 
 func (w *World) fail(r *Request) {

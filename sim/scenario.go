@@ -64,6 +64,8 @@ type Arrival struct {
 	// Cost is charged against the rate. Zero means 1.
 	Cost float64
 	Key  string
+	// Prompt and Output, when positive, are its tokens in a Model, in place of ones that are drawn.
+	Prompt, Output int
 }
 
 // Service is a set of like instances. A request waits for a worker, does its work, gives the
@@ -83,6 +85,8 @@ type Service struct {
 	Collapse float64
 	// RunQueue, when set, has requests take turns on whole Cores, with no Workers and no Collapse.
 	RunQueue *RunQueue
+	// Model, when set, takes the place of every other field but Instances and Skew.
+	Model *Model
 	// Work is the mix of service times.
 	Work []Work
 	// Each instance stops for Pause about every PauseEvery, as for garbage collection.
@@ -136,6 +140,9 @@ type Change struct {
 	DependencyLatency time.Duration `json:"dependency_latency" strict:"positive"`
 	DependencySlots   int           `json:"dependency_slots" strict:"positive"`
 	Drain             float64
+	// Cache and Batch are those of a Model.
+	Cache int `json:"cache" strict:"positive"`
+	Batch int `json:"batch" strict:"positive"`
 }
 
 // Clients says how callers behave.

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"math"
 	"time"
 )
 
@@ -16,9 +17,10 @@ const (
 // condition is the service as the changes so far have left it.
 type condition struct {
 	Service
-	speed      float64
-	work, call mix
-	unloaded   time.Duration // p99 with no queue
+	speed            float64
+	work, call       mix
+	prompts, outputs mix           // of a Model
+	unloaded         time.Duration // p99 with no queue
 }
 
 func newCondition(s Service) *condition {
@@ -30,6 +32,14 @@ func newCondition(s Service) *condition {
 func (c *condition) apply(change *Change) {
 	c.Workers, c.Cores = cmp.Or(change.Workers, c.Workers), cmp.Or(change.Cores, c.Cores)
 	c.speed = cmp.Or(change.Speed, c.speed)
+	if c.Model != nil {
+		m := *c.Model
+		m.Read = m.read() // which a smaller cache does not slow
+		m.Cache, m.Batch = cmp.Or(change.Cache, m.Cache), cmp.Or(change.Batch, m.Batch)
+		c.Model, c.prompts, c.outputs = &m, m.Prompt.mix(), m.Output.mix()
+		c.unloaded = time.Duration(float64(m.FirstToken(float64(c.prompts.tokens(math.MaxUint32/100*99)))) / c.speed)
+		return
+	}
 	if len(change.Work) > 0 {
 		c.Work = change.Work
 	}
@@ -58,6 +68,9 @@ func (c *condition) dependencyRate() float64 {
 }
 
 func (c *condition) capacity() float64 {
+	if c.Model != nil {
+		return float64(c.size()) * c.Model.capacity() * c.speed
+	}
 	rate := float64(c.size()) * c.slots() / c.meanWork()
 	if c.Pause > 0 {
 		rate *= 1 - float64(c.Pause)/float64(c.PauseEvery)
@@ -79,6 +92,7 @@ type instance struct {
 	running agenda[*Request]
 	waiting fifo[*Request]
 	started int // in a RunQueue, the requests that are part way through their work
+	batcher batcher
 
 	updated     time.Duration
 	progress    time.Duration
@@ -120,6 +134,8 @@ func (in *instance) advance(now time.Duration) {
 // serve hands an admitted request to its instance.
 func (w *World) serve(r *Request) {
 	switch in := r.server; {
+	case in.service.Model != nil:
+		w.generate(r)
 	case in.service.RunQueue != nil:
 		w.enqueue(r, working, r.nextSlice())
 	case len(in.running)+in.waiting.size >= maxHeld+in.service.Workers:
@@ -205,8 +221,10 @@ func (w *World) change(c *Change) {
 		}
 	}
 	for i := range changed.instances {
-		changed.instances[i].advance(w.now)
-		w.reschedule(&changed.instances[i])
+		if changed.service.Model == nil { // which takes the change up at its next step
+			changed.instances[i].advance(w.now)
+			w.reschedule(&changed.instances[i])
+		}
 	}
 	w.startCalls(changed)
 	w.backlog.due = min(w.backlog.due, w.now+w.jobTime())

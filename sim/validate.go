@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ const (
 	maxEndpoints = 16
 	minSlice     = 100 * time.Microsecond
 	maxRate      = 1e8
+	maxTokens    = 1e9
 	maxRetries   = 16
 	maxDuration  = 10 * 365 * 24 * time.Hour
 	maxWork      = 24 * time.Hour
@@ -28,6 +30,7 @@ func (s *Scenario) Validate() error {
 	c.require((len(s.Load) > 0) != (s.Arrivals != nil), "load: give either phases or arrivals")
 	c.load(s.Load, "load")
 	c.service(&s.Service)
+	c.require(s.Service.Model == nil || len(s.Endpoints) == 0 && s.Clients.Slow == SlowClients{}, "service model: it cannot have further endpoints or slow clients")
 	c.endpoints(s)
 	for i := range s.Changes {
 		c.require(i == 0 || s.Changes[i].At >= s.Changes[i-1].At, "changes[%d]: earlier than the change before", i)
@@ -66,7 +69,6 @@ func (c *checker) span(d time.Duration, field string) {
 
 func (c *checker) service(s *Service) {
 	c.optional(float64(s.Instances), 1, maxInstances, "service instances")
-	c.require(s.Workers != 0 || s.Cores != 0, "service: give workers, cores or both")
 	c.optional(float64(s.Workers), 1, 1e6, "service workers")
 	c.optional(s.Cores, 0.01, 1e6, "service cores")
 	c.within(s.Collapse, 0, 100, "service collapse")
@@ -77,6 +79,11 @@ func (c *checker) service(s *Service) {
 	for _, weight := range s.Skew {
 		c.within(weight, 0, 1e9, "service skew")
 	}
+	if s.Model != nil {
+		c.model(s)
+		return
+	}
+	c.require(s.Workers != 0 || s.Cores != 0, "service: give workers, cores or both")
 	c.require(len(s.Work) > 0, "service work: give at least one service time")
 	c.work(s.Work, "service work")
 	c.span(s.PauseEvery, "service time between pauses")
@@ -92,6 +99,22 @@ func (c *checker) service(s *Service) {
 	}
 	c.optional(s.Backlog.Drain, 1e-3, maxRate, "backlog drain")
 	c.span(s.Backlog.Deadline, "backlog deadline")
+}
+
+func (c *checker) model(s *Service) {
+	m, rest := s.Model, *s
+	rest.Model, rest.Instances, rest.Skew = nil, 0, nil
+	c.require(reflect.ValueOf(rest).IsZero(), "service model: it goes with instances and skew, and no other field of the service")
+	c.require(m.Step >= minSlice && m.Step <= time.Minute, "service model step: %v is not between %v and 1m", m.Step, minSlice)
+	c.within(m.Prefill, 1, 1e12, "service model prefill")
+	c.optional(m.Read, 1, 1e15, "service model read")
+	c.within(float64(m.Cache), 1, maxTokens, "service model cache")
+	c.within(float64(m.Batch), 1, maxHeld, "service model batch")
+	c.optional(float64(m.Chunk), 1, maxTokens, "service model chunk")
+	c.within(m.Prompt.Mean, 1, float64(m.Cache), "service model prompt mean")
+	c.within(m.Prompt.Spread, 0, 10, "service model prompt spread")
+	c.within(m.Output.Mean, 1, float64(m.Cache), "service model output mean")
+	c.within(m.Output.Spread, 0, 10, "service model output spread")
 }
 
 func (c *checker) load(load []Phase, field string) {
@@ -157,6 +180,15 @@ func (c *checker) change(change *Change, s *Scenario, field string) {
 	c.optional(change.Cores, 0.01, 1e6, field+" cores")
 	c.optional(change.Speed, 1e-3, 1e3, field+" speed")
 	c.work(change.Work, field+" work")
+	c.optional(float64(change.Cache), 1, maxTokens, field+" cache")
+	c.optional(float64(change.Batch), 1, maxHeld, field+" batch")
+	if s.Service.Model == nil {
+		c.require(change.Cache == 0 && change.Batch == 0, "%s: only a model has a cache and a batch", field)
+	} else {
+		rest := *change
+		rest.At, rest.Endpoint, rest.Mode, rest.Speed, rest.Cache, rest.Batch = 0, "", "", 0, 0, 0
+		c.require(reflect.ValueOf(rest).IsZero(), "%s: a model can change only its speed, cache and batch", field)
+	}
 	c.span(change.DependencyLatency, field+" dependency latency")
 	c.within(float64(change.DependencySlots), 0, 1e6, field+" dependency slots")
 	c.optional(change.Drain, 1e-3, maxRate, field+" drain")

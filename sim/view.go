@@ -27,6 +27,12 @@ func (w *World) Random() *rand.Rand { return rand.New(rand.NewPCG(w.seed, stream
 // CPUSeconds is an instance's CPU time so far, over its quota: its rate is the fraction in use.
 func (w *World) CPUSeconds(index int) float64 { return w.main.instances[index].cpuSeconds(w.now) }
 
+// ModelLoad is what an instance of a Model exports: the requests waiting to join its batch, and the share of its cache in use.
+func (w *World) ModelLoad(index int) (waiting int, cache float64) {
+	in := &w.main.instances[index]
+	return len(in.batcher.waiting), float64(in.batcher.cached) / float64(in.service.Model.Cache)
+}
+
 // MetricsUp reports whether Prometheus answers.
 func (w *World) MetricsUp() bool {
 	for _, o := range w.scenario.Metrics.Outages {

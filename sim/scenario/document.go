@@ -34,7 +34,8 @@ type service struct {
 	Workers   int        `json:"workers" strict:"positive"`
 	Cores     float64    `json:"cores" strict:"positive"`
 	Collapse  float64    `json:"collapse"`
-	Work      []sim.Work `json:"work" strict:"required"`
+	Work      []sim.Work `json:"work"`
+	Model     *sim.Model `json:"model"`
 	Pause     struct {
 		For   time.Duration `json:"for" strict:"required"`
 		Every time.Duration `json:"every" strict:"required"`
@@ -97,6 +98,9 @@ func (d *document) Validate() error {
 	if d.Version != formatVersion {
 		problems.Add("version", "this program reads version %d, not %d", formatVersion, d.Version)
 	}
+	if d.Service.Model == nil && len(d.Service.Work) == 0 {
+		problems.Add("service", "needs work, or a model")
+	}
 	for i, e := range d.Events {
 		if !e.Drain.IsZero() && e.Drain.PerSecond() == 0 {
 			problems.Add(strictyaml.Index("events", i)+".drain", "must be positive: for stalled consumers, write 1/m")
@@ -154,7 +158,7 @@ func (s *service) model() sim.Service {
 	return sim.Service{
 		Instances: s.Instances, Skew: s.Skew, Workers: s.Workers, Cores: s.Cores, Collapse: s.Collapse, Work: s.Work,
 		Pause: s.Pause.For, PauseEvery: s.Pause.Every,
-		Dependency: s.Dependency, RunQueue: s.RunQueue,
+		Dependency: s.Dependency, RunQueue: s.RunQueue, Model: s.Model,
 		Backlog: sim.Backlog{Drain: s.Backlog.Drain.PerSecond(), Deadline: s.Backlog.Deadline},
 	}
 }

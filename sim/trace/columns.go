@@ -11,8 +11,8 @@ import (
 // columns are indexes into a row, or -1.
 type columns struct {
 	// clock holds the time of day when time holds only the date.
-	time, clock, value, cost, work, key int
-	filters                             []filter
+	time, clock, value, cost, work, key, prompt, output int
+	filters                                             []filter
 	// last is the highest index in use.
 	last int
 }
@@ -23,7 +23,7 @@ type filter struct {
 }
 
 func (c *columns) used() []int {
-	used := []int{c.time, c.clock, c.value, c.cost, c.work, c.key}
+	used := []int{c.time, c.clock, c.value, c.cost, c.work, c.key, c.prompt, c.output}
 	for _, f := range c.filters {
 		used = append(used, f.column)
 	}
@@ -49,8 +49,19 @@ func (p *parser) choose(names []string) error {
 		}
 		return i
 	}
+	tokens := func(flag, name, usual string) int {
+		if name != "" || !o.Tokens {
+			return named(flag, name)
+		}
+		i := slices.IndexFunc(names, func(name string) bool { return among(fold(name), usual) })
+		if i < 0 && err == nil {
+			err = fmt.Errorf("no column of %s tokens: name it with --trace.%[1]s, among %s", flag, list(names))
+		}
+		return i
+	}
 	*c = columns{time: named("time", o.Time), clock: -1, value: named("value", o.Value),
-		cost: named("cost", o.Cost), work: named("work", o.Work), key: named("key", o.Key)}
+		cost: named("cost", o.Cost), work: named("work", o.Work), key: named("key", o.Key),
+		prompt: tokens("prompt", o.Prompt, promptNames), output: tokens("output", o.Output, outputNames)}
 	for _, where := range append(known.where, o.Where) {
 		name, value, ok := strings.Cut(where, "=")
 		if ok && name != "" {
@@ -72,7 +83,8 @@ func (p *parser) choose(names []string) error {
 	}
 	c.last, p.names = slices.Max(c.used()), names
 	p.summary.Columns = map[string]string{}
-	for role, i := range map[string]int{"time": c.time, "clock": c.clock, "value": c.value, "cost": c.cost, "work": c.work, "key": c.key} {
+	for role, i := range map[string]int{"time": c.time, "clock": c.clock, "value": c.value, "cost": c.cost, "work": c.work, "key": c.key,
+		"prompt": c.prompt, "output": c.output} {
 		if i >= 0 {
 			p.summary.Columns[role] = names[i]
 		}
@@ -176,8 +188,8 @@ func (p *parser) chooseValue(names []string) error {
 	p.summary.Kind, p.kindGuessed = cmp.Or(o.Kind, kind, kindCount), o.Kind == "" && kind != kindRate
 	p.vague = o.Kind == "" && kind != kindRate && !strings.Contains(fold(names[c.value]), "count")
 	p.rateUnit = cmp.Or(per, time.Second)
-	if c.cost >= 0 || c.work >= 0 {
-		return fmt.Errorf("--trace.cost and --trace.work need a row for each request, but column %s is read as a %s: "+
+	if max(c.cost, c.work, c.prompt, c.output) >= 0 {
+		return fmt.Errorf("counts of tokens, --trace.cost and --trace.work need a row for each request, but column %s is read as a %s: "+
 			"give --trace.kind=requests if it is not", quote(names[c.value]), p.summary.Kind)
 	}
 	return nil

@@ -28,6 +28,12 @@ func unitOf(name string) time.Duration {
 // counted are the words with which the name of a rate of requests starts.
 const counted = "requests request reqs req hits calls queries invocations rate"
 
+// These are the usual names of the columns that count a request's tokens.
+const (
+	promptNames = "prompttokens inputtokens contexttokens requesttokens inputlength"
+	outputNames = "completiontokens outputtokens generatedtokens responsetokens outputlength"
+)
+
 // among looks for a word in a list that is separated by spaces.
 func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -127,12 +128,16 @@ func (p *parser) row(cells []string) (err error) {
 	if err != nil {
 		return p.inColumn(max(c.value, c.cost), err) // a trace has one or the other
 	}
-	if c.work >= 0 {
-		r.work, err = p.numbers.parse(cells[c.work])
+	var sizes [3]float64
+	for i, column := range [...]int{c.work, c.prompt, c.output} {
+		if column >= 0 {
+			sizes[i], err = p.numbers.parse(cells[column])
+		}
 		if err != nil {
-			return p.inColumn(c.work, err)
+			return p.inColumn(column, err)
 		}
 	}
+	r.work, r.prompt, r.output = sizes[0], uint32(min(sizes[1], math.MaxInt32)), uint32(min(sizes[2], math.MaxInt32))
 	key := ""
 	if c.key >= 0 {
 		key = cells[c.key][:min(len(cells[c.key]), maxKey)]

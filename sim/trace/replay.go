@@ -14,7 +14,7 @@ import (
 func (t *Trace) Replay(meanWork time.Duration) func(seed uint64) (sim.Source, error) {
 	return func(seed uint64) (sim.Source, error) {
 		r := &replay{options: &t.options, from: t.from, intervals: t.series(), random: rand.New(rand.NewPCG(seed, 0x7472616365)), owed: 0.5}
-		if t.Summary.Kind == kindRequests && (t.options.Cost != "" || t.options.Work != "" || t.options.Key != "") {
+		if t.Summary.Kind == kindRequests && (t.options.Cost != "" || t.options.Work != "" || t.options.Key != "" || t.Summary.Prompt.Mean > 0) {
 			r.details = t.rows.open()
 		}
 		if t.meanWork > 0 {
@@ -95,6 +95,9 @@ func (r *replay) describe(a *sim.Arrival) error {
 		r.key = string(c.key)
 	}
 	a.Cost, a.Key = c.value, r.key
+	if r.options.Tokens {
+		a.Prompt, a.Output = max(1, int(c.prompt)), max(1, int(c.output))
+	}
 	if r.workUnit > 0 {
 		a.Work = max(time.Duration(c.work*r.workUnit), 1)
 	}

@@ -15,13 +15,14 @@ import (
 type row struct {
 	at int64
 	// value is the count, rate or counter of a series, or the cost of a request.
-	value, work float64
-	line        int
+	value, work    float64
+	line           int
+	prompt, output uint32
 }
 
 const (
-	// A stored row is its four fields and the length of its key, in storedRow bytes, and then the key.
-	storedRow   = 34
+	// A stored row is its fields and the length of its key, in storedRow bytes, and then the key.
+	storedRow   = 42
 	maxBuffered = 8 << 20  // bytes of stored rows in memory
 	runBuffer   = 16 << 10 // holds several rows with the longest key
 	maxRuns     = 8192     // each needs a buffer while it is read: two billion rows in random order
@@ -43,7 +44,7 @@ type spool struct {
 type run struct{ offset, size, last int64 }
 
 func timeOf(stored []byte) int64 { return int64(binary.LittleEndian.Uint64(stored)) }
-func sizeOf(stored []byte) int   { return storedRow + int(binary.LittleEndian.Uint16(stored[32:])) }
+func sizeOf(stored []byte) int   { return storedRow + int(binary.LittleEndian.Uint16(stored[40:])) }
 
 func (s *spool) add(r row, key string) error {
 	if len(s.buffer) > maxBuffered {
@@ -59,6 +60,7 @@ func (s *spool) add(r row, key string) error {
 	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(r.value))
 	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(r.work))
 	b = binary.LittleEndian.AppendUint64(b, uint64(r.line))
+	b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(b, r.prompt), r.output)
 	s.buffer = append(binary.LittleEndian.AppendUint16(b, uint16(len(key))), key...)
 	return nil
 }
@@ -183,6 +185,7 @@ func (c *cursor) read(s *stream) bool {
 	}
 	s.at, s.line = timeOf(b), int(binary.LittleEndian.Uint64(b[24:]))
 	s.value, s.work = math.Float64frombits(binary.LittleEndian.Uint64(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[16:]))
+	s.prompt, s.output = binary.LittleEndian.Uint32(b[32:]), binary.LittleEndian.Uint32(b[36:])
 	size := sizeOf(b)
 	s.key, s.offset = b[storedRow:size], s.offset+size
 	return true

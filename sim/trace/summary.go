@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 	"time"
+
+	"github.com/flyball/flyball/sim"
 )
 
 // Summary describes a trace after it was cut and scaled, and says how it was read.
@@ -26,12 +28,15 @@ type Summary struct {
 	PeakAt time.Time `json:"peak_at"`
 	// Cost is the sum of the cost column.
 	Cost float64 `json:"cost,omitzero"`
+	// Prompt and Output describe the columns of tokens.
+	Prompt sim.Tokens `json:"prompt,omitzero"`
+	Output sim.Tokens `json:"output,omitzero"`
 
 	Format string `json:"format"`
 	Gzip   bool   `json:"gzip,omitzero"`
 	// Kind is as in Options, but never empty.
 	Kind string `json:"kind"`
-	// Columns are by role: time, clock, value, cost, work and key.
+	// Columns are by role: time, clock, value, cost, work, key, prompt and output.
 	Columns map[string]string `json:"columns,omitempty"`
 	Where   []string          `json:"where,omitempty"`
 	// Times says how times are written, and Relative that they are not dates.
@@ -111,9 +116,22 @@ func (k *peak) add(at int64) {
 	}
 }
 
+// lengths sums a column of tokens.
+type lengths struct{ sum, squares float64 }
+
+func (l *lengths) add(n uint32) { l.sum, l.squares = l.sum+float64(n), l.squares+float64(n)*float64(n) }
+
+func (l *lengths) describe(count float64) sim.Tokens {
+	if l.sum == 0 {
+		return sim.Tokens{}
+	}
+	return sim.Tokens{Mean: l.sum / count, Spread: math.Sqrt(max(0, l.squares*count/(l.sum*l.sum)-1))}
+}
+
 func (p *parser) measureRequests() (totals, error) {
 	sum, work := totals{first: -1}, 0.0
 	second, minute := peak{unit: int64(time.Second)}, peak{unit: int64(time.Minute)}
+	var prompts, outputs lengths
 	c := p.rows.open()
 	for ; c.ok && c.at < p.to; c.next() {
 		if c.at < p.from {
@@ -124,10 +142,13 @@ func (p *parser) measureRequests() (totals, error) {
 		}
 		sum.last, sum.count, work = c.at, sum.count+1, work+c.work
 		p.summary.Cost += c.value
+		prompts.add(c.prompt)
+		outputs.add(c.output)
 		second.add(c.at)
 		minute.add(c.at)
 	}
 	sum.peak, sum.peakAt, p.summary.PeakMinute = second.most, second.at, minute.most
+	p.summary.Prompt, p.summary.Output = prompts.describe(sum.count), outputs.describe(sum.count)
 	if work > 0 {
 		p.meanWork = work / sum.count
 	}

@@ -31,6 +31,10 @@ type Options struct {
 	// Cost is the column charged against the rate, Work the one to which service time is
 	// proportional, and Key the one that holds the limiter's key or tells counters apart.
 	Cost, Work, Key string
+	// Tokens asks for the lengths of each request's prompt and output, for a sim.Model.
+	// Prompt and Output name their columns, unless those have well-known names.
+	Tokens         bool
+	Prompt, Output string
 	// Where, as COLUMN=VALUE, keeps only the rows that match.
 	Where string
 
