@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +28,7 @@ const (
 
 // ScraperConfig says which agents to scrape. Only Targets is required.
 type ScraperConfig struct {
-	// Targets are HOST:PORT or URLs. The path defaults to /metrics.
+	// Targets are HOST:PORT or URLs. The path defaults to /metrics. After "dns+", every address of the host is a target.
 	Targets []string
 	// HTTPConfigFile holds TLS, authentication and headers, in Prometheus's HTTP client format.
 	HTTPConfigFile string
@@ -41,16 +42,21 @@ type ScraperConfig struct {
 // It is safe for concurrent use.
 type Scraper struct {
 	*fetcher
-	logger *slog.Logger
-	slots  *semaphore.Weighted
+	logger     *slog.Logger
+	slots      *semaphore.Weighted
+	lookupHost func(context.Context, string) ([]string, error)
 
-	mu      sync.Mutex // guards what is in the targets
+	mu      sync.Mutex // guards these, and what is in them
 	targets []*target
+	groups  []*group
 }
 
 type target struct {
 	// shown is url without a password.
 	url, shown string
+	// A target that DNS gave has its group, and its address.
+	group   *group
+	address string
 
 	busy    bool
 	started time.Time
@@ -64,10 +70,12 @@ func NewScraper(cfg ScraperConfig) (*Scraper, error) {
 		return nil, fmt.Errorf("scraping needs from 1 to %d targets", maxTargets)
 	}
 	s := &Scraper{
-		logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		slots:  semaphore.NewWeighted(maxScrapes),
+		logger:     cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		slots:      semaphore.NewWeighted(maxScrapes),
+		lookupHost: net.DefaultResolver.LookupHost,
 	}
 	for i, text := range cfg.Targets {
+		text, many := strings.CutPrefix(text, dnsPrefix)
 		u, err := parseURL(text)
 		if err != nil {
 			return nil, fmt.Errorf("scrape target %d %w", i+1, err)
@@ -75,8 +83,10 @@ func NewScraper(cfg ScraperConfig) (*Scraper, error) {
 		if u.Path == "" || u.Path == "/" {
 			u.Path = "/metrics"
 		}
-		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.url == u.String() }) {
-			s.targets = append(s.targets, &target{url: u.String(), shown: u.Scheme + "://" + u.Host + u.Path})
+		if many {
+			s.groups = append(s.groups, &group{url: u})
+		} else {
+			s.addLocked(newTarget(*u))
 		}
 	}
 	var err error
@@ -96,8 +106,8 @@ func (s *Scraper) Read(ctx context.Context, policies []policy.Policy) map[string
 			wanted[policies[i].Name] = true
 		}
 	}
-	var jobs []func(context.Context)
 	s.mu.Lock()
+	jobs := s.lookupsLocked()
 	for _, t := range s.targets {
 		// The slack keeps a tick that comes slightly early from skipping a scrape.
 		if len(wanted) > 0 && !t.busy && s.now().Sub(t.started) >= scrapeInterval*4/5 {
