@@ -59,7 +59,7 @@ func (o ServerOptions) Unary() grpc.UnaryServerInterceptor {
 }
 
 // Stream returns the interceptor for streams. A stream is charged once, when it opens, and is then
-// treated as agent.Permit.Stream describes.
+// treated as agent.Permit.Stream describes. Its first message is its first token.
 func (o ServerOptions) Stream() grpc.StreamServerInterceptor {
 	return func(srv any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 		ctx := stream.Context()
@@ -69,7 +69,7 @@ func (o ServerOptions) Stream() grpc.StreamServerInterceptor {
 		}
 		defer permit.Done()
 		permit.Stream()
-		return handler(srv, admittedStream{stream, context.WithValue(ctx, permitKey{}, permit)})
+		return handler(srv, &admittedStream{stream, context.WithValue(ctx, permitKey{}, permit), permit})
 	}
 }
 
@@ -77,10 +77,17 @@ type permitKey struct{}
 
 type admittedStream struct {
 	grpc.ServerStream
-	ctx context.Context
+	ctx     context.Context
+	untimed *agent.Permit // nil once a message has been sent
 }
 
-func (s admittedStream) Context() context.Context { return s.ctx }
+func (s *admittedStream) Context() context.Context { return s.ctx }
+
+func (s *admittedStream) SendMsg(m any) error {
+	s.untimed.FirstToken()
+	s.untimed = nil
+	return s.ServerStream.SendMsg(m)
+}
 
 // Settle charges the call its true cost: see agent.Permit.Settle. Call it before the handler
 // returns. It reports false if the call did not come through one of these interceptors.

@@ -54,6 +54,7 @@ type quota struct {
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	claims := slices.Grow(make([]agent.Claim, 0, 2), len(h.Limiters))[:len(h.Limiters)]
+	admitted := &response{ResponseWriter: w, handler: h}
 	for i, l := range h.Limiters {
 		claims[i].Limiter = l
 		describe(l.Policy(), r, &claims[i].Request)
@@ -61,10 +62,22 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			claims[i].Request = h.Adjust(r, claims[i])
 		}
 	}
-	admitted := &response{ResponseWriter: w, handler: h}
+	for i, l := range h.Limiters { // after every Adjust, since both may read the body
+		if p := l.Policy(); readsAnswers(p) {
+			admitted.expectAnswer(r, p, &claims[i])
+		}
+	}
+	prompt := admitted.answer.prompt()
+	if prompt != nil {
+		defer prompt.release(r)
+	}
 	var err error
 	admitted.permit, err = agent.AcquireAll(r.Context(), claims...)
 	if err != nil {
+		if prompt != nil { // a fallback gets the whole body
+			r = new(*r)
+			r.Body = prompt
+		}
 		h.refuse(w, r, claims, err)
 		return
 	}
@@ -74,7 +87,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if hasBody(r) {
 		body := newUpload(admitted.watchClient(), r)
 		defer body.handBack()
+		if prompt != nil {
+			body.body = prompt
+		}
 		r = &body.request
+	}
+	if admitted.answer != nil {
+		r = admitted.answer.admitted(r, hasBody(r))
 	}
 	h.next.ServeHTTP(admitted, r)
 	returned = true

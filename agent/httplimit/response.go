@@ -17,6 +17,7 @@ func Settle(w http.ResponseWriter, cost float64) bool {
 	if admitted != nil {
 		admitted.mu.Lock()
 		defer admitted.mu.Unlock()
+		admitted.settled = true
 		admitted.permit.Settle(cost)
 	}
 	return admitted != nil
@@ -54,13 +55,15 @@ type response struct {
 	handler   *handler
 	fields    [2]string // backs the two RateLimit headers
 	written   int
-	source    source // of a ReadFrom in progress
-	inspected bool   // the content type has been looked at
+	source    source  // of a ReadFrom in progress
+	answer    *answer // nil unless a policy readsAnswers
+	inspected bool    // the content type has been looked at
 
 	// mu guards the rest, since a body may be read on any goroutine, even after the handler returns.
-	mu     sync.Mutex
-	stream bool
-	permit agent.Permit
+	mu      sync.Mutex
+	stream  bool
+	settled bool // by the service, whose word is the last
+	permit  agent.Permit
 	// client is nil while nothing could have waited for the client. Only the writer sets it,
 	// so the writer may look without mu.
 	client *client
@@ -68,6 +71,9 @@ type response struct {
 
 // end ends the permit. The request is timed if its handler returned and its client was not cut off.
 func (w *response) end(returned bool) {
+	if w.answer != nil {
+		w.answer.end()
+	}
 	timed := returned
 	if w.client != nil {
 		w.mu.Lock()

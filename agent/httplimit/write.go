@@ -5,8 +5,9 @@ import (
 	"io/fs"
 	"math"
 	"net/http"
-	"strings"
 	"syscall"
+
+	"github.com/flyball/flyball/agent/internal/llm"
 )
 
 // bufferedBytes is how much of a response net/http holds before it sends any, at the least.
@@ -23,11 +24,16 @@ func (w *response) WriteHeader(status int) {
 	if status < http.StatusOK { // these are sent at once
 		w.watchClient().beginWait(writing)
 		defer w.client.endWait(writing, 0)
+	} else if w.answer != nil {
+		w.answer.begin(status)
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
 
 func (w *response) Write(p []byte) (int, error) {
+	if w.answer != nil {
+		w.answer.write(p)
+	}
 	if !w.mayWait(len(p)) {
 		return w.ResponseWriter.Write(p)
 	}
@@ -35,6 +41,9 @@ func (w *response) Write(p []byte) (int, error) {
 }
 
 func (w *response) WriteString(s string) (int, error) {
+	if w.answer != nil {
+		return w.Write([]byte(s))
+	}
 	if !w.mayWait(len(s)) {
 		return io.WriteString(w.ResponseWriter, s)
 	}
@@ -62,9 +71,12 @@ func (w *response) send(size int, write func(from, to int) (int, error)) (sent i
 func (w *response) Flush() { _ = w.FlushError() }
 
 func (w *response) FlushError() error {
+	if w.answer != nil {
+		w.answer.flush()
+	}
 	if !w.inspected {
 		w.inspected = true
-		if strings.HasPrefix(strings.ToLower(w.Header().Get("Content-Type")), "text/event-stream") {
+		if llm.IsEventStream(w.Header()) {
 			w.becomeStream()
 		}
 	}
@@ -77,6 +89,8 @@ func (w *response) FlushError() error {
 // is, and that time is not the client's.
 func (w *response) ReadFrom(src io.Reader) (int64, error) {
 	switch limited, ok := src.(*io.LimitedReader); {
+	case w.answer != nil:
+		return io.Copy(struct{ io.Writer }{w}, src)
 	case ok && limited.N <= int64(bufferedBytes-w.written):
 		w.written += int(max(0, limited.N))
 		return w.copyFrom(src)

@@ -83,7 +83,7 @@ func (p *part) question(to *ledger.Account, c rate.Charge, now time.Duration) *o
 	if c.Cost > max(p.rule.capacity, p.rule.MaxCost) { // it fits the whole allowance, but not this shard
 		o.room = -1
 	}
-	if p.drawing == nil && p.cached {
+	if p.drawing == nil && p.cached && c.Cost > math.SmallestNonzeroFloat64 { // a peek must leave all that it reports
 		o.extra, o.life = p.advanceSize(c.Cost, now)
 	}
 	if o.extra > 0 {

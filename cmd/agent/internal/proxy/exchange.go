@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/internal/handle"
 )
@@ -31,6 +33,7 @@ const (
 //
 //   - A client that leaves does not cancel the upstream's request. Most servers would work on
 //     regardless, so the request keeps its place in flight and its latency is recorded.
+//     Under first_token it does cancel it, as a model server stops when its client leaves.
 //   - A stream gives up its place, is not timed, and ends when its client leaves.
 //   - A failure that comes quickly is not timed: it would pass for spare capacity.
 type exchange struct {
@@ -62,10 +65,14 @@ func (u *upstream) forward(w http.ResponseWriter, r *http.Request, route *route)
 	defer x.finish()
 	if route.stream || len(route.limiters) == 0 {
 		x.becomeStream()
+	} else if slices.ContainsFunc(route.limiters, timesFirstToken) {
+		defer context.AfterFunc(x.client, x.becomeStream)()
 	}
 	proxy := httputil.ReverseProxy{Rewrite: u.rewrite, Transport: x, ErrorHandler: x.fail, BufferPool: &u.buffers, ErrorLog: u.noise}
 	proxy.ServeHTTP(w, r)
 }
+
+func timesFirstToken(l *agent.Limiter) bool { return handle.Params(l).FirstToken }
 
 // RoundTrip owns out, which httputil.ReverseProxy made for it.
 func (x *exchange) RoundTrip(out *http.Request) (*http.Response, error) {

@@ -1,0 +1,196 @@
+package httplimit
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+
+	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/internal/llm"
+	"github.com/flyball/flyball/policy"
+)
+
+// reserveEvery tokens, a stream's reservation is raised if the stream has outrun it.
+// Doing so for each event could cost a call to Redis for each.
+const reserveEvery = 256
+
+// answer reads a response on its way out, for the policies that need its cost or its first content.
+// It sees each piece before the client does, so a client's next request finds the last one settled.
+// Only the writer uses it.
+type answer struct {
+	response *response
+	client   context.Context
+	bill     *tokenBill // nil unless a policy counts tokens
+	named    []namedCost
+	timed    bool // a policy has first_token
+
+	status    int // zero until the headers are written
+	abandoned bool
+	body      *llm.Answer // nil if nothing is wanted of it
+	streamed  bool
+	reserved  float64     // the tokens used when the bill was last told
+	unwatch   func() bool // stops watching for the client to leave
+}
+
+// namedCost is a policy whose cost the service names in a header.
+type namedCost struct {
+	limiter *agent.Limiter
+	header  string
+}
+
+func readsAnswers(p *policy.Policy) bool { return p != nil && (!p.Cost.IsZero() || timesFirstToken(p)) }
+
+func timesFirstToken(p *policy.Policy) bool { return p.Adapt != nil && p.Adapt.FirstToken > 0 }
+
+// expectAnswer prepares to read the answer for a claim whose policy readsAnswers, and sets the claim's cost.
+func (w *response) expectAnswer(r *http.Request, p *policy.Policy, c *agent.Claim) {
+	if w.answer == nil {
+		w.answer = &answer{response: w, client: r.Context()}
+	}
+	a := w.answer
+	a.timed = a.timed || timesFirstToken(p)
+	switch {
+	case c.Request.Key == preflightKey:
+	case p.Cost.Kind == policy.LLMTokens:
+		if a.bill == nil {
+			a.bill = newTokenBill(w, r)
+		}
+		a.bill.estimate(c)
+	case p.Cost.Kind == policy.ResponseHeader:
+		a.named = append(a.named, namedCost{c.Limiter, http.CanonicalHeaderKey(p.Cost.Name)})
+	}
+}
+
+// prompt returns the request's body if some of it may have been read, or else nil.
+func (a *answer) prompt() *prompt {
+	if a == nil || a.bill == nil || a.bill.prompt.ReadCloser == nil {
+		return nil
+	}
+	return &a.bill.prompt
+}
+
+// admitted returns the request for the handler, which asks only for encodings that can be read.
+// isCopy says that r may be changed.
+func (a *answer) admitted(r *http.Request, isCopy bool) *http.Request {
+	if a.bill != nil {
+		a.bill.reserve(0)
+	}
+	readable := llm.ReadableEncodings(r.Header["Accept-Encoding"])
+	if readable == nil || a.bill == nil && !a.timed {
+		return r
+	}
+	if !isCopy {
+		r = new(*r)
+	}
+	r.Header = r.Header.Clone()
+	r.Header["Accept-Encoding"] = readable
+	return r
+}
+
+// begin does nothing after its first call.
+func (a *answer) begin(status int) {
+	if a.status != 0 {
+		return
+	}
+	header := a.response.Header()
+	a.status, a.streamed = status, llm.IsEventStream(header)
+	a.abandoned = a.client.Err() != nil || status == http.StatusGatewayTimeout
+	a.settleNamed()
+	if a.bill != nil || a.timed {
+		a.body = llm.NewAnswer(header)
+	}
+}
+
+func (a *answer) failed() bool { return a.status >= http.StatusMultipleChoices }
+
+func (a *answer) write(p []byte) {
+	a.begin(http.StatusOK)
+	if a.body == nil || a.bill == nil && !a.timed {
+		return
+	}
+	a.body.Add(p)
+	a.noteStream()
+	if a.bill == nil {
+		return
+	}
+	if tokens := a.tokens(); a.body.Ended() {
+		a.bill.settle(tokens)
+	} else if tokens >= a.reserved+reserveEvery {
+		a.reserved = tokens
+		a.bill.reserve(tokens)
+	}
+}
+
+// flush makes a stream of any answer of unknown length.
+func (a *answer) flush() {
+	a.begin(http.StatusOK)
+	a.streamed = a.streamed || a.response.Header()["Content-Length"] == nil
+	a.noteStream()
+}
+
+// noteStream times a stream's first content. From its start, a stream ends as soon as its client leaves.
+func (a *answer) noteStream() {
+	if !a.timed || !a.streamed || a.failed() {
+		return
+	}
+	w := a.response
+	if a.unwatch == nil {
+		w.watchClient() // so that end takes the lock
+		a.unwatch = context.AfterFunc(a.client, func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.permit.Drop()
+		})
+	}
+	if a.body.Begun() {
+		a.timed = false
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.permit.FirstToken()
+	}
+}
+
+// tokens is the cost so far. An error costs only what it reports, unless the model was given up on
+// while it may have been at work.
+func (a *answer) tokens() float64 {
+	prompt, _, _ := a.bill.prompt.estimate()
+	switch {
+	case !a.failed() || a.body.Reported():
+		return a.body.Tokens(prompt)
+	case a.abandoned:
+		return prompt
+	}
+	return 0
+}
+
+func (a *answer) end() {
+	a.begin(http.StatusOK)
+	a.settleNamed() // there may be trailers now
+	if a.unwatch != nil {
+		a.unwatch()
+	}
+	if a.body != nil {
+		a.body.Close()
+	}
+	if a.bill != nil {
+		a.bill.settle(a.tokens())
+	}
+}
+
+func (a *answer) settleNamed() {
+	w := a.response
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, n := range a.named {
+		values := w.Header()[http.TrailerPrefix+n.header]
+		if len(values) == 0 {
+			values = w.Header()[n.header]
+		}
+		if len(values) == 0 || w.settled {
+			continue
+		}
+		if cost, err := strconv.ParseFloat(values[len(values)-1], 64); err == nil {
+			w.permit.SettleFor(n.limiter, cost)
+		}
+	}
+}
