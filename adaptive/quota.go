@@ -3,6 +3,7 @@ package adaptive
 import (
 	"time"
 
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -25,6 +26,7 @@ type quota struct {
 	rate    float64       // a second
 	size    float64       // a bucket's depth, or a window's count
 	window  time.Duration // zero for a bucket
+	windows rate.Meter    // knows where they end
 	sliding bool
 	burst   float64 // as the policy has it
 	count   float64 // what the rate comes to in its period, or in a minute if that is longer
@@ -43,7 +45,7 @@ func quotaOf(s *wire.Setting) (quota, bool) {
 	case limiter.LeakyBucket:
 		return quota{}, false // it holds turns in a queue, which cannot be handed to another agent
 	case limiter.FixedWindow, limiter.SlidingWindow:
-		q.sliding = rule.Algorithm == limiter.SlidingWindow
+		q.windows, q.sliding = rate.NewMeter(rule, 0), rule.Algorithm == limiter.SlidingWindow
 		return q, worthSharing && q.window >= time.Minute
 	}
 	// A burst of one cannot be divided, nor passed around in the time between two requests.
@@ -70,9 +72,9 @@ func (q quota) advance(s wire.Spent, now time.Duration) wire.Spent {
 	switch {
 	case q.window == 0:
 		later.Used = max(0, s.Used-q.rate*(now-then).Seconds())
-	case now/q.window == then/q.window:
+	case q.windows.SameWindow(then, now):
 		later.Used, later.Before = s.Used, s.Before
-	case q.sliding && now/q.window == then/q.window+1:
+	case q.sliding && q.windows.WindowsBetween(then, now) == 1:
 		later.Before = s.Used
 	}
 	return later

@@ -17,7 +17,7 @@ func TestPoliciesChangeInCode(t *testing.T) {
 	}
 	l := a.Limiter("p")
 	put("name: p, rate: 2/365d, algorithm: fixed_window", "name: other, rate: 1/s")
-	l.Adjust("", 2)
+	l.Adjust(Request{}, 2)
 	if l.Allow() {
 		t.Error("admitted a request after the allowance was charged in full")
 	}
@@ -28,7 +28,7 @@ func TestPoliciesChangeInCode(t *testing.T) {
 	if !l.Allow() || l.Allow() {
 		t.Error("raising the limit by one did not admit exactly one more")
 	}
-	if l.Adjust("", -100); l.Check(Request{}).Remaining >= 3 {
+	if l.Adjust(Request{}, -100); l.Check(Request{}).Remaining >= 3 {
 		t.Error("a refund went past the capacity")
 	}
 	a.RemovePolicies("p", "unknown")

@@ -86,12 +86,12 @@ func (l *Limiter) Peek(req Request) Verdict {
 	return l.core.Peek(ask, l.clock.now())
 }
 
-// Adjust charges a key's allowance with no decision, or refunds it if delta is negative.
+// Adjust charges the allowance for a request's Key and Plan with no decision, or refunds it if delta is negative.
 // The allowance may go into debt, which later requests wait out, but never above its capacity.
-func (l *Limiter) Adjust(key string, delta float64) {
+func (l *Limiter) Adjust(req Request, delta float64) {
 	l.touch()
 	estimate := max(1, -delta)
-	l.core.Settle(limiter.Request{Key: key, Cost: estimate}, estimate+delta, l.clock.now())
+	l.core.Settle(limiter.Request{Key: req.Key, Plan: req.Plan, Cost: estimate}, estimate+delta, l.clock.now())
 }
 
 // Acquire admits a request under the rate, the guard and the concurrency cap, or returns a

@@ -21,7 +21,7 @@ type Permit struct {
 	key, plan string
 	cost      float64
 	chargedAt time.Duration
-	verdict   Verdict // if it is Shadowed, the request was not charged
+	verdict   Verdict
 	stream    bool
 	waited    bool // in the queue, for its turn or for Redis
 }
@@ -138,11 +138,11 @@ func (p *Permit) SettleFor(l *Limiter, cost float64) {
 }
 
 func (p *Permit) settle(cost float64) {
-	if !limiter.ValidAmount(cost) || p.verdict.Shadowed != Admitted {
+	if !limiter.ValidAmount(cost) || !p.verdict.Charged() {
 		return
 	}
 	now := p.limiter.clock.now()
-	if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(p.key, p.chargedAt, now) {
+	if cost < cmp.Or(p.cost, 1) && !p.limiter.core.Refundable(limiter.Request{Key: p.key, Plan: p.plan}, p.chargedAt, now) {
 		return
 	}
 	p.limiter.touch()

@@ -48,7 +48,7 @@ func (d *decision) needsSlot() bool { return d.purpose >= acquiring }
 func (d *decision) paid() bool { return d.stage >= charged }
 
 func (d *decision) forQueue(req *Request) queue.Request {
-	return queue.Request{Key: req.Key, Cost: d.cost, MaxWait: req.MaxWait, Place: d.place, Paid: d.paid()}
+	return queue.Request{Key: req.Key, Plan: req.Plan, Cost: d.cost, MaxWait: req.MaxWait, Place: d.place, Paid: d.paid()}
 }
 
 // decide is the one path to a verdict. t is nil unless the request needs a slot.
@@ -69,6 +69,9 @@ func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now tim
 			l.mu.Unlock()
 		}
 		if d.stage != asking {
+			if v.Shadowed != Admitted && p != peeking && d.stage != prepaid {
+				l.recordShadowed(req, v, now)
+			}
 			return
 		}
 		// Meanwhile the request holds no slot: round trips would crowd out requests that are at work.
@@ -135,7 +138,7 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 // givesWayLocked refuses a newcomer that would overtake a waiting request, and reports whether it did.
 func (l *Limiter) givesWayLocked(c *config, d *decision, req *Request, v *Verdict) bool {
 	r := d.forQueue(req)
-	switch reason, wait := l.queue.Blocks(&r, d.needsSlot(), c.meterFor(req.Key), l.now); reason {
+	switch reason, wait := l.queue.Blocks(&r, d.needsSlot(), c.limitOf(req).meter, l.now); reason {
 	case Admitted:
 		return false
 	case OverRate:
@@ -158,13 +161,17 @@ func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now t
 	if d.place.Depth > 0 && c.table == nil {
 		charge.Reserve = l.reserveLocked(c, d.place.Depth)
 	}
-	if c.scope != nil && d.stage != answered && c.meterFor(req.Key).Weighs(d.cost) {
-		c.scope.Pose(&d.question, l.account(c, req.Key, now), charge)
+	lim := c.limitOf(req)
+	if c.scope != nil && d.stage != answered && lim.meter.Weighs(d.cost) {
+		c.scope.Pose(&d.question, l.account(c, req.Key, lim, now), charge)
 		d.stage = asking
 		return
 	}
 
-	h := l.hold(c, req.Key, now)
+	if req.Plan != "" && lim.rule == 0 && c.Plans != nil && d.purpose != peeking && d.purpose != polling {
+		l.unknown.count(req.Plan)
+	}
+	h := l.hold(c, req.Key, lim, now)
 	if d.stage == answered {
 		*v = d.question.Conclude(req.Key, h)
 	} else {
@@ -174,7 +181,7 @@ func (l *Limiter) charge(c *config, d *decision, req *Request, v *Verdict, now t
 	if v.Reason != Admitted {
 		d.stage = uncharged
 		h.NoteRefusal()
-		if !h.Meter.Metered() && c.exceptions[req.Key] != nil {
+		if !h.Meter.Metered() && lim.exception != nil {
 			v.Reason = Blocked
 		}
 	}
@@ -210,7 +217,7 @@ func (l *Limiter) postponesLocked(c *config, d *decision, req *Request, t *Ticke
 	l.ranking.Record(&d.place, d.cost, true)
 	if d.stage == charged {
 		v.Remaining, v.Reset = 0, 0
-		l.adjustLocked(c, req.Key, -d.cost)
+		l.adjustLocked(c, req, -d.cost)
 	}
 	return queued
 }

@@ -20,6 +20,7 @@ type Limiter struct {
 	config    atomic.Pointer[config] // replaced only with mu held
 	batch     batch.Batch
 	fallbacks atomic.Uint64
+	unknown   unknownPlans
 	swaps     sync.Mutex // serialises Swap, which converts keys after releasing mu
 
 	// mu guards the rest. It is taken before any key's lock.
@@ -125,7 +126,7 @@ func (l *Limiter) Decide(req *Request, t *Ticket, v *Verdict, now time.Duration)
 // To give up, call Drop.
 func (l *Limiter) Poll(t *Ticket, now time.Duration) (v Verdict) {
 	r := t.waiter.Request(now)
-	l.decide(polling, &Request{Key: r.Key, Cost: r.Cost, MaxWait: r.MaxWait}, t, &v, now)
+	l.decide(polling, &Request{Key: r.Key, Plan: r.Plan, Cost: r.Cost, MaxWait: r.MaxWait}, t, &v, now)
 	return v
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/flyball/flyball/internal/keyid"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/rate"
+	"github.com/flyball/flyball/limiter/internal/keys"
 )
 
 // Rule is one rate and how it is enforced. The zero Rule refuses everything.
@@ -23,6 +24,9 @@ const (
 	FixedWindow   = rate.FixedWindow
 	SlidingWindow = rate.SlidingWindow
 )
+
+// Month, as the Window of a FixedWindow, is one calendar month. It is their mean length.
+const Month = rate.Month
 
 // Params is everything that a Limiter enforces. It is replaced as a whole, by Swap.
 type Params struct {
@@ -82,6 +86,14 @@ func (p *Params) validate() error {
 	for _, rule := range p.Overrides.Values() {
 		if err := rule.Validate(); err != nil {
 			return fmt.Errorf("limiter: override: %w", err)
+		}
+	}
+	if len(p.Plans)+len(p.Overrides.Values()) >= keys.MostRules {
+		return fmt.Errorf("limiter: there must be fewer than %d plans and overrides", keys.MostRules)
+	}
+	for name, plan := range p.Plans {
+		if err := plan.Rule.Validate(); err != nil {
+			return fmt.Errorf("limiter: plan %s: %w", name, err)
 		}
 	}
 	if err := p.Rule.Validate(); err != nil {

@@ -24,8 +24,11 @@ func (s *slowLedger) Take(_ ledger.Account, c rate.Charge) (limiter.Verdict, boo
 }
 
 func (s *slowLedger) Adjust(_ ledger.Account, delta float64) bool { s.used += delta; return true }
-func (*slowLedger) Owe(ledger.Account, ledger.Debt) bool          { return true }
-func (*slowLedger) Standing() ledger.Standing                     { return ledger.Standing{} }
+func (s *slowLedger) Read(ledger.Account) (rate.Reading, bool) {
+	return rate.Reading{Used: s.used}, true
+}
+func (*slowLedger) Owe(ledger.Account, ledger.Debt) bool { return true }
+func (*slowLedger) Standing() ledger.Standing            { return ledger.Standing{} }
 
 func sharedSlot(s *slowLedger) limiter.Params {
 	p := bucket(1, 100)

@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/flyball/flyball/internal/rate"
@@ -40,7 +41,7 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 	if err := p.validate(); err != nil {
 		return err
 	}
-	p.Exceptions = maps.Clone(p.Exceptions)
+	p.Exceptions, p.Plans = maps.Clone(p.Exceptions), maps.Clone(p.Plans)
 	next := &config{Params: p, meter: rate.NewMeter(p.Rule, p.Skew)}
 
 	l.swaps.Lock()
@@ -51,9 +52,10 @@ func (l *Limiter) swap(p Params, used *Used, now time.Duration) error {
 
 	// There may be millions of keys, so they are converted with only their own locks held.
 	if next.table != nil {
-		table.Swap(&next.meter, p.MaxKeys, now)
+		table.Swap(next.rules, p.MaxKeys, now)
 	} else if table != nil {
-		table.Swap(unlimited(), 0, now) // under which every key is idle, and so is forgotten
+		// With no limit every key is idle, and so is forgotten.
+		table.Swap(&keys.Rules{Meters: []rate.Meter{*unlimited()}, Names: []string{""}}, 0, now)
 	}
 	l.lock(now)
 	l.queue.WakeAll()
@@ -72,16 +74,19 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 	default:
 		next.meter.Convert(&l.single, &old.meter, l.now)
 	}
+	rules := []Rule{next.Rule}
 	if next.MaxKeys > 0 {
+		rules = next.listRules()
 		if l.table == nil {
-			l.table = keys.NewTable(&next.meter, next.MaxKeys)
+			l.table = keys.NewTable(next.rules, next.MaxKeys)
 		}
 		next.table = l.table
 		next.carryExceptions(old, l.now)
-		next.plainKeys = next.exceptions == nil && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
+		next.varies = len(rules) > 1 || next.exceptions != nil
+		next.plainKeys = next.exceptions == nil && len(next.Plans) == 0 && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
 	}
 	if next.Shared != nil {
-		next.scope = l.scopeLocked(old, next)
+		next.scope = l.scopeLocked(old, next, rules)
 	}
 	l.guard.Configure(guard.Config{Target: next.Target, Streams: next.FirstToken, Budget: next.Budget, Shadow: next.Shadow, Skew: next.Skew}, l.now)
 	l.queue.Configure(queue.Config{Size: next.QueueSize, Timeout: next.QueueTimeout, Keyed: next.table != nil, SlotsOnly: next.RateGatesQueue})
@@ -90,40 +95,45 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 }
 
 // carryExceptions builds c's exceptions, moving what each key has used in from the table or
-// its old exception, and back to the table for the keys that are no longer special.
+// its old exception, and back to the table for the keys that no longer have a rate of their own.
 func (c *config) carryExceptions(old *config, now time.Duration) {
 	if len(c.Exceptions) > 0 {
 		c.exceptions = make(map[string]*exception, len(c.Exceptions))
 	}
 	for key, rule := range c.Exceptions {
 		e := &exception{meter: rate.NewMeter(rule, c.Skew)}
-		if before := old.exceptions[key]; before != nil {
-			e.allowance = before.allowance
-			e.meter.ConvertKey(&e.allowance, &before.meter, now)
-		} else {
-			e.allowance = c.table.CopyOut(key, &e.meter, now)
+		switch before := old.exceptions[key]; {
+		case !e.meter.Metered():
+			e.count.under = &e.meter
+		case before != nil && before.meter.Metered():
+			e.count = before.count
+		default:
+			h := c.table.Copy(key, now)
+			e.count = count{*h.Allowance, h.Meter}
 		}
+		e.count.hold(&e.meter, now)
 		c.exceptions[key] = e
 	}
 	for key, e := range old.exceptions {
-		if c.exceptions[key] == nil {
-			h := c.table.Hold(key, now)
-			*h.Allowance = e.allowance
-			h.Meter.ConvertKey(h.Allowance, &e.meter, h.Now)
-			h.Release()
+		if after := c.exceptions[key]; e.meter.Metered() && (after == nil || !after.meter.Metered()) {
+			c.table.Put(key, e.count.allowance, e.count.under, now)
 		}
 	}
 }
 
-func (l *Limiter) scopeLocked(old, next *config) *shared.Scope {
-	c := shared.Config{Sharing: next.Shared, Rule: next.Rule, MaxKeys: next.MaxKeys, Revisit: l.revisit}
+func (l *Limiter) scopeLocked(old, next *config, rules []Rule) *shared.Scope {
+	c := shared.Config{Sharing: next.Shared, Rules: rules, MaxKeys: next.MaxKeys, Revisit: l.revisit}
+	meters := []rate.Meter{next.meter}
 	if next.table != nil {
-		c.Exceptions = next.Exceptions
+		c.Exceptions, c.Plans = next.Exceptions, next.rules.Names[1:1+next.rules.Plans]
+		meters = slices.Clone(next.rules.Meters)
 	}
 	if !old.meter.Unlimited() {
-		c.Lasts = next.meter.Lasts(l.now)
 		for _, e := range next.exceptions {
-			c.Lasts = max(c.Lasts, e.meter.Lasts(l.now))
+			meters = append(meters, e.meter)
+		}
+		for i := range meters {
+			c.Lasts = max(c.Lasts, meters[i].Lasts(l.now))
 		}
 	}
 	return shared.NewScope(c, old.scope, l.now)

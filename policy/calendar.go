@@ -4,16 +4,19 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	_ "time/tzdata" // an agent in an image with no zone files must not refuse the policy that the controller took
 
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// Zone is an IANA time zone, such as Europe/Paris. A program that may run where there are no zone
-// files should import time/tzdata.
+// Zone is an IANA time zone, such as Europe/Paris.
 type Zone struct{ location *time.Location }
 
 // IsZero reports whether no zone was given.
 func (z Zone) IsZero() bool { return z.location == nil }
+
+// Location is nil if no zone was given.
+func (z Zone) Location() *time.Location { return z.location }
 
 // MarshalText implements encoding.TextMarshaler.
 func (z Zone) MarshalText() ([]byte, error) { return []byte(z.location.String()), nil }

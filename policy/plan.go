@@ -8,7 +8,7 @@ import (
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// maxPlans caps the plans of one policy. Each is a label in its metrics.
+// maxPlans caps the plans of one policy. A decision searches them.
 const maxPlans = 100
 
 // Plan is a named limit that a request can have in place of its policy's own. What it leaves out stays the policy's.
@@ -34,6 +34,12 @@ func (c *checker) plans() {
 	}
 	if c.Key.IsZero() {
 		c.Add("key", "is required with plans")
+	}
+	if c.Adapt != nil {
+		c.Add("adapt", "cannot move the rates that plans promise; give it a policy of its own")
+	}
+	if c.Shards > 1 {
+		c.Add("shards", "cannot go with plans, under which a key has one count")
 	}
 	if c.fits("plans", len(c.Plans), maxPlans) {
 		for _, name := range slices.Sorted(maps.Keys(c.Plans)) {

@@ -19,6 +19,9 @@ const (
 	maxPeriod = 366 * day
 )
 
+// Month, as a Rate's Period, is one calendar month. It is their mean length.
+const Month = limiter.Month
+
 // Rate is a count in a period, such as 100/m. The period matters to the window algorithms.
 // The zero value means that no rate was given; 0/s is Rate{0, time.Second}.
 type Rate struct {
@@ -37,7 +40,7 @@ func (r Rate) PerSecond() float64 {
 	return r.Count / r.Period.Seconds()
 }
 
-// ParseRate reads a rate such as 500/s, 100/m, 10/30s, 5000/h, 1000/d or 0/s.
+// ParseRate reads a rate such as 500/s, 100/m, 10/30s, 5000/h, 1000/d, 1000/month or 0/s.
 func ParseRate(text string) (Rate, error) {
 	count, period, hasPeriod := strings.Cut(text, "/")
 	n, err := strictyaml.ParseNumber(count)
@@ -65,6 +68,8 @@ func parsePeriod(text string) time.Duration {
 		return time.Hour
 	case "d", "day":
 		return day
+	case "month":
+		return Month
 	case "ms":
 		return time.Millisecond
 	}
@@ -91,7 +96,9 @@ func (r Rate) String() string {
 		return ""
 	}
 	period := Duration(r.Period).String()
-	if r.Period%day == 0 {
+	if r.Period == Month {
+		period = "month"
+	} else if r.Period%day == 0 {
 		period = fmt.Sprintf("%dd", r.Period/day)
 	}
 	if len(period) == 2 {

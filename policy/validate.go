@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +44,7 @@ func (p *Policy) Validate() error {
 	c.sources()
 	c.keys()
 	c.plans()
+	c.calendar()
 	c.queue()
 	if p.Adapt != nil {
 		c.objectives()
@@ -109,17 +111,20 @@ func (c *checker) limits() {
 	c.allowance("", c.Rate, c.Burst)
 }
 
-// allowance checks a rate and burst: the policy's own, or an exception's.
+// allowance checks a rate and burst: the policy's own, a plan's or an exception's.
 func (c *checker) allowance(prefix string, rate Rate, burst float64) {
-	if err := rate.validate(); err != nil {
+	algorithm := c.AlgorithmInForce()
+	if err := cmp.Or(rate.validate(), c.CheckPeriod(rate)); err != nil {
 		c.Nest(prefix+"rate", err)
-	} else if c.Algorithm.Windowed() && rate.Count != math.Trunc(rate.Count) {
-		c.Add(prefix+"rate", "%s counts whole requests; use a longer period, such as 1/2s for 0.5/s", c.Algorithm)
+	} else if algorithm.Windowed() && rate.Count != math.Trunc(rate.Count) {
+		c.Add(prefix+"rate", "%s counts whole requests; use a longer period, such as 1/2s for 0.5/s", algorithm)
 	}
 	switch {
 	case burst == 0:
-	case c.Algorithm.Windowed():
-		c.Add(prefix+"burst", "%s has no burst; remove it, or use token_bucket", c.Algorithm)
+	case c.followsCalendar():
+		c.Add(prefix+"burst", "a calendar month or day is a fixed window, which has no burst; remove it")
+	case algorithm.Windowed():
+		c.Add(prefix+"burst", "%s has no burst; remove it, or use token_bucket", algorithm)
 	default:
 		c.Nest(prefix+"burst", checkBurst(burst))
 	}

@@ -31,6 +31,11 @@ func (l *redis) Take(a ledger.Account, c rate.Charge) (limiter.Verdict, bool) {
 	return l.allowances.Check(limiter.Request{Key: ledgerKey(a.Key), Cost: c.Cost, MaxWait: c.MaxWait}, l.w.now), true
 }
 
+func (l *redis) Read(a ledger.Account) (rate.Reading, bool) {
+	u, ok := l.allowances.UsageOf(limiter.Request{Key: ledgerKey(a.Key)}, l.w.now)
+	return rate.Reading{Used: u.Used, Reset: u.Reset}, ok
+}
+
 func (l *redis) Adjust(a ledger.Account, delta float64) bool {
 	estimate := max(1, -delta) // Settle takes two costs, and neither may be negative
 	l.allowances.Settle(limiter.Request{Key: ledgerKey(a.Key), Cost: estimate}, estimate+delta, l.w.now)

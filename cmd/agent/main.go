@@ -3,8 +3,6 @@
 package main
 
 import (
-	_ "time/tzdata" // for schedules, in images that have no zone files
-
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/flyball/flyball/cmd/agent/internal/sidecar"

@@ -2,8 +2,6 @@
 package main
 
 import (
-	_ "time/tzdata" // for schedules, in images that have no zone files
-
 	"github.com/flyball/flyball/cmd/controller/internal/commands"
 )
 

@@ -58,8 +58,11 @@ func TakeBack(l Limiter, t *limiter.Ticket, req limiter.Request, v *limiter.Verd
 	if t == nil {
 		t = &limiter.Ticket{}
 	}
-	if v.Refused() || v.Shadowed != limiter.Admitted { // it was not charged
+	if v.Refused() || v.Shadowed != limiter.Admitted { // it is not counted as admitted
 		h.limiter.Drop(t, h.now())
+		if v.Recorded && h.limiter.Refundable(req, chargedAt, h.now()) {
+			h.limiter.Settle(req, 0, h.now())
+		}
 		return
 	}
 	h.limiter.Undo(t, req, chargedAt, h.now())

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"crypto/sha256"
+	"sync/atomic"
 	"time"
 
 	"github.com/flyball/flyball/internal/rate"
@@ -34,6 +35,8 @@ const (
 type Ledger interface {
 	// Take decides a request, or reports that it cannot. It may wait briefly: no lock is held.
 	Take(Account, rate.Charge) (v verdict.Verdict, ok bool)
+	// Read tells how an allowance stands, or reports that it cannot. It changes nothing, and may wait as Take does.
+	Read(Account) (r rate.Reading, ok bool)
 	// Adjust adds to what is used, or takes from it, or reports that it cannot. It must not wait.
 	Adjust(a Account, delta float64) (ok bool)
 	// Owe notes what was used while Take or Adjust could not answer, to be charged once when they
@@ -81,6 +84,9 @@ type Account struct {
 	*Terms
 	// Age is how long the Rule has been in force.
 	Age time.Duration
+	// OneCount says that the key may have been under another rule, such as a plan's, and is to keep
+	// what it has used: see rate.Meter.Adopt. Otherwise another rule is an edit, and it keeps what was left.
+	OneCount bool
 	// Carried is the fraction of the allowance that was used before it came to the Ledger.
 	// It counts only if the Ledger has no record of its own.
 	Carried float64
@@ -94,6 +100,10 @@ type Terms struct {
 	// Rule has a rate above zero.
 	Rule   rate.Rule
 	Shards int
+	// Plan is the plan whose rule it is, if any.
+	Plan string
 	// MaxKeys caps what the Ledger keeps in this process. It is zero when there are no keys.
 	MaxKeys int
+	// Derived is for the Ledger to keep what it has worked out from the rest.
+	Derived atomic.Value
 }

@@ -14,6 +14,8 @@ type Usage struct {
 	// Before is a sliding window's count for the window before that.
 	Before float64
 	At     time.Duration
+	// Rate, if set, is that of the rule which Used was charged under, and which it has been kept from.
+	Rate float64
 }
 
 // Restore returns the Allowance that u describes.
@@ -27,8 +29,29 @@ func (m *Meter) Restore(u Usage) Allowance {
 // Judge is the verdict on a charge, at a time no earlier than u.At.
 func (m *Meter) Judge(u Usage, c Charge, now time.Duration) (v verdict.Verdict) {
 	a := m.Restore(u)
+	if m.window == 0 && u.Used > m.capacity && u.Rate > m.rate { // see Adopt
+		draining := m.drainingAt(u.Rate)
+		m = &draining
+	}
 	m.Take(&a, c, now, &v)
 	return v
+}
+
+// Reading is how an allowance stands.
+type Reading struct {
+	// Used may be above the capacity.
+	Used  float64
+	Reset time.Duration
+	// Rate is that of the rule which it was last charged under, if that is known.
+	Rate float64
+}
+
+// Read changes nothing.
+func (m *Meter) Read(a Allowance, now time.Duration) Reading {
+	if !m.Metered() {
+		return Reading{}
+	}
+	return Reading{Used: m.Advance(&a, now), Reset: m.until(&a, 0, now)}
 }
 
 // Leaving returns an Allowance that has this much left.
@@ -59,7 +82,8 @@ func (m *Meter) Convert(a *Allowance, from *Meter, now time.Duration) {
 		if m.kind == fixed {
 			*a = Allowance{used: taken, mark: uint64(uint32(a.mark))}
 		}
-		if m.skew < from.skew { // a clock that is set back must not start a count afresh
+		// A clock that is set back, or a zone further west, must not start a count afresh.
+		if m.skew < from.skew || m.windowAt(now) < from.windowAt(now) {
 			a.mark = windowMark(m.windowAt(now), a.before())
 		}
 		return
@@ -83,6 +107,34 @@ func (m *Meter) ConvertKey(a *Allowance, from *Meter, now time.Duration) {
 		return
 	}
 	m.Convert(a, from, now)
+}
+
+// Adopt restates a key's allowance under m, as when its plan changes: what was used stays used.
+//
+// A bucket that owes more than m holds could take m's lower rate years to pay off. Adopt reports
+// false for that one, which is still under from, and is to be judged by DrainingAs.
+func (m *Meter) Adopt(a *Allowance, from *Meter, now time.Duration) bool {
+	if m.window != 0 || from.window != 0 || m.kind == unlimited {
+		m.ConvertKey(a, from, now)
+		return true
+	}
+	return from.Advance(a, now) <= m.capacity || m.rate >= from.rate
+}
+
+// DrainingAs returns a bucket like m that earns at from's rate.
+func (m *Meter) DrainingAs(from *Meter) Meter { return m.drainingAt(from.rate) }
+
+func (m *Meter) drainingAt(perSecond float64) Meter {
+	draining := *m
+	draining.rate, draining.perNano, draining.interval = perSecond, perSecond/1e9, 1e9/perSecond
+	return draining
+}
+
+// Inherit is Adopt for when from is going out of use. What m cannot hold is forgiven.
+func (m *Meter) Inherit(a *Allowance, from *Meter, now time.Duration) {
+	if !m.Adopt(a, from, now) {
+		a.used = m.capacity
+	}
 }
 
 // Rescale is Convert for an allowance that changes from an agent's share to the fleet's whole, or

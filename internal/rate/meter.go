@@ -7,15 +7,17 @@ import (
 	"github.com/flyball/flyball/internal/verdict"
 )
 
-// Meter is a Rule with what each decision needs worked out once. It never changes, and can be compared.
+// Meter is a Rule with what each decision needs worked out once. It never changes.
 type Meter struct {
 	kind     kind
 	capacity float64
 	maxCost  float64
+	rate     float64 // units earned in a second
 	perNano  float64 // units earned in a nanosecond
 	interval float64 // nanoseconds to earn a unit
 	window   time.Duration
 	skew     time.Duration // of a window
+	calendar *calendar     // nil if all windows are as long
 	// roomForOne is for TakeOne, which serves only the rules where it is positive.
 	roomForOne float64
 }
@@ -38,7 +40,7 @@ func NewMeter(r Rule, skew time.Duration) Meter {
 	if r.Unlimited {
 		return Meter{kind: unlimited}
 	}
-	c := Meter{capacity: r.Capacity(), perNano: r.Rate / 1e9, interval: 1e9 / r.Rate}
+	c := Meter{capacity: r.Capacity(), rate: r.Rate, perNano: r.Rate / 1e9, interval: 1e9 / r.Rate}
 	c.maxCost = max(c.capacity, r.MaxCost)
 	switch r.Algorithm {
 	case LeakyBucket:
@@ -48,10 +50,20 @@ func NewMeter(r Rule, skew time.Duration) Meter {
 	case SlidingWindow:
 		c.kind, c.window, c.skew = sliding, r.Window, skew
 	}
+	if r.Calendar() {
+		c.calendar = newCalendar(&r)
+	}
 	if c.perNano > 0 && c.maxCost >= 1 {
 		c.roomForOne = c.Room(Charge{Cost: 1}) + slop
 	}
 	return c
+}
+
+// Equal reports whether two Meters are for the same rule.
+func (m Meter) Equal(other Meter) bool {
+	same := m.calendar.equal(other.calendar)
+	m.calendar, other.calendar = nil, nil
+	return same && m == other
 }
 
 // Charge is what a request asks of an allowance.
@@ -65,6 +77,9 @@ type Charge struct {
 
 // Capacity is the most that an unused allowance holds.
 func (m *Meter) Capacity() float64 { return m.capacity }
+
+// Rate is the Rule's.
+func (m *Meter) Rate() float64 { return m.rate }
 
 // Interval is the time to earn a cost of 1, in nanoseconds.
 func (m *Meter) Interval() float64 { return m.interval }
@@ -81,6 +96,9 @@ func (m *Meter) Weighs(cost float64) bool { return m.Metered() && cost <= m.maxC
 // TokenBucket reports whether the rule is one.
 func (m *Meter) TokenBucket() bool { return m.kind == tokens }
 
+// Fixed reports whether the rule is a fixed window.
+func (m *Meter) Fixed() bool { return m.kind == fixed }
+
 // Sliding reports whether the rule is a sliding window.
 func (m *Meter) Sliding() bool { return m.kind == sliding }
 
@@ -89,12 +107,21 @@ func (m *Meter) Window(now time.Duration) (left, length time.Duration) {
 	if m.window == 0 {
 		return 0, 0
 	}
+	if m.calendar != nil {
+		p := m.calendar.at(now + m.skew)
+		return p.end - now - m.skew, p.end - p.start
+	}
 	return m.windowLeft(now), m.window
 }
 
 // SameWindow reports whether no window ends between two times.
 func (m *Meter) SameWindow(a, b time.Duration) bool {
 	return m.window == 0 || m.windowAt(a) == m.windowAt(b)
+}
+
+// WindowsBetween is how many windows end after one time and by a later one.
+func (m *Meter) WindowsBetween(from, to time.Duration) int {
+	return int(int32(m.windowAt(to) - m.windowAt(from)))
 }
 
 // Lasts is how long an allowance that is used up now takes to be whole again.
@@ -160,9 +187,19 @@ func (m *Meter) Before(a *Allowance, now time.Duration) float64 {
 }
 
 // windowAt numbers the window that holds a time.
-func (m *Meter) windowAt(now time.Duration) uint32 { return uint32((now + m.skew) / m.window) }
+func (m *Meter) windowAt(now time.Duration) uint32 {
+	if m.calendar != nil {
+		return m.calendar.at(now + m.skew).number
+	}
+	return uint32((now + m.skew) / m.window)
+}
 
-func (m *Meter) windowLeft(now time.Duration) time.Duration { return m.window - (now+m.skew)%m.window }
+func (m *Meter) windowLeft(now time.Duration) time.Duration {
+	if m.calendar != nil {
+		return m.calendar.at(now+m.skew).end - now - m.skew
+	}
+	return m.window - (now+m.skew)%m.window
+}
 
 // Room is the most that may already be taken for a charge to be admitted.
 func (m *Meter) Room(c Charge) float64 {

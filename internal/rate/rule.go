@@ -34,6 +34,8 @@ type Rule struct {
 	Burst float64
 	// Window is the length of a fixed or sliding window.
 	Window time.Duration
+	// Zone, if set, is where a fixed window of a Day or a Month begins.
+	Zone *time.Location
 	// MaxCost, when above Capacity, lets a request that large overdraw a full allowance.
 	// An agent holding a small share of a fleet's burst would otherwise never admit it.
 	MaxCost float64
@@ -46,6 +48,11 @@ func (r *Rule) Capacity() float64 {
 		return math.Round(r.Rate*r.Window.Seconds()*1e6) / 1e6
 	}
 	return r.Burst
+}
+
+// Calendar reports whether the rule's windows are months or local days, which differ in length.
+func (r *Rule) Calendar() bool {
+	return r.Algorithm == FixedWindow && (r.Window == Month || r.Window == Day && r.Zone != nil)
 }
 
 // Validate says what is wrong with r, if anything is.

@@ -42,6 +42,8 @@ type Verdict struct {
 	Reason Reason
 	// Shadowed is why the request would have been refused, were the limiter not in shadow mode.
 	Shadowed Reason
+	// Recorded says that a Shadowed request was charged all the same, as it is under a quota.
+	Recorded bool
 	// Wait is, for a refusal, the time until the same request could be admitted (or Forever), and
 	// for an admission, how long a leaky bucket wants the caller to hold the request back.
 	Wait time.Duration
@@ -53,3 +55,8 @@ type Verdict struct {
 
 // Refused reports whether the request must not go ahead.
 func (v Verdict) Refused() bool { return v.Reason != Admitted }
+
+// Charged reports whether the request's cost was taken from the allowance.
+func (v Verdict) Charged() bool {
+	return v.Reason == Admitted && (v.Shadowed == Admitted || v.Recorded)
+}

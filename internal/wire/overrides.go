@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -175,7 +176,8 @@ func Impose(params *limiter.Params, p *policy.Policy, overrides []*Override) {
 		case rate == 0:
 			rules[o.KeyID] = limiter.Rule{}
 		case !taken:
-			rules[o.KeyID] = newRule(p, rate, bucketSize(p, 0, o.Pin, rate), o.Pin.Period)
+			// A key's count outlasts its pin only if they share a window.
+			rules[o.KeyID] = newRule(p, rate, bucketSize(p, 0, o.Pin, rate), cmp.Or(p.Rate, o.Pin).Period)
 		}
 	}
 	params.Overrides = keyid.NewMap(p.Name, rules)

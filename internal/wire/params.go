@@ -68,10 +68,10 @@ func largestCost(p *policy.Policy) float64 {
 
 // newRule is the policy's algorithm at some rate.
 func newRule(p *policy.Policy, perSecond, burst float64, period time.Duration) limiter.Rule {
-	rule := limiter.Rule{Algorithm: p.Algorithm, Rate: perSecond, Burst: burst}
-	if p.Algorithm.Windowed() {
+	rule := limiter.Rule{Algorithm: p.AlgorithmInForce(), Rate: perSecond, Burst: burst}
+	if rule.Algorithm.Windowed() {
 		// A window admits whole requests, and a share of less than one must not mean none.
-		rule.Window = period
+		rule.Window, rule.Zone = period, p.Zone.Location()
 		if perSecond > 0 {
 			rule.Rate = min(max(1, math.Round(rule.Capacity())), limiter.MaxAmount) / period.Seconds()
 		}

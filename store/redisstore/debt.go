@@ -25,7 +25,6 @@ type debt struct {
 	payment op
 	paying  float64       // is on its way
 	since   time.Duration // when the oldest of all that was admitted
-	paid    func(remaining float64, owed func() float64)
 }
 
 // Owe notes what the fallback used, to be charged once when Redis answers.
@@ -38,7 +37,7 @@ func (l *policyLedger) Owe(to ledger.Account, d ledger.Debt) bool {
 	var left []float64 // in each shard; the stripe's mu guards it
 	for i := range a.parts {
 		p, part := &a.parts[i], d
-		part.Amount *= p.rule.capacity / a.plan.capacity
+		part.Amount *= p.rule.capacity / a.layout.capacity
 		part.Refusable = d.Refusable && i == 0 // the shards owe in step, so the first speaks for all
 		if len(a.parts) > 1 {
 			left = append(left, p.rule.capacity)
@@ -77,10 +76,11 @@ func (l *lane) owe(payment *op, more ledger.Debt) bool {
 		if l.debts == nil {
 			l.debts = map[string]*debt{}
 		}
-		d = &debt{payment: *payment, since: now, paid: more.Paid}
+		d = &debt{payment: *payment, since: now}
 		l.debts[payment.key] = d
 	}
 	d.age(r, now)
+	d.payment.oneCount, d.payment.paid = payment.oneCount, more.Paid // the latest plan's, as the rule is
 	owed := d.payment.amount
 	credit := more.Share * (slowCredit*r.capacity + r.Rate*(now-d.since).Seconds())
 	if more.Refusable && l.health != down && owed+d.paying > 0 && owed+d.paying+more.Amount > credit {
@@ -104,7 +104,7 @@ func (d *debt) age(r *rule, now time.Duration) {
 		}
 		return
 	}
-	switch passed := now/r.Window - p.usedAt/r.Window; {
+	switch passed := r.meter.WindowsBetween(p.usedAt, now); {
 	case passed == 1:
 		p.amount, p.extra = 0, p.amount
 	case passed > 1:
@@ -131,7 +131,7 @@ func (l *lane) paymentsLocked() (ops []*op) {
 func (l *lane) paid(o *op) {
 	d, after := o.debt, o.usage
 	after.Used += o.granted
-	d.paid(o.rule.meter.Judge(after, rate.Charge{}, after.At).Remaining, func() float64 {
+	o.paid(o.rule.meter.Judge(after, rate.Charge{}, after.At).Remaining, func() float64 {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return d.payment.amount

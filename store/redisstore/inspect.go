@@ -18,7 +18,7 @@ import (
 type value struct {
 	Kind                   uint8
 	Capacity, Rate, Window float64
-	Used, Before, At       float64
+	Used, Before, At       float64 // a calendar has its window's end in place of Before
 	Expires                float64
 }
 
@@ -32,6 +32,18 @@ func decodeValue(stored []byte) (v value, err error) {
 
 func (v *value) rule() rate.Rule {
 	return rate.Rule{Algorithm: algorithms()[v.Kind], Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
+}
+
+func (v *value) left(now time.Duration) (remaining float64, reset time.Duration) {
+	if v.Kind != calendarKind {
+		meter := rate.NewMeter(v.rule(), 0)
+		left := meter.Judge(rate.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}, rate.Charge{}, now)
+		return left.Remaining, left.Reset
+	}
+	if ends := fromMicros(v.Before); now < ends {
+		return max(0, v.Capacity-v.Used), ends - now
+	}
+	return v.Capacity, 0
 }
 
 // Record is how one shard of an allowance stands, under the rule that it was last charged by.
@@ -53,9 +65,8 @@ func (s *Store) Inspect(ctx context.Context, policy string, key ledger.KeyHash) 
 	}
 	var records []Record
 	err = s.eachShard(ctx, policy, key, func(name string, v value) error {
-		meter, usage := rate.NewMeter(v.rule(), 0), rate.Usage{Used: v.Used, Before: v.Before, At: fromMicros(v.At)}
-		left := meter.Judge(usage, rate.Charge{}, max(usage.At, time.Duration(now.UnixNano())))
-		records = append(records, Record{name, v.rule(), left.Remaining, left.Reset})
+		remaining, reset := v.left(max(fromMicros(v.At), time.Duration(now.UnixNano())))
+		records = append(records, Record{name, v.rule(), remaining, reset})
 		return nil
 	})
 	return records, err

@@ -240,7 +240,7 @@ func (l *lane) land(rt *roundTrip) {
 			l.paid(o)
 		case o.code == opTake && rt.abandoned && o.granted > 0:
 			// The fallback decided this request, and owes for it if it was admitted.
-			l.post(&op{code: opGiveBack, key: o.key, rule: o.rule, amount: o.granted, usedAt: o.usage.At})
+			l.post(&op{code: opGiveBack, key: o.key, rule: o.rule, oneCount: o.oneCount, amount: o.granted, usedAt: o.usage.At})
 		case o.part != nil && !rt.abandoned:
 			o.part.hear(o)
 		}

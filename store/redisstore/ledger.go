@@ -26,8 +26,7 @@ const (
 type policyLedger struct {
 	store  *Store
 	prefix string
-	home   uint32               // varies the shard that this process tries first
-	plan   atomic.Pointer[plan] // the latest made
+	home   uint32 // varies the shard that this process tries first
 
 	ticking   atomic.Bool
 	cached    atomic.Int64
@@ -45,15 +44,16 @@ type stripe struct {
 
 // account is what this process knows of one allowance. A change of rule replaces it.
 type account struct {
-	ledger *policyLedger
-	stripe *stripe
-	key    ledger.KeyHash
-	plan   *plan
-	parts  []part // one for each shard
-	only   [1]part
-	last   int // the part that was last charged
-	cached bool
-	seeded bool
+	ledger   *policyLedger
+	stripe   *stripe
+	key      ledger.KeyHash
+	layout   *layout
+	parts    []part // one for each shard
+	only     [1]part
+	last     int // the part that was last charged
+	cached   bool
+	seeded   bool
+	oneCount bool // as it was last asked about
 }
 
 // Ledger returns the allowances of a policy. Ask once for each, and keep it while the policy lasts.
@@ -108,6 +108,27 @@ func (l *policyLedger) Take(to ledger.Account, c rate.Charge) (v verdict.Verdict
 	return v, ok
 }
 
+// Read asks Redis how an allowance stands. What this process holds in advance is not counted as used.
+func (l *policyLedger) Read(to ledger.Account) (r rate.Reading, ok bool) {
+	a := l.lock(&to)
+	ops := make([]*op, len(a.parts))
+	for i := range a.parts {
+		a.parts[i].giveBack()
+		ops[i] = a.parts[i].newOp(opRead, &to, 0)
+		ops[i].part = nil
+	}
+	a.stripe.mu.Unlock()
+	for _, o := range ops {
+		if !l.store.laneFor(o.key).do(o) {
+			return r, false
+		}
+		meter := &o.rule.meter
+		r.Used += meter.Read(meter.Restore(o.usage), o.usage.At).Used
+		r.Reset, r.Rate = max(r.Reset, meter.Judge(o.usage, rate.Charge{}, o.usage.At).Reset), o.lastRate
+	}
+	return r, true
+}
+
 // Adjust adds to what is used, or takes from it, without waiting for Redis.
 func (l *policyLedger) Adjust(to ledger.Account, delta float64) bool {
 	a := l.lock(&to)
@@ -130,7 +151,8 @@ func (l *policyLedger) lock(to *ledger.Account) *account {
 			s.keep(a)
 		}
 	}
-	if a != nil && a.plan.matches(to.Terms) {
+	if a != nil && a.layout.matches(to.Terms) {
+		a.oneCount = to.OneCount
 		return a
 	}
 	next := l.newAccount(s, to)
@@ -148,12 +170,8 @@ func (l *policyLedger) lock(to *ledger.Account) *account {
 }
 
 func (l *policyLedger) newAccount(s *stripe, to *ledger.Account) *account {
-	p := l.plan.Load()
-	if p == nil || !p.matches(to.Terms) {
-		p = newPlan(to.Terms)
-		l.plan.Store(p)
-	}
-	a := &account{ledger: l, stripe: s, key: to.Key, plan: p}
+	p := layoutOf(to.Terms)
+	a := &account{ledger: l, stripe: s, key: to.Key, layout: p, oneCount: to.OneCount}
 	a.parts = a.only[:]
 	if len(p.shards) > 1 {
 		a.parts = make([]part, len(p.shards))

@@ -131,7 +131,7 @@ func TestShardsAddUpToTheLimit(t *testing.T) {
 	for _, rule := range []limiter.Rule{bucket(1), bucket(7.5), bucket(1000), window(limiter.FixedWindow, 101, time.Minute)} {
 		for shards := range 65 {
 			var rate, capacity float64
-			for _, r := range newPlan(&ledger.Terms{Rule: rule, Shards: shards}).shards {
+			for _, r := range newLayout(&ledger.Terms{Rule: rule, Shards: shards}).shards {
 				rate, capacity = rate+r.Rate, capacity+r.capacity
 				if r.capacity < 1 {
 					t.Errorf("%+v in %d: a shard holds %v", rule, shards, r.capacity)

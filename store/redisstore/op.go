@@ -22,20 +22,22 @@ const (
 	opGiveBack               // return amount, drawn at usedAt
 	opPay                    // add amount, admitted by usedAt, and extra, admitted in the window before
 	opRepeat                 // a lone byte that stands for the op before, on the next key
+	opRead                   // change nothing
 )
 
 const (
 	doubleSize = 8
-	opSize     = 2 + 10*doubleSize
-	resultSize = 4 * doubleSize
+	opSize     = 3 + 12*doubleSize // at most
+	resultSize = 5 * doubleSize
 )
 
 // op is one change to one Redis key, and its result.
 type op struct {
-	code opcode
-	key  string
-	rule *rule
-	age  time.Duration // of the rule
+	code     opcode
+	key      string
+	rule     *rule
+	age      time.Duration // of the rule
+	oneCount bool          // as in a ledger.Account
 
 	// A key that does not exist starts with this fraction used, and lives for at least keep.
 	carried float64
@@ -45,29 +47,47 @@ type op struct {
 	life                time.Duration // of the advance that extra is for
 	usedAt              time.Duration
 
-	part *part // is told the result, if set
-	debt *debt // is being paid, if set
+	part *part                                        // is told the result, if set
+	debt *debt                                        // is being paid, if set
+	paid func(remaining float64, owed func() float64) // is told what the payment left
 
-	sent    time.Duration // by the Store's clock
-	granted float64
-	usage   rate.Usage // before granted was added, by Redis's clock
+	sent     time.Duration // by the Store's clock
+	granted  float64
+	usage    rate.Usage // before granted was added, by Redis's clock
+	lastRate float64    // of the rule that the key was found under
 }
 
 // repeats reports whether o asks the same as an earlier op of its round trip. Their ages need only be
 // close, since the wait for the round trip puts each out by as much.
 func (o *op) repeats(earlier *op) bool {
-	return o.code == earlier.code && o.rule == earlier.rule && o.carried == earlier.carried && o.keep == earlier.keep &&
+	return o.code == earlier.code && o.rule == earlier.rule && o.oneCount == earlier.oneCount &&
+		o.carried == earlier.carried && o.keep == earlier.keep &&
 		o.amount == earlier.amount && o.room == earlier.room && o.extra == earlier.extra && o.usedAt == earlier.usedAt &&
 		(o.age-earlier.age).Abs() < 10*time.Millisecond
 }
 
-func (o *op) appendTo(b []byte) []byte {
-	r := o.rule
-	b = append(b, byte(o.code), r.kind)
-	for _, x := range [...]float64{
-		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, micros(o.keep),
-		o.amount, o.room, o.extra, micros(o.usedAt),
-	} {
+// appendTo packs the op. now is about what Redis's clock says.
+func (o *op) appendTo(b []byte, now time.Duration) []byte {
+	r, usedAt := o.rule, o.usedAt
+	var oneCount byte
+	if o.oneCount {
+		oneCount = 1
+	}
+	if r.kind == calendarKind && usedAt > 0 {
+		left, _ := r.meter.Window(usedAt)
+		usedAt += left
+	}
+	b = appendDoubles(append(b, byte(o.code), r.kind, oneCount),
+		r.capacity, r.Rate, micros(r.Window), micros(o.age), o.carried, micros(o.keep), o.amount, o.room, o.extra, micros(usedAt))
+	if r.kind == calendarKind {
+		nearest, next := r.meter.Ends(now)
+		b = appendDoubles(b, micros(nearest), micros(next))
+	}
+	return b
+}
+
+func appendDoubles(b []byte, doubles ...float64) []byte {
+	for _, x := range doubles {
 		b = binary.LittleEndian.AppendUint64(b, math.Float64bits(x))
 	}
 	return b
@@ -93,6 +113,10 @@ func (s *Store) readResults(ops []*op, reply string) error {
 	for _, o := range ops {
 		now := fromMicros(next())
 		o.granted, o.usage = next(), rate.Usage{Used: next(), Before: next(), At: now}
+		o.lastRate = next()
+		if o.oneCount {
+			o.usage.Rate = o.lastRate
+		}
 	}
 	return nil
 }

@@ -194,7 +194,7 @@ func (p *part) advanceSize(cost float64, now time.Duration) (size float64, life 
 func (p *part) newOp(code opcode, to *ledger.Account, amount float64) *op {
 	return &op{
 		code: code, key: keyName(p.ledger.prefix, p.key, p.index), rule: p.rule,
-		age: to.Age, carried: to.Carried, keep: to.CarryFor, amount: amount, part: p,
+		age: to.Age, oneCount: to.OneCount, carried: to.Carried, keep: to.CarryFor, amount: amount, part: p,
 	}
 }
 
@@ -234,8 +234,8 @@ func (p *part) advance(o *op) {
 		p.giveBack()
 	}
 	life := o.life
-	if window := p.rule.Window; window > 0 {
-		life = min(life, window-o.usage.At%window)
+	if left, length := p.rule.meter.Window(o.usage.At); length > 0 {
+		life = min(life, left)
 	}
 	p.held, p.drawnAt, p.advanceEnds = p.held+drawn, o.usage.At, o.sent+life
 	if p.expiry == nil {
@@ -256,7 +256,7 @@ func (p *part) expire() {
 // giveBack ends the advance.
 func (p *part) giveBack() {
 	if p.held > 0 {
-		o := p.newOp(opGiveBack, &ledger.Account{}, p.held)
+		o := p.newOp(opGiveBack, &ledger.Account{OneCount: p.oneCount}, p.held)
 		o.usedAt, o.part = p.drawnAt, nil
 		p.ledger.store.laneFor(o.key).post(o)
 		p.usage.Used = max(0, p.usage.Used-p.held)

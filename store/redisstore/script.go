@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -80,7 +81,7 @@ func (s *Store) beside(key string) string {
 }
 
 // prepare makes the command for one try.
-func (c *call) prepare(ctx context.Context, script *script) {
+func (c *call) prepare(ctx context.Context, script *script, redisNow time.Duration) {
 	args := append(make([]any, 0, len(c.ops)+7), "evalsha", script.hash, len(c.ops))
 	if c.withSource {
 		args[0], args[1] = "eval", script.source
@@ -92,7 +93,7 @@ func (c *call) prepare(ctx context.Context, script *script) {
 		if spelt != nil && o.repeats(spelt) {
 			packed = append(packed, byte(opRepeat))
 		} else {
-			packed, spelt = o.appendTo(packed), o
+			packed, spelt = o.appendTo(packed, redisNow), o
 		}
 	}
 	if c.receipt == "" {
@@ -163,8 +164,9 @@ func (s *Store) explain(failure error) error {
 // process leaves any error in the calls.
 func (s *Store) process(ctx context.Context, calls []*call) {
 	s.calls.Add(uint64(len(calls)))
+	now := s.redisNow()
 	for _, c := range calls {
-		c.prepare(ctx, s.script)
+		c.prepare(ctx, s.script, now)
 	}
 	if len(calls) == 1 {
 		_ = s.client.Process(ctx, calls[0])

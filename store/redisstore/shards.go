@@ -10,17 +10,26 @@ import (
 	"github.com/flyball/flyball/internal/verdict"
 )
 
-// plan is an allowance's terms, worked out for each of its shards.
-type plan struct {
+// layout is an allowance's terms, worked out for each of its shards.
+type layout struct {
 	terms    *ledger.Terms
 	capacity float64
 	shards   []rule
 }
 
-// newPlan deals the capacity out in whole requests, and the rate in proportion, so that the
+func layoutOf(t *ledger.Terms) *layout {
+	p, ok := t.Derived.Load().(*layout)
+	if !ok {
+		p = newLayout(t)
+		t.Derived.Store(p)
+	}
+	return p
+}
+
+// newLayout deals the capacity out in whole requests, and the rate in proportion, so that the
 // shards add up to the one limit.
-func newPlan(t *ledger.Terms) *plan {
-	p := &plan{terms: t, capacity: t.Rule.Capacity()}
+func newLayout(t *ledger.Terms) *layout {
+	p := &layout{terms: t, capacity: t.Rule.Capacity()}
 	left := p.capacity
 	for n := max(1, min(float64(t.Shards), math.Floor(left))); n > 0; n-- {
 		capacity, r := left, t.Rule
@@ -37,7 +46,7 @@ func newPlan(t *ledger.Terms) *plan {
 	return p
 }
 
-func (p *plan) matches(t *ledger.Terms) bool {
+func (p *layout) matches(t *ledger.Terms) bool {
 	return p.terms == t || p.terms.Rule == t.Rule && p.terms.Shards == t.Shards
 }
 
@@ -57,7 +66,7 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 	var charged *part
 	for i := range a.parts {
 		p, ask := &a.parts[(first+i)%len(a.parts)], c
-		ask.Reserve *= p.rule.capacity / a.plan.capacity
+		ask.Reserve *= p.rule.capacity / a.layout.capacity
 		mu.Lock()
 		s := p.beginLocked(to, ask, now)
 		mu.Unlock()

@@ -19,8 +19,8 @@ type refusedKeys struct {
 
 func (r *refusedKeys) add(hash uint64, now time.Duration) {
 	r.rotate(now)
-	// The lowest bits chose the shard, and one above them is always set.
-	register := &r.current[hash>>9%registers]
+	// The lowest bits chose the shard, and the one that says occupied is always set.
+	register := &r.current[hash>>6%registers]
 	*register = max(*register, uint8(bits.LeadingZeros64(hash)+1))
 }
 

@@ -1,6 +1,7 @@
 package keys
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/flyball/flyball/internal/rate"
@@ -19,12 +20,28 @@ type Held struct {
 	shard *shard // nil outside a Table
 }
 
-// Hold returns a key's allowance, and locks its shard.
-func (t *Table) Hold(key string, now time.Duration) Held {
+// Hold returns a key's allowance under one of the rules, and locks its shard.
+func (t *Table) Hold(key string, rules *Rules, rule int, now time.Duration) Held {
 	hash := t.hash(key)
-	s, a := t.lock(hash, now)
+	s, e := t.lock(hash, now)
 	s.held = hash
-	return Held{s.meter, a, s.now, s}
+	if rules != s.rules { // a Swap is under way
+		rule = s.rules.successor(rules, rule)
+	}
+	if e.rule() != rule {
+		return s.switchRule(e, rule)
+	}
+	return Held{&s.rules.Meters[rule], &e.allowance, s.now, s}
+}
+
+// Copy returns a key's allowance, with the rule that it is under. It adds no key.
+func (t *Table) Copy(key string, now time.Duration) Held {
+	hash := t.hash(key)
+	s := &t.shards[hash%shards]
+	s.lock(now)
+	defer s.mu.Unlock()
+	e := cmp.Or(s.find(hash), &entry{})
+	return Held{Meter: s.meter(e), Allowance: new(e.allowance), Now: s.now}
 }
 
 // Release ends the caller's use of the allowance.
@@ -45,23 +62,25 @@ func (h Held) NoteRefusal() {
 func (h Held) Counts() *verdict.Counts { return &h.shard.counts }
 
 // Overflowed reports whether the Table had no room for the key, so that other keys share the allowance.
-func (h Held) Overflowed() bool { return h.shard != nil && h.Allowance == &h.shard.overflow }
+func (h Held) Overflowed() bool { return h.shard != nil && h.Allowance == &h.shard.overflow.allowance }
 
 // DiscountOverflow leaves an Overflowed request out of Stats, because it was charged elsewhere.
 func (h Held) DiscountOverflow() { h.shard.overflowed-- }
 
-// Allow is Hold, Take, Count and Release in one call, for a cost of 1 that cannot wait.
+// Allow is Hold, Take, Count and Release in one call, for a cost of 1 that cannot wait, and a key
+// that has only one rule to be under.
 // It saves working out the rest of the verdict for a request that is admitted.
 func (t *Table) Allow(key string, now time.Duration) bool {
 	hash := t.hash(key)
-	s, a := t.lock(hash, now)
-	if s.meter.TakeOne(a, s.now) {
+	s, e := t.lock(hash, now)
+	m, a := s.meter(e), &e.allowance
+	if m.TakeOne(a, s.now) {
 		s.counts.Requests[verdict.Admitted]++
 		s.mu.Unlock()
 		return true
 	}
 	var v verdict.Verdict
-	s.meter.Take(a, rate.Charge{Cost: 1}, s.now, &v)
+	m.Take(a, rate.Charge{Cost: 1}, s.now, &v)
 	if v.Refused() {
 		s.noteRefusal(hash)
 	}

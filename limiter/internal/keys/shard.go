@@ -12,15 +12,18 @@ import (
 type shard struct {
 	mu      sync.Mutex
 	now     time.Duration // the latest time seen
-	meter   *rate.Meter
+	rules   *Rules
 	entries []entry
 	held    uint64 // the hash of the key that is Held
 	keys    int
 	full    int // the number of keys at which to rebuild
 	hand    int // where the search for a key to forget goes on
 	// overflow is shared by the keys that find every remembered key throttled.
-	overflow   rate.Allowance
+	overflow   entry
 	overflowed uint64
+	// A Held may point to these in place of a key's own.
+	spare    entry
+	draining rate.Meter
 	// These are kept here so that a keyed decision takes one lock.
 	counts  verdict.Counts
 	refused refusedKeys
@@ -31,11 +34,22 @@ type entry struct {
 	allowance rate.Allowance
 }
 
-// throttled is a bit of an entry's hash that is set once its key has been refused.
-// It is clear in the hash of every key, so the mark takes no memory.
-const throttled = 1 << 7
+// An entry keeps marks in the lowest bits of its hash, so that they take no memory. Half of those
+// bits chose the shard, and are no loss.
+const (
+	ruleBits  = 1<<11 - 1 // the index of the rule that the allowance is kept under
+	throttled = 1 << 11   // the key has been refused
+	marks     = ruleBits | throttled
+	occupied  = 1 << 12 // is set in every key's hash
+)
 
-func (e *entry) key() uint64 { return e.hash &^ throttled }
+func (e *entry) key() uint64 { return e.hash &^ marks }
+
+func (e *entry) rule() int { return int(e.hash & ruleBits) }
+
+func (e *entry) setRule(rule int) { e.hash = e.hash&^ruleBits | uint64(rule) }
+
+func (s *shard) meter(e *entry) *rate.Meter { return &s.rules.Meters[e.rule()] }
 
 func (s *shard) noteRefusal(hash uint64) {
 	s.refused.add(hash, s.now)
@@ -50,7 +64,7 @@ func (s *shard) noteRefusal(hash uint64) {
 // forgivable reports whether a key may be forgotten: it has never been refused, or has used no
 // more than half of its allowance. Use alone cannot tell, since one request spends an allowance of one.
 func (s *shard) forgivable(e *entry, taken float64) bool {
-	return e.hash&throttled == 0 || taken <= s.meter.Capacity()/2
+	return e.hash&throttled == 0 || taken <= s.meter(e).Capacity()/2
 }
 
 func (s *shard) lock(now time.Duration) {
@@ -77,7 +91,7 @@ func (s *shard) after(i int) int {
 // slot is the index of hash, or of the empty slot where it belongs. There is always one.
 func (s *shard) slot(hash uint64) int {
 	i := s.home(hash)
-	for s.entries[i].key() != hash && s.entries[i].hash != 0 {
+	for s.entries[i].key() != hash&^marks && s.entries[i].hash != 0 {
 		i = s.after(i)
 	}
 	return i
@@ -85,12 +99,12 @@ func (s *shard) slot(hash uint64) int {
 
 func (s *shard) vacancy(hash uint64) *entry { return &s.entries[s.slot(hash)] }
 
-func (s *shard) find(hash uint64) *rate.Allowance {
+func (s *shard) find(hash uint64) *entry {
 	if s.keys == 0 {
 		return nil
 	}
 	if e := &s.entries[s.slot(hash)]; e.hash != 0 {
-		return &e.allowance
+		return e
 	}
 	return nil
 }
@@ -116,7 +130,9 @@ func (s *shard) remove(hash uint64) {
 	s.keys--
 }
 
-func (s *shard) inUse(e *entry) bool { return e.hash != 0 && s.meter.Advance(&e.allowance, s.now) > 0 }
+func (s *shard) inUse(e *entry) bool {
+	return e.hash != 0 && s.meter(e).Advance(&e.allowance, s.now) > 0
+}
 
 func (s *shard) live() (n int) {
 	for i := range s.entries {

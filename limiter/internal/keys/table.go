@@ -28,24 +28,24 @@ type Table struct {
 }
 
 // NewTable returns an empty Table that remembers up to maxKeys.
-func NewTable(m *rate.Meter, maxKeys int) *Table {
+func NewTable(rules *Rules, maxKeys int) *Table {
 	t := &Table{seed: maphash.MakeSeed()}
 	t.maxKeys.Store(int64(maxKeys))
 	for i := range t.shards {
-		t.shards[i].meter = m
+		t.shards[i].rules = rules
 	}
 	return t
 }
 
 // hash is never zero, which marks an empty slot.
-func (t *Table) hash(key string) uint64 { return maphash.String(t.seed, key)&^throttled | 1<<8 }
+func (t *Table) hash(key string) uint64 { return maphash.String(t.seed, key) | occupied }
 
-// lock returns the key's allowance, with its shard locked and the shard's time brought up to now.
-func (t *Table) lock(hash uint64, now time.Duration) (*shard, *rate.Allowance) {
+// lock returns the key's entry, with its shard locked and the shard's time brought up to now.
+func (t *Table) lock(hash uint64, now time.Duration) (*shard, *entry) {
 	s := &t.shards[hash%shards]
 	s.lock(now)
-	if a := s.find(hash); a != nil {
-		return s, a
+	if e := s.find(hash); e != nil {
+		return s, e
 	}
 	if t.keys.Add(1) <= t.maxKeys.Load() {
 		return s, t.insertLocked(s, hash)
@@ -54,28 +54,28 @@ func (t *Table) lock(hash uint64, now time.Duration) (*shard, *rate.Allowance) {
 	s.mu.Unlock()
 	made := t.makeRoom(now)
 	s.lock(now)
-	a := s.find(hash)
-	if a == nil && made {
+	e := s.find(hash)
+	if e == nil && made {
 		return s, t.insertLocked(s, hash)
 	}
 	t.keys.Add(-1)
-	if a == nil {
+	if e == nil {
 		s.overflowed++
-		a = &s.overflow
+		e = &s.overflow
 	}
-	return s, a
+	return s, e
 }
 
 // insertLocked adds a key that t.keys already counts.
-func (t *Table) insertLocked(s *shard, hash uint64) *rate.Allowance {
+func (t *Table) insertLocked(s *shard, hash uint64) *entry {
 	if s.keys >= s.full {
 		t.keys.Add(-int64(s.rebuild()))
 	}
 	s.keys++
 	e := s.vacancy(hash)
 	// A key that was charged to the overflow must not start afresh once there is room for it.
-	*e = entry{hash, s.overflow}
-	return &e.allowance
+	*e = entry{hash&^marks | s.overflow.hash, s.overflow.allowance}
+	return e
 }
 
 // makeRoom forgets the least used of a sample of keys, unless all of them are throttled.
@@ -90,7 +90,7 @@ func (t *Table) makeRoom(now time.Duration) bool {
 		s.lock(now)
 		for n := min(s.keys, evictionSample); n > 0; n, sampled = n-1, sampled+1 {
 			e := s.next()
-			taken := s.meter.Advance(&e.allowance, s.now)
+			taken := s.meter(e).Advance(&e.allowance, s.now)
 			if s.forgivable(e, taken) && (best.shard == nil || taken < best.taken) {
 				best.shard, best.hash, best.taken = s, e.key(), taken
 			}
@@ -106,8 +106,8 @@ func (t *Table) makeRoom(now time.Duration) bool {
 	s := best.shard
 	s.lock(now)
 	defer s.mu.Unlock()
-	a := s.find(best.hash)
-	if a == nil || s.meter.Advance(a, s.now) > best.taken {
+	e := s.find(best.hash)
+	if e == nil || s.meter(e).Advance(&e.allowance, s.now) > best.taken {
 		return false // another caller got to it first
 	}
 	s.remove(best.hash)
@@ -118,39 +118,35 @@ func (t *Table) makeRoom(now time.Duration) bool {
 	return true
 }
 
-// Swap moves every key to a new rule, one shard at a time so that no request waits for all of them.
-func (t *Table) Swap(to *rate.Meter, maxKeys int, now time.Duration) {
+// Swap moves every key to new rules, one shard at a time so that no request waits for all of them.
+// It must not be called again until it returns.
+func (t *Table) Swap(next *Rules, maxKeys int, now time.Duration) {
 	t.maxKeys.Store(int64(maxKeys))
+	old := t.shards[0].rules // only Swap writes it
+	same, successors := old.equal(next), make([]int, len(old.Meters))
+	for i := range successors {
+		successors[i] = next.successor(old, i)
+	}
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.lock(now)
-		if *s.meter != *to {
-			to.ConvertKey(&s.overflow, s.meter, s.now)
-			for j := range s.entries {
-				if e := &s.entries[j]; e.hash != 0 {
-					to.ConvertKey(&e.allowance, s.meter, s.now)
-				}
-			}
-			s.meter = to
+		if !same {
+			s.convert(next, successors)
 		}
-		if to.Unlimited() && s.keys > 0 { // every key is idle, and the table may never be swept again
+		s.rules = next
+		if next.Meters[0].Unlimited() && s.keys > 0 { // keys are idle, and the table may never be swept again
 			t.keys.Add(-int64(s.rebuild()))
 		}
 		s.mu.Unlock()
 	}
 }
 
-// CopyOut returns what a key has used, restated under another rule.
-func (t *Table) CopyOut(key string, to *rate.Meter, now time.Duration) (used rate.Allowance) {
-	hash := t.hash(key)
-	s := &t.shards[hash%shards]
-	s.mu.Lock()
+// Put replaces a key's allowance with one that was kept elsewhere, under another rule.
+func (t *Table) Put(key string, a rate.Allowance, from *rate.Meter, now time.Duration) {
+	s, e := t.lock(t.hash(key), now)
 	defer s.mu.Unlock()
-	if a := s.find(hash); a != nil {
-		used = *a
-		to.ConvertKey(&used, s.meter, max(now, s.now))
-	}
-	return used
+	e.allowance = a
+	s.rules.inherit(e, e.rule(), from, s.now)
 }
 
 // Sweep forgets the idle keys of the next shard, and gives back their memory.

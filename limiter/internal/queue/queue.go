@@ -31,6 +31,7 @@ type Queue struct {
 // Request is what the Queue knows of a request.
 type Request struct {
 	Key     string
+	Plan    string
 	Cost    float64
 	MaxWait time.Duration
 	Place   rank.Place
@@ -134,7 +135,7 @@ func (q *Queue) Join(r *Request, v *verdict.Verdict, now time.Duration) *Waiter 
 	}
 	w := &Waiter{
 		// The key is copied, or the compiler would put every caller's key on the heap.
-		request: Request{Key: strings.Clone(r.Key), Cost: r.Cost, MaxWait: r.MaxWait, Place: r.Place, Paid: r.Paid},
+		request: Request{Key: strings.Clone(r.Key), Plan: strings.Clone(r.Plan), Cost: r.Cost, MaxWait: r.MaxWait, Place: r.Place, Paid: r.Paid},
 		since:   now, deadline: now + min(r.MaxWait, q.config.Timeout), lacks: v.Reason, wake: make(chan struct{}, 1),
 	}
 	q.insert(w, name)

@@ -73,8 +73,9 @@ func (s *Scope) owe(key string, account ledger.Account, d ledger.Debt) bool {
 		return true
 	}
 	kept := strings.Clone(key) // or the compiler would put every caller's key on the heap
+	plan := account.Plan
 	d.Paid = func(remaining float64, owed func() float64) {
-		s.revisit(kept, func(current *Scope, h keys.Held) {
+		s.revisit(kept, plan, func(current *Scope, h keys.Held) {
 			switch {
 			case h.Overflowed():
 			case owed == nil:

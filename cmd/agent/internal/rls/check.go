@@ -55,17 +55,17 @@ func (c *check) decide() {
 	cost := min(c.hits*c.hitCost, limiter.MaxAmount-1)
 	switch {
 	case c.refund:
-		c.limiter.Adjust(c.request.Key, -cost)
+		c.limiter.Adjust(c.request, -cost)
 		c.verdict = c.limiter.Peek(c.request)
 	case c.settle:
-		c.limiter.Adjust(c.request.Key, cost)
+		c.limiter.Adjust(c.request, cost)
 		c.verdict = c.limiter.Peek(c.request)
 	case cost == 0:
 		c.askForRoom()
 	default:
 		c.charge(cost)
 		if !c.charged && c.window > 0 && c.verdict.Remaining >= c.hitCost {
-			c.limiter.Adjust(c.request.Key, min(cost, handle.Params(c.limiter).Rule.Capacity()))
+			c.limiter.Adjust(c.request, min(cost, handle.Params(c.limiter).Rule.Capacity()))
 			c.verdict.Remaining = 0
 		}
 	}
@@ -85,12 +85,12 @@ func (c *check) charge(cost float64) {
 	c.request.Cost, c.chargedAt = cost, handle.Now(c.limiter)
 	c.verdict = c.limiter.Check(c.request)
 	c.over = c.verdict.Refused()
-	c.charged = !c.over && c.verdict.Shadowed == limiter.Admitted
+	c.charged = c.verdict.Charged()
 }
 
 func (c *check) undo() {
 	if c.charged {
-		handle.TakeBack(c.limiter, nil, limiter.Request{Key: c.request.Key, Cost: c.request.Cost}, &c.verdict, c.chargedAt)
+		handle.TakeBack(c.limiter, nil, limiter.Request{Key: c.request.Key, Plan: c.request.Plan, Cost: c.request.Cost}, &c.verdict, c.chargedAt)
 		c.charged = false
 	}
 }

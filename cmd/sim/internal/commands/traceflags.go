@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"time"
-	_ "time/tzdata" // for --trace.zone in images that have no zone files
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/client_golang/api"
