@@ -138,7 +138,7 @@ func TestExceptions(t *testing.T) {
 	p.Exceptions = map[string]limiter.Rule{"other": quota(limiter.TokenBucket, 50, time.Minute)}
 	mustSwap(t, l, p, 0)
 	want(t, "a key that lost its exception", admitted(l, "partner", 100, 0), 0)
-	want(t, "a key that gained one", admitted(l, "other", 100, 0), 0)
+	want(t, "a key that gained one, less what it had used", admitted(l, "other", 100, 0), 45)
 	want(t, "and a minute later", admitted(l, "other", 100, time.Minute), 50)
 	want(t, "a key that was unblocked", admitted(l, "abuser", 100, time.Minute), 5)
 }
