@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/agent/internal/refusals"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -34,6 +35,7 @@ type Agent struct {
 
 	runQueue   runQueue
 	neighbours limiter.Neighbours
+	refusalLog *refusals.Log
 
 	stirred   signal // there is something to measure
 	reportDue signal // a report should go to etcd
@@ -64,7 +66,7 @@ type Agent struct {
 // The Agent runs until Close, whatever becomes of ctx.
 func New(ctx context.Context, cfg Config) (*Agent, error) {
 	a := &Agent{
-		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(), redis: cfg.Redis,
+		log: cmp.Or(cfg.Logger, slog.Default()), clock: newClock(), redis: cfg.Redis, refusalLog: refusals.NewLog(),
 		stirred: make(signal, 1), reportDue: make(signal, 1), saveDue: make(signal, 1),
 	}
 	a.view.Store(&view{})
@@ -93,6 +95,7 @@ func (a *Agent) start(ctx context.Context, cfg *Config) error {
 		}
 	}
 	a.run(a.measureLoop)
+	a.run(func(ctx context.Context) { a.refusalLog.Run(ctx, a.log) })
 	return a.register(cfg)
 }
 

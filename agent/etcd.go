@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/caps"
+	"github.com/flyball/flyball/internal/seal"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/store/etcdstore"
 	"github.com/flyball/flyball/watch"
@@ -33,15 +34,22 @@ func (a *Agent) followEtcd(ctx context.Context, cfg *Config) error {
 		a.run(func(ctx context.Context) { a.saveLoop(ctx, path) })
 	}
 
-	answered := make(signal, 1)
-	a.registration = store.Register(agentID(), a.reported)
+	opener, err := seal.NewOpener()
+	if err != nil {
+		return err
+	}
+	a.receipt.PublicKey = opener.PublicKey()
+	id, answered, asked := agentID(), make(signal, 1), make(signal, 1)
+	a.registration = store.Register(id, a.reported)
 	a.etcdWatcher = watch.Etcd(store, a.log, func(snapshot *wire.Snapshot) {
 		a.update(func(s *sources) { s.follow(snapshot, time.Now()) })
 		a.acknowledge(snapshot)
 		a.saveDue.raise()
+		asked.raise()
 		answered.raise()
 	})
 	a.stops = append(a.stops, a.registration.Close, a.etcdWatcher.Close, a.handOver)
+	a.run(func(ctx context.Context) { a.answerLoop(ctx, id, opener, asked) })
 	if a.redis != nil {
 		a.run(a.reportRedis)
 	}

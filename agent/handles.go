@@ -79,6 +79,7 @@ func (a *Agent) add(name string, keep bool) *Limiter {
 
 func (a *Agent) newLimiter(name string) *Limiter {
 	l := &Limiter{runQueue: &a.runQueue, clock: a.clock, stirred: a.stirred, name: name}
+	l.refused.log = a.refusalLog
 	l.control = adaptive.NewAgent(func() ledger.Ledger { return a.ledgerLocked(l) }, a.clock.now())
 	l.core = l.control.Limiter()
 	l.inside = handle.New(l.core, l.clock.now)

@@ -9,7 +9,6 @@ import (
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/internal/ledger"
-	"github.com/flyball/flyball/internal/topkeys"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -31,7 +30,7 @@ type Limiter struct {
 	control *adaptive.Agent // keeps core at this agent's share of the setting, and measures it
 	ledger  ledger.Ledger   // made when the policy first has scope redis
 
-	refused topkeys.Sketch
+	refused refused
 }
 
 // inside is embedded under this name, so that the field is not exported.
@@ -50,17 +49,26 @@ func (l *Limiter) Stats() Stats { return l.core.Stats(l.clock.now()) }
 // and it ignores the guard and the concurrency cap, which need to know when a request ends: see Acquire.
 func (l *Limiter) Allow() bool {
 	l.touch()
-	return l.core.Spend() || l.core.Allow(l.clock.now())
+	if l.core.Spend() {
+		return true
+	}
+	now := l.clock.now()
+	reason := l.core.Try(now)
+	if reason != Admitted {
+		l.noteRefusal("", Normal, reason, now)
+	}
+	return reason == Admitted
 }
 
 // AllowKey is Allow for one key's allowance.
 func (l *Limiter) AllowKey(key string) bool {
 	l.touch()
-	if l.core.AllowKey(key, l.clock.now()) {
-		return true
+	now := l.clock.now()
+	reason := l.core.TryKey(key, now)
+	if reason != Admitted {
+		l.noteRefusal(key, Normal, reason, now)
 	}
-	l.refused.Add(key)
-	return false
+	return reason == Admitted
 }
 
 // Check is Allow for any request, with the whole verdict.
@@ -75,7 +83,7 @@ func (l *Limiter) check(req *Request, v *Verdict, now time.Duration) {
 	req.fill(&ask)
 	l.core.Decide(&ask, nil, v, now)
 	if v.Reason != Admitted {
-		l.refused.Add(req.Key)
+		l.noteRankedRefusal(req.Key, req.Priority, v.Reason, now)
 	}
 }
 
@@ -127,8 +135,9 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 	p.plan = ask.Plan
 	l.core.Decide(&ask, &p.ticket, &p.verdict, now)
 	if p.verdict.Reason != Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {
-		if err := l.await(ctx, p, params); err != nil {
-			return err
+		if refusal := l.await(ctx, p, params); refusal != nil {
+			l.noteRankedRefusal(req.Key, ask.Priority, refusal.Reason, now)
+			return refusal
 		}
 	}
 	if at == alone && l.runQueue.suspected(now) {
@@ -138,14 +147,13 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 }
 
 // await turns any answer but a plain admission into an admission, or a *Refusal and the zero Permit.
-func (l *Limiter) await(ctx context.Context, p *Permit, params *limiter.Params) error {
+func (l *Limiter) await(ctx context.Context, p *Permit, params *limiter.Params) *Refusal {
 	v := &p.verdict
 	var cause error
 	if !v.Refused() {
 		*v, cause = l.wait(ctx, &p.ticket, *v)
 	}
 	if v.Refused() {
-		l.refused.Add(p.key)
 		refusal := &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
 		*p = Permit{}
 		return refusal

@@ -64,7 +64,7 @@ func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 			a.reportDue.raise()
 		}
 		guardsChanged = guardsChanged || ready.Guard
-		more = more || !l.control.Idle() || !l.refused.Idle()
+		more = more || !l.control.Idle() || !l.refused.top.Idle()
 	}
 	return more, guardsChanged
 }

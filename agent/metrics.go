@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/flyball/flyball/agent/internal/refusals"
 	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
@@ -24,7 +25,7 @@ type collector struct {
 	inFlight, queueLength, rateLimit, inFlightLimit  *prometheus.Desc
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
 	guardState, guardReason, guardCap, guardBaseline *prometheus.Desc
-	fallbacks, firstToken                            *prometheus.Desc
+	fallbacks, firstToken, byPriority                *prometheus.Desc
 	info                                             *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
@@ -37,6 +38,7 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	}
 	c.admitted = desc("requests_admitted_total", "Requests that the policy admitted.", "policy")
 	c.refused = desc("requests_refused_total", "Requests that the policy refused.", "policy", "reason")
+	c.byPriority = desc("requests_refused_by_priority_total", "Requests that the policy refused, except in Allow and AllowKey.", "policy", "priority")
 	c.shadowed = desc("requests_shadowed_total", "Requests that went ahead only because of shadow mode.", "policy", "reason")
 	c.fallbacks = desc("fallback_decisions_total", "Decisions made by the fallback, for want of Redis.", "policy")
 	c.duration = desc("request_duration_seconds", "Latency of admitted requests, without their wait.", "policy")
@@ -127,6 +129,7 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 			e.counter(c.shadowed, float64(stats.Shadowed[r]), r.String())
 		}
 	}
+	c.collectPriorities(e, l, p)
 	// A histogram is 76 series, which a policy that only calls Allow should not pay for.
 	if params.FirstToken {
 		e.histogram(c.firstToken, &stats.Latency, 1)
@@ -159,6 +162,20 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 		e.gauge(c.refusedKeys, stats.RefusedKeys)
 		e.counter(c.evicted, float64(stats.Evicted))
 		e.counter(c.overflowed, float64(stats.Overflowed))
+	}
+}
+
+// collectPriorities is not a label of the count by reason, which would change what queries of that return.
+func (c *collector) collectPriorities(e emitter, l *Limiter, p *policy.Policy) {
+	var counts [refusals.Priorities]uint64
+	for i := range counts {
+		counts[i] = l.refused.byPriority[i].Load()
+	}
+	if slices.Max(counts[:]) == 0 && p.Priority.IsZero() {
+		return
+	}
+	for priority := Low; priority <= Critical; priority++ {
+		e.counter(c.byPriority, float64(counts[refusals.Rank(priority)]), priority.String())
 	}
 }
 

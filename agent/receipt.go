@@ -23,14 +23,14 @@ func (a *Agent) acknowledge(snapshot *wire.Snapshot) {
 func (a *Agent) reviewRefusalsLocked() {
 	changed := false
 	for _, l := range a.limiters {
-		changed = l.refused.Turn() || changed
+		changed = l.refused.top.Turn() || changed
 	}
 	if !changed || a.registration == nil {
 		return
 	}
 	refused := map[string][]wire.RefusedKey{}
 	for _, l := range a.limiters {
-		if top := l.refused.Top(); len(top) > 0 && len(refused) < wire.MaxRefusedPolicies {
+		if top := l.refused.top.Top(); len(top) > 0 && len(refused) < wire.MaxRefusedPolicies {
 			refused[l.name] = top
 		}
 	}

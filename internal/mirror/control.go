@@ -21,6 +21,7 @@ type Control struct {
 	storedSettings  Dir[wire.Setting]
 	storedLimits    Dir[wire.Limit]
 	storedOverrides Dir[wire.Override]
+	questions       Dir[wire.Question]
 	file            wire.File
 	controller      bool
 	published       bool
@@ -49,6 +50,7 @@ func NewControl(refuse func(key string, err error)) *Control {
 		storedSettings:  Dir[wire.Setting]{Path: wire.SettingsDir, Refuse: refuse, Check: checkName},
 		storedLimits:    Dir[wire.Limit]{Path: wire.LimitsDir, Refuse: refuse},
 		storedOverrides: Dir[wire.Override]{Path: wire.OverridesDir, Refuse: refuse},
+		questions:       Dir[wire.Question]{Path: wire.QuestionsDir, Refuse: refuse},
 		settings:        copyOnWrite[wire.Setting]{records: map[string]*wire.Setting{}},
 		overrides:       copyOnWrite[wire.Override]{records: map[string]*wire.Override{}},
 		origins:         map[string]origin{},
@@ -68,9 +70,12 @@ func (c *Control) Apply(update Update) *wire.Snapshot {
 	c.applySingleKeys(update)
 	c.applySettings(update)
 	c.applyOverrides(update)
+	c.questions.Apply(update)
+	questions := c.questions.All()
 
 	if last := c.last; last != nil && !c.settings.changed && !c.overrides.changed &&
 		last.Controller == c.controller && last.Complete == c.published && last.File == c.file &&
+		maps.EqualFunc(last.Questions, questions, func(_, _ wire.Question) bool { return true }) && // a name is used once
 		!slices.ContainsFunc(last.Unreadable, func(name string) bool { return !c.unreadable[name] }) {
 		return nil
 	}
@@ -79,6 +84,7 @@ func (c *Control) Apply(update Update) *wire.Snapshot {
 		Settings:   c.settings.share(),
 		Unreadable: slices.Collect(maps.Keys(c.unreadable)),
 		Overrides:  c.overrides.share(),
+		Questions:  questions,
 		Digest:     c.digest,
 		File:       c.file,
 		Controller: c.controller,

@@ -6,6 +6,7 @@ package wire
 //	control/settings/NAME   a Setting, written by the leading controller when the policy changes
 //	control/limits/NAME     a Limit, which replaces the setting's own unless it is older
 //	control/overrides/SLOT  an Override, written by an operator, under a lease that ends with it
+//	control/questions/NAME  a Question, written by an operator, who deletes it once agents have answered
 //	control/leader/current  the Leader, under a lease
 //	control/file            the File that the settings came from
 //	control/published       the Marker, once a leader has written every setting
@@ -25,6 +26,7 @@ const (
 	SettingsDir  = ControlDir + "settings/"
 	LimitsDir    = ControlDir + "limits/"
 	OverridesDir = ControlDir + "overrides/"
+	QuestionsDir = ControlDir + "questions/"
 	FileKey      = ControlDir + "file"
 	LeaderKey    = ControlDir + "leader/current"
 	// PublishedKey tells a policy that was removed from one that etcd has lost: only while

@@ -35,6 +35,12 @@ type Override struct {
 // SetKey confines the override to one key of a policy, spelt as its requests spell it.
 func (o *Override) SetKey(name, key string) { o.KeyID, o.Mask = keyid.Of(name, key), MaskKey(key) }
 
+// Shown is the override without its KeyID, from which a short key could be guessed.
+func (o Override) Shown() Override {
+	o.KeyID = keyid.ID{}
+	return o
+}
+
 // ForKey reports whether the override is confined to one key.
 func (o Override) ForKey() bool { return o.KeyID != keyid.ID{} }
 

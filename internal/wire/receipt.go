@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/flyball/flyball/internal/strictyaml"
 )
@@ -15,6 +16,7 @@ const (
 	MaxRefusedKeys     = 5
 	MaxRefusedPolicies = 100
 	maxMaskBytes       = 64
+	mostShown          = 8 // characters of a key, in its mask
 )
 
 // Receipt is what one agent tells operators. It is stored apart from the Report, because a new
@@ -31,6 +33,9 @@ type Receipt struct {
 	ReadsLimits bool `json:"reads_limits,omitzero"`
 	// RedisDown means that the agent has a Redis, which is not answering it.
 	RedisDown bool `json:"redis_down,omitzero"`
+	// PublicKey is for sealing a Question to this agent, and Answers has its answer to each, by name.
+	PublicKey []byte               `json:"public_key,omitzero"`
+	Answers   map[string][]Finding `json:"answers,omitempty"`
 }
 
 // RefusedKey is a key as MaskKey shows it, and an estimate of its refusals a second.
@@ -40,12 +45,17 @@ type RefusedKey struct {
 }
 
 func (r Receipt) format() format {
-	return format{name: "receipt", newest: 2, needs2: r.ReadsLimits || r.RedisDown}
+	return format{name: "receipt", newest: 2, needs2: r.ReadsLimits || r.RedisDown || r.PublicKey != nil || len(r.Answers) > 0}
 }
 
 func (r Receipt) validate() error {
 	if len(r.Refused) > MaxRefusedPolicies {
 		return fmt.Errorf("refused: has %d entries; the most is %d", len(r.Refused), MaxRefusedPolicies)
+	}
+	for _, findings := range r.Answers {
+		if len(r.Answers) > MaxQuestions || len(findings) > MaxFindings {
+			return fmt.Errorf("answers: the most is %d, of %d findings each", MaxQuestions, MaxFindings)
+		}
 	}
 	for name, keys := range r.Refused {
 		for i, k := range keys {
@@ -71,7 +81,7 @@ func MaskKey(key string) string {
 		return fmt.Sprintf("%x:%x:*", uint16(b[0])<<8|uint16(b[1]), uint16(b[2])<<8|uint16(b[3]))
 	}
 	runes := []rune(key)
-	shown := min(8, len(runes)/4)
+	shown := min(mostShown, len(runes)/4)
 	masked := string(runes[:shown/2]) + "***" + string(runes[len(runes)-(shown+1)/2:])
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
@@ -79,6 +89,12 @@ func MaskKey(key string) string {
 		}
 		return '?'
 	}, masked)
+}
+
+// IsMask reports whether text looks like what MaskKey makes of a key that is not an address.
+func IsMask(text string) bool {
+	before, after, found := strings.Cut(text, "***")
+	return found && utf8.RuneCountInString(before+after) <= mostShown
 }
 
 // Seen outlasts an agent's other records unless the agent is closed, and so shows that it was lost.

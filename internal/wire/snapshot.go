@@ -19,6 +19,8 @@ type Snapshot struct {
 	Unreadable []string
 	// Overrides may have expired.
 	Overrides Overrides
+	// Questions are those that operators are asking now, by name.
+	Questions map[string]Question
 	// Digest identifies the policies and overrides in etcd, whatever their current limits, or the
 	// policies in a file, whatever the time.
 	Digest uint64

@@ -143,6 +143,10 @@ func TestDocumentedRoles(t *testing.T) {
 		t.Errorf("the operator read %v, %v", events, err)
 	}
 
+	_, withdraw, err := operator.Ask(t.Context(), wire.Question{})
+	testkit.Must(t, err)
+	withdraw()
+
 	denied := func(what string, err error) {
 		t.Helper()
 		if !errors.Is(err, rpctypes.ErrPermissionDenied) {
@@ -151,7 +155,9 @@ func TestDocumentedRoles(t *testing.T) {
 	}
 	denied("agent pins", agent.PutOverride(t.Context(), "api", pin(9, time.Hour)))
 	denied("agent shadows", agent.PutOverride(t.Context(), wire.All, wire.Override{Shadow: true, Expires: time.Now().Add(time.Hour)}))
-	_, err := agent.Apply(t.Context(), etcdstore.Change{Policy: "api", End: true})
+	_, _, err = agent.Ask(t.Context(), wire.Question{})
+	denied("agent asks", err)
+	_, err = agent.Apply(t.Context(), etcdstore.Change{Policy: "api", End: true})
 	denied("agent unpins", err)
 	for _, user := range []string{"flyball-agent", "flyball-operator"} {
 		client, err := clientv3.New(clientv3.Config{Endpoints: []string{etcd.Addr}, Username: user, Password: "secret", Logger: zap.NewNop()})

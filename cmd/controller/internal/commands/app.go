@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -28,6 +27,7 @@ func New() *cli.App {
 	addCheck(app)
 	addStatus(app)
 	addOverrides(app)
+	addWhy(app)
 	addHistory(app)
 	addMCP(app)
 	return app
@@ -75,14 +75,6 @@ func handleWithStore(app *cli.App, cmd *kingpin.CmdClause, action func(context.C
 		defer store.Close()
 		return flags.within(ctx, func(ctx context.Context) error { return action(ctx, env, store) })
 	})
-}
-
-// hostname is for people to read, so a stand-in will do.
-func hostname() string {
-	if name, err := os.Hostname(); err == nil {
-		return name
-	}
-	return "unknown"
 }
 
 // clock writes a time for an operator, who may be in any zone.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/flyball/flyball/internal/testserver"
 )
@@ -39,7 +40,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"await": await, "etcd": startEtcd, "exits": exits, "hangup": hangup, "prints": prints,
+			"await": await, "etcd": startEtcd, "etcd-lacks": etcdLacks, "exits": exits, "hangup": hangup, "prints": prints,
 			"prometheus": startPrometheus, "secure-etcd": startSecureEtcd,
 		},
 	})
@@ -104,6 +105,28 @@ func startPrometheus(ts *testscript.TestScript, _ bool, _ []string) {
 // etcd starts one, and sets $ETCD.
 func startEtcd(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Setenv("ETCD", testserver.StartEtcd(ts.Value("t").(testserver.TB)).Addr)
+}
+
+// etcd-lacks TEXT checks every key and value that etcd has ever held.
+func etcdLacks(ts *testscript.TestScript, _ bool, args []string) {
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{ts.Getenv("ETCD")}})
+	ts.Check(err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	end, err := client.Put(ctx, "end", "")
+	ts.Check(err)
+	for response := range client.Watch(ctx, "", clientv3.WithPrefix(), clientv3.WithRev(1)) {
+		for _, event := range response.Events {
+			if stored := string(event.Kv.Key) + " " + string(event.Kv.Value); strings.Contains(stored, args[0]) {
+				ts.Fatalf("etcd has held %s", stored)
+			}
+			if event.Kv.ModRevision == end.Header.Revision {
+				return
+			}
+		}
+	}
+	ts.Fatalf("etcd did not replay its history")
 }
 
 // secure-etcd starts one that demands TLS, and sets $ETCD, $CA, $CERT and $KEY.

@@ -29,7 +29,7 @@ func addMCP(app *cli.App) {
 			return err
 		}
 		defer config.Store.Close()
-		config.Operator, config.Timeout = operator(), etcd.timeout
+		config.Operator, config.Timeout = cli.Operator(), etcd.timeout
 		server, err := mcp.New(config)
 		if err != nil {
 			return err

@@ -72,13 +72,15 @@ func TestMCP(t *testing.T) {
 		return strings.Contains(text, `"no_data"`) && strings.Contains(text, `"agents_current":1`) && strings.Contains(text, `"role":"leader"`)
 	})
 
-	if names := reader.tools(); !slices.Equal(names, []string{"explain", "forecast", "history", "simulate", "status"}) {
+	if names := reader.tools(); !slices.Equal(names, []string{"explain", "forecast", "history", "simulate", "status", "why"}) {
 		t.Errorf("the tools are %v", names)
 	}
 	reader.expect(true, "explain", `{"policy":"checkout"}`, "Holding at 100/s", `"missing":"there is no source`, `"min_rate":50`)
 	reader.expect(false, "explain", `{"policy":"chekout"}`, "did you mean checkout")
 	reader.expect(true, "forecast", `{"policy":"checkout"}`, "There is no forecast")
 	reader.expect(false, "pin", `{"policy":"checkout","rate":"60/s","for":"5m","why":"drill"}`, "unknown tool")
+	reader.expect(true, "why", `{"policy":"users","key":"vip-sesame-key"}`, `"key":"v***ey"`, "exempts")
+	reader.expect(false, "why", `{"policy":"usres","key":"vip-sesame-key"}`, "did you mean users")
 	checkSimulate(reader)
 
 	stopController()

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os/user"
 	"slices"
 	"strings"
 	"time"
@@ -21,11 +20,13 @@ import (
 	"github.com/flyball/flyball/store/etcdstore"
 )
 
-// overrideCommand is pin, unpin, shadow or unshadow.
+// overrideCommand is pin, shadow, block or shed, or the command that ends one.
 type overrideCommand struct {
 	change etcdstore.Change
 	all    bool
 	file   string
+	key    string
+	hasKey bool
 	rate   string
 	lasts  string
 	wait   time.Duration
@@ -34,41 +35,58 @@ type overrideCommand struct {
 
 func addOverrides(app *cli.App) {
 	for _, c := range []struct {
-		name, help  string
-		shadow, end bool
+		kind       wire.Override
+		begin, end string
 	}{
-		{"shadow", "Stop a policy, or all of them, from refusing anything for a time: the kill switch.", true, false},
-		{"unshadow", "End a shadow.", true, true},
-		{"pin", "Hold a policy at a rate for a time.", false, false},
-		{"unpin", "End a policy's pin.", false, true},
+		{wire.Override{Shadow: true}, "Stop a policy, or all of them, from refusing anything for a time: the kill switch.", "End a shadow."},
+		{wire.Override{}, "Hold a policy, or one of its keys, at a rate for a time.", "End the pin of a policy or a key."},
+		{wire.Override{Block: true}, "Refuse every request with one key for a time.", "End a key's block."},
+		{wire.Override{ShedBelow: "normal"}, "Refuse a policy's less important requests for a time.", "End a policy's shedding."},
 	} {
-		o := &overrideCommand{change: etcdstore.Change{Override: wire.Override{Shadow: c.shadow}, End: c.end}}
-		cmd := app.Command(c.name, c.help+" Needs only etcd.")
-		o.addFlags(cmd)
-		app.Handle(cmd, o.run)
+		addOverride(app, c.kind.Command(), c.begin, etcdstore.Change{Override: c.kind})
+		addOverride(app, "un"+c.kind.Command(), c.end, etcdstore.Change{Override: c.kind, End: true})
 	}
 }
 
-func (o *overrideCommand) addFlags(cmd *kingpin.CmdClause) {
-	override := &o.change.Override
+func addOverride(app *cli.App, name, help string, change etcdstore.Change) {
+	o := &overrideCommand{change: change}
+	cmd := app.Command(name, help+" Needs only etcd.")
+	o.addSubject(cmd)
+	if !change.End {
+		cmd.Flag("for", "How long it lasts, such as 30m or 2d.").Default("1h").StringVar(&o.lasts)
+	}
+	cli.Remarks(cmd, &o.change.Override.By, &o.change.Override.Why)
+	cmd.Flag("wait", "How long to wait for every agent to apply it.").Default("3s").DurationVar(&o.wait)
+	o.etcd = addStoreFlags(cmd)
+	app.Handle(cmd, o.run)
+}
+
+// addSubject defines the arguments and flags that differ between the commands.
+func (o *overrideCommand) addSubject(cmd *kingpin.CmdClause) {
+	override, begins := &o.change.Override, !o.change.End
 	name := cmd.Arg("policy", "Name of the policy.")
 	name.StringVar(&o.change.Policy)
 	if override.Shadow {
 		cmd.Flag("all", "The shadow that covers every policy, including any added while it lasts.").BoolVar(&o.all)
 		cmd.Flag("file", "Each policy that is now in this file, or in the files of this folder.").PlaceHolder("NAME").StringVar(&o.file)
-	} else {
-		name.Required()
+		return
 	}
-	if !override.Shadow && !o.change.End {
-		cmd.Arg("rate", "Such as 500/s or 100/m. It may lie outside the policy's bounds.").Required().StringVar(&o.rate)
+	name.Required()
+	switch override.Command() {
+	case "block":
+		o.hasKey = true
+		cmd.Arg("key", "The key. "+keyHelp).Required().StringVar(&o.key)
+	case "pin":
+		cmd.Flag("key", "Only this key. "+keyHelp).PlaceHolder("KEY").IsSetByUser(&o.hasKey).StringVar(&o.key)
+		if begins {
+			cmd.Arg("rate", "Such as 500/s or 100/m. It may lie outside the policy's bounds.").Required().StringVar(&o.rate)
+		}
+	case "shed":
+		if begins {
+			cmd.Flag("below", "The lowest priority that is not shed: normal, high or critical.").
+				Default("normal").EnumVar(&override.ShedBelow, "normal", "high", "critical")
+		}
 	}
-	if !o.change.End {
-		cmd.Flag("for", "How long it lasts, such as 30m or 2d.").Default("1h").StringVar(&o.lasts)
-	}
-	cmd.Flag("why", "The reason, for status and the history.").PlaceHolder("TEXT").StringVar(&override.Why)
-	cmd.Flag("by", "Who is doing this. The default is user@host.").PlaceHolder("NAME").StringVar(&override.By)
-	cmd.Flag("wait", "How long to wait for every agent to apply it.").Default("3s").DurationVar(&o.wait)
-	o.etcd = addStoreFlags(cmd)
 }
 
 // complete fills in the change from the flags.
@@ -77,11 +95,14 @@ func (o *overrideCommand) complete() (err error) {
 	if o.all == (o.change.Policy+o.file != "") || o.change.Policy != "" && o.file != "" || o.change.Policy == wire.All {
 		return cli.Usagef("name one policy or, for a shadow, give --all or --file")
 	}
-	o.change.Policy, override.By = cmp.Or(o.change.Policy, wire.All), cmp.Or(override.By, operator())
-	if o.change.End {
-		return nil
+	o.change.Policy = cmp.Or(o.change.Policy, wire.All)
+	if o.hasKey {
+		o.key, err = readKey(o.key)
 	}
-	if !override.Shadow {
+	if err != nil || o.change.End {
+		return err
+	}
+	if override.Command() == "pin" {
 		override.Pin, err = policy.ParseRate(o.rate)
 		if err != nil {
 			return cli.Usagef("%w", err)
@@ -127,6 +148,11 @@ func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdsto
 	if unknown != nil && !o.change.End { // an override can outlive its policy
 		return false, unknown
 	}
+	if o.hasKey {
+		if err := o.nameKey(ctx, store, &p); err != nil {
+			return false, cmp.Or(unknown, err)
+		}
+	}
 	previous, err := store.Apply(ctx, o.change)
 	changed = previous != nil || !o.change.End
 	if err != nil || !changed && unknown != nil {
@@ -138,6 +164,34 @@ func (o *overrideCommand) apply(ctx context.Context, env cli.Env, store *etcdsto
 	}
 	o.warn(ctx, env, store, &p)
 	return changed, nil
+}
+
+// nameKey confines the change to the key. An override can also be ended by its mask, which is all
+// that status shows, and all that is left once its policy has lost its key.
+func (o *overrideCommand) nameKey(ctx context.Context, store *etcdstore.Store, p *policy.Policy) error {
+	override := &o.change.Override
+	if o.change.End {
+		snapshot, err := store.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		alike := slices.DeleteFunc(snapshot.Overrides.Partial(time.Now())[o.change.Policy], func(other *wire.Override) bool {
+			return other.Mask != o.key || other.Block != override.Block
+		})
+		if len(alike) > 1 {
+			return fmt.Errorf("%d keys look like that when masked; give the key itself", len(alike))
+		}
+		if len(alike) == 1 {
+			override.KeyID, override.Mask = alike[0].KeyID, alike[0].Mask
+			return nil
+		}
+	}
+	key, err := wire.SpellKey(p, o.key)
+	if err == nil && !o.change.End && wire.IsMask(key) {
+		err = errors.New("that is a masked key, which no request has; give the key itself")
+	}
+	override.SetKey(o.change.Policy, key)
+	return err
 }
 
 // checkPrefix keeps a command that names no policy from seeming to work where nothing would heed it.
@@ -164,6 +218,16 @@ func (o *overrideCommand) outcome(changed bool) string {
 		return fmt.Sprintf("Ended the shadow of %s.", name)
 	case override.Shadow:
 		return name + " had no shadow of its own."
+	case override.Partial() && !o.change.End:
+		return fmt.Sprintf("%s: %s until %s.", name, override.Describe(), clock(override.Expires))
+	case override.ForKey() && changed:
+		return fmt.Sprintf("%s: Ended the %s of %s.", name, override.Command(), override.Mask)
+	case override.ForKey():
+		return fmt.Sprintf("%s: %s had no %s.", name, override.Mask, override.Command())
+	case override.Partial() && changed:
+		return name + ": Stopped shedding."
+	case override.Partial():
+		return name + " was not shedding."
 	case !o.change.End:
 		return fmt.Sprintf("Pinned %s at %s until %s.", name, override.Pin, clock(override.Expires))
 	case changed:
@@ -174,11 +238,17 @@ func (o *overrideCommand) outcome(changed bool) string {
 
 // warn tells of whatever may keep the command from doing what the operator expects.
 func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstore.Store, p *policy.Policy) {
-	if pin := o.change.Override.Pin; !pin.IsZero() && p.Adapt != nil && !p.Allows(pin) {
+	if pin := o.change.Override.Pin; !pin.IsZero() && !o.hasKey && p.Adapt != nil && !p.Allows(pin) {
 		fmt.Fprintf(env.Stderr, "That is outside the policy's bounds, %s.\n", p.DescribeBounds())
+	}
+	if pin := o.change.Override.Pin; !pin.IsZero() && p.AlgorithmInForce().Windowed() && !p.Rate.IsZero() && pin.Period != p.Rate.Period {
+		fmt.Fprintf(env.Stderr, "The policy counts in windows, so that is enforced as %s.\n", p.Rate.Restate(pin.PerSecond()))
 	}
 	if o.change.Override.Shadow && !o.change.End {
 		return
+	}
+	if below := o.change.Override.ShedBelow; below != "" && !o.change.End && p.Priority.IsZero() {
+		fmt.Fprintln(env.Stderr, "The policy has no priority source, so each request is normal unless its route or its caller says otherwise.")
 	}
 	if p.Mode == policy.Shadow {
 		fmt.Fprintln(env.Stderr, "The policy's own mode is shadow, so it still refuses nothing.")
@@ -188,6 +258,9 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 		return // this is only advice
 	}
 	overrides, now := snapshot.Overrides, time.Now()
+	if block := (wire.Override{Block: true, KeyID: o.change.Override.KeyID}); o.hasKey && !o.change.Override.Block && overrides.Active(block.Slot(p.Name), now) != nil {
+		fmt.Fprintln(env.Stderr, "The key is still blocked. To end that: controller unblock")
+	}
 	if overrides.Active(wire.ShadowSlot(wire.All), now) != nil {
 		fmt.Fprintln(env.Stderr, "Every policy is still in shadow, and refuses nothing. To end that: controller unshadow --all")
 	}
@@ -197,11 +270,4 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 			fmt.Fprintf(env.Stderr, "%s is still in shadow, and refuses nothing. To end that: controller unshadow %[1]s\n", cli.Plain(name))
 		}
 	}
-}
-
-func operator() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username + "@" + hostname()
-	}
-	return hostname()
 }

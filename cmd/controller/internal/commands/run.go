@@ -121,7 +121,7 @@ func (r *runCommand) run(ctx context.Context, env cli.Env) error {
 	defer store.Close()
 	c, err := loop.Start(loop.Config{
 		Files: r.files, Overrule: r.overrule, Store: store, Signals: source, Registerer: web.Registry, Log: env.Log,
-		ID: fmt.Sprintf("%s (pid %d, %s)", hostname(), os.Getpid(), web.Addr()),
+		ID: fmt.Sprintf("%s (pid %d, %s)", cli.Hostname(), os.Getpid(), web.Addr()),
 	})
 	if err != nil {
 		return err

@@ -141,6 +141,13 @@ func policyNotes(p loop.PolicyStatus, now time.Time) (notes []string) {
 			notes = append(notes, describeOverride(o.Override, now))
 		}
 	}
+	const mostListed = 20
+	for _, o := range p.Partial[:min(len(p.Partial), mostListed)] {
+		notes = append(notes, describeOverride(o, now))
+	}
+	if more := len(p.Partial) - mostListed; more > 0 {
+		notes = append(notes, fmt.Sprintf("%d more keys are blocked or pinned, which `status --json` lists.", more))
+	}
 	if d := p.Decision; len(p.Overrides) == 0 && d.Reason != "" && d.Reason != reason.Fixed && d.Reason != reason.Overridden {
 		notes = append(notes, fmt.Sprintf("%s (%v ago)", d.Text, max(0, now.Sub(d.Since)).Round(time.Second)))
 	}
@@ -181,10 +188,7 @@ func list(ids []string) string {
 }
 
 func describeOverride(o wire.Override, now time.Time) string {
-	text := "In shadow"
-	if !o.Pin.IsZero() {
-		text = "Pinned at " + o.Pin.String()
-	}
+	text := o.Describe()
 	if o.By != "" {
 		text += " by " + o.By
 	}

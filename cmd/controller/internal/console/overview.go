@@ -53,7 +53,7 @@ func (c *Console) overview(l location) *overview {
 		s, shown := summary{p}, l.Get("state") == ""
 		for i := range o.Filters {
 			// An override is worth finding even behind a worse state.
-			if f := &o.Filters[i]; f.State == s.State() || f.State == overridden && len(p.Overrides) > 0 {
+			if f := &o.Filters[i]; f.State == s.State() || f.State == overridden && s.overridden() {
 				f.Count, shown = f.Count+1, shown || f.Chosen
 			}
 		}

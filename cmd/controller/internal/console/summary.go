@@ -50,13 +50,15 @@ func (s summary) State() state {
 		return blind
 	case !s.Shadow && s.Refused() >= noticeable:
 		return refusing
-	case len(s.Overrides) > 0:
+	case s.overridden():
 		return overridden
 	case s.Agents == 0:
 		return unused
 	}
 	return healthy
 }
+
+func (s summary) overridden() bool { return len(s.Overrides)+len(s.Partial) > 0 }
 
 // Refused is the share of the load that is refused, or in shadow would be.
 func (s summary) Refused() float64 {
@@ -77,6 +79,8 @@ func (s summary) RefusedBy() string {
 		return "nothing is held back"
 	case s.mostlyThrottled():
 		return "mostly by the rate"
+	case len(s.Partial) > s.CountPartial()["pin"]:
+		return "perhaps by an operator's block or shed"
 	case s.Guard.Has(wire.GuardNeighbour):
 		return "by the guard, for a neighbour"
 	case s.Budget > 0:

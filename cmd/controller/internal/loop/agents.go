@@ -53,26 +53,32 @@ func agentStatuses(agents []etcdstore.Agent, lost []string, control *wire.Snapsh
 
 // AwaitAgents waits until every agent is Current or Lost, or the time is up. It needs only etcd.
 // An agent that drops out before it is Current stays in the list, since it may still be serving.
-func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) ([]AgentStatus, error) {
+func AwaitAgents(ctx context.Context, store *etcdstore.Store, wait time.Duration) (all []AgentStatus, err error) {
 	seen := map[string]AgentStatus{}
-	for end, pause := time.Now().Add(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+	err = Poll(ctx, wait, func() (bool, error) {
 		control, err := store.Snapshot(ctx)
 		if err != nil {
-			return nil, err
+			return false, err
 		}
 		agents, lost, err := store.ReadFleet(ctx)
-		if err != nil {
-			return nil, err
-		}
 		for _, agent := range agentStatuses(agents, lost, control) {
 			seen[agent.ID] = agent
 		}
-		all := slices.SortedFunc(maps.Values(seen), func(a, b AgentStatus) int { return cmp.Compare(a.ID, b.ID) })
-		if len(Behind(all)) == 0 || !time.Now().Before(end) {
-			return all, nil
-		}
-		if !await(ctx, time.After(min(pause, time.Until(end)))) {
-			return all, nil
+		all = slices.SortedFunc(maps.Values(seen), func(a, b AgentStatus) int { return cmp.Compare(a.ID, b.ID) })
+		return len(Behind(all)) == 0, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// Poll calls look, less and less often, until it is done or fails, the time is up or ctx ends.
+func Poll(ctx context.Context, wait time.Duration, look func() (done bool, err error)) error {
+	for end, pause := time.Now().Add(wait), 10*time.Millisecond; ; pause = min(2*pause, time.Second/2) {
+		done, err := look()
+		if done || err != nil || !time.Now().Before(end) || !await(ctx, time.After(min(pause, time.Until(end)))) {
+			return err
 		}
 	}
 }

@@ -20,6 +20,7 @@ type metrics struct {
 	leader, fileInForce, fileDiffers, etcdUp, behind, lost *prometheus.Desc
 	rate, budget, offered, admitted, agents, overrides     *prometheus.Desc
 	decision, reading, target, age, missing                *prometheus.Desc
+	partial                                                *prometheus.Desc
 }
 
 func newMetrics(c *Controller) *metrics {
@@ -51,6 +52,7 @@ func newMetrics(c *Controller) *metrics {
 	m.admitted = gauge("admitted_rate", "Load admitted a second, as the agents last reported it.", "policy")
 	m.agents = gauge("agents", "Live agents that use the policy.", "policy")
 	m.overrides = gauge("override_remaining_seconds", "Time left of an override in force.", "policy")
+	m.partial = gauge("partial_overrides", "Keys that are blocked or pinned, and 1 for a shed.", "policy", "kind")
 	m.decision = gauge("decision", "1 for the reason of the current decision.", "policy", "reason")
 	m.reading = gauge("signal_reading", "A signal's latest usable reading.", "policy", "signal")
 	m.target = gauge("signal_target", "A signal's target.", "policy", "signal")
@@ -99,6 +101,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		if len(p.Overrides) > 0 {
 			last := slices.MaxFunc(p.Overrides, func(a, b Override) int { return a.Expires.Compare(b.Expires) })
 			gauge(m.overrides, time.Until(last.Expires).Seconds(), p.Name)
+		}
+		for kind, n := range p.CountPartial() {
+			gauge(m.partial, float64(n), p.Name, kind)
 		}
 		if p.Decision.Reason != "" {
 			gauge(m.decision, 1, p.Name, string(p.Decision.Reason))

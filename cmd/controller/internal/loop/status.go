@@ -74,6 +74,8 @@ type PolicyStatus struct {
 	Decision  wire.Decision  `json:"decision,omitzero"`
 	Signals   []SignalStatus `json:"signals,omitzero"`
 	Overrides []Override     `json:"overrides,omitzero"`
+	// Partial has any shed, and then the keys that are blocked or pinned, masked.
+	Partial []wire.Override `json:"partial_overrides,omitzero"`
 	// Guard is nil without a p99 objective, and until an agent's guard has had traffic.
 	Guard *GuardStatus `json:"guard,omitzero"`
 	// RefusedKeys are the most refused, masked.
@@ -84,6 +86,15 @@ type PolicyStatus struct {
 	RecommendedReplicas int      `json:"recommended_replicas,omitzero"`
 
 	demand wire.Load // Load as the law sees it, without requests that no number of replicas would serve
+}
+
+// CountPartial counts the Partial overrides by the command that made them.
+func (p PolicyStatus) CountPartial() map[string]int {
+	counts := map[string]int{}
+	for _, o := range p.Partial {
+		counts[o.Command()]++
+	}
+	return counts
 }
 
 // SignalStatus has a Reading and its Age, or says why they are Missing. Read from etcd it has neither.
@@ -105,6 +116,7 @@ type state struct {
 	decisions map[string]wire.Decision
 	sample    *sample // nil outside a controller
 
+	partial map[string][]*wire.Override // from control
 	// These are worked out from agents.
 	tallies map[string]tally
 	refused map[string][]wire.RefusedKey
@@ -174,6 +186,7 @@ func ReadStatus(ctx context.Context, store *etcdstore.Store) (Status, error) {
 
 func (s *state) describe(status *Status, now time.Time) {
 	s.tallies, s.refused, s.guards = tallies(s.agents), mostRefused(s.agents), guardsByPolicy(s.agents)
+	s.partial = s.control.Overrides.Partial(now)
 	status.Agents = agentStatuses(s.agents, s.lost, s.control)
 	status.ShadowAll = s.control.Overrides.Active(wire.ShadowSlot(wire.All), now)
 	status.Policies = make([]PolicyStatus, 0, len(s.settings))
@@ -219,6 +232,9 @@ func (s *state) policy(name string, now time.Time) PolicyStatus {
 		if o := s.control.Overrides.Active(slot, now); o != nil {
 			status.Overrides = append(status.Overrides, Override{*o, slot == wire.ShadowSlot(wire.All)})
 		}
+	}
+	for _, o := range s.partial[name] {
+		status.Partial = append(status.Partial, o.Shown())
 	}
 	effect := s.control.Overrides.Effect(name, now)
 	status.Shadow = status.Shadow || effect.Shadow

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/cmd/controller/internal/why"
 	"github.com/flyball/flyball/internal/wire"
 )
 
@@ -15,6 +16,7 @@ const (
 	mostListed   = 50
 	mostEvents   = 200
 	recentEvents = 10
+	fewOverrides = 3
 )
 
 type named struct {
@@ -57,6 +59,10 @@ func (s *server) status(ctx context.Context, in statusInput) (any, error) {
 	})
 	first := min(max(0, in.Offset), len(all))
 	status.Policies = all[first:min(len(all), first+mostListed)]
+	for i := range status.Policies {
+		p := &status.Policies[i]
+		p.Partial = p.Partial[:min(len(p.Partial), fewOverrides)]
+	}
 	return overview{Status: status, TotalPolicies: len(all), Agents: len(status.Agents), rollout: rolloutOf(status.Agents), Note: note}, err
 }
 
@@ -78,6 +84,10 @@ func (s *server) explain(ctx context.Context, in named) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(e.Partial) > mostListed {
+		e.Notes = append(e.Notes, fmt.Sprintf("Only %d of %d partial overrides are listed.", mostListed, len(e.Partial)))
+		e.Partial = e.Partial[:mostListed]
+	}
 	if note != "" {
 		e.Notes = append(e.Notes, note)
 	}
@@ -86,6 +96,16 @@ func (s *server) explain(ctx context.Context, in named) (any, error) {
 		e.Notes = append(e.Notes, "The history could not be read: "+err.Error())
 	}
 	return e, nil
+}
+
+type whyInput struct {
+	Key    string `json:"key" jsonschema:"the client's key or address, whole, as its requests give it"`
+	Policy string `json:"policy,omitempty" jsonschema:"only this policy; the default is every one that has counted or refused the key"`
+	Plan   string `json:"plan,omitempty" jsonschema:"the client's plan; the default is the one on which it was last charged"`
+}
+
+func (s *server) why(ctx context.Context, in whyInput) (any, error) {
+	return why.Ask(ctx, s.Store, why.Query{Key: in.Key, Policy: in.Policy, Plan: in.Plan, Wait: agentWait})
 }
 
 type historyInput struct {
