@@ -70,7 +70,9 @@ func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
 		return all, true
 	}
 	for i, c := range claims {
-		handle.TakeBack(c.Limiter, nil, limiter.Request{Key: c.Request.Key, Plan: c.Request.Plan, Cost: c.Request.Cost}, &all[i], chargedAt[i])
+		var ask limiter.Request
+		c.Request.fill(&ask, c.Limiter.core.Params())
+		handle.TakeBack(c.Limiter, nil, ask, &all[i], chargedAt[i])
 	}
 	return all, false
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -64,7 +65,7 @@ func (l *Limiter) Allow() bool {
 func (l *Limiter) AllowKey(key string) bool {
 	l.touch()
 	now := l.clock.now()
-	reason := l.core.TryKey(key, now)
+	reason := l.core.TryKey(l.core.Params().KeyFor(key, netip.Addr{}), now)
 	if reason != Admitted {
 		l.noteRefusal(key, Normal, reason, now)
 	}
@@ -80,7 +81,7 @@ func (l *Limiter) Check(req Request) (v Verdict) {
 func (l *Limiter) check(req *Request, v *Verdict, now time.Duration) {
 	l.touch()
 	var ask limiter.Request
-	req.fill(&ask)
+	req.fill(&ask, l.core.Params())
 	l.core.Decide(&ask, nil, v, now)
 	if v.Reason != Admitted {
 		l.noteRankedRefusal(req.Key, req.Priority, v.Reason, now)
@@ -90,7 +91,7 @@ func (l *Limiter) check(req *Request, v *Verdict, now time.Duration) {
 // Peek reads a request's allowance as Check would, but charges nothing and is not counted as a request.
 func (l *Limiter) Peek(req Request) Verdict {
 	var ask limiter.Request
-	req.fill(&ask)
+	req.fill(&ask, l.core.Params())
 	return l.core.Peek(ask, l.clock.now())
 }
 
@@ -99,7 +100,8 @@ func (l *Limiter) Peek(req Request) Verdict {
 func (l *Limiter) Adjust(req Request, delta float64) {
 	l.touch()
 	estimate := max(1, -delta)
-	l.core.Settle(limiter.Request{Key: req.Key, Plan: req.Plan, Cost: estimate}, estimate+delta, l.clock.now())
+	key := l.core.Params().KeyFor(req.Key, req.Client)
+	l.core.Settle(limiter.Request{Key: key, Plan: req.Plan, Cost: estimate}, estimate+delta, l.clock.now())
 }
 
 // Acquire admits a request under the rate, the guard and the concurrency cap, or returns a
@@ -122,16 +124,16 @@ func (l *Limiter) acquire(ctx context.Context, req *Request, p *Permit, at time.
 	}
 	l.touch()
 	var ask limiter.Request
-	req.fill(&ask)
+	params := l.core.Params()
+	req.fill(&ask, params)
 	if r, ok := ctx.Value(handle.RankKey{}).(*handle.Rank); ok {
 		ask.Priority, ask.Tenant = cmp.Or(ask.Priority, r.Priority), cmp.Or(ask.Tenant, r.Tenant)
 		ask.Plan = cmp.Or(ask.Plan, r.Plan)
 	}
-	params := l.core.Params()
 	if params.QueueSize > 0 || params.Rule.Algorithm == limiter.LeakyBucket {
 		ask.MaxWait = patience(ctx)
 	}
-	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, req.Key, req.Cost, now, params.Shared != nil
+	p.limiter, p.key, p.cost, p.chargedAt, p.waited = l, ask.Key, req.Cost, now, params.Shared != nil
 	p.plan = ask.Plan
 	l.core.Decide(&ask, &p.ticket, &p.verdict, now)
 	if p.verdict.Reason != Admitted || p.verdict.Wait > 0 || p.ticket.Queued() {

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/flyball/flyball/internal/handle"
@@ -15,6 +16,8 @@ type Request struct {
 	Key string
 	// Plan names one of the policy's plans. Any other name, or none, gets the policy's own limit.
 	Plan string
+	// Client is the address that exceptions by network go by. Under key: ip the Key is enough.
+	Client netip.Addr
 	// Cost is charged against the rate. Zero means 1.
 	Cost float64
 	// Priority decides who is refused first under overload.
@@ -24,8 +27,8 @@ type Request struct {
 }
 
 // fill sets ask in place, since copying a struct that was only just written stalls the processor.
-func (r *Request) fill(ask *limiter.Request) {
-	ask.Key, ask.Plan, ask.Cost, ask.Priority, ask.Tenant = r.Key, r.Plan, r.Cost, r.Priority, r.Tenant
+func (r *Request) fill(ask *limiter.Request, params *limiter.Params) {
+	ask.Key, ask.Plan, ask.Cost, ask.Priority, ask.Tenant = params.KeyFor(r.Key, r.Client), r.Plan, r.Cost, r.Priority, r.Tenant
 }
 
 // ErrRefused matches every *Refusal in errors.Is.

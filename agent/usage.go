@@ -16,7 +16,7 @@ var errNoUsage = errors.New("the usage is kept in Redis, which cannot answer")
 // a request. Under scope redis it asks Redis, and fails if that cannot answer. Under the other
 // scopes it is this agent's allowance.
 func (l *Limiter) Usage(req Request) (Usage, error) {
-	usage, ok := l.core.UsageOf(limiter.Request{Key: req.Key, Plan: req.Plan}, l.clock.now())
+	usage, ok := l.core.UsageOf(limiter.Request{Key: l.core.Params().KeyFor(req.Key, req.Client), Plan: req.Plan}, l.clock.now())
 	if !ok {
 		return usage, errNoUsage
 	}

@@ -22,6 +22,7 @@ type config struct {
 	varies     bool         // some requests have a rule other than meter
 	exceptions map[string]*exception
 	scope      *shared.Scope // nil unless the allowances are shared
+	keysCapped bool          // some key can have a cap on its requests in flight
 	plainKeys  bool          // the table alone gives every key's verdict
 }
 

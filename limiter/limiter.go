@@ -11,6 +11,7 @@ import (
 	"github.com/flyball/flyball/limiter/internal/batch"
 	"github.com/flyball/flyball/limiter/internal/guard"
 	"github.com/flyball/flyball/limiter/internal/keys"
+	"github.com/flyball/flyball/limiter/internal/places"
 	"github.com/flyball/flyball/limiter/internal/queue"
 	"github.com/flyball/flyball/limiter/internal/rank"
 )
@@ -29,6 +30,7 @@ type Limiter struct {
 	single   rate.Allowance // the allowance when there are no keys
 	inFlight int
 	shadowed int // of those in flight
+	places   places.Table
 	guard    guard.Guard
 	ranking  rank.Ranking
 	queue    queue.Queue

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flyball/flyball/internal/keyid"
 	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/networks"
 	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter/internal/keys"
 )
@@ -36,6 +37,10 @@ type Params struct {
 	MaxKeys int
 	// Exceptions replace Rule for single keys: an Unlimited rule exempts, the zero Rule blocks.
 	Exceptions map[string]Rule
+	// Networks are those of the Exceptions that are for a client's address: see KeyFor.
+	Networks *networks.Set
+	// KeysAreAddresses says that a key is an address or an IPv6 /64, which may lie in one of the Networks.
+	KeysAreAddresses bool
 	// Plans replace Rule for the requests that name them. A key has one count whatever its plan.
 	Plans map[string]Plan
 	// Overrides are an operator's rules for single keys, and beat both. The zero Rule blocks.
@@ -48,6 +53,8 @@ type Params struct {
 
 	// Concurrency, when positive, is a fixed cap on requests in flight.
 	Concurrency int
+	// KeyConcurrency, when positive, is a cap on each key's, and the whole fleet's if Shared.
+	KeyConcurrency int
 
 	// Target, when positive, turns the guard on. It is the latency that 99% of requests should beat.
 	Target time.Duration
@@ -72,8 +79,11 @@ type Params struct {
 }
 
 func (p *Params) validate() error {
-	if p.MaxKeys < 0 || p.Concurrency < 0 || p.Target < 0 || p.Budget < 0 || p.QueueSize < 0 || p.QueueTimeout < 0 {
+	if p.MaxKeys < 0 || p.Concurrency < 0 || p.KeyConcurrency < 0 || p.Target < 0 || p.Budget < 0 || p.QueueSize < 0 || p.QueueTimeout < 0 {
 		return errors.New("limiter: counts and durations cannot be negative")
+	}
+	if p.capsKeys() && (p.MaxKeys == 0 || p.Concurrency > 0) {
+		return errors.New("limiter: a cap for each key needs MaxKeys, and no Concurrency")
 	}
 	if s := p.Shared; s != nil && !(s.Share >= 0 && s.Share <= 1) {
 		return fmt.Errorf("limiter: share %v is not between 0 and 1", s.Share)

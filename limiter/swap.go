@@ -80,7 +80,7 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 		if l.table == nil {
 			l.table = keys.NewTable(next.rules, next.MaxKeys)
 		}
-		next.table = l.table
+		next.table, next.keysCapped = l.table, next.capsKeys()
 		next.carryExceptions(old, l.now)
 		next.varies = len(rules) > 1 || next.exceptions != nil
 		next.plainKeys = next.exceptions == nil && len(next.Plans) == 0 && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
@@ -89,7 +89,10 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 		next.scope = l.scopeLocked(old, next, rules)
 	}
 	l.guard.Configure(guard.Config{Target: next.Target, Streams: next.FirstToken, Budget: next.Budget, Shadow: next.Shadow, Skew: next.Skew}, l.now)
-	l.queue.Configure(queue.Config{Size: next.QueueSize, Timeout: next.QueueTimeout, Keyed: next.table != nil, SlotsOnly: next.RateGatesQueue})
+	l.queue.Configure(queue.Config{
+		Size: next.QueueSize, Timeout: next.QueueTimeout, Keyed: next.table != nil, SlotsOnly: next.RateGatesQueue,
+		KeysCapped: next.keysCapped, CapsShared: next.keysCapped && next.Shared != nil,
+	})
 	l.batch.ReopenLocked()
 	l.config.Store(next)
 }

@@ -90,7 +90,7 @@ func TestEveryMistakeIsReportedOnceOnItsLine(t *testing.T) {
 	want := `f.yaml:3: policies[0]: unknown field "rat"; did you mean rate?
 f.yaml:4: policies[0].algorithm: unknown value "tokenbucket"; did you mean token_bucket?
 f.yaml:6: policies[0].adapt.cpu: 80 has no unit; write 80%
-f.yaml:7: policies[1].scope: a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate, or scope: redis for one allowance
+f.yaml:7: policies[1].scope: a limit per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole limit, or scope: redis for one allowance
 f.yaml:7: policies[1].name: "a" is already the name of policies[0]
 f.yaml:8: policies[1].rate: "500" has no period; write 500/s or 500/m`
 	if err == nil || err.Error() != want {
@@ -157,8 +157,7 @@ func TestOneMistakeGivesOneError(t *testing.T) {
 		base + "adapt: {signals: [{name: s, target: 1}]}":                  "signals[0].query",
 		base + "adapt: {signals: [{name: s, query: x}]}":                   "signals[0].target",
 		base + "adapt: {signals: [&s {name: s, query: x, target: 1}, *s]}": "already the name of signals[0]",
-		keyed + "concurrency: 2":                                           "concurrency: cannot go with key",
-		keyed + "exceptions: [{key: 10.0.0.0/8, block: true}]":             "must be one IP address",
+		keyed + "exceptions: [{key: 10.0.0.0/33, block: true}]":            "must be an IP address",
 		keyed + "exceptions: [{key: 10.0.0.1}]":                            "exactly one of",
 		keyed + "exceptions: [{key: 10.0.0.1, rate: 1/s, block: true}]":    "exactly one of",
 		keyed + "exceptions: [{key: 10.0.0.1, burst: 2, block: true}]":     "burst: goes only with rate",

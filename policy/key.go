@@ -33,21 +33,8 @@ func (s Source) Spell(value string) string {
 
 // KeyOf is the key of the requests that one of the policy's exceptions applies to.
 func (p *Policy) KeyOf(e Exception) string {
-	key, _ := p.exceptionKey(e.Key)
-	return p.Key.Spell(key)
-}
-
-// exceptionKey reads an exception's address or network. It is not ok if no request could match.
-func (p *Policy) exceptionKey(written string) (key string, ok bool) {
-	if p.Key.Kind != FromIP {
-		return written, true
+	if network, ok := p.NetworkOf(e); ok {
+		return spell.NetworkKey(network)
 	}
-	if addr, err := netip.ParseAddr(written); err == nil {
-		return spell.IP(addr), true
-	}
-	network, err := netip.ParsePrefix(written)
-	if err == nil && (network.IsSingleIP() || network.Bits() == spell.IPv6Bits) {
-		return spell.IP(network.Addr()), true
-	}
-	return written, false
+	return p.Key.Spell(e.Key)
 }

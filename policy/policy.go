@@ -20,7 +20,7 @@ type Policy struct {
 	Algorithm limiter.Algorithm `json:"algorithm,omitzero" strict:"lower"`
 	// Zone is where a rate's months and days begin. Without one they are UTC's.
 	Zone Zone `json:"zone,omitzero"`
-	// Concurrency is a fixed cap on requests in flight.
+	// Concurrency is a fixed cap on requests in flight: each key's, if there is a Key.
 	Concurrency int   `json:"concurrency,omitzero" strict:"positive"`
 	Scope       Scope `json:"scope,omitzero" strict:"lower"`
 	Mode        Mode  `json:"mode,omitzero" strict:"lower"`
@@ -73,13 +73,16 @@ const (
 	Shadow  Mode = "shadow" // count what would be refused, and refuse nothing
 )
 
-// Exception treats one key differently. It has exactly one of Rate, Exempt and Block.
+// Exception treats one key, or the clients in one network, differently.
+// It has exactly one of Key and Network, and one of Rate, Exempt and Block.
 type Exception struct {
-	Key    string  `json:"key"`
-	Rate   Rate    `json:"rate,omitzero"`
-	Burst  float64 `json:"burst,omitzero" strict:"positive"`
-	Exempt bool    `json:"exempt,omitzero"`
-	Block  bool    `json:"block,omitzero"`
+	Key string `json:"key,omitzero"`
+	// Network is an address or a network, such as 203.0.113.0/24. Its clients count as one key.
+	Network string  `json:"network,omitzero"`
+	Rate    Rate    `json:"rate,omitzero"`
+	Burst   float64 `json:"burst,omitzero" strict:"positive"`
+	Exempt  bool    `json:"exempt,omitzero"`
+	Block   bool    `json:"block,omitzero"`
 }
 
 // Queue lets up to Size requests each wait up to Timeout instead of being refused.
@@ -108,6 +111,16 @@ func (p *Policy) Target() time.Duration {
 		return 0
 	}
 	return time.Duration(cmp.Or(p.Adapt.P99, p.Adapt.FirstToken))
+}
+
+// CapsKeys reports whether any key can have a cap on its requests in flight.
+func (p *Policy) CapsKeys() bool {
+	for _, plan := range p.Plans {
+		if plan.Concurrency > 0 {
+			return true
+		}
+	}
+	return p.Concurrency > 0 && !p.Key.IsZero()
 }
 
 // Shared reports whether the rate is for all the agents together.

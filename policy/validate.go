@@ -141,8 +141,9 @@ func (c *checker) redis() {
 	c.Nest("fallback", oneOf(c.Fallback, ledger.FallbackShare, ledger.FallbackAdmit, ledger.FallbackRefuse))
 	c.count("shards", c.Shards, caps.Shards)
 	switch {
+	case c.Scope == Redis && c.CapsKeys():
 	case c.Scope == Redis && c.Rate.IsZero() && c.Concurrency != 0:
-		c.Add("scope", "redis keeps a rate, and this policy has none; use fleet to split its concurrency")
+		c.Add("scope", "redis keeps a rate, or a concurrency for each key, and this policy has neither; use fleet to split its concurrency")
 	case c.Scope == Redis && c.Rate.IsZero() && c.Adapt != nil:
 		c.Add("scope", "redis keeps a rate, and this policy has none; give it a rate, or use fleet")
 	case c.Scope == Redis:
@@ -182,7 +183,7 @@ func (c *checker) keys() {
 	} else {
 		c.Nest("key", c.Key.validate())
 		if c.Scope == "" || c.Scope == Fleet {
-			c.Add("scope", "a rate per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole rate, or scope: redis for one allowance")
+			c.Add("scope", "a limit per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole limit, or scope: redis for one allowance")
 		}
 		if c.Concurrency != 0 {
 			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")
@@ -200,14 +201,20 @@ func (c *checker) keys() {
 // exception never quotes the key, which may be a secret.
 func (c *checker) exception(i int, keys firstUses) {
 	e, item := c.Exceptions[i], strictyaml.Index("exceptions", i)
-	key, matchable := c.exceptionKey(e.Key)
-	switch first, repeated := keys.note(key, i); {
-	case key == "":
-		c.Add(item+".key", "is required")
-	case !matchable:
-		c.Add(item+".key", "with key: ip it must be one IP address, or an IPv6 /64")
+	field := item + ".key"
+	if e.Network != "" {
+		field = item + ".network"
+	}
+	_, notANetwork := e.network()
+	switch first, repeated := keys.note(c.writtenKey(e), i); {
+	case e.Key == "" && e.Network == "":
+		c.Add(field, "is required, unless network is set")
+	case e.Key != "" && e.Network != "":
+		c.Add(item, "needs key or network, not both")
+	case notANetwork != nil && (e.Network != "" || c.Key.Kind == FromIP):
+		c.Nest(field, notANetwork)
 	case repeated:
-		c.Add(item+".key", "is the same key as that of exceptions[%d]", first)
+		c.Add(field, "is the same key as that of exceptions[%d]", first)
 	}
 	switch hasRate := !e.Rate.IsZero(); {
 	case hasRate == (e.Exempt || e.Block) || e.Exempt && e.Block:
@@ -217,6 +224,14 @@ func (c *checker) exception(i int, keys firstUses) {
 	default:
 		c.allowance(item+".", e.Rate, e.Burst)
 	}
+}
+
+// writtenKey is KeyOf, except that two spellings of one header or path are not taken for a repeat.
+func (c *checker) writtenKey(e Exception) string {
+	if _, ok := c.NetworkOf(e); ok {
+		return c.KeyOf(e)
+	}
+	return e.Key
 }
 
 func (c *checker) queue() {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/internal/origin"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -105,7 +106,7 @@ func (o ServerOptions) admit(ctx context.Context, method string) (*agent.Permit,
 	}
 	claims := make([]agent.Claim, 0, 4)
 	for _, l := range o.Limiters {
-		c := agent.Claim{Limiter: l, Request: describeCall(ctx, l.Policy(), method)}
+		c := agent.Claim{Limiter: l, Request: describeCall(ctx, l, method)}
 		if o.Adjust != nil {
 			c.Request = o.Adjust(ctx, method, c)
 		}
@@ -125,7 +126,11 @@ func (o ServerOptions) admit(ctx context.Context, method string) (*agent.Permit,
 	return nil, status.Error(codes.ResourceExhausted, refusal.Error())
 }
 
-func describeCall(ctx context.Context, p *policy.Policy, method string) (req agent.Request) {
+func describeCall(ctx context.Context, l *agent.Limiter, method string) (req agent.Request) {
+	p := l.Policy()
+	if p != nil && handle.Params(l).Networks != nil {
+		req.Client = origin.Client(peerOf(ctx), metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"), p.TrustedProxies)
+	}
 	origin.Describe(ctx, p, &req, func(s policy.Source) string {
 		switch s.Kind {
 		case policy.FromPath:
@@ -133,13 +138,18 @@ func describeCall(ctx context.Context, p *policy.Policy, method string) (req age
 		case policy.FromHeader:
 			return origin.Sole(metadata.ValueFromIncomingContext(ctx, s.Name))
 		case policy.FromIP:
-			if from, ok := peer.FromContext(ctx); ok && from.Addr != nil {
-				return origin.ClientIP(from.Addr.String(), metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"), p.TrustedProxies)
-			}
+			return origin.ClientIP(peerOf(ctx), metadata.ValueFromIncomingContext(ctx, "x-forwarded-for"), p.TrustedProxies)
 		}
 		return ""
 	})
 	return req
+}
+
+func peerOf(ctx context.Context) string {
+	if from, ok := peer.FromContext(ctx); ok && from.Addr != nil {
+		return from.Addr.String()
+	}
+	return ""
 }
 
 // pushbackMillis is never early. Clients obey it exactly, so without jitter those refused together

@@ -57,7 +57,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	admitted := &response{ResponseWriter: w, handler: h}
 	for i, l := range h.Limiters {
 		claims[i].Limiter = l
-		describe(l.Policy(), r, &claims[i].Request)
+		describe(l, r, &claims[i].Request)
 		if h.Adjust != nil {
 			claims[i].Request = h.Adjust(r, claims[i])
 		}
@@ -124,14 +124,15 @@ func (h *handler) advertise(w *response, claims []agent.Claim) {
 func (h *handler) quotaItem(i int, req *agent.Request) string {
 	l := h.Limiters[i]
 	params := handle.Params(l)
-	if _, special := params.Exceptions[req.Key]; special {
-		return quotaItem(l, params, req.Key, req.Plan)
+	key := params.KeyFor(req.Key, req.Client)
+	if _, special := params.Exceptions[key]; special {
+		return quotaItem(l, params, key, req.Plan)
 	}
 	q, p := h.quotas[i].Load(), l.Policy()
 	if q == nil || q.params != params || q.policy != p {
-		q = &quota{params, p, quotaItem(l, params, req.Key, ""), map[string]string{}}
+		q = &quota{params, p, quotaItem(l, params, key, ""), map[string]string{}}
 		for plan := range params.Plans {
-			q.plans[plan] = quotaItem(l, params, req.Key, plan)
+			q.plans[plan] = quotaItem(l, params, key, plan)
 		}
 		h.quotas[i].Store(q)
 	}

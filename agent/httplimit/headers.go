@@ -38,7 +38,8 @@ const (
 // SetHeaders adds the RateLimit-Policy and RateLimit headers for l's verdict on a request
 // and, if it is a refusal, Retry-After, ReasonHeader and perhaps ClientHeader.
 func SetHeaders(h http.Header, l *agent.Limiter, req agent.Request, v agent.Verdict) {
-	setHeaders(h, make([]string, limitHeaders), l, req.Key, v, quotaItem(l, handle.Params(l), req.Key, req.Plan))
+	params := handle.Params(l)
+	setHeaders(h, make([]string, limitHeaders), l, req.Key, v, quotaItem(l, params, params.KeyFor(req.Key, req.Client), req.Plan))
 }
 
 // setHeaders takes the RateLimit-Policy item, or none, and room for limitHeaders values.

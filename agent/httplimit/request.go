@@ -6,6 +6,7 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/internal/origin"
+	"github.com/flyball/flyball/internal/handle"
 	"github.com/flyball/flyball/policy"
 )
 
@@ -13,11 +14,15 @@ import (
 // Requests that lack the key share one allowance, apart from CORS preflights, which get a key and
 // a cost of their own.
 func Request(l *agent.Limiter, r *http.Request) (req agent.Request) {
-	describe(l.Policy(), r, &req)
+	describe(l, r, &req)
 	return req
 }
 
-func describe(p *policy.Policy, r *http.Request, req *agent.Request) {
+func describe(l *agent.Limiter, r *http.Request, req *agent.Request) {
+	p := l.Policy()
+	if p != nil && handle.Params(l).Networks != nil {
+		req.Client = origin.Client(r.RemoteAddr, r.Header["X-Forwarded-For"], p.TrustedProxies)
+	}
 	origin.Describe(r.Context(), p, req, func(s policy.Source) string {
 		switch s.Kind {
 		case policy.FromIP:

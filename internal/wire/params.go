@@ -3,10 +3,12 @@ package wire
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"time"
 
 	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/networks"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -31,13 +33,14 @@ func (s *Setting) Params(share float64) limiter.Params {
 			params.Shared.Share = share
 		}
 	}
-	if p.Concurrency > 0 {
+	if p.Concurrency > 0 && p.Key.IsZero() {
 		// The small addition keeps rounding from turning 3 * 1/3 into less than 1.
 		params.Concurrency = max(1, int(float64(p.Concurrency)*share+1e-9))
 	}
 	if !p.Key.IsZero() {
 		params.MaxKeys = cmp.Or(p.MaxKeys, caps.DefaultKeys)
-		params.Exceptions = exceptions(p)
+		params.Exceptions, params.KeyConcurrency = exceptions(p), p.Concurrency
+		params.Networks, params.KeysAreAddresses = exceptedNetworks(p), p.Key.Kind == policy.FromIP
 		params.Plans = s.plans(params.Rule)
 	}
 	return params
@@ -93,6 +96,20 @@ func exceptions(p *policy.Policy) map[string]limiter.Rule {
 		}
 	}
 	return rules
+}
+
+// exceptedNetworks is nil if a request's key alone finds its exception.
+func exceptedNetworks(p *policy.Policy) *networks.Set {
+	if !p.ByNetwork() {
+		return nil
+	}
+	var all []netip.Prefix
+	for _, e := range p.Exceptions {
+		if network, ok := p.NetworkOf(e); ok {
+			all = append(all, network)
+		}
+	}
+	return networks.New(all)
 }
 
 // bucketSize is the size of a bucket whose rate was written one way and is now perSecond.

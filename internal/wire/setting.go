@@ -83,7 +83,8 @@ func (s Setting) format() format {
 	noRate := s.Policy.Adapt != nil && s.Policy.Rate.IsZero()
 	streams := s.Policy.Adapt != nil && s.Policy.Adapt.FirstToken > 0
 	plans := len(s.Policy.Plans) > 0 || !s.Policy.Zone.IsZero() || s.Policy.Rate.Period == policy.Month
-	return format{name: "setting", newest: 2, needs2: plans || noRate || streams || c != Census{Agents: c.Agents, Demand: c.Demand, Revision: c.Revision}}
+	keyed := s.Policy.CapsKeys() || s.Policy.ByNetwork()
+	return format{name: "setting", newest: 2, needs2: keyed || plans || noRate || streams || c != Census{Agents: c.Agents, Demand: c.Demand, Revision: c.Revision}}
 }
 
 func (s Setting) validate() error {

@@ -114,10 +114,11 @@ func (l *lane) handOver(rt *roundTrip, unanswered []*call, cause error) bool {
 }
 
 // post sends an op that nobody waits for, as soon as Redis answers. It takes no lock of a Ledger.
-func (l *lane) post(o *op) {
+// It reports false if the op cannot be sent.
+func (l *lane) post(o *op) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.joinLocked(o)
+	return l.joinLocked(o) != nil
 }
 
 // offer is post, except that it does nothing and reports false while the breaker is open.
@@ -236,6 +237,8 @@ func (l *lane) land(rt *roundTrip) {
 	l.mu.Unlock()
 	for _, o := range rt.ops {
 		switch {
+		case o.place != nil:
+			o.place.landed(o, rt.abandoned)
 		case o.debt != nil:
 			l.paid(o)
 		case o.code == opTake && rt.abandoned && o.granted > 0:

@@ -31,7 +31,8 @@ type policyLedger struct {
 	ticking   atomic.Bool
 	cached    atomic.Int64
 	headcount headcount
-	stripes   [stripes]stripe
+	*placeBook
+	stripes [stripes]stripe
 }
 
 // stripe caches the accounts of some keys. mu guards it, and those accounts.
@@ -59,6 +60,7 @@ type account struct {
 // Ledger returns the allowances of a policy. Ask once for each, and keep it while the policy lasts.
 func (s *Store) Ledger(policy string) ledger.Ledger {
 	l := &policyLedger{store: s, prefix: s.policyPrefix(policy), home: rand.Uint32()}
+	l.placeBook = &placeBook{store: s, prefix: l.prefix}
 	l.headcount.began = s.now()
 	s.countAfter(0, weak.Make(l))
 	s.mu.Lock()

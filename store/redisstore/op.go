@@ -50,6 +50,8 @@ type op struct {
 	part *part                                        // is told the result, if set
 	debt *debt                                        // is being paid, if set
 	paid func(remaining float64, owed func() float64) // is told what the payment left
+	// place, if set, makes it an op of places.lua, of which only the code, the key and the result count.
+	place *placeOp
 
 	sent     time.Duration // by the Store's clock
 	granted  float64
@@ -95,6 +97,9 @@ func appendDoubles(b []byte, doubles ...float64) []byte {
 
 // readResults fills in the ops from the script's reply.
 func (s *Store) readResults(ops []*op, reply string) error {
+	if ops[0].place != nil {
+		return readPlaces(ops, reply)
+	}
 	if reply == "" {
 		// A slot has moved, and a call through its new node overtook this one, whose fate is unknown.
 		for _, o := range ops {

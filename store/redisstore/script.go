@@ -40,8 +40,14 @@ type call struct {
 // NoRetry stops a cluster client, which ignores MaxRetries, from trying again while requests wait.
 func (*call) NoRetry() bool { return true }
 
-// newCalls divides ops among calls that each have a receipt of their own.
-func (s *Store) newCalls(ops []*op) (calls []*call) {
+// newCalls divides ops among calls.
+func (s *Store) newCalls(ops []*op) []*call {
+	calls, ops := placeCalls(ops)
+	return append(calls, s.allowanceCalls(ops)...)
+}
+
+// allowanceCalls each have a receipt of their own.
+func (s *Store) allowanceCalls(ops []*op) (calls []*call) {
 	if !s.sharded.Load() {
 		for chunk := range slices.Chunk(ops, maxCall) {
 			receipt := s.receipt
@@ -166,7 +172,11 @@ func (s *Store) process(ctx context.Context, calls []*call) {
 	s.calls.Add(uint64(len(calls)))
 	now := s.redisNow()
 	for _, c := range calls {
-		c.prepare(ctx, s.script, now)
+		if c.ops[0].place != nil {
+			s.preparePlaces(ctx, c)
+		} else {
+			c.prepare(ctx, s.script, now)
+		}
 	}
 	if len(calls) == 1 {
 		_ = s.client.Process(ctx, calls[0])

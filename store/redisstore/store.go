@@ -26,15 +26,16 @@ const (
 
 // Store is a connection to Redis. It is safe for concurrent use. Make one with New.
 type Store struct {
-	client  redis.UniversalClient
-	cluster *redis.ClusterClient // nil unless client is one
-	script  *script
-	prefix  string
-	timeout time.Duration
-	log     *slog.Logger
-	id      string // among a policy's members
-	receipt string // the key of its calls' receipts, unless Redis is sharded
-	epoch   time.Time
+	client       redis.UniversalClient
+	cluster      *redis.ClusterClient // nil unless client is one
+	script       *script
+	placesScript *script
+	prefix       string
+	timeout      time.Duration
+	log          *slog.Logger
+	id           string // among a policy's members
+	receipt      string // the key of its calls' receipts, unless Redis is sharded
+	epoch        time.Time
 
 	sharded    atomic.Bool   // a script's keys must share a slot
 	numbered   atomic.Uint64 // the latest call's number
@@ -71,7 +72,7 @@ func New(ctx context.Context, cfg Config) (*Store, error) {
 		return nil, fmt.Errorf("redis: %w", err)
 	}
 	s := &Store{
-		client: client, script: newScript(allowanceSource), id: rand.Text(), epoch: time.Now(),
+		client: client, script: newScript(allowanceSource), placesScript: newScript(placesSource), id: rand.Text(), epoch: time.Now(),
 		prefix:  cmp.Or(cfg.Prefix, DefaultPrefix) + version + ":",
 		timeout: cmp.Or(cfg.Timeout, DefaultTimeout), log: cmp.Or(cfg.Logger, slog.Default()),
 	}

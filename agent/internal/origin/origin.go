@@ -67,9 +67,7 @@ func Sole(values []string) string {
 	return values[0]
 }
 
-// ClientIP is the key of the client behind peer. It walks the X-Forwarded-For lines from the right
-// for as long as the address in hand is a trusted proxy's: whatever is further left, the client
-// could have written. It is empty if peer is not an IP address.
+// ClientIP is the key of Client, or empty if there is none.
 func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string {
 	if len(forwardedFor) == 0 || len(trusted) == 0 {
 		// A server's own spelling of an IPv4 peer is already the key, and parsing it is slow.
@@ -77,9 +75,19 @@ func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string
 			return peer[:colon]
 		}
 	}
+	if client := Client(peer, forwardedFor, trusted); client.IsValid() {
+		return spell.IP(client)
+	}
+	return ""
+}
+
+// Client is the address behind peer, or the zero Addr if peer is not an IP address. It walks the
+// X-Forwarded-For lines from the right for as long as the address in hand is a trusted proxy's:
+// whatever is further left, the client could have written.
+func Client(peer string, forwardedFor []string, trusted []netip.Prefix) netip.Addr {
 	client, ok := parse(peer)
 	if !ok {
-		return ""
+		return netip.Addr{}
 	}
 	isProxy := func() bool {
 		return slices.ContainsFunc(trusted, func(p netip.Prefix) bool { return p.Contains(client) })
@@ -92,11 +100,11 @@ func ClientIP(peer string, forwardedFor []string, trusted []netip.Prefix) string
 			if hop, ok := parse(entry); ok {
 				client = hop
 			} else if entry != "" {
-				return spell.IP(client)
+				return client
 			}
 		}
 	}
-	return spell.IP(client)
+	return client
 }
 
 // parse reads an address, with or without a port.

@@ -7,14 +7,14 @@ import (
 	"github.com/flyball/flyball/limiter/internal/rank"
 )
 
-// lane is commonLane or, for one key's rate, that key behind a marker.
+// lane is commonLane or, for one key's rate and places, that key behind a marker.
 type lane string
 
 // commonLane is for slots in flight, and for the rate when there are no keys.
 const commonLane lane = ""
 
 func (q *Queue) laneFor(key string, lacks verdict.Reason) lane {
-	if lacks == verdict.OverRate && q.config.Keyed {
+	if lacks == verdict.OverRate && q.config.Keyed || lacks == verdict.OverConcurrency && q.config.KeysCapped {
 		return lane("=" + key)
 	}
 	return commonLane
@@ -88,6 +88,13 @@ func (q *Queue) wake(name lane) {
 func (q *Queue) SlotFreed() {
 	if q.length > 0 {
 		q.wake(commonLane)
+	}
+}
+
+// PlaceFreed wakes the request that is next for one of a key's places.
+func (q *Queue) PlaceFreed(key string) {
+	if q.length > 0 {
+		q.wake(q.laneFor(key, verdict.OverConcurrency))
 	}
 }
 

@@ -10,12 +10,18 @@ import (
 	"github.com/flyball/flyball/limiter/internal/rank"
 )
 
+// askAgain is how often the next request for a shared place tries, since nothing says when another limiter frees one.
+const askAgain = 50 * time.Millisecond
+
 // Config says how many requests may wait, and for how long.
 type Config struct {
 	Size    int
 	Timeout time.Duration
 	// Keyed says that each key has a rate of its own.
 	Keyed bool
+	// KeysCapped says that OverConcurrency is for want of one of a key's own places, and CapsShared
+	// that other limiters hold those too.
+	KeysCapped, CapsShared bool
 	// SlotsOnly lets no request join to wait for the rate.
 	SlotsOnly bool
 }
@@ -139,7 +145,7 @@ func (q *Queue) Join(r *Request, v *verdict.Verdict, now time.Duration) *Waiter 
 		since:   now, deadline: now + min(r.MaxWait, q.config.Timeout), lacks: v.Reason, wake: make(chan struct{}, 1),
 	}
 	q.insert(w, name)
-	w.sleep(v, now)
+	q.sleep(w, v, now)
 	return w
 }
 
@@ -171,16 +177,19 @@ func (q *Queue) Keeps(w *Waiter, v *verdict.Verdict, now time.Duration) bool {
 		q.remove(w)
 		q.insert(w, name)
 	}
-	w.sleep(v, now)
+	q.sleep(w, v, now)
 	return true
 }
 
 // sleep turns a refusal into how long to sleep: until the rate allows it, for a request that is next
 // for the rate, and otherwise until its deadline.
-func (w *Waiter) sleep(v *verdict.Verdict, now time.Duration) {
+func (q *Queue) sleep(w *Waiter, v *verdict.Verdict, now time.Duration) {
 	wait := w.deadline - now
 	if w.lacks == verdict.OverRate && w.heads() {
 		wait, w.due = v.Wait, now+v.Wait
+	}
+	if w.lacks == verdict.OverConcurrency && q.config.CapsShared && w.heads() {
+		wait = min(wait, askAgain)
 	}
 	*v = verdict.Verdict{Wait: wait}
 }

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// unavailableWait is the Wait of a request that is refused only because the Ledger cannot answer.
-	unavailableWait = time.Second
+	// UnavailableWait is the Wait of a request that is refused only because the Ledger cannot answer.
+	UnavailableWait = time.Second
 	// guessedShare is for a limiter that nobody has told how many others there are.
 	guessedShare = 0.1
 )
@@ -28,7 +28,7 @@ func (s *Scope) fallBack(key string, h keys.Held, account ledger.Account, charge
 		s.owe(key, account, ledger.Debt{Amount: charge.Cost, Share: share})
 		return verdict.Verdict{Remaining: h.Meter.Capacity()}
 	case ledger.FallbackRefuse:
-		return verdict.Verdict{Reason: verdict.Unavailable, Wait: unavailableWait}
+		return verdict.Verdict{Reason: verdict.Unavailable, Wait: UnavailableWait}
 	}
 	meter, scaled := h.Meter.WithAnyCost(), charge
 	scaled.Cost /= share
@@ -36,7 +36,7 @@ func (s *Scope) fallBack(key string, h keys.Held, account ledger.Account, charge
 	charged := *h.Allowance
 	meter.Take(&charged, scaled, h.Now, &v)
 	if !v.Refused() && !s.owe(key, account, ledger.Debt{Amount: charge.Cost, Share: share, Refusable: true}) {
-		return verdict.Verdict{Reason: verdict.OverRate, Wait: unavailableWait}
+		return verdict.Verdict{Reason: verdict.OverRate, Wait: UnavailableWait}
 	}
 	*h.Allowance = charged
 	if unused && newFor > 0 {
@@ -48,6 +48,15 @@ func (s *Scope) fallBack(key string, h keys.Held, account ledger.Account, charge
 	}
 	v.Remaining *= share
 	return v
+}
+
+// Share is this limiter's part of the fleet. A nil Scope has all of it.
+func (s *Scope) Share() float64 {
+	if s == nil {
+		return 1
+	}
+	share, _ := s.standing()
+	return share
 }
 
 // standing is this limiter's part of each allowance, and its Standing.NewFor.

@@ -66,9 +66,9 @@ func compare(before, after map[string]field) (phrases []string) {
 func fields(p policy.Policy) map[string]field {
 	all := map[string]field{}
 	for _, e := range p.Exceptions {
-		key := e.Key
-		e.Key = ""
-		for _, f := range flatten("exceptions["+wire.MaskKey(key)+"]", generic(e)) {
+		key, shown := e.Key+"\x00"+e.Network, cmp.Or(e.Network, wire.MaskKey(e.Key))
+		e.Key, e.Network = "", ""
+		for _, f := range flatten("exceptions["+shown+"]", generic(e)) {
 			all[f.path+"\x00"+key] = f
 		}
 	}
