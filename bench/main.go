@@ -17,6 +17,7 @@ func allRows() []row {
 	return slices.Concat(
 		deliveryRows(),
 		allowRows(),
+		overrideRows(),
 		acquireRows(),
 		httpRows(),
 		grpcRows(),

@@ -62,7 +62,9 @@ func printReport(out io.Writer, report why.Report, now time.Time) {
 		if s.Key != "" {
 			title += ", " + s.Key
 		}
-		if s.Reason != "" {
+		if s.Lately {
+			state = "refused in the last minute (" + s.Reason + ")"
+		} else if s.Reason != "" {
 			state = "REFUSED (" + s.Reason + ")"
 		}
 		fmt.Fprintf(out, "%s: %s\n", cli.Plain(title), state)

@@ -65,7 +65,7 @@ func Ask(ctx context.Context, store *etcdstore.Store, q Query) (Report, error) {
 	case len(agents) == 0:
 		report.Notes = append(report.Notes, "No agent that is connected to etcd has had such a request, so counts and refusals are unknown.")
 	case len(answers) < len(agents):
-		report.Notes = append(report.Notes, "Not every agent answered, so counts and refusals may be missing. One from an older release cannot.")
+		report.Notes = append(report.Notes, fmt.Sprintf("Not every agent answered, so counts and refusals may be missing. One from an older release cannot, and at most %d are asked.", mostAsked))
 	}
 	if len(lost) > 0 {
 		report.Notes = append(report.Notes, "Some agents are lost, and may be enforcing old limits: see `controller status`.")

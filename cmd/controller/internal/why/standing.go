@@ -10,6 +10,7 @@ import (
 
 	"github.com/flyball/flyball/internal/keyid"
 	"github.com/flyball/flyball/internal/text"
+	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
@@ -25,6 +26,8 @@ type Standing struct {
 	Key string `json:"key,omitzero"`
 	// Reason is the word in a refusal's Flyball-Reason, or empty if the key is not being refused.
 	Reason string `json:"reason,omitzero"`
+	// Lately means that Reason is that of a refusal in the last minute, and the next request may pass.
+	Lately bool `json:"only_lately,omitzero"`
 	// Text says it all in sentences. The first gives the reason.
 	Text []string `json:"text"`
 	// Allowance is that of the agent with the least left, if they do not share one.
@@ -137,7 +140,11 @@ func (f *facts) concernsKey() bool {
 
 // conclude sets Reason and Text.
 func (f *facts) conclude(q Query) {
-	reason, sentence := f.verdict()
+	reason, sentence := f.byRule()
+	if sentence == "" {
+		reason, sentence = f.byRefusal()
+		f.Lately = reason != limiter.Admitted
+	}
 	if reason != limiter.Admitted {
 		f.Reason = reason.String()
 	}
@@ -154,8 +161,8 @@ func (f *facts) conclude(q Query) {
 	}
 }
 
-// verdict goes by the rules and the count where they decide, and otherwise by the latest refusal.
-func (f *facts) verdict() (limiter.Reason, string) {
+// byRule says what the next request would get, if the rules and the count decide that.
+func (f *facts) byRule() (limiter.Reason, string) {
 	exception, excepted := f.exception()
 	switch {
 	case f.params.Shadow:
@@ -164,18 +171,21 @@ func (f *facts) verdict() (limiter.Reason, string) {
 		return limiter.Blocked, "An operator has blocked the key."
 	case excepted && !exception.Unlimited && exception.Rate == 0:
 		return limiter.Blocked, "An exception in the policy file blocks the key."
-	}
-	latest := f.latestReason()
-	if f.Allowance != nil && f.Allowance.Remaining < 1 && latest != limiter.Shed {
+	case f.shed != nil && f.latestReason() == limiter.Shed:
+		return limiter.Shed, "An operator is shedding requests below " + f.shed.ShedBelow + " priority."
+	case f.Allowance != nil && f.Allowance.Remaining < 1:
 		return limiter.OverRate, "The allowance is used up."
 	}
-	switch latest {
+	return limiter.Admitted, ""
+}
+
+// byRefusal leaves out a block or a shed, since byRule would have found one that was still in force.
+func (f *facts) byRefusal() (limiter.Reason, string) {
+	switch latest := f.latestReason(); latest {
 	case limiter.OverRate:
-		return latest, "Requests have lately come faster than the allowance, or cost more than was left to their priority."
-	case limiter.Shed:
-		return latest, "An operator is shedding requests below " + f.shed.ShedBelow + " priority."
+		return latest, "A request needed more of the allowance than was then left for its priority."
 	case limiter.Overloaded:
-		return latest, "The service is overloaded, and its guard is refusing what it could not answer in time."
+		return latest, "The service was overloaded, and its guard refused what it could not answer in time."
 	case limiter.OverConcurrency:
 		return latest, "Too many requests were in flight at once." + f.describeConcurrency()
 	case limiter.QueueFull:
@@ -196,14 +206,13 @@ func (f *facts) verdict() (limiter.Reason, string) {
 	return limiter.Admitted, "Not being refused."
 }
 
-// latestReason is Admitted unless there has lately been a refusal whose cause may still hold.
+// latestReason is Admitted unless there has lately been a refusal.
 func (f *facts) latestReason() limiter.Reason {
 	if f.Refused == nil || f.Refused.Ago > lately.Seconds() {
 		return limiter.Admitted
 	}
-	for r := limiter.OverRate; r <= limiter.Shed; r++ {
-		ended := r == limiter.Shed && f.shed == nil || r == limiter.Blocked
-		if r.String() == f.Refused.Reason && !ended {
+	for r := limiter.OverRate; int(r) < verdict.Reasons; r++ {
+		if r.String() == f.Refused.Reason {
 			return r
 		}
 	}
