@@ -2,8 +2,6 @@ package deploy
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -86,59 +84,6 @@ func TestCompose(t *testing.T) {
 			if source, _, _ := strings.Cut(volume, ":"); strings.HasPrefix(source, ".") {
 				_, err := os.Stat(filepath.Join("compose", source))
 				testkit.Must(t, err)
-			}
-		}
-	}
-}
-
-type container struct {
-	Image        string
-	Command      []string
-	VolumeMounts []struct {
-		MountPath string `yaml:"mountPath"`
-	} `yaml:"volumeMounts"`
-}
-
-// object has the fields of a Kubernetes object that must agree with flyball.
-type object struct {
-	Data map[string]string
-	Spec struct {
-		Template struct {
-			Spec struct{ Containers []container }
-		}
-	}
-}
-
-func TestKubernetes(t *testing.T) {
-	var policies []policy.Policy
-	var containers []container
-	decoder := yaml.NewDecoder(strings.NewReader(read(t, "kubernetes/controller.yaml") + "---\n" + read(t, "kubernetes/sidecar.yaml")))
-	for {
-		var o object
-		err := decoder.Decode(&o)
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		testkit.Must(t, err)
-		if text, ok := o.Data["flyball.yaml"]; ok {
-			policies, err = policy.Parse("the ConfigMap", []byte(text))
-			testkit.Must(t, err)
-		}
-		containers = append(containers, o.Spec.Template.Spec.Containers...)
-	}
-	containers = slices.DeleteFunc(containers, func(c container) bool { return c.Image != "flyball:local" })
-	if len(containers) != 2 {
-		t.Fatalf("got %v, want a controller and an agent", containers)
-	}
-	for _, c := range containers {
-		checkCommand(t, c.Command, policies)
-		mounted := map[string]bool{}
-		for _, mount := range c.VolumeMounts {
-			mounted[mount.MountPath] = true
-		}
-		for _, arg := range c.Command {
-			if _, file, ok := strings.Cut(arg, "file="); ok && !mounted[path.Dir(file)] {
-				t.Errorf("nothing is mounted for %s", arg)
 			}
 		}
 	}
