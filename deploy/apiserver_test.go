@@ -34,7 +34,7 @@ func startAPIServer(t *testing.T) *apiServer {
 		"--etcd-servers=http://"+etcd.Addr, "--bind-address=127.0.0.1", "--secure-port="+strings.TrimPrefix(addr, "127.0.0.1:"),
 		"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file="+certs.CertFile, "--tls-private-key-file="+certs.KeyFile, "--client-ca-file="+certs.CAFile,
-		"--service-account-issuer="+k.url, "--service-account-key-file="+certs.KeyFile, "--service-account-signing-key-file="+certs.KeyFile,
+		"--service-account-issuer="+k.url, "--service-account-key-file="+certs.CertFile, "--service-account-signing-key-file="+certs.KeyFile,
 		"--disable-admission-plugins=ServiceAccount", "--cert-dir="+t.TempDir())
 	return k
 }

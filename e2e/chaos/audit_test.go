@@ -36,6 +36,9 @@ type position struct {
 // review catches up with the history.
 func (c *cluster) review(ctx context.Context, client *clientv3.Client) error {
 	now, err := client.Get(ctx, leaderKey)
+	if err == nil && now.Header.Revision < c.audit.revision {
+		c.t.Errorf("etcd has gone back from revision %d to %d", c.audit.revision, now.Header.Revision)
+	}
 	if err != nil || now.Header.Revision <= max(1, c.audit.revision) {
 		return err
 	}
@@ -74,7 +77,7 @@ func (a *audit) see(event *clientv3.Event) (fault string) {
 	}
 	if strings.HasSuffix(key, "/author") {
 		if a.author != 0 && a.author != rate {
-			return "both controllers wrote in one term"
+			return "two controllers wrote in one term"
 		}
 		a.author = rate
 	}

@@ -24,7 +24,11 @@ func TestMain(m *testing.M) {
 
 func TestLimitsHoldAndEverythingRecovers(t *testing.T) {
 	// A campaign mostly waits, so two at once take no longer than one.
-	for name, start := range map[string]etcdStarter{"installed": testserver.StartEtcdCluster, "linked": testserver.StartLinkedEtcdCluster} {
+	for name, start := range map[string]func(*site){
+		"installed": func(s *site) { s.startBeside(testserver.StartEtcdCluster) },
+		"linked":    func(s *site) { s.startBeside(testserver.StartLinkedEtcdCluster) },
+		"chart":     (*site).startChart,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			campaign(t, start)
@@ -32,7 +36,7 @@ func TestLimitsHoldAndEverythingRecovers(t *testing.T) {
 	}
 }
 
-func campaign(t *testing.T, start etcdStarter) {
+func campaign(t *testing.T, start func(*site)) {
 	s, random := startSite(t, start), rand.New(rand.NewPCG(*seed, 0))
 	if amiss, cleared := await(s.controlAmiss); !cleared {
 		t.Fatalf("before any fault: %s", amiss)
@@ -48,7 +52,7 @@ func campaign(t *testing.T, start etcdStarter) {
 		s.witness.report()
 	}()
 	for cycle := s.cycle(); total < *faults; s.nextRound() {
-		if s.round%backUpEvery == 0 {
+		if s.round%backUpEvery == 0 && !s.embedded() {
 			s.etcd.backUp()
 		}
 		for _, f := range slices.Backward(cycle[s.round%len(cycle)](random)) {
@@ -59,8 +63,8 @@ func campaign(t *testing.T, start etcdStarter) {
 		s.edit()
 		s.converge()
 		s.closeBooks()
+		s.etcd.must(s.etcd.review) // before an embedded etcd compacts itself
 	}
-	s.etcd.must(s.etcd.review)
 	if s.etcd.audit.writes == 0 {
 		t.Error("the audit saw no settings")
 	}

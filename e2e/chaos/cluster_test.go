@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"strings"
 	"testing"
@@ -19,9 +20,14 @@ const fillerKey = "/neighbour/filler"
 
 // cluster is etcd as its administrator sees it, with no proxy in between.
 type cluster struct {
-	t       *testing.T
+	t      *testing.T
+	addrs  []string
+	secure *tls.Config
+	// members is empty if the controllers embed them.
 	members []*testserver.Etcd
-	audit   audit
+	// asked is the member that the test itself uses, and that a takeover leaves alone.
+	asked int
+	audit audit
 
 	backup         string
 	backupPosition position
@@ -31,12 +37,16 @@ type cluster struct {
 type etcdStarter func(t testserver.TB, flags ...string) []*testserver.Etcd
 
 func startCluster(t *testing.T, start etcdStarter) *cluster {
-	return &cluster{t: t, members: start(t, "--quota-backend-bytes=8000000", "--snapshot-count=1000")}
+	c := &cluster{t: t, members: start(t, "--quota-backend-bytes=8000000", "--snapshot-count=1000")}
+	for _, member := range c.members {
+		c.addrs = append(c.addrs, member.Addr)
+	}
+	return c
 }
 
 // try uses a new connection, which knows nothing of past outages.
 func (c *cluster) try(member int, limit time.Duration, do func(context.Context, *clientv3.Client) error) error {
-	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.members[member].Addr}, Logger: zap.NewNop()})
+	client, err := clientv3.New(clientv3.Config{Endpoints: []string{c.addrs[member]}, TLS: c.secure, Logger: zap.NewNop()})
 	if err != nil {
 		return err
 	}
@@ -51,7 +61,7 @@ func (c *cluster) must(do func(context.Context, *clientv3.Client) error) {
 	c.t.Helper()
 	var err error
 	for range 10 {
-		if err = c.try(0, 20*time.Second, do); err == nil {
+		if err = c.try(c.asked, 20*time.Second, do); err == nil {
 			return
 		}
 		time.Sleep(time.Second)
@@ -61,7 +71,7 @@ func (c *cluster) must(do func(context.Context, *clientv3.Client) error) {
 
 // healthy reports whether every member takes a write. If etcd is full, it makes room for next time.
 func (c *cluster) healthy() bool {
-	for i := range c.members {
+	for i := range c.addrs {
 		err := c.try(i, time.Second, func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Put(ctx, "/neighbour/health", "")
 			return err

@@ -45,7 +45,11 @@ func networkFaults(name string, number int, r route) []fault {
 
 func (s *site) controllerFaults(i int) []fault {
 	c := s.controllers[i]
-	return append(processFaults("controller", i, onClients, c.Process), networkFaults("controller", i, c.route)...)
+	stage := onClients
+	if s.embedded() {
+		stage = onMembers
+	}
+	return append(processFaults("controller", i, stage, c.Process), networkFaults("controller", i, c.route)...)
 }
 
 // bystanderFaults leave etcd and the controllers alone.
@@ -68,8 +72,6 @@ func (s *site) etcdFaults(random *rand.Rand) []fault {
 	admin := func(do func(context.Context, *clientv3.Client) error) func() { return func() { c.must(do) } }
 	faults := []fault{
 		{"compact etcd", "history", onData, admin(c.compact), nothing},
-		{"fill etcd", "disk", onQuota, admin(c.fill), nothing}, // cluster.healthy makes room
-		{"restore etcd", "disk", onRestore, c.restore, nothing},
 		{"delete the prefix", "prefix", onData, admin(func(ctx context.Context, client *clientv3.Client) error {
 			_, err := client.Delete(ctx, prefix, clientv3.WithPrefix())
 			return err
@@ -82,6 +84,12 @@ func (s *site) etcdFaults(random *rand.Rand) []fault {
 			return err
 		}), nothing})
 	}
+	if s.embedded() {
+		return append(faults, s.lostDisk(random.IntN(len(s.controllers))))
+	}
+	faults = append(faults,
+		fault{"fill etcd", "disk", onQuota, admin(c.fill), nothing}, // cluster.healthy makes room
+		fault{"restore etcd", "disk", onRestore, c.restore, nothing})
 	for i, member := range c.members {
 		faults = append(faults, processFaults("etcd", i, onMembers, member.Process)...)
 	}

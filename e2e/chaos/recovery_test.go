@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -85,7 +86,11 @@ func (s *site) controlAmiss() string {
 	return ""
 }
 
-func (s *site) prometheusHealthy() bool { return testserver.Answers(s.prometheus.URL + "/-/ready")() }
+// prometheusHealthy also waits for controllers that embed etcd, which start only once it has a quorum.
+func (s *site) prometheusHealthy() bool {
+	starting := func(c *candidate) bool { return !testserver.Answers("http://" + c.Addr + "/-/ready")() }
+	return testserver.Answers(s.prometheus.URL+"/-/ready")() && !slices.ContainsFunc(s.controllers, starting)
+}
 
 func (s *site) signalsAmiss() string {
 	for i, c := range s.controllers {
@@ -99,18 +104,18 @@ func (s *site) signalsAmiss() string {
 
 // leader needs the site to have converged.
 func (s *site) leader() int {
-	if status, _ := s.controllers[1].Status(); status.Role == "leader" {
-		return 1
-	}
-	return 0
+	return max(0, slices.IndexFunc(s.controllers, func(c *candidate) bool {
+		status, _ := c.Status()
+		return status.Role == "leader"
+	}))
 }
 
-// awaitAuthor waits until a controller has published.
-func (s *site) awaitAuthor(i int) {
+// awaitSuccessor waits until some other controller has published.
+func (s *site) awaitSuccessor(deposed int) {
 	s.etcd.must(func(ctx context.Context, client *clientv3.Client) error {
-		for want := fmt.Sprintf(`"rate":%d,`, i+1); ; time.Sleep(50 * time.Millisecond) {
+		for old := fmt.Sprintf(`"rate":%d,`, deposed+1); ; time.Sleep(50 * time.Millisecond) {
 			response, err := client.Get(ctx, settingsDir+"author")
-			if err != nil || len(response.Kvs) == 1 && strings.Contains(string(response.Kvs[0].Value), want) {
+			if err != nil || len(response.Kvs) == 1 && !strings.Contains(string(response.Kvs[0].Value), old) {
 				return err
 			}
 		}

@@ -21,7 +21,11 @@ const (
 
 // cycle is the kinds of round, in the order that they repeat. Each returns the faults that it began.
 func (s *site) cycle() []func(*rand.Rand) []fault {
-	return []func(*rand.Rand) []fault{s.deployment, s.quietSpell, s.mayhem, s.takeover, s.mayhem, s.mayhem, s.takeover, s.mayhem}
+	rounds := []func(*rand.Rand) []fault{s.deployment, s.quietSpell, s.mayhem, s.takeover, s.mayhem, s.mayhem, s.takeover, s.mayhem}
+	if s.embedded() {
+		return slices.Insert(rounds, 2, s.newDisks)
+	}
+	return rounds
 }
 
 // exposure is that of the round in play.
@@ -93,7 +97,10 @@ func (s *site) loadAmiss() string {
 // mayhem begins several faults of any kind, and returns a few seconds later.
 func (s *site) mayhem(random *rand.Rand) []fault {
 	s.exposure().partitioned = true
-	all := slices.Concat(s.bystanderFaults(random), s.etcdFaults(random), s.controllerFaults(0), s.controllerFaults(1))
+	all := slices.Concat(s.bystanderFaults(random), s.etcdFaults(random))
+	for i := range s.controllers {
+		all = append(all, s.controllerFaults(i)...)
+	}
 	chosen := choose(random, all, 4+random.IntN(8))
 	s.begin(chosen)
 	s.edit()
@@ -107,15 +114,20 @@ func (s *site) takeover(random *rand.Rand) []fault {
 	leader := s.leader()
 	chosen := append(choose(random, s.bystanderFaults(random), 2+random.IntN(4)), choose(random, s.controllerFaults(leader), 1)...)
 	what, limit := "takeover", takeoverLimit
-	if random.IntN(2) == 0 {
-		// If this is etcd's own leader, there is an election first, and then every lease starts afresh.
+	// If a member that is lost is etcd's own leader, there is an election first, and then every lease starts afresh.
+	if s.embedded() {
+		s.etcd.asked = (leader + 1) % len(s.controllers)
+		if chosen[len(chosen)-1].stage == onMembers {
+			what, limit = "takeover as a member is lost", 2*takeoverLimit
+		}
+	} else if random.IntN(2) == 0 {
 		member := 1 + random.IntN(2) // the test itself asks the first
 		chosen = append(chosen, choose(random, processFaults("etcd", member, onMembers, s.etcd.members[member].Process), 1)...)
 		what, limit = "takeover as a member is lost", 2*takeoverLimit
 	}
 	s.begin(chosen)
 	watch := s.witness.start()
-	s.awaitAuthor(1 - leader)
+	s.awaitSuccessor(leader)
 	watch.stop(what, limit)
 	return chosen
 }

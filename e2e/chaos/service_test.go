@@ -50,7 +50,7 @@ func startService(s *site, number int) *service {
 }
 
 func (v *service) start(waitForEtcd time.Duration) {
-	t, quiet := v.site.t, slog.New(slog.DiscardHandler)
+	t, certs, quiet := v.site.t, &v.site.agentCerts, slog.New(slog.DiscardHandler)
 	v.closing.Wait()
 	v.route.each((*testserver.Proxy).Heal)
 	var err error
@@ -58,6 +58,7 @@ func (v *service) start(waitForEtcd time.Duration) {
 	testkit.Must(t, err)
 	a, err := agent.New(t.Context(), agent.Config{
 		Etcd: v.route.addrs(), Redis: v.redis, StateFile: v.stateFile, StartTimeout: waitForEtcd,
+		CAFile: certs.CAFile, CertFile: certs.CertFile, KeyFile: certs.KeyFile,
 		Registerer: prometheus.NewRegistry(), Logger: quiet,
 	})
 	testkit.Must(t, err)

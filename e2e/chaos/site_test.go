@@ -57,9 +57,10 @@ type site struct {
 	redisRoute  route
 	redisURL    string
 	prometheus  *testserver.Prometheus
-	controllers [2]*candidate
+	controllers []*candidate
 	services    [agents]*service
 	witness     *witness
+	agentCerts  testserver.Certs // no files unless etcd asks for them
 	edition     int
 	round       int
 	books       atomic.Pointer[books]
@@ -72,10 +73,13 @@ type candidate struct {
 	*rig.Controller
 	route route
 	file  string
+	// data is the embedded etcd's folder, if there is one.
+	data string
 }
 
-func startSite(t *testing.T, start etcdStarter) *site {
-	s := &site{t: t, etcd: startCluster(t, start), witness: startWitness(t), edition: firstEdition}
+// startSite leaves etcd and the controllers to start.
+func startSite(t *testing.T, start func(*site)) *site {
+	s := &site{t: t, witness: startWitness(t), edition: firstEdition}
 	// With a log, a Redis that is killed forgets nothing.
 	servers, proxies, url := testserver.StartProxiedRedisSentinel(t, "appendonly yes", "appendfsync no")
 	s.redis, s.redisRoute, s.redisURL = servers, proxies[:], url
@@ -90,18 +94,24 @@ func startSite(t *testing.T, start etcdStarter) *site {
 	}))
 	t.Cleanup(pressure.Close)
 	s.prometheus = testserver.StartPrometheus(t, []string{pressure.Listener.Addr().String()}, time.Second)
-	testserver.Eventually(t, "etcd", s.etcd.healthy)
-	for i := range s.controllers {
-		c := &candidate{route: s.newRoute(), file: filepath.Join(t.TempDir(), "flyball.yaml")}
-		testkit.Replace(t, c.file, s.policyFile(i))
-		c.Controller = rig.StartController(t, "--config.file", c.file, "--config.overrule", "--prometheus.url", s.prometheus.URL,
-			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
-		s.controllers[i] = c
-	}
+	start(s)
 	for i := range s.services {
 		s.services[i] = startService(s, i)
 	}
 	return s
+}
+
+// startBeside starts two controllers beside an etcd of their own.
+func (s *site) startBeside(start etcdStarter) {
+	s.etcd = startCluster(s.t, start)
+	testserver.Eventually(s.t, "etcd", s.etcd.healthy)
+	for i := range 2 {
+		c := &candidate{route: s.newRoute(), file: filepath.Join(s.t.TempDir(), "flyball.yaml")}
+		testkit.Replace(s.t, c.file, s.policyFile(i))
+		c.Controller = rig.StartController(s.t, "--config.file", c.file, "--config.overrule", "--prometheus.url", s.prometheus.URL,
+			"--etcd.endpoints", strings.Join(c.route.addrs(), ","))
+		s.controllers = append(s.controllers, c)
+	}
 }
 
 func (s *site) nextRound() {
@@ -109,7 +119,7 @@ func (s *site) nextRound() {
 	s.openBooks()
 }
 
-// edit gives both controllers the next edition of the policy file.
+// edit gives every controller the next edition of the policy file.
 func (s *site) edit() {
 	s.edition++
 	for i, c := range s.controllers {
@@ -121,8 +131,8 @@ func (s *site) edit() {
 type route []*testserver.Proxy
 
 func (s *site) newRoute() (r route) {
-	for _, member := range s.etcd.members {
-		r = append(r, testserver.StartProxy(s.t, member.Addr))
+	for _, addr := range s.etcd.addrs {
+		r = append(r, testserver.StartProxy(s.t, addr))
 	}
 	return r
 }

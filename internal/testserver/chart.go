@@ -95,6 +95,14 @@ func (o Object) files(t TB) map[string][]byte {
 	return files
 }
 
+// Write puts the files of a Secret or a ConfigMap in a folder.
+func (o Object) Write(t TB, dir string) {
+	t.Helper()
+	for name, data := range o.files(t) {
+		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+}
+
 // Pair is the certificate in a Secret.
 func (m Manifest) Pair(t TB, secret string) tls.Certificate {
 	t.Helper()
@@ -121,9 +129,7 @@ func (m Manifest) Pod(t TB, template PodTemplate, name string, oldNew ...string)
 		oldNew = append([]string{mount.Path, dir}, oldNew...)
 		must(t, os.MkdirAll(dir, 0o700))
 		for _, source := range m.sources(template, mount.Name) {
-			for file, data := range source.files(t) {
-				must(t, os.WriteFile(filepath.Join(dir, file), data, 0o600))
-			}
+			source.Write(t, dir)
 		}
 	}
 	local := func(text string) string {
