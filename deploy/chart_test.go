@@ -89,7 +89,7 @@ func TestChartInstallsAndUpgradesUnderTheRestrictedStandard(t *testing.T) {
 	k.addOperatorKind("PrometheusRule")
 	notes := k.helm("upgrade", "flyball", chart, "--set=image=flyball:2", "--values=testdata/everything.yaml")
 	k.wantRestricted("limits", k.podOf("statefulsets/flyball"))
-	k.wantRestricted("limits", k.podOf("deployments/flyball-agent"))
+	k.wantRestricted("limits", k.podOf("statefulsets/flyball-agent"))
 	var sidecar map[string]any
 	sidecarOf(t, notes, &sidecar)
 	sidecar["spec"].(map[string]any)["securityContext"] = json.RawMessage(`{"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}`)
@@ -147,7 +147,7 @@ func TestChartAsProcesses(t *testing.T) {
 	var sidecar testserver.PodTemplate
 	sidecarOf(t, notes, &sidecar)
 	m.Pod(t, sidecar, "", slices.Concat(toEtcd, []string{":9771", web, ":8000", proxy, "http://127.0.0.1:8080", service.URL})...).Start(t, proxy)
-	m.Pod(t, m["Deployment/flyball-agent"].Spec.Template, "",
+	m.Pod(t, m["StatefulSet/flyball-agent"].Spec.Template, "",
 		slices.Concat(toEtcd, []string{":9771", shared, ":8081", testserver.FreeAddr(t)})...).Start(t, shared)
 
 	testserver.Eventually(t, "a reading of p99", func() bool {

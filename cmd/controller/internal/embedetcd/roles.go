@@ -27,7 +27,7 @@ func roles(prefix string) map[string][]*authpb.Permission {
 		"root":             nil, // etcd requires it, and gives it everything
 		controllerUser:     {on(write, "")},
 		"flyball-agent":    {on(read, wire.ControlDir), on(write, wire.AgentsDir)},
-		"flyball-operator": {on(read, ""), on(write, wire.OverridesDir), on(write, wire.HistoryDir+"override/")},
+		"flyball-operator": {on(read, ""), on(write, wire.OverridesDir), on(write, wire.QuestionsDir), on(write, wire.HistoryDir+"override/")},
 	}
 }
 

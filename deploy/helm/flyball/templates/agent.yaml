@@ -3,12 +3,14 @@
 {{- $agent := list . "agent" }}
 {{- $values := .Values.agent -}}
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: {{ $name }}-agent
   namespace: {{ .Release.Namespace }}
 spec:
   replicas: {{ $values.replicas }}
+  serviceName: {{ $name }}-agent
+  podManagementPolicy: Parallel
   selector:
     matchLabels: {{- include "flyball.selector" $agent | nindent 6 }}
   template:
@@ -33,7 +35,8 @@ spec:
             {{- end }}
           ports:
             - {name: flyball, containerPort: 9771}
-            - {name: rls, containerPort: 8081}
+            - {name: ends, containerPort: 9771, protocol: UDP}
+            - {name: envoy, containerPort: 8081}
           {{- include "flyball.container" (list . "flyball") | nindent 10 }}
           lifecycle:
             preStop: {sleep: {seconds: 5}} # until the Service stops sending requests here
@@ -60,8 +63,22 @@ metadata:
   namespace: {{ .Release.Namespace }}
 spec:
   selector: {{- include "flyball.selector" $agent | nindent 4 }}
-  sessionAffinity: ClientIP # the end of a request must reach the agent that admitted it
+  sessionAffinity: ClientIP # /v1/done must reach the agent that gave the permit
   ports:
     - {name: http, port: 9771}
-    - {name: rls, port: 8081, appProtocol: grpc}
+    - {name: envoy, port: 8081, appProtocol: grpc}
+{{- range until (int $values.replicas) }}
+---
+# A gateway sends the end of each request to every agent, and looks their names up only once. So each has an address that stays.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $name }}-agent-{{ . }}
+  namespace: {{ $.Release.Namespace }}
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: {{ $name }}-agent-{{ . }}}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: ends, port: 9771, protocol: UDP}
+{{- end }}
 {{- end }}
