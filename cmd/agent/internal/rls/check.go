@@ -11,6 +11,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
 	"github.com/flyball/flyball/internal/handle"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/limiter"
 )
 
@@ -128,7 +129,9 @@ func (c *check) untilReset() time.Duration {
 	case v.Refused() && v.Wait != limiter.Forever:
 		return v.Wait
 	case v.Reset == 0 && c.window > 0: // a limit of zero keeps no window
-		return c.window - time.Duration(time.Now().UnixNano())%c.window
+		meter := rate.NewMeter(handle.Params(c.limiter).Rule, 0)
+		left, _ := meter.Window(time.Duration(time.Now().UnixNano()))
+		return left
 	default:
 		return v.Reset
 	}

@@ -35,6 +35,9 @@ func (s *Service) planOverride(c *check, domain string, d *ratelimitv3.RateLimit
 		return invalidf("a descriptor's limit needs a unit, and a period of at most 366 days")
 	}
 	c.window = unit * times
+	if times == 1 {
+		c.window = s.window(c.limit.Unit)
+	}
 	c.hitCost = 2 * overrideAllowance // under a limit of zero, no hit fits
 	if n := c.limit.RequestsPerUnit; n > 0 {
 		c.hitCost = math.Floor((overrideAllowance - 1) / float64(n)) // less one, for rounding in the policy's rate
@@ -57,6 +60,9 @@ func (s *Service) overrideLimiter(window time.Duration) (*agent.Limiter, error) 
 	s.overridesMu.Lock()
 	defer s.overridesMu.Unlock()
 	name := fmt.Sprintf("envoy-override.%v", policy.Duration(window))
+	if window == policy.Month {
+		name = "envoy-override.month"
+	}
 	if _, ok := s.overrides.Load(window); !ok {
 		if s.windows == maxWindows {
 			return nil, status.Errorf(codes.ResourceExhausted, "descriptors' limits have used more than %d different periods", maxWindows)

@@ -1,10 +1,10 @@
 package rls
 
 import (
+	"cmp"
 	"math"
 	"net/url"
 	"strings"
-	"time"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -19,19 +19,9 @@ import (
 // planPolicy reads a descriptor that names a policy. The entries with no meaning here make the key.
 func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
 	var name string
-	values := make([]string, 0, 4)
 	for _, e := range d.GetEntries() {
-		switch e.GetKey() {
-		case "policy":
+		if e.GetKey() == "policy" {
 			name = e.Value
-		case "priority":
-			c.request.Priority, _ = limiter.ParsePriority(e.Value) // anything else is Normal
-		case "tenant":
-			c.request.Tenant = e.Value
-		case "settle":
-			c.settle = true
-		default:
-			values = append(values, e.GetValue())
 		}
 	}
 	l, ok := s.agent.Lookup(name)
@@ -44,9 +34,29 @@ func (s *Service) planPolicy(c *check, d *ratelimitv3.RateLimitDescriptor) {
 			"Give the key an exception in the policy, or send the descriptor in a domain of --envoy.config")
 	}
 	if p := l.Policy(); p != nil {
-		c.limiter, c.request.Key = l, policyKey(p, values)
-		c.limit = describe(l, c.request.Key, p.StartRate().Period)
+		c.readEntries(p, d.GetEntries())
+		c.limiter, c.limit = l, describe(l, p, &c.request)
 	}
+}
+
+func (c *check) readEntries(p *policy.Policy, entries []*entry) {
+	values := make([]string, 0, 4)
+	for _, e := range entries {
+		switch key := e.GetKey(); {
+		case key == "policy":
+		case key == "priority":
+			c.request.Priority, _ = limiter.ParsePriority(e.Value) // anything else is Normal
+		case key == "tenant":
+			c.request.Tenant = e.Value
+		case key == "plan" && len(p.Plans) > 0:
+			c.request.Plan = e.Value
+		case key == "settle":
+			c.settle = true
+		default:
+			values = append(values, e.GetValue())
+		}
+	}
+	c.request.Key = policyKey(p, values)
 }
 
 // policyKey spells one value as the agent's other listeners do, so that they share its allowance.
@@ -60,18 +70,18 @@ func policyKey(p *policy.Policy, values []string) string {
 	return strings.Join(values, "/")
 }
 
-// describe gives the rate that a limiter now enforces for a key, or nil if there is none. The unit is
+// describe gives the rate that a limiter now enforces for a request, or nil if there is none. The unit is
 // the shortest that covers the policy's period and a whole request.
-func describe(l *agent.Limiter, key string, period time.Duration) *currentLimit {
-	params := handle.Params(l)
-	rule, ok := params.Exceptions[key]
-	if !ok {
-		rule = params.Rule
-	}
+func describe(l *agent.Limiter, p *policy.Policy, req *agent.Request) *currentLimit {
+	rule, plan := handle.Params(l).RuleFor(req.Key, req.Plan)
 	if rule.Unlimited {
 		return nil
 	}
-	limit := &currentLimit{Name: l.Name()}
+	limit, period := &currentLimit{Name: l.Name()}, cmp.Or(p.Plans[plan].Rate, p.StartRate()).Period
+	if period == policy.Month {
+		limit.Unit, limit.RequestsPerUnit = rlsv3.RateLimitResponse_RateLimit_MONTH, count(math.Round(rule.Capacity()))
+		return limit
+	}
 	for limit.Unit = rlsv3.RateLimitResponse_RateLimit_SECOND; ; limit.Unit++ {
 		window := envoyconfig.Window(limit.Unit)
 		requests := rule.Rate * window.Seconds()

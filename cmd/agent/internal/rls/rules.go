@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"text/tabwriter"
+	"time"
 
+	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -46,7 +48,7 @@ func (s *Service) apply(config *envoyconfig.Config) error {
 		if r.Unlimited {
 			continue
 		}
-		p := s.windowPolicy(r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: envoyconfig.Window(r.Unit)}, r.PerValue)
+		p := s.windowPolicy(r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: s.window(r.Unit)}, r.PerValue)
 		if r.Shadow {
 			p.Mode = policy.Shadow
 		}
@@ -67,6 +69,14 @@ func (s *Service) apply(config *envoyconfig.Config) error {
 	return nil
 }
 
+// window is the period of a rule's or an override's unit, or zero if there is no such unit.
+func (s *Service) window(unit envoyconfig.Unit) time.Duration {
+	if s.options.CalendarMonth && unit == rlsv3.RateLimitResponse_RateLimit_MONTH {
+		return policy.Month
+	}
+	return envoyconfig.Window(unit)
+}
+
 // windowPolicy counts in fixed windows, as envoyproxy/ratelimit does.
 func (s *Service) windowPolicy(name string, rate policy.Rate, keyed bool) policy.Policy {
 	p := policy.Policy{Name: name, Rate: rate, Algorithm: limiter.FixedWindow, Scope: policy.Instance}
@@ -84,7 +94,7 @@ func (s *Service) planRule(c *check, rules *rules, domain *envoyconfig.Domain, e
 	c.rule, c.request.Key = domain.Match(entries)
 	if c.rule != nil && !c.rule.Unlimited {
 		c.limiter, _ = s.agent.Lookup(c.rule.ID)
-		c.limit, c.window = rules.limits[c.rule.ID], envoyconfig.Window(c.rule.Unit)
+		c.limit, c.window = rules.limits[c.rule.ID], s.window(c.rule.Unit)
 	}
 }
 
@@ -96,7 +106,7 @@ func (s *Service) serveRules(w http.ResponseWriter, _ *http.Request) {
 	for _, r := range s.rules.Load().Rules {
 		name, limit := "-", "unlimited"
 		if !r.Unlimited {
-			name, limit = r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: envoyconfig.Window(r.Unit)}.String()
+			name, limit = r.ID, policy.Rate{Count: float64(r.RequestsPerUnit), Period: s.window(r.Unit)}.String()
 		}
 		fmt.Fprintf(table, "%s\t%s\t%t\t%s\n", name, limit, r.Shadow, r.Where)
 	}

@@ -34,6 +34,8 @@ type Options struct {
 	Redis bool
 	// MaxKeys caps the values remembered for each rule. Zero means caps.DefaultKeys.
 	MaxKeys int
+	// CalendarMonth makes the unit month one of UTC's calendar, in place of 30 days.
+	CalendarMonth bool
 	// Shadow makes every overall code OK.
 	Shadow     bool
 	Registerer prometheus.Registerer

@@ -32,6 +32,7 @@ func addRLSFlags(app *cli.App) *rlsFlags {
 	app.Flag("rls.shadow", "Count as usual, but always answer OK overall.").BoolVar(&r.options.Shadow)
 	app.Flag("envoy.config", "File or folder of envoyproxy/ratelimit's YAML, read again when it changes.").PlaceHolder("PATH").StringVar(&r.source.Path)
 	app.Flag("envoy.merge-domains", "Let several of those files have the same domain.").BoolVar(&r.source.Merge)
+	app.Flag("envoy.calendar-month", "Count their unit month by UTC's calendar, in place of 30 days.").BoolVar(&r.options.CalendarMonth)
 	app.Flag("envoy.max-keys", "Most values remembered for each limit in those files.").
 		Default(strconv.Itoa(caps.DefaultKeys)).IntVar(&r.options.MaxKeys)
 	return r
