@@ -26,6 +26,7 @@ type collector struct {
 	keys, refusedKeys, evicted, overflowed, cpuBusy  *prometheus.Desc
 	guardState, guardReason, guardCap, guardBaseline *prometheus.Desc
 	fallbacks, firstToken, byPriority                *prometheus.Desc
+	unknownPlans                                     *prometheus.Desc
 	info                                             *prometheus.Desc
 	policies, missing, badValues, age, led, revision *prometheus.Desc
 }
@@ -56,6 +57,7 @@ func newCollector(a *Agent, cpu *cpuMeter) *collector {
 	c.refusedKeys = desc("refused_keys", "Estimate of distinct keys refused in the last one to two minutes.", "policy")
 	c.evicted = desc("keys_evicted_total", "Lightly used keys forgotten to stay within max_keys.", "policy")
 	c.overflowed = desc("requests_overflowed_total", "Requests that shared an allowance because max_keys was reached.", "policy")
+	c.unknownPlans = desc("unknown_plan_requests_total", "Requests that named a plan which the policy does not have.", "policy", "plan")
 	c.cpuBusy = desc("cpu_busy_seconds_total", "CPU seconds divided by the cores that may be used.", "policy")
 	c.info = desc("agent_info", "Always 1, with the cluster whose etcd this agent follows as a label.", builtin.ClusterLabel)
 	c.policies = desc("agent_policies", "Policies that this agent knows.")
@@ -162,6 +164,11 @@ func (c *collector) collectPolicy(e emitter, l *Limiter, p *policy.Policy) {
 		e.gauge(c.refusedKeys, stats.RefusedKeys)
 		e.counter(c.evicted, float64(stats.Evicted))
 		e.counter(c.overflowed, float64(stats.Overflowed))
+	}
+	if len(params.Plans) > 0 {
+		for plan, requests := range l.core.UnknownPlans() {
+			e.counter(c.unknownPlans, float64(requests), plan)
+		}
 	}
 }
 

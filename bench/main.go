@@ -24,6 +24,7 @@ func allRows() []row {
 		upkeepRows(),
 		footprintRows(),
 		redisRows(),
+		planRows(),
 		rlsRows(),
 		sidecarRows(),
 		controllerRows(),

@@ -48,7 +48,7 @@ func TestAKeyHasOneCountWhateverItsPlan(t *testing.T) {
 			want(t, "upgraded again", onPlan(l, "pro", 99, 0), 30)
 			want(t, "the last plan", usage(l, "", 0).LastPlan, "pro")
 			want(t, "downgraded, two hours later", onPlan(l, "", 9, 2*time.Hour), 5)
-			want(t, "unknown plans", fmt.Sprint(l.UnknownPlans()), "map[gold:9]")
+			want(t, "unknown plans", fmt.Sprint(l.UnknownPlans()), "map[(other):0 gold:9]")
 		})
 	}
 }
@@ -133,7 +133,7 @@ func TestUnknownPlansTakeFewLabels(t *testing.T) {
 	}
 	counts := l.UnknownPlans()
 	want(t, "labels", len(counts), 11)
-	want(t, "the others", counts[limiter.OtherPlans], 91)
+	want(t, "the others", counts["(other)"], 91)
 }
 
 func TestUsageLeavesNoTrace(t *testing.T) {
@@ -141,7 +141,7 @@ func TestUsageLeavesNoTrace(t *testing.T) {
 	want(t, "usage", usage(l, "pro", time.Minute), limiter.Usage{Plan: "pro", Limit: 50, Remaining: 50, Reset: 59 * time.Minute})
 	want(t, "an unknown plan", usage(l, "gold", time.Minute), limiter.Usage{Limit: 5, Remaining: 5, Reset: 59 * time.Minute})
 	want(t, "stats", l.Stats(time.Minute), limiter.Stats{})
-	want(t, "unknown plans", len(l.UnknownPlans()), 0)
+	want(t, "unknown plans", l.UnknownPlans()["gold"], 0)
 	want(t, "with no rate", usage(mustNew(t, limiter.Params{Rule: limiter.Rule{Unlimited: true}}), "", 0).Remaining, math.Inf(1))
 }
 

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// OtherPlans stands for the unknown plans that are not counted by name.
-	OtherPlans = "(other)"
+	// otherPlans stands for the unknown plans that are not counted by name.
+	otherPlans = "(other)"
 	// Only so many unknown plans, with names so short, are counted apart, since each becomes a label.
 	namedUnknowns, longestUnknown = 10, 24
 )
@@ -47,14 +47,11 @@ func unfitForLabel(r rune) bool { return r == '(' || r == utf8.RuneError || !uni
 
 // UnknownPlans gives how many requests have named each plan that did not exist.
 func (l *Limiter) UnknownPlans() map[string]uint64 {
-	counts := map[string]uint64{}
+	counts := map[string]uint64{otherPlans: l.unknown.other.Load()}
 	for i := range l.unknown.named {
 		if plan := l.unknown.named[i].Load(); plan != nil {
 			counts[plan.name] = plan.requests.Load()
 		}
-	}
-	if n := l.unknown.other.Load(); n > 0 {
-		counts[OtherPlans] = n
 	}
 	return counts
 }

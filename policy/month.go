@@ -20,8 +20,8 @@ func (p *Policy) AlgorithmInForce() limiter.Algorithm {
 	return p.Algorithm
 }
 
-// CheckPeriod says why a rate cannot take the place of the policy's own, for a key or for a time, if it cannot.
-func (p *Policy) CheckPeriod(other Rate) error {
+// checkPeriod says why a rate cannot take the place of the policy's own, for a key or for a time, if it cannot.
+func (p *Policy) checkPeriod(other Rate) error {
 	oneWindow := p.followsCalendar() || len(p.Plans) > 0 && p.Algorithm.Windowed()
 	switch {
 	case other.IsZero() || other.Period == p.Rate.Period:

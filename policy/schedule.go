@@ -131,8 +131,8 @@ func (p *Policy) checkRates(e *Event) error {
 		problems.Add("", "needs at least one of rate, min_rate and max_rate")
 	case bounded && p.Adapt == nil:
 		problems.Add("", "min_rate and max_rate need a policy with adapt; a fixed limit has only a rate")
-	case p.CheckPeriod(e.Rate) != nil:
-		problems.Nest("rate", p.CheckPeriod(e.Rate))
+	case p.checkPeriod(e.Rate) != nil:
+		problems.Nest("rate", p.checkPeriod(e.Rate))
 	default:
 		then := checker{Policy: new(p.during(e))}
 		then.limits()

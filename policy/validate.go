@@ -114,7 +114,7 @@ func (c *checker) limits() {
 // allowance checks a rate and burst: the policy's own, a plan's or an exception's.
 func (c *checker) allowance(prefix string, rate Rate, burst float64) {
 	algorithm := c.AlgorithmInForce()
-	if err := cmp.Or(rate.validate(), c.CheckPeriod(rate)); err != nil {
+	if err := cmp.Or(rate.validate(), c.checkPeriod(rate)); err != nil {
 		c.Nest(prefix+"rate", err)
 	} else if algorithm.Windowed() && rate.Count != math.Trunc(rate.Count) {
 		c.Add(prefix+"rate", "%s counts whole requests; use a longer period, such as 1/2s for 0.5/s", algorithm)

@@ -244,6 +244,9 @@ func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstor
 	if pin := o.change.Override.Pin; !pin.IsZero() && p.AlgorithmInForce().Windowed() && !p.Rate.IsZero() && pin.Period != p.Rate.Period {
 		fmt.Fprintf(env.Stderr, "The policy counts in windows, so that is enforced as %s.\n", p.Rate.Restate(pin.PerSecond()))
 	}
+	if !o.change.Override.Pin.IsZero() && !o.hasKey && len(p.Plans) > 0 {
+		fmt.Fprintln(env.Stderr, "Plans that have a rate of their own keep it.")
+	}
 	if o.change.Override.Shadow && !o.change.End {
 		return
 	}
