@@ -1,7 +1,9 @@
-# The policies that the two Envoy configurations here name.
+# The policies that the Envoy configurations here name.
 policies:
   - name: site
     rate: 500/s
+    # With ext_proc, add the guard:
+    # adapt: {p99: 200ms}
   - name: per-ip
     rate: 100/m
     burst: 20

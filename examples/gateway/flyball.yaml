@@ -5,11 +5,6 @@ policies:
     key: ip
     scope: instance
   - name: site
-    rate: 50/s
-    burst: 10 # no more than the service can finish within its target
-    adapt:
-      # A gateway never says when a request ends, so latency comes from the service's own histogram.
-      signals:
-        - name: latency
-          query: histogram_quantile(0.99, sum by (le) (rate(http_request_duration_seconds_bucket{job="site"}[20s])))
-          target: 0.2
+    rate: 50/s # all that Traefik enforces; the others can do without it
+    burst: 10
+    adapt: {p99: 200ms}

@@ -30,6 +30,12 @@ func StartNginx(t TB, config, addr string) *Process {
 	return Start(t, Listens(addr), "nginx", "-p", filepath.Dir(config), "-e", "stderr", "-c", config, "-g", "master_process off;")
 }
 
+// StartHAProxy runs a configuration that listens on addr.
+func StartHAProxy(t TB, config, addr string) *Process {
+	t.Helper()
+	return Start(t, Listens(addr), "haproxy", "-db", "-f", config)
+}
+
 // StartCaddy runs a Caddyfile that listens on addrs, and keeps Caddy's own files beside it.
 func StartCaddy(t TB, caddyfile string, addrs ...string) *Process {
 	t.Helper()

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net/http"
 	"sync/atomic"
@@ -9,32 +10,22 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/permits"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// gateway is how one kind of gateway asks. Each has its own path, so that no header which a
-// client can send decides which headers are believed.
-type gateway struct {
-	// uriInQuery is for Envoy, which keeps the method and host, and appends the URI to the query.
-	uriInQuery bool
-	// authRequest is for nginx, which may ask again about one request, and takes only 403 for no.
-	authRequest bool
-}
-
-// requestIDHeader carries nginx's $request_id.
-const requestIDHeader = "Flyball-Request-Id"
-
 // Handler answers gateways that ask about each request before they forward it.
 type Handler struct {
 	agent   *agent.Agent
+	keeper  *permits.Keeper
 	log     *slog.Logger
 	routing atomic.Pointer[routing] // nil without a routes file
 	charged *chargeLog
 
-	way      *wayin.Way
-	loggedAt atomic.Int64 // the Unix minute of the last error logged
+	withEnds, withoutEnds *wayin.Way
+	loggedAt              atomic.Int64 // the Unix minute of the last error logged
 }
 
 // routing is one version of the routes file. The table's answers are indexes into list.
@@ -43,13 +34,13 @@ type routing struct {
 	table routes.Table
 }
 
-// Mount adds /v1/auth/NAME to mux for each kind of gateway.
-func Mount(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) *Handler {
-	h := &Handler{agent: a, log: log, charged: newChargeLog(), way: &wayin.Way{Log: log, Name: "/v1/auth"}}
-	for name, g := range map[string]gateway{"nginx": {authRequest: true}, "caddy": {}, "traefik": {}, "envoy": {uriInQuery: true}} {
-		mux.HandleFunc("/v1/auth/"+name, func(w http.ResponseWriter, r *http.Request) { h.serve(w, r, g) })
+// New returns a Handler with no routes.
+func New(a *agent.Agent, keeper *permits.Keeper, log *slog.Logger) *Handler {
+	return &Handler{
+		agent: a, keeper: keeper, log: log, charged: newChargeLog(),
+		withoutEnds: &wayin.Way{Log: log, Name: "/v1/auth"},
+		withEnds:    &wayin.Way{Log: log, Name: "gateway", SeesEnds: true, MissesTokens: true},
 	}
-	return h
 }
 
 // SetRoutes replaces the routes, which serve gateways that ask with ?routes.
@@ -57,41 +48,53 @@ func (h *Handler) SetRoutes(list []routes.Route) {
 	h.routing.Store(&routing{list, routes.NewTable(list)})
 }
 
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request, g gateway) {
-	q, err := g.read(r, h.routing.Load() != nil)
+// Answer is what a gateway is to do with a request.
+type Answer struct {
+	// Status is 200 to forward it. Any other is for the client, with Header and Body.
+	Status int
+	Header http.Header
+	Body   string
+	// Misconfigured says that the gateway is to blame for the status, and not its client.
+	Misconfigured bool
+	// Permit, if there is one, is to be ended when the request does, even if that is refused.
+	Permit string
+}
+
+// longestWait in a queue leaves time to answer within the second that the shipped configurations allow.
+// A gateway that gives up on the agent admits the request.
+const longestWait = 750 * time.Millisecond
+
+// Ask decides on one request.
+func (h *Handler) Ask(ctx context.Context, asked Question) Answer {
+	q, err := asked.parse(h.routing.Load() != nil)
 	if err != nil {
-		h.logError("A gateway is set up wrongly, so its requests fail", "path", r.URL.Path, "err", err)
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
+		h.logError("A gateway is set up wrongly, so its requests fail", "via", asked.Via, "err", err)
+		return Answer{Status: http.StatusBadRequest, Body: err.Error(), Misconfigured: true}
 	}
 	if q.healthCheck {
-		return
+		return Answer{Status: http.StatusOK}
 	}
 	set, ok := h.routes(&q)
 	if !ok {
-		http.Error(w, "the path must be well formed, with no # and no .. segment", g.status(http.StatusBadRequest))
-		return
+		return Answer{Status: http.StatusBadRequest, Body: "the path must be well formed, with no # and no .. segment"}
 	}
 	claims := h.claims(&q, set)
-	verdicts, admitted := agent.CheckAll(claims...)
-	if admitted {
+	if q.ends {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, longestWait)
+		defer cancel()
+	}
+	a := h.keeper.Admit(ctx, permits.Caller{Via: asked.Via, Gateway: true, NoEnds: !q.ends, Hold: asked.Hold}, claims)
+	if a.Admitted {
 		for _, c := range claims {
 			h.charged.add(q.requestID, c.Limiter.Name())
 		}
-		return
+		return Answer{Status: http.StatusOK, Permit: a.Permit}
 	}
-	i := wayin.Tightest(verdicts)
-	httplimit.SetHeaders(w.Header(), claims[i].Limiter, claims[i].Request, verdicts[i])
-	refusal := agent.Refusal{Policy: claims[i].Limiter.Name(), Reason: verdicts[i].Reason}
-	http.Error(w, refusal.Error(), g.status(http.StatusTooManyRequests))
-}
-
-// status is the code that makes this gateway refuse a request.
-func (g gateway) status(meant int) int {
-	if g.authRequest {
-		return http.StatusForbidden
-	}
-	return meant
+	i, header := wayin.Tightest(a.Verdicts), http.Header{}
+	httplimit.SetHeaders(header, a.Claims[i].Limiter, a.Claims[i].Request, a.Verdicts[i])
+	refusal := agent.Refusal{Policy: a.Claims[i].Limiter.Name(), Reason: a.Verdicts[i].Reason}
+	return Answer{Status: http.StatusTooManyRequests, Header: header, Body: refusal.Error(), Permit: a.Permit}
 }
 
 // routes gives a request's routes. It is not ok if the client's path cannot be read.
@@ -118,6 +121,10 @@ func (h *Handler) routes(q *question) (set routes.Set, ok bool) {
 // claims leaves out policies that the request has already paid, and those that do not
 // exist: with etcd they may come later, and an outage there must not become one here.
 func (h *Handler) claims(q *question, set routes.Set) (claims []agent.Claim) {
+	way := h.withoutEnds
+	if q.ends {
+		way = h.withEnds
+	}
 	for _, name := range set.Policies() {
 		if h.charged.has(q.requestID, name) {
 			continue
@@ -128,7 +135,7 @@ func (h *Handler) claims(q *question, set routes.Set) (claims []agent.Claim) {
 				"policy", strictyaml.Quote(name))
 			continue
 		}
-		h.way.Review(l)
+		way.Review(l)
 		req := httplimit.Request(l, q.original)
 		if q.hasPriority {
 			req.Priority = q.priority

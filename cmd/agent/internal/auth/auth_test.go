@@ -29,7 +29,8 @@ func FuzzAuthURI(f *testing.F) {
 		r := &http.Request{
 			Method: http.MethodGet, URL: &url.URL{RawQuery: "policy=p&uri=/" + uri}, Header: http.Header{"X-Forwarded-For": {chain, "192.0.2.9"}},
 		}
-		q, err := gateway{uriInQuery: true}.read(r, false)
+		asked := gateway{uriInQuery: true}.read(r)
+		q, err := asked.parse(false)
 		if err != nil || q.original.RemoteAddr != "192.0.2.9" || !reflect.DeepEqual(q, question{original: q.original, policies: []string{"p"}}) {
 			t.Errorf("%+v, %v", q, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
@@ -13,7 +14,22 @@ import (
 	"github.com/flyball/flyball/limiter"
 )
 
-// question is what a gateway asks about one request.
+// Question is what a gateway asks about one request.
+type Question struct {
+	// Via names the gateway, and Query is the parameters from its configuration.
+	Via, Query string
+	// These are the client's. The gateway has put its own peer last in X-Forwarded-For. Ask changes Header.
+	Method, Host, URI string
+	Header            http.Header
+	// Ends says that the gateway reports ends, whatever is in Query. Hold is as for permits.Caller.
+	Ends bool
+	Hold time.Duration
+
+	requestID  string
+	uriInQuery bool
+}
+
+// question is a Question that has been parsed.
 type question struct {
 	// original is the client's request as the gateway saw it. Its URL is nil if that is malformed.
 	original    *http.Request
@@ -21,40 +37,34 @@ type question struct {
 	healthCheck bool
 
 	// The rest is from the gateway's configuration.
-	policies    []string
-	routes      bool
-	cost        float64
-	priority    limiter.Priority
-	hasPriority bool
+	policies     []string
+	routes, ends bool
+	cost         float64
+	priority     limiter.Priority
+	hasPriority  bool
 }
 
-// read rebuilds the client's request from the gateway's. It fails only for what the gateway's configuration gets wrong.
-func (g gateway) read(r *http.Request, haveRoutes bool) (q question, err error) {
-	query, uri := r.URL.RawQuery, r.Header.Get("X-Forwarded-Uri")
-	q.original = &http.Request{Method: r.Header.Get("X-Forwarded-Method"), Host: r.Header.Get("X-Forwarded-Host"), Header: r.Header.Clone()}
-	if g.uriInQuery {
-		query, uri, _ = strings.Cut(query, "&uri=")
-		q.original.Method, q.original.Host = r.Method, r.Host
-	}
-	q.healthCheck = routes.IsHealthCheck(q.original.Method, uri, r.Header)
-	if g.authRequest {
-		q.requestID = r.Header.Get(requestIDHeader)
-	}
+// parse rebuilds the client's request. It fails only for what the gateway's configuration gets wrong.
+func (asked *Question) parse(haveRoutes bool) (q question, err error) {
+	uri := asked.URI
+	q.original = &http.Request{Method: asked.Method, Host: asked.Host, Header: asked.Header}
+	q.healthCheck = routes.IsHealthCheck(asked.Method, uri, asked.Header)
+	q.requestID, q.ends = asked.requestID, asked.Ends
 	if !strings.Contains(uri, "#") { // many servers cut there, and would read another path or key
 		q.original.URL, _ = url.ParseRequestURI(uri)
 	}
 	// The gateway put its own peer last. A policy's trusted_proxies say how much more to believe.
-	chain := strings.Join(r.Header["X-Forwarded-For"], ",")
+	chain := strings.Join(asked.Header["X-Forwarded-For"], ",")
 	comma := strings.LastIndexByte(chain, ',')
 	q.original.RemoteAddr = strings.TrimSpace(chain[comma+1:])
 	q.original.Header.Set("X-Forwarded-For", chain[:max(comma, 0)])
 
-	switch err := q.parseParameters(query); {
+	switch err := q.parseParameters(asked.Query); {
 	case err != nil:
 		return q, err
 	case q.routes && !haveRoutes:
 		return q, errors.New("routes needs an agent started with --auth.routes-file")
-	case uri == "" && g.uriInQuery:
+	case uri == "" && asked.uriInQuery:
 		return q, errors.New("path_prefix must end in &uri=")
 	case uri == "" || q.original.Method == "":
 		return q, errors.New("the gateway must send X-Forwarded-Uri and X-Forwarded-Method")
@@ -76,10 +86,10 @@ func (q *question) parseParameters(raw string) error {
 		switch name {
 		case "policy":
 			q.policies = values
-		case "routes":
-			q.routes = true
+		case "routes", "ends":
+			q.routes, q.ends = q.routes || name == "routes", q.ends || name == "ends"
 			if values[0] != "" {
-				err = errors.New("routes takes no value")
+				err = fmt.Errorf("%s takes no value", name)
 			}
 		case "cost":
 			q.cost, err = wayin.ParseCost(values[0])
@@ -87,7 +97,7 @@ func (q *question) parseParameters(raw string) error {
 			q.hasPriority = true
 			q.priority, err = wayin.ParsePriority(values[0])
 		default:
-			err = wayin.UnknownParameter(name, "policy", "routes", "cost", "priority")
+			err = wayin.UnknownParameter(name, "policy", "routes", "ends", "cost", "priority")
 		}
 		if err != nil {
 			return err

@@ -14,17 +14,29 @@ import (
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
+	"github.com/flyball/flyball/cmd/agent/internal/permits"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
+	"github.com/flyball/flyball/internal/ends"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
 
-// Mount adds /v1/check to mux.
-func Mount(mux *http.ServeMux, a *agent.Agent, log *slog.Logger) {
-	h := &handler{agent: a, way: &wayin.Way{Log: log, Name: "/v1/check", TakesKeys: true}, contentType: []string{"application/json"}}
+// Mount adds /v1/acquire and its ends, /v1/check to mux.
+func Mount(mux *http.ServeMux, a *agent.Agent, keeper *permits.Keeper, log *slog.Logger) {
+	h := newHandler(a, nil, &wayin.Way{Log: log, Name: "/v1/check", TakesKeys: true})
+	acquire := newHandler(a, keeper, &wayin.Way{Log: log, Name: "/v1/acquire", TakesKeys: true, SeesEnds: true})
+	for _, method := range []string{"GET", "POST"} {
+		mux.Handle(method+" /v1/check", h)
+		mux.Handle(method+" /v1/acquire", acquire)
+		mux.HandleFunc(method+" /v1/first-token", acquire.firstToken)
+		mux.HandleFunc(method+" /v1/done", acquire.done)
+	}
+}
+
+func newHandler(a *agent.Agent, keeper *permits.Keeper, way *wayin.Way) *handler {
+	h := &handler{agent: a, keeper: keeper, way: way, contentType: []string{"application/json"}}
 	h.buffers.New = func() any { return new([]byte) }
-	mux.Handle("GET /v1/check", h)
-	mux.Handle("POST /v1/check", h)
+	return h
 }
 
 // usualChecks is how many checks a request can have before their lists move from the stack to the heap.
@@ -32,6 +44,7 @@ const usualChecks = 2
 
 type handler struct {
 	agent       *agent.Agent
+	keeper      *permits.Keeper // nil for /v1/check
 	way         *wayin.Way
 	contentType []string  // shared by every response
 	buffers     sync.Pool // of *[]byte, for bodies
@@ -45,12 +58,19 @@ type check struct {
 	Priority string   `json:"priority"`
 	Tenant   string   `json:"tenant"`
 	Plan     string   `json:"plan"`
+	// Hold is in seconds, and for /v1/acquire.
+	Hold float64 `json:"hold"`
 }
 
 // requestError is a mistake in a request, with the status to answer.
 type requestError struct {
 	status  int
 	Message string `json:"error"`
+}
+
+func (e *requestError) write(w http.ResponseWriter) {
+	w.WriteHeader(e.status)
+	_ = json.NewEncoder(w).Encode(e)
 }
 
 func failf(status int, format string, args ...any) *requestError {
@@ -69,16 +89,26 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		claims[i], fault = h.claim(&checks[i], r)
 	}
 	if fault != nil {
-		w.WriteHeader(fault.status)
-		_ = json.NewEncoder(w).Encode(fault)
+		fault.write(w)
 		return
 	}
-	verdicts, admitted := agent.CheckAll(claims...)
+	var verdicts []agent.Verdict
+	var admitted bool
+	var permit string
+	if h.keeper == nil {
+		verdicts, admitted = agent.CheckAll(claims...)
+	} else {
+		a := h.acquire(r, checks, claims)
+		claims, verdicts, admitted, permit = a.Claims, a.Verdicts, a.Admitted, a.Permit
+	}
 	i := wayin.Tightest(verdicts)
 	buffer := h.buffers.Get().(*[]byte)
 	defer h.buffers.Put(buffer)
 	body := appendVerdict((*buffer)[:0], claims[i].Limiter, verdicts[i])
-	if batch || len(claims) > 1 {
+	if permit != "" {
+		body = append(append(append(body, `,"permit":"`...), permit...), '"')
+	}
+	if batch || len(checks) > 1 {
 		body = append(body, `,"checks":[`...)
 		for i, v := range verdicts {
 			body = append(appendVerdict(body, claims[i].Limiter, v), "},"...)
@@ -97,6 +127,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) {
 	if c.Policy == "" {
 		return agent.Claim{}, badRequestf("policy is empty")
+	}
+	if c.Hold != 0 && (h.keeper == nil || !(c.Hold > 0 && c.Hold <= ends.LongestLife.Seconds())) {
+		return agent.Claim{}, badHold()
 	}
 	l, ok := h.agent.Lookup(c.Policy)
 	if !ok {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/permits"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/policy"
 )
@@ -36,7 +37,7 @@ func checkMux(t testing.TB, policies string) *http.ServeMux {
 	}
 	t.Cleanup(func() { a.Close() })
 	mux := http.NewServeMux()
-	Mount(mux, a, slog.New(slog.DiscardHandler))
+	Mount(mux, a, permits.NewKeeper(slog.New(slog.DiscardHandler)), slog.New(slog.DiscardHandler))
 	return mux
 }
 
@@ -44,11 +45,14 @@ func FuzzCheck(f *testing.F) {
 	mux := checkMux(f, policies)
 	f.Add("policy=per-user&policy=pool&key=k&cost=1e-300", "")
 	f.Add("", `{"checks": [{"policy": "trial", "cost": 1e15, "tenant": "t", "priority": "low"}]}`)
+	f.Add("permit=00&cost=0&drop=true", "")
 	f.Fuzz(func(t *testing.T, query, body string) {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/v1/check", strings.NewReader(body))
-		r.URL.RawQuery = query
-		if mux.ServeHTTP(w, r); w.Code >= 500 || !json.Valid(w.Body.Bytes()) {
-			t.Errorf("%d %s", w.Code, w.Body)
+		for _, path := range []string{"/v1/check", "/v1/acquire", "/v1/first-token", "/v1/done"} {
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, path, strings.NewReader(body))
+			r.URL.RawQuery = query
+			if mux.ServeHTTP(w, r); w.Code >= 500 || !json.Valid(w.Body.Bytes()) {
+				t.Errorf("%s: %d %s", path, w.Code, w.Body)
+			}
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,7 +58,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(raw) > maxQueryBytes {
 		return nil, failf(http.StatusRequestURITooLong, "the query is over %d bytes", maxQueryBytes)
 	}
-	names := [...]string{"key", "priority", "tenant", "cost", "plan"}
+	names := [...]string{"key", "priority", "tenant", "cost", "plan", "hold"}
 	var values [len(names)]string
 	var given [len(names)]bool
 	for pair := range strings.SplitSeq(raw, "&") {
@@ -72,7 +73,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			values[i], given[i] = value, true
 		case pair == "": // as after a trailing &
 		case name != "policy":
-			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan"))
+			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan", "hold"))
 		case len(checks) <= wayin.MaxPolicies && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
@@ -87,6 +88,13 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			return nil, badRequestf("%v", err)
 		}
 		c.Cost = &cost
+	}
+	if given[5] {
+		var err error
+		c.Hold, err = strconv.ParseFloat(values[5], 64)
+		if err != nil {
+			return nil, badHold()
+		}
 	}
 	for i := range checks {
 		c.Policy = checks[i].Policy

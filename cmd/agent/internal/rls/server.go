@@ -27,7 +27,8 @@ const (
 
 // Serve answers gRPC on port, over TLS unless secure is nil. When ctx ends it fails its health
 // checks, tells clients to go elsewhere, and gives calls in progress a few seconds to finish.
-func (s *Service) Serve(ctx context.Context, port net.Listener, secure *tls.Config) error {
+// addOther registers what else shares the port.
+func (s *Service) Serve(ctx context.Context, port net.Listener, secure *tls.Config, addOther func(grpc.ServiceRegistrar)) error {
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
 		grpc.NumStreamWorkers(workers), grpc.MaxConcurrentStreams(maxStreams), grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -42,6 +43,7 @@ func (s *Service) Serve(ctx context.Context, port net.Listener, secure *tls.Conf
 	desc := rlsv3.RateLimitService_ServiceDesc
 	desc.Methods = []grpc.MethodDesc{{MethodName: "ShouldRateLimit", Handler: serveCall}}
 	server.RegisterService(&desc, s)
+	addOther(server)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	for _, name := range []string{desc.ServiceName, "ratelimit"} { // the second is envoyproxy/ratelimit's
 		checks.SetServingStatus(name, grpc_health_v1.HealthCheckResponse_SERVING)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -22,6 +23,7 @@ const (
 	shippedFront   = "127.0.0.1:8000"
 	shippedService = "127.0.0.1:8080"
 	shippedAgent   = "127.0.0.1:9771"
+	shippedSPOE    = "127.0.0.1:9772"
 	shippedQuery   = "policy=per-address&policy=site"
 )
 
@@ -44,6 +46,22 @@ func startNginx(t *testing.T, agentAddr, service string, oldNew ...string) strin
 	return "http://" + front
 }
 
+// startHAProxy takes the agent's web address, as the others do, and finds its SPOE port by spoeAddr.
+func startHAProxy(t *testing.T, agentAddr, service string, oldNew ...string) string {
+	front, dir := testserver.FreeAddr(t), t.TempDir()
+	var inEngine []string
+	if i := slices.Index(oldNew, "timeout 1s"); i >= 0 {
+		inEngine, oldNew = []string{" 1s", " 60s"}, slices.Delete(oldNew, i, i+2)
+	}
+	testserver.Rewrite(t, "../../../../deploy/haproxy/flyball.conf", dir, inEngine...)
+	oldNew = append(oldNew, shippedFront, front, shippedService, service, shippedAgent, agentAddr, shippedSPOE, spoeAddr(agentAddr))
+	testserver.StartHAProxy(t, testserver.Rewrite(t, "../../../../deploy/haproxy/haproxy.cfg", dir, oldNew...), front)
+	return "http://" + front
+}
+
+// spoeAddr is the same port at another loopback address.
+func spoeAddr(webAddr string) string { return "127.0.0.3:" + testserver.Port(webAddr) }
+
 func startCaddy(t *testing.T, agentAddr, service string, oldNew ...string) string {
 	front, spare := testserver.FreeAddr(t), testserver.FreeAddr(t)
 	oldNew = append(oldNew, ":8000", ":"+testserver.Port(front), ":9779", ":"+testserver.Port(spare), shippedService, service, shippedAgent, agentAddr)
@@ -59,7 +77,7 @@ func patient(start startGateway) startGateway {
 }
 
 func eachGateway(t *testing.T, test func(*testing.T, startGateway)) {
-	for name, start := range map[string]startGateway{"nginx": patient(startNginx), "caddy": patient(startCaddy)} {
+	for name, start := range map[string]startGateway{"nginx": patient(startNginx), "haproxy": patient(startHAProxy), "caddy": patient(startCaddy)} {
 		t.Run(name, func(t *testing.T) { test(t, start) })
 	}
 }
@@ -208,12 +226,16 @@ func TestGatewayWithoutItsAgent(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer silent.Close()
+	silentSPOE, err := net.Listen("tcp", spoeAddr(silent.Addr().String()))
+	testkit.Must(t, err)
+	defer silentSPOE.Close()
 	for name, c := range map[string]struct {
 		start  startGateway
 		agent  string
 		status int
 	}{
 		"nginx, down": {startNginx, testserver.FreeAddr(t), 200}, "nginx, silent": {startNginx, silent.Addr().String(), 200},
+		"haproxy, down": {startHAProxy, testserver.FreeAddr(t), 200}, "haproxy, silent": {startHAProxy, silent.Addr().String(), 200},
 		"caddy, down": {startCaddy, testserver.FreeAddr(t), 200}, "caddy, silent": {startCaddy, silent.Addr().String(), 200},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/flyball/flyball/cmd/agent/internal/envoyconfig"
+	"github.com/flyball/flyball/cmd/agent/internal/extproc"
 	"github.com/flyball/flyball/cmd/agent/internal/rls"
 	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/cli"
@@ -25,7 +26,7 @@ type rlsFlags struct {
 
 func addRLSFlags(app *cli.App) *rlsFlags {
 	r := new(rlsFlags)
-	app.Flag("rls.listen-address", "Address for Envoy's rate limit service, over gRPC. Without it there is none.").PlaceHolder("ADDRESS").StringVar(&r.address)
+	app.Flag("rls.listen-address", "Address for Envoy's rate limit service and ext_proc, over gRPC. Without it there is none.").PlaceHolder("ADDRESS").StringVar(&r.address)
 	app.Flag("rls.cert-file", "Certificate to serve. Turns on TLS.").PlaceHolder("FILE").StringVar(&r.tls.TLSCertPath)
 	app.Flag("rls.key-file", "Key of that certificate.").PlaceHolder("FILE").StringVar(&r.tls.TLSKeyPath)
 	app.Flag("rls.client-ca-file", "Authority whose certificate every client must then present.").PlaceHolder("FILE").StringVar(&r.tls.ClientCAs)
@@ -80,7 +81,8 @@ func (p *process) listenRLS(server *webserver.Server) ([]listener, error) {
 		return nil, fmt.Errorf("%w; choose another --rls.listen-address", err)
 	}
 	p.log.Info("Rate limit service is ready", "address", port.Addr().String())
-	return []listener{func(ctx context.Context) error { return service.Serve(ctx, port, secure) }}, nil
+	processor := extproc.New(p.gateways, p.keeper)
+	return []listener{func(ctx context.Context) error { return service.Serve(ctx, port, secure, processor.Register) }}, nil
 }
 
 // serverTLS is nil without a certificate. The files are read at each handshake, so a renewed

@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/cmd/agent/internal/auth"
 	"github.com/flyball/flyball/cmd/agent/internal/check"
+	"github.com/flyball/flyball/cmd/agent/internal/permits"
 	"github.com/flyball/flyball/cmd/internal/etcdflags"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/cli/webserver"
@@ -23,21 +24,24 @@ import (
 )
 
 type flags struct {
-	etcd       *etcdstore.Config
-	configFile string
-	stateFile  string
-	authRoutes string
-	redis      *redisFlags
-	web        *webserver.Config
-	proxy      *proxyFlags
-	rls        *rlsFlags
+	etcd        *etcdstore.Config
+	configFile  string
+	stateFile   string
+	authRoutes  string
+	spoeAddress string
+	redis       *redisFlags
+	web         *webserver.Config
+	proxy       *proxyFlags
+	rls         *rlsFlags
 }
 
 // process is a running agent program.
 type process struct {
 	*flags
-	agent *agent.Agent
-	log   *slog.Logger
+	agent    *agent.Agent
+	log      *slog.Logger
+	keeper   *permits.Keeper
+	gateways *auth.Handler
 	// followed are the routes files and Envoy's rules.
 	followed []*watch.FileWatcher
 }
@@ -52,6 +56,8 @@ func New() *cli.App {
 		PlaceHolder("FILE").StringVar(&f.stateFile)
 	app.Flag("auth.routes-file", "File that picks policies by host, path and method, for gateways that ask /v1/auth with ?routes.").
 		PlaceHolder("FILE").StringVar(&f.authRoutes)
+	app.Flag("spoe.listen-address", "Address that HAProxy asks on, over SPOE. Without it there is none.").
+		PlaceHolder("ADDRESS").StringVar(&f.spoeAddress)
 	f.redis = addRedisFlags(app)
 	f.web = webserver.AddFlags(app, "127.0.0.1:9771")
 	f.proxy = addProxyFlags(app)
@@ -108,14 +114,22 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 
 // listen sets up every way in, and returns those that have a port of their own.
 func (p *process) listen(web *webserver.Server) ([]listener, error) {
-	check.Mount(web.Mux, p.agent, p.log)
-	forwardAuth := auth.Mount(web.Mux, p.agent, p.log)
+	p.keeper = permits.NewKeeper(p.log)
+	web.Registry.MustRegister(p.keeper)
+	check.Mount(web.Mux, p.agent, p.keeper, p.log)
+	p.gateways = auth.New(p.agent, p.keeper, p.log)
+	p.gateways.Mount(web.Mux)
 	if p.authRoutes != "" {
-		if err := p.followRoutes(p.authRoutes, forwardAuth.SetRoutes); err != nil {
+		if err := p.followRoutes(p.authRoutes, p.gateways.SetRoutes); err != nil {
 			return nil, err
 		}
 	}
 	listeners, err := p.listenRLS(web)
+	if err != nil {
+		return nil, err
+	}
+	more, err := p.listenGateways(web.Addr())
+	listeners = append(listeners, more...)
 	if err != nil || p.proxy.address == "" {
 		return listeners, err
 	}

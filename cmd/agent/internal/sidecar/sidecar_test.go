@@ -37,7 +37,7 @@ func start(t *testing.T, args ...string) *running {
 	address, exit := testserver.FreeAddr(t), make(chan int, 1)
 	r := &running{url: "http://" + address, terminate: terminate, wait: sync.OnceValue(func() int { return <-exit })}
 	go func() {
-		exit <- sidecar.New().Run(ctx, append(args, "--web.listen-address="+address), io.Discard, &r.log)
+		exit <- sidecar.New().Run(ctx, append(args, "--web.listen-address="+address, "--spoe.listen-address="+spoeAddr(address)), io.Discard, &r.log)
 	}()
 	t.Cleanup(func() {
 		if terminate(); r.wait() != 0 {

@@ -1,7 +1,3 @@
-//go:build traefik
-
-// Debian has no Traefik for `make test` to fetch, so these run only with -tags traefik.
-
 package sidecar_test
 
 import (
@@ -15,7 +11,7 @@ func startTraefik(t *testing.T, agentAddr, service string, oldNew ...string) str
 	routes := testserver.Rewrite(t, "../../../../deploy/traefik/routes.yaml", dir, append(oldNew, shippedService, service, shippedAgent, agentAddr,
 		"  routers:\n", "  routers:\n    ready: {rule: Path(`/is-ready-for-tests`), service: site}\n")...)
 	config := testserver.Rewrite(t, "../../../../deploy/traefik/traefik.yaml", dir, shippedFront, front, "deploy/traefik/routes.yaml", routes)
-	testserver.Start(t, testserver.Answers("http://"+front+"/is-ready-for-tests"), "traefik", "--configFile="+config)
+	testserver.Start(t, testserver.Answers("http://"+front+"/is-ready-for-tests"), testserver.FindConda(t, "traefik"), "--configFile="+config)
 	return "http://" + front
 }
 

@@ -20,6 +20,8 @@ type Way struct {
 	Name string
 	// SeesEnds is whether it learns when a request ends.
 	SeesEnds bool
+	// MissesTokens is whether it sees ends, but not the first token of a stream.
+	MissesTokens bool
 	// TakesKeys is whether its callers can pass a key and a tenant of their own.
 	TakesKeys bool
 
@@ -32,7 +34,7 @@ type warning struct{ policy, message string }
 const (
 	noEnds       = "This way in never says when a request ends, so it "
 	noEndsAdvice = ": no guard, concurrency cap or queue, and no readings for p99 or queue. " +
-		"Use the agent's proxy or, to adapt to latency, put a PromQL query under adapt.signals"
+		"Use /v1/acquire, the agent's proxy, or a gateway configuration that reports ends, as those in deploy/ do"
 	noCallerAdvice = ". Use ip, path, header:NAME or query:NAME in place of caller, or ask /v1/check"
 )
 
@@ -43,7 +45,10 @@ func (w *Way) Review(l *agent.Limiter) {
 		return
 	}
 	switch {
-	case w.SeesEnds || !needsEnds(p):
+	case w.SeesEnds && w.MissesTokens && p.Adapt != nil && p.Adapt.FirstToken > 0:
+		w.Warn(p.Name, "This way in cannot see a stream's first token, so requests under this policy get their rates alone. "+
+			"Use the agent's proxy or /v1/acquire")
+	case w.SeesEnds || !NeedsEnds(p):
 	case p.StartRate().IsZero():
 		w.Warn(p.Name, noEnds+"admits everything under this policy while it has no rate"+noEndsAdvice)
 	default:
@@ -72,6 +77,17 @@ func (w *Way) Warn(policyName, message string) {
 	}
 }
 
-func needsEnds(p *policy.Policy) bool {
-	return p.Concurrency > 0 || p.Queue.Size > 0 || p.Adapt != nil && (p.Adapt.P99 > 0 || p.Adapt.Queue > 0)
+// NeedsEnds reports whether a policy has more than a rate to enforce, and so must learn when requests end.
+func NeedsEnds(p *policy.Policy) bool {
+	return Capped(p) || p.Queue.Size > 0 || p.Target() > 0 || p.Adapt != nil && p.Adapt.Queue > 0
+}
+
+// Capped reports whether a policy, or any of its plans, has a fixed cap on requests in flight.
+func Capped(p *policy.Policy) bool {
+	for _, plan := range p.Plans {
+		if plan.Concurrency > 0 {
+			return true
+		}
+	}
+	return p.Concurrency > 0
 }

@@ -1,0 +1,236 @@
+package permits
+
+import (
+	"context"
+	cryptorand "crypto/rand"
+	"encoding/hex"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/flyball/flyball/agent"
+)
+
+// advanceEvery is how often permits are expired while no request comes to do it. Those in a queue wait on it.
+const advanceEvery = 20 * time.Millisecond
+
+// Keeper holds permits for callers elsewhere. It is a prometheus.Collector, and safe for concurrent use.
+type Keeper struct {
+	log     *slog.Logger
+	start   time.Time
+	metrics descriptions
+
+	mu      sync.Mutex
+	table   table
+	watches map[watchName]*watch
+	random  *rand.ChaCha8
+	ticking bool
+	unknown int // ends that matched no permit
+}
+
+// NewKeeper returns a Keeper with no permits out.
+func NewKeeper(log *slog.Logger) *Keeper {
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // it never fails
+	return &Keeper{
+		log: log, start: time.Now(), metrics: describe(), random: rand.NewChaCha8(seed),
+		table: table{entries: map[token]*entry{}}, watches: map[watchName]*watch{},
+	}
+}
+
+// Caller says who asks, and what they can report.
+type Caller struct {
+	// Via names the way in, for logs and metrics.
+	Via string
+	// Gateway says that the caller reports no cost and no first token, but does report the end of a refusal.
+	Gateway bool
+	// NoEnds says that it will report nothing, so the rate alone decides.
+	NoEnds bool
+	// Hold is how long a request may keep a place under a fixed cap or as a stream, if that is longer than usual.
+	Hold time.Duration
+}
+
+// Answer is the decision on one request.
+type Answer struct {
+	Admitted bool
+	// Verdicts are those of Claims. After a refusal, those may be only the claim that was refused.
+	Claims   []agent.Claim
+	Verdicts []agent.Verdict
+	// Permit is the token to end, or empty. A refusal may have one for a gateway.
+	Permit string
+}
+
+// Admit decides on a request under one or more policies, all or nothing. It may wait in a queue until ctx ends.
+func (k *Keeper) Admit(ctx context.Context, caller Caller, claims []agent.Claim) Answer {
+	n := needsOf(claims)
+	n.hold = caller.Hold
+	if caller.Gateway && n.lead == nil {
+		return check(claims)
+	}
+	blind := caller.NoEnds || caller.Gateway && n.streams
+	k.lock()
+	w := k.watchLocked(caller.Via, n.lead, claims[0].Limiter)
+	w.blind = blind
+	silent := w.Silent() && n.lead != nil
+	k.mu.Unlock()
+	if blind {
+		return check(claims)
+	}
+
+	e := &entry{watch: w, needs: n}
+	for i := range claims {
+		r := &claims[i].Request
+		r.Key, r.Plan = strings.Clone(r.Key), strings.Clone(r.Plan) // or each would keep its whole request alive
+		e.bytes += entryBytes + len(r.Key) + len(r.Plan)
+	}
+	a := e.decide(ctx, claims, silent)
+	if !a.Admitted && !caller.Gateway {
+		return a
+	}
+	e.echo = !a.Admitted
+
+	now := k.lock()
+	defer k.mu.Unlock()
+	if a.Admitted || w.TakeEcho(now) {
+		_, _ = k.random.Read(e.token[:])
+		k.table.add(e, now)
+		k.tickLocked()
+		a.Permit = hex.EncodeToString(e.token[:])
+	}
+	return a
+}
+
+func check(claims []agent.Claim) Answer {
+	verdicts, admitted := agent.CheckAll(claims...)
+	return Answer{Admitted: admitted, Claims: claims, Verdicts: verdicts}
+}
+
+// decide fills in the permit if the request is admitted. While ends are silent, it holds no place.
+func (e *entry) decide(ctx context.Context, claims []agent.Claim, silent bool) Answer {
+	if silent {
+		a := check(claims)
+		if a.Admitted {
+			e.permit = agent.Charged(claims, a.Verdicts)
+		}
+		return a
+	}
+	var err error
+	e.permit, err = agent.AcquireAll(ctx, claims...)
+	if refusal, ok := errors.AsType[*agent.Refusal](err); ok { // there is no other error
+		i := slices.IndexFunc(claims, func(c agent.Claim) bool { return c.Limiter.Name() == refusal.Policy })
+		return Answer{Claims: claims[i : i+1], Verdicts: []agent.Verdict{{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining}}}
+	}
+	verdicts := make([]agent.Verdict, len(claims))
+	for i, c := range claims {
+		verdicts[i] = e.permit.Verdict(c.Limiter)
+	}
+	return Answer{Admitted: true, Claims: claims, Verdicts: verdicts}
+}
+
+// End is what a caller knows of a request that has ended. With the zero End, its latency is the time since its admission.
+type End struct {
+	// Latency, if set, is the service's time as the caller measured it.
+	Latency *time.Duration
+	// Untimed says that the request's duration says nothing about load.
+	Untimed bool
+	// Cost, if set, replaces what was charged.
+	Cost *float64
+}
+
+// End ends a permit. It reports false, and does nothing, if the permit has been ended, forgotten or never issued.
+func (k *Keeper) End(permit string, end End) bool {
+	now := k.lock()
+	e := k.findLocked(permit)
+	if e == nil {
+		k.mu.Unlock()
+		return false
+	}
+	k.table.remove(e)
+	out := now - e.issued
+	latency := out
+	if end.Latency != nil {
+		latency = min(*end.Latency, out) // no report makes it longer than it can have been
+	}
+	switch {
+	case e.echo:
+		e.watch.Heard(now)
+	case end.Untimed || e.needs.streams || e.began:
+		e.watch.Ended(0, out, now)
+	default:
+		e.watch.Ended(latency, out, now)
+	}
+	e.watch.announce()
+	k.mu.Unlock()
+
+	if end.Untimed {
+		e.permit.Drop()
+	} else {
+		e.permit.DoneAfter(latency)
+	}
+	if end.Cost != nil {
+		e.permit.Settle(*end.Cost)
+	}
+	return true
+}
+
+// FirstToken says that a permit's answer is a stream, whose first content is ready. It reports whether the permit is out.
+func (k *Keeper) FirstToken(permit string) bool {
+	now := k.lock()
+	defer k.mu.Unlock()
+	e := k.findLocked(permit)
+	if e == nil || e.began {
+		return e != nil
+	}
+	e.began = true
+	if e.needs.streams {
+		e.watch.Ended(now-e.issued, 0, now)
+	} else {
+		e.watch.Heard(now)
+	}
+	e.watch.announce()
+	if e.stage == timed {
+		e.permit.FirstToken()
+		e.needs.holdTarget = 0
+		k.table.hold(e)
+	}
+	return true
+}
+
+func (k *Keeper) findLocked(permit string) (e *entry) {
+	var t token
+	if len(permit) == hex.EncodedLen(len(t)) {
+		if _, err := hex.Decode(t[:], []byte(permit)); err == nil {
+			e = k.table.entries[t]
+		}
+	}
+	if e == nil {
+		k.unknown++
+	}
+	return e
+}
+
+// lock takes mu, brings the table up to date, and returns the time.
+func (k *Keeper) lock() time.Duration {
+	k.mu.Lock()
+	now := time.Since(k.start)
+	k.table.advance(now)
+	return now
+}
+
+// tickLocked keeps time moving while any permit holds a place, so that an idle Keeper costs nothing.
+func (k *Keeper) tickLocked() {
+	if k.ticking || len(k.table.live) == 0 {
+		return
+	}
+	k.ticking = true
+	time.AfterFunc(advanceEvery, func() {
+		k.lock()
+		defer k.mu.Unlock()
+		k.ticking = false
+		k.tickLocked()
+	})
+}
