@@ -72,6 +72,20 @@ func request(target, headers, body string) []byte {
 // requestsPerSecond keeps 16 connections busy for a turn. It writes and reads HTTP by hand,
 // because the cost of net/http's client would hide the difference between the servers.
 func requestsPerSecond(addr string, requests ...[]byte) func(*scope.T) float64 {
+	return exchangesPerSecond(addr, func(out io.Writer, in *bufio.Reader, n int) error {
+		return exchange(out, in, requests[n%len(requests)])
+	})
+}
+
+func exchange(out io.Writer, in *bufio.Reader, request []byte) error {
+	if _, err := out.Write(request); err != nil {
+		return err
+	}
+	return skipResponse(in)
+}
+
+// exchangesPerSecond repeats any exchange, to which it gives a serial number, on each connection.
+func exchangesPerSecond(addr string, exchange func(out io.Writer, in *bufio.Reader, n int) error) func(*scope.T) float64 {
 	const connections = 16
 	return func(t *scope.T) float64 {
 		var answered atomic.Int64
@@ -84,10 +98,7 @@ func requestsPerSecond(addr string, requests ...[]byte) func(*scope.T) float64 {
 			t.Must(conn.SetDeadline(start.Add(patience)))
 			callers.Go(func() error {
 				for in := bufio.NewReader(conn); time.Since(start) < turn; {
-					if _, err := conn.Write(requests[int(answered.Add(1))%len(requests)]); err != nil {
-						return err
-					}
-					if err := skipResponse(in); err != nil {
+					if err := exchange(conn, in, int(answered.Add(1))); err != nil {
 						return err
 					}
 				}

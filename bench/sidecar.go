@@ -22,6 +22,7 @@ func sidecarRows() []row {
 		throughputRow("/v1/check, 1,000 keys", unit, 0.9, checks(0)),
 		throughputRow("/v1/check, JSON batch of 2", unit, 0, checks(2)),
 		throughputRow("/v1/check, JSON batch of 100", unit, 0, checks(100)),
+		throughputRow("/v1/acquire and /v1/done, with the guard, each call counted", unit, 0.9, acquires),
 		throughputRow("Forward auth, 1,000 keys", unit, 0, forwardAuth),
 		throughputRow("Reverse proxy, with the guard", unit, 0.95, proxyCase{page: 1 << 10}.contenders),
 		// Much of the row above is flyball's pool of buffers. These show what limiting costs.

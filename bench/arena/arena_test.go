@@ -48,3 +48,21 @@ func TestGoodputDoesNotCollapse(t *testing.T) {
 		}
 	})
 }
+
+func TestGatewaysKeepTheirGoodput(t *testing.T) {
+	for _, program := range []string{"gunicorn", "nginx", "haproxy"} {
+		testserver.Find(t, program)
+	}
+	// With no guard, goodput after the halving is nothing; half leaves room for a busy machine's stalls.
+	const least = 0.5
+	inArena(t, options{calm: time.Second, overload: 2500 * time.Millisecond, seed: 1}, func(trial *scope.T, a *arena) {
+		s := serviceNamed("gunicorn")
+		c := a.measureCapacities(trial, s)
+		for _, with := range []setup{{gateway: nginx, lost: someLost}, {gateway: haproxy, lost: someLost}} {
+			result := a.judgeGateway(s, with, a.runGateway(trial, s, with, c.whole), c)
+			if t.Logf("%+v", result); min(result.Goodput, result.HalvedGoodput) < least {
+				t.Errorf("behind %s, goodput is under half of capacity", with.gateway)
+			}
+		}
+	})
+}

@@ -38,39 +38,44 @@ func (a *arena) refusalCost(t *scope.T, s *service) time.Duration {
 	return time.Duration(float64(time.Second) / a.closedLoop(t, &oneCore, refuseAll, refused, 300*time.Millisecond))
 }
 
-// closedLoop keeps a fresh copy of a service busy, and returns the outcomes of one kind a second.
+// closedLoop is keepBusy for a fresh copy of a service.
 func (a *arena) closedLoop(t *scope.T, s *service, with setup, want outcome, length time.Duration) (perSecond float64) {
 	t.Run(func(t *scope.T) {
-		send := a.deploy(t, s, with).client
-		start, end := time.Now(), warmUp+length
-		counts := make(chan float64, s.clients)
-		for first := range s.clients {
-			go func() {
-				count := 0.0
-				for turn := first; time.Since(start) < end; turn++ {
-					e, sent := s.endpoints[turn%len(s.endpoints)], time.Since(start)
-					if send(e.path) != want {
-						continue
-					}
-					// A request that straddles an edge of the window counts in part.
-					ended := time.Since(start)
-					count += e.weight * float64(max(0, min(ended, end)-max(sent, warmUp))) / float64(ended-sent)
-				}
-				counts <- count
-			}()
-		}
-		patience := time.After(time.Minute)
-		for range s.clients {
-			select {
-			case count := <-counts:
-				perSecond += count / length.Seconds()
-			case <-patience:
-				t.Fatalf("%s stopped answering", s.name)
-			}
-		}
-		if perSecond == 0 {
-			t.Fatalf("%s gave none of the answers expected behind %s", s.name, with.contender)
-		}
+		perSecond = keepBusy(t, s, a.deploy(t, s, with).client, want, length)
 	})
+	return perSecond
+}
+
+// keepBusy asks again as soon as it is answered, and returns the outcomes of one kind a second.
+func keepBusy(t *scope.T, s *service, send client, want outcome, length time.Duration) (perSecond float64) {
+	start, end := time.Now(), warmUp+length
+	counts := make(chan float64, s.clients)
+	for first := range s.clients {
+		go func() {
+			count := 0.0
+			for turn := first; time.Since(start) < end; turn++ {
+				e, sent := s.endpoints[turn%len(s.endpoints)], time.Since(start)
+				if send(e.path) != want {
+					continue
+				}
+				// A request that straddles an edge of the window counts in part.
+				ended := time.Since(start)
+				count += e.weight * float64(max(0, min(ended, end)-max(sent, warmUp))) / float64(ended-sent)
+			}
+			counts <- count
+		}()
+	}
+	patience := time.After(time.Minute)
+	for range s.clients {
+		select {
+		case count := <-counts:
+			perSecond += count / length.Seconds()
+		case <-patience:
+			t.Fatalf("%s stopped answering", s.name)
+		}
+	}
+	if perSecond == 0 {
+		t.Fatalf("%s gave none of the answers expected", s.name)
+	}
 	return perSecond
 }

@@ -74,14 +74,18 @@ func (p *connections) get(path string) outcome {
 	if err != nil {
 		return failed
 	}
-	code, err := c.get(path)
+	code, last, err := c.get(path)
 	if err != nil {
 		c.Close()
 		return failed
 	}
-	p.mu.Lock()
-	p.idle = append(p.idle, c)
-	p.mu.Unlock()
+	if last {
+		c.Close()
+	} else {
+		p.mu.Lock()
+		p.idle = append(p.idle, c)
+		p.mu.Unlock()
+	}
 	switch code {
 	case http.StatusOK:
 		return served
@@ -112,15 +116,16 @@ func (p *connections) take() (*connection, error) {
 	return &connection{conn, bufio.NewReader(conn)}, nil
 }
 
-func (c *connection) get(path string) (code int, err error) {
+// get also says whether the server will now close the connection.
+func (c *connection) get(path string) (code int, last bool, err error) {
 	if _, err := io.WriteString(c.Conn, "GET "+path+" HTTP/1.1\r\nHost: arena\r\n\r\n"); err != nil {
-		return 0, err
+		return 0, true, err
 	}
 	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
-		return 0, err
+		return 0, true, err
 	}
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
-	return response.StatusCode, err
+	return response.StatusCode, response.Close, err
 }

@@ -42,6 +42,9 @@ type setup struct {
 	policies   []string
 	routes     string
 	controller bool
+	// gateway takes the place of the agent's proxy, and lost is the share of its ends that never reach the agent.
+	gateway string
+	lost    float64
 }
 
 // withTarget is a contender as the arena runs it: flyball is told the target and nothing else.
@@ -58,14 +61,20 @@ type deployment struct {
 	client client
 	// metrics is the URL of the contender's, and controller that of flyball's controller if it has one.
 	metrics, controller string
+	// upstream is the address of a service that is behind a proxy.
+	upstream string
 }
 
 // deploy starts a service afresh. It is killed when t ends, whatever work it still has.
 func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
-	addr, metrics := testserver.FreeAddr(t), testserver.FreeAddr(t)
+	addr, metrics, spoe := testserver.FreeAddr(t), testserver.FreeAddr(t), testserver.FreeAddr(t)
 	server := []string{
 		a.program(t, "bench/arena/server"), "-listen", addr, "-metrics", metrics, "-contender", with.contender,
 		"-core-share", fmt.Sprint(float64(s.cores) / float64(len(a.cores))), "-calm", a.calm.String(),
+	}
+	d := deployment{metrics: "http://" + metrics + "/metrics"}
+	if s.proxied() {
+		d.upstream = a.startUpstream(t, s)
 	}
 	var line []string
 	switch {
@@ -73,7 +82,9 @@ func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
 		line = a.on(s.cores, append(server,
 			"-work", string(s.kind), "-blocks", a.blocks(s.hash), "-database", a.database, "-grpc="+strconv.FormatBool(s.grpc))...)
 	case with.contender != flyball:
-		line = slices.Concat([]string{"env", "GOMAXPROCS=1"}, server, []string{"-upstream", a.startUpstream(t, s)})
+		line = slices.Concat([]string{"env", "GOMAXPROCS=1"}, server, []string{"-upstream", d.upstream})
+	case with.gateway != "":
+		line = []string{a.program(t, "cmd/agent"), "--web.listen-address=" + metrics, "--spoe.listen-address=" + spoe}
 	default:
 		route := "--proxy.policy=" + workload.Policy
 		if with.routes != "" {
@@ -81,10 +92,9 @@ func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
 		}
 		line = []string{
 			a.program(t, "cmd/agent"), "--proxy.listen-address=" + addr, "--web.listen-address=" + metrics,
-			"--proxy.upstream=http://" + a.startUpstream(t, s), route,
+			"--proxy.upstream=http://" + d.upstream, route,
 		}
 	}
-	d := deployment{metrics: "http://" + metrics + "/metrics"}
 	if with.contender == flyball {
 		source := "--config.file=" + t.File("flyball.yaml", []byte("policies: ["+strings.Join(with.policies, ", ")+"]"))
 		if with.controller {
@@ -93,7 +103,10 @@ func (a *arena) deploy(t *scope.T, s *service, with setup) deployment {
 		line = append(line, source)
 	}
 	answers, listens := testserver.Answers(d.metrics), testserver.Listens(addr)
-	daemon(t, func() bool { return answers() && listens() }, line...)
+	daemon(t, func() bool { return answers() && (with.gateway != "" || listens()) }, line...)
+	if with.gateway != "" { // after the agent, or HAProxy would take that to be down
+		a.startGateway(t, with, addr, metrics, spoe, d.upstream)
+	}
 	if s.grpc {
 		d.client = newGRPCClient(t, addr)
 	} else {
@@ -122,7 +135,8 @@ func (a *arena) startUpstream(t *scope.T, s *service) string {
 	} else {
 		// gunicorn 20 gives a thread to a new connection before any request comes on it. With keep-alive,
 		// the spare connections in a proxy's pool would hold threads for good.
-		line = append(line, "--bind", addr, "--threads", strconv.Itoa(gunicornThreads), "--keep-alive", "0", "--chdir", dir, "waiting")
+		line = append(line, "--bind", addr, "--threads", strconv.Itoa(gunicornThreads), "--keep-alive", "0",
+			"--env", fmt.Sprint("THREADS=", gunicornThreads), "--chdir", dir, "waiting")
 	}
 	daemon(t, testserver.Answers("http://"+addr+s.endpoints[0].path), a.on(s.cores, line...)...)
 	return addr

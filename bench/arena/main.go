@@ -34,7 +34,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags, all := flag.NewFlagSet("arena", flag.ExitOnError), regexp.MustCompile("")
 	flags.TextVar(&o.services, "services", all, "run only the services that match this `regexp`")
 	flags.TextVar(&o.contenders, "contenders", all, "run only the contenders that match this `regexp`: "+strings.Join(allContenders(), ", "))
-	flags.TextVar(&o.loads, "loads", all, "run only the loads that match this `regexp`: 2x, 5x, healthy, neighbours")
+	flags.TextVar(&o.loads, "loads", all, "run only the loads that match this `regexp`: 2x, 5x, healthy, neighbours, gateways")
 	flags.DurationVar(&o.calm, "calm", time.Second, "the time before an overload")
 	flags.DurationVar(&o.overload, "overload", 4*time.Second, "the length of an overload")
 	flags.DurationVar(&o.fall, "fall", 3*time.Second, "the time after an overload")
@@ -73,7 +73,7 @@ func run(args []string) error {
 	}
 	var r report
 	err = scope.Within(os.Stderr, func(t *scope.T) { newArena(t, o).runAll(t, &r) })
-	if err == nil && len(r.Overloads)+len(r.Healthy)+len(r.Neighbours) == 0 {
+	if err == nil && len(r.Overloads)+len(r.Healthy)+len(r.Neighbours)+len(r.Gateways) == 0 {
 		return errors.New("no trial matches -services, -contenders and -loads")
 	}
 	if o.json {
@@ -98,6 +98,9 @@ func (a *arena) runAll(t *scope.T, r *report) {
 		}
 		if picked("healthy") {
 			r.Healthy = append(r.Healthy, a.runHealthy(t, &s))
+		}
+		if picked("gateways") && s.proxied() {
+			r.Gateways = append(r.Gateways, a.runGateways(t, &s)...)
 		}
 		if picked("neighbours") && s.kind == gunicorn {
 			r.Neighbours = append(r.Neighbours, a.runNeighbours(t, false), a.runNeighbours(t, true))

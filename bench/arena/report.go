@@ -18,6 +18,7 @@ type report struct {
 	Overloads  []overloadResult   `json:"overloads,omitempty"`
 	Healthy    []healthyResult    `json:"healthy,omitempty"`
 	Neighbours []neighboursResult `json:"neighbours,omitempty"`
+	Gateways   []gatewayResult    `json:"gateways,omitempty"`
 }
 
 type serviceResult struct {
@@ -55,6 +56,7 @@ func (r *report) writeMarkdown(w io.Writer) {
 		}
 		return []string{name + lagNote(n.Lag), percent(n.Quick), percent(n.SettledQuick), percent(n.Slow), percent(n.SettledSlow)}
 	})
+	table(w, r.Gateways, []string{"Service", "Behind", "Ends lost", "Goodput at 3x", "p99", "After capacity halves", "p99", "Refused in calm"}, gatewayResult.cells)
 }
 
 func (o overloadResult) cells() []string {
