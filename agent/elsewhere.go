@@ -1,10 +1,15 @@
 package agent
 
-import "time"
+import (
+	"time"
+
+	"github.com/flyball/flyball/limiter"
+)
 
 // DoneAfter is Done for work that was timed elsewhere, as by a gateway: latency is recorded in place of
 // the time since the request was admitted.
 func (p *Permit) DoneAfter(latency time.Duration) {
+	p.Resume()
 	for q := p; q != nil && q.limiter != nil; q = q.next {
 		if q.ticket.Start != 0 { // or it holds no place
 			q.ticket.Start = q.limiter.clock.now() - max(latency, 0)
@@ -23,7 +28,9 @@ func Charged(claims []Claim, verdicts []Verdict) (permit Permit) {
 			p = p.next
 		}
 		p.limiter, p.verdict, p.chargedAt = c.Limiter, verdicts[i], c.Limiter.clock.now()
-		p.key, p.plan, p.cost = c.Request.Key, c.Request.Plan, c.Request.Cost
+		var ask limiter.Request
+		c.Request.fill(&ask, c.Limiter.core.Params())
+		p.key, p.plan, p.cost = ask.Key, ask.Plan, ask.Cost
 	}
 	return
 }

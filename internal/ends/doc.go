@@ -9,6 +9,14 @@
 // So a permit lasts a few targets, or twice what the slowest 1% have lately taken if that is more.
 // An end that comes late still teaches that.
 //
+// # Doubt
+//
+// Even a few targets are too long for the guard, whose probes cap a small service at one or two places.
+// So a permit is in doubt once it is out for longer than the slowest 1% take, and one issued after it has
+// ended. Its end is then most likely lost, or waits on a slow client. It is paused: it gives up its place
+// under the guard, but still gives a latency if it ends before it expires. When a service stalls or its queue
+// grows, no request is overtaken, and all keep their places.
+//
 // # Silence
 //
 // With no ends at all, expiry alone would pass one capful of requests in each lifetime. So when

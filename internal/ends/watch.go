@@ -7,6 +7,8 @@ const (
 	lifeTargets = 3
 	// untimedLife is for a request that has no target to go by: under a fixed cap alone, or a stream.
 	untimedLife = 30 * time.Second
+	// The target over doubtShare allows for the time that a permit is out and the service is not at work on it.
+	doubtShare = 8
 	// LongestLife bounds what ends can teach, and so how long a lost one can hold a place.
 	LongestLife = time.Hour
 
@@ -27,11 +29,20 @@ const (
 // It is not safe for concurrent use.
 type Watch struct {
 	worked, held span
+	newestEnded  time.Duration // when the latest permit to have ended was issued
 
 	lost      int           // permits that have expired since an end was heard
 	firstLost time.Duration // when the first of them did
 	silent    bool
 	nextEcho  time.Duration
+}
+
+// Usual is how long a permit may be out without being in doubt.
+func (w *Watch) Usual(target time.Duration) time.Duration { return w.worked.slow + target/doubtShare }
+
+// InDoubt reports whether a permit that is still out is to be paused. It is not for streams, which end in any order.
+func (w *Watch) InDoubt(issued, target, now time.Duration) bool {
+	return issued < w.newestEnded && now-issued >= w.Usual(target)
 }
 
 // Life is how long a permit keeps its place under a guard with this target.
@@ -46,6 +57,7 @@ func (w *Watch) Hold(target time.Duration) time.Duration { return w.held.life(ta
 func (w *Watch) Ended(worked, held, now time.Duration) {
 	w.worked.add(worked)
 	w.held.add(held)
+	w.newestEnded = max(w.newestEnded, now-held)
 	w.Heard(now)
 }
 

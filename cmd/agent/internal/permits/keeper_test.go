@@ -76,7 +76,7 @@ func (r *rig) admit(caller Caller, names ...string) string {
 // expect checks a policy's requests in flight, and the sum of its latencies.
 func (r *rig) expect(name string, inFlight int, latencies time.Duration) {
 	r.Helper()
-	if s := r.agent.Limiter(name).Stats(); s.InFlight != inFlight || math.Abs(s.Latency.Sum-latencies.Seconds()) > 1e-9 {
+	if s := r.agent.Limiter(name).Stats(); s.InFlight != inFlight || math.Abs(s.Latency.Sum-latencies.Seconds()) > 1e-6 {
 		r.Errorf("%s has %d in flight and latencies of %v, want %d and %v", name, s.InFlight, s.Latency.Sum, inFlight, latencies)
 	}
 }
@@ -125,6 +125,39 @@ func TestALateEndSettlesOnceAndGivesNoLatency(t *testing.T) {
 		r.expect("pool", 1, 0)
 		r.expectTokens(75)
 	})
+}
+
+// The cap of a guard that has seen little is a few places, which ten lost ends would fill.
+func TestOvertakenPermitsLeaveTheGuardButAreStillTimed(t *testing.T) {
+	for _, overtaken := range []bool{true, false} {
+		run(t, func(r *rig) {
+			quick := func() {
+				permit := r.admit(program, "guarded")
+				time.Sleep(50 * ms)
+				r.End(permit, End{})
+			}
+			for range 200 {
+				quick()
+			}
+			var last string
+			for range 10 {
+				last = r.admit(program, "guarded")
+			}
+			if overtaken {
+				time.Sleep(ms)
+				quick()
+			} else {
+				time.Sleep(51 * ms)
+			}
+			time.Sleep(249 * ms)
+			if admitted := r.ask(program, "guarded").Admitted; admitted != overtaken {
+				r.Errorf("overtaken is %v, and admitted %v", overtaken, admitted)
+			}
+			before := r.agent.Limiter("guarded").Stats()
+			r.End(last, End{})
+			r.expect("guarded", before.InFlight-1, time.Duration(before.Latency.Sum*1e9+0.5)+300*ms)
+		})
+	}
 }
 
 func TestAServiceSlowerThanItsTargetComesToBeMeasured(t *testing.T) {

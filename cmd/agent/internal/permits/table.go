@@ -18,7 +18,7 @@ type token [16]byte
 type stage uint8
 
 const (
-	timed  stage = iota // all of it, and its end gives a latency
+	timed  stage = iota // all of it, unless it is in doubt, and its end gives a latency
 	held                // that of a stream, or under a fixed cap alone
 	lapsed              // none
 )
@@ -35,9 +35,10 @@ type entry struct {
 	// overdue says that it has been counted as expired, and began that its first token has been reported.
 	overdue, began bool
 
-	stage       stage
-	issued, due time.Duration
-	index       int // in its heap
+	stage stage
+	// due is when it is next to be looked at. expires is set if it has a place under a guard.
+	issued, due, expires time.Duration
+	index                int // in its heap
 }
 
 // table holds the permits that are out, and moves them on as they fall due. It reads no clock, and is
@@ -63,7 +64,8 @@ func (t *table) add(e *entry, now time.Duration) {
 	case e.echo:
 		e.due = now + ends.EchoLife
 	case e.needs.target > 0:
-		e.due = now + e.watch.Life(e.needs.target)
+		e.expires = now + e.watch.Life(e.needs.target)
+		e.due = e.nextLook(now)
 	default:
 		e.due = e.heldUntil()
 	}
@@ -86,6 +88,11 @@ func (t *table) remove(e *entry) {
 func (t *table) advance(now time.Duration) {
 	for len(t.live) > 0 && t.live[0].due <= now {
 		e := t.live[0]
+		if e.stage == timed && now < e.expires {
+			e.review(now)
+			heap.Fix(&t.live, 0)
+			continue
+		}
 		e.expire(now)
 		if e.needs.capped && !e.echo && e.heldUntil() > now {
 			t.hold(e)
@@ -110,6 +117,23 @@ func (t *table) lapse(e *entry) {
 	heap.Remove(&t.live, e.index)
 	e.stage, e.due = lapsed, e.issued+ends.LongestLife
 	heap.Push(&t.lapsed, e)
+}
+
+// review pauses a permit that is in doubt.
+func (e *entry) review(now time.Duration) {
+	e.due = e.nextLook(now)
+	if e.watch.InDoubt(e.issued, e.needs.target, now) {
+		e.permit.Pause()
+		e.due = e.expires
+	}
+}
+
+// nextLook is when a permit may come to be in doubt, or else when it expires.
+func (e *entry) nextLook(now time.Duration) time.Duration {
+	if e.needs.streams {
+		return e.expires
+	}
+	return min(max(e.issued+e.watch.Usual(e.needs.target), now+advanceEvery), e.expires)
 }
 
 func (e *entry) heldUntil() time.Duration {
