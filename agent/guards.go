@@ -23,6 +23,9 @@ func (a *Agent) sendGuards() {
 	guards := map[string]wire.Guard{}
 	for _, l := range a.limiters {
 		if g := l.control.Guard(); g.Cap > 0 {
+			if l.mix.allStreams {
+				g.Reason = wire.GuardAllStreams
+			}
 			guards[l.name] = g
 		}
 	}

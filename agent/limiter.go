@@ -30,6 +30,7 @@ type Limiter struct {
 	// The Agent's mu guards these.
 	control *adaptive.Agent // keeps core at this agent's share of the setting, and measures it
 	ledger  ledger.Ledger   // made when the policy first has scope redis
+	mix     streamMix
 
 	refused refused
 }

@@ -52,7 +52,7 @@ func (a *Agent) measureLoop(ctx context.Context) {
 // there is news of any guard.
 func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 	a.mu.Lock()
-	defer a.mu.Unlock()
+	defer a.unlock()
 	if tick%reviewEvery == 0 {
 		a.reviewRefusalsLocked()
 	}
@@ -63,7 +63,7 @@ func (a *Agent) measureAll(tick int) (more, guardsChanged bool) {
 		if ready.Report {
 			a.reportDue.raise()
 		}
-		guardsChanged = guardsChanged || ready.Guard
+		guardsChanged = a.reviewStreamsLocked(l) || guardsChanged || ready.Guard
 		more = more || !l.control.Idle() || !l.refused.top.Idle()
 	}
 	return more, guardsChanged

@@ -70,6 +70,9 @@ func (o ServerOptions) Stream() grpc.StreamServerInterceptor {
 		}
 		defer permit.Done()
 		permit.Stream()
+		for _, l := range o.Limiters {
+			handle.Streams(l).Add(1)
+		}
 		return handler(srv, &admittedStream{stream, context.WithValue(ctx, permitKey{}, permit), permit})
 	}
 }

@@ -62,7 +62,7 @@ func (b *tokenBill) estimate(c *agent.Claim) {
 // largestCharge is the most that a whole allowance admits at once.
 func largestCharge(c *agent.Claim) float64 {
 	params := handle.Params(c.Limiter)
-	rule, _ := params.RuleFor(c.Request.Key, c.Request.Plan)
+	rule, _ := params.RuleFor(params.KeyFor(c.Request.Key, c.Request.Client), c.Request.Plan)
 	switch {
 	case rule.Unlimited:
 		return math.Inf(1)

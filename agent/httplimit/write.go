@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/flyball/flyball/agent/internal/llm"
+	"github.com/flyball/flyball/internal/handle"
 )
 
 // bufferedBytes is how much of a response net/http holds before it sends any, at the least.
@@ -78,6 +79,9 @@ func (w *response) FlushError() error {
 		w.inspected = true
 		if llm.IsEventStream(w.Header()) {
 			w.becomeStream()
+			for _, l := range w.handler.Limiters {
+				handle.Streams(l).Add(1)
+			}
 		}
 	}
 	w.watchClient().beginWait(writing)

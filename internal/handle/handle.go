@@ -3,6 +3,7 @@ package handle
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/flyball/flyball/limiter"
@@ -12,10 +13,11 @@ import (
 type Handle struct {
 	limiter *limiter.Limiter
 	now     func() time.Duration
+	streams atomic.Uint64
 }
 
 // New returns the Handle for an agent.Limiter to embed.
-func New(l *limiter.Limiter, now func() time.Duration) Handle { return Handle{l, now} }
+func New(l *limiter.Limiter, now func() time.Duration) Handle { return Handle{limiter: l, now: now} }
 
 func (h *Handle) handle() *Handle { return h }
 
@@ -25,6 +27,9 @@ type Limiter interface{ handle() *Handle }
 // Params returns what l enforces now: its share of the setting, after any override.
 // The pointer changes when they do. The caller must not change them.
 func Params(l Limiter) *limiter.Params { return l.handle().limiter.Params() }
+
+// Streams counts l's requests that were answered with a stream of events or messages.
+func Streams(l Limiter) *atomic.Uint64 { return &l.handle().streams }
 
 // Together calls decide for each of a request's n claims. Those that may wait for Redis are decided at
 // the same time, so that they share round trips. limiterOf returns nil for a claim with no limiter.

@@ -21,7 +21,11 @@ const (
 const (
 	GuardNeighbour  = "neighbour"
 	GuardOutOfReach = "out_of_reach"
+	GuardAllStreams = "all_streams" // the agent gives this one in the guard's place
 )
+
+// AllStreamsAdvice explains GuardAllStreams.
+const AllStreamsAdvice = "Nearly all answers are streams, which p99 does not time or limit. Use adapt.first_token in its place."
 
 // Guards is how one agent's guards stand. It is stored apart from the Report, which would change
 // the Census of every setting that the agent uses, and from the Receipt, which seldom changes.
@@ -43,7 +47,7 @@ type Guard struct {
 // in figures or in a routine reason. Observing comes first, since it means that nothing is protected.
 func (g Guard) Compare(other Guard) int {
 	states := []string{limiter.GuardProbing.String(), limiter.GuardOverloaded.String(), limiter.GuardObserving.String()}
-	reasons := []string{GuardOutOfReach, GuardNeighbour}
+	reasons := []string{GuardAllStreams, GuardOutOfReach, GuardNeighbour}
 	return cmp.Or(
 		cmp.Compare(slices.Index(states, g.State), slices.Index(states, other.State)),
 		cmp.Compare(slices.Index(reasons, g.Reason), slices.Index(reasons, other.Reason)),

@@ -110,6 +110,8 @@ func guardBadge(guardState, reason string) badge {
 		return badge{"Held for a neighbour", refusing}
 	case wire.GuardOutOfReach:
 		return badge{"Out of reach", overloaded}
+	case wire.GuardAllStreams:
+		return badge{"Streams unguarded", refusing}
 	}
 	word := strings.ToUpper(guardState[:1]) + guardState[1:] // a stored label is never empty
 	switch guardState {

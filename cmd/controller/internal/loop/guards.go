@@ -71,6 +71,9 @@ func sumGuards(guards []wire.Guard) *GuardStatus {
 }
 
 func explainGuard(label string) string {
+	if label == wire.GuardAllStreams {
+		return wire.AllStreamsAdvice
+	}
 	for _, reason := range limiter.GuardReasons() {
 		if reason.String() == label {
 			return reason.Explain()
@@ -91,7 +94,7 @@ func (g *GuardStatus) Notable() (groups []GuardGroup) {
 		return nil
 	}
 	for i, group := range g.Groups {
-		routine := group.Reason != wire.GuardNeighbour && group.Reason != wire.GuardOutOfReach
+		routine := group.Reason != wire.GuardNeighbour && group.Reason != wire.GuardOutOfReach && group.Reason != wire.GuardAllStreams
 		told := slices.ContainsFunc(groups, func(other GuardGroup) bool { return other.Reason == group.Reason })
 		troubled := group.State == limiter.GuardOverloaded.String() || group.State == limiter.GuardProbing.String()
 		if !routine && !told || i == 0 && troubled {
