@@ -36,8 +36,7 @@ func TestServices(t *testing.T) {
 		"cached": append(repeat(2, "/", "prices at"), exchange{"/", "(cached)"}),
 		"deferred": {{"/password-reset", "sent"}, {"/newsletter", "sent"}, {"/newsletter", "deferred"},
 			{"/password-reset", "sent"}},
-		// Without settling, the third request would be over the limit on tokens.
-		"llm": append(repeat(5, "/?prompt=hello", "data: answer"), exchange{"/", "refused by policy requests"}),
+		"llm": append(repeat(5, "/", "[DONE]"), exchange{"/", "refused by policy requests"}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			program, addr := filepath.Join(t.TempDir(), name), testserver.FreeAddr(t)

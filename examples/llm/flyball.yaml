@@ -1,11 +1,13 @@
 policies:
+  - name: model
+    adapt: {first_token: 700ms}
+    scope: instance
   - name: requests
     rate: 5/m
-    burst: 5
-    key: header:X-Api-Key
+    key: bearer
     scope: instance
   - name: tokens
     rate: 1000/m
-    burst: 1000
-    key: header:X-Api-Key
+    key: bearer
     scope: instance
+    cost: llm_tokens

@@ -1,5 +1,5 @@
-// Command llm limits each API key by requests and by tokens. It charges an estimate of the tokens when a
-// request arrives, and settles the true count when the answer is complete.
+// Command llm guards a model's time to its first token, and limits each API key by requests and by tokens.
+// The handler does nothing for that: the middleware reads the answer as it passes.
 package main
 
 import (
@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/flyball/flyball/agent"
@@ -29,32 +28,23 @@ func main() {
 	log.Print(server.ListenAndServe())
 }
 
-// longestAnswer is reserved for each request, in tokens.
-const longestAnswer = 400
-
 func routes(a *agent.Agent) http.Handler {
-	tokens := a.Limiter("tokens")
-	return httplimit.Options{
-		Limiters: []*agent.Limiter{a.Limiter("requests"), tokens},
-		Adjust: func(r *http.Request, c agent.Claim) agent.Request {
-			if c.Limiter == tokens {
-				c.Request.Cost = float64(len(strings.Fields(r.FormValue("prompt"))) + longestAnswer)
-			}
-			return c.Request
-		},
-	}.Handler(http.HandlerFunc(complete))
+	limiters := []*agent.Limiter{a.Limiter("model"), a.Limiter("requests"), a.Limiter("tokens")}
+	return httplimit.Options{Limiters: limiters}.Handler(http.HandlerFunc(complete))
 }
 
-func complete(w http.ResponseWriter, r *http.Request) {
+// complete stands for a model that speaks OpenAI's chat format.
+func complete(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
-	used := len(strings.Fields(r.FormValue("prompt")))
-	for token := range strings.FieldsSeq("a short answer") { // stands for the model
-		used++
-		fmt.Fprintf(w, "data: %s\n\n", token)
+	for _, event := range []string{
+		`{"choices":[{"delta":{"content":"A short"}}]}`,
+		`{"choices":[{"delta":{"content":" answer."}}]}`,
+		`{"choices":[],"usage":{"prompt_tokens":96,"completion_tokens":4,"total_tokens":100}}`,
+		`[DONE]`,
+	} {
+		fmt.Fprintf(w, "data: %s\n\n", event)
 		if err := http.NewResponseController(w).Flush(); err != nil {
-			break
+			return
 		}
 	}
-	// Only the policy that was given a cost is settled; the request still counts as one.
-	httplimit.Settle(w, float64(used))
 }
