@@ -196,6 +196,7 @@ func (l *lane) next() *roundTrip {
 		l.busy = false
 		return nil
 	}
+	groupTakes(rt.ops)
 	l.launchLocked(rt)
 	return rt
 }

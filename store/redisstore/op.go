@@ -1,10 +1,12 @@
 package redisstore
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/flyball/flyball/internal/rate"
@@ -66,6 +68,19 @@ func (o *op) repeats(earlier *op) bool {
 		o.carried == earlier.carried && o.keep == earlier.keep &&
 		o.amount == earlier.amount && o.room == earlier.room && o.extra == earlier.extra && o.usedAt == earlier.usedAt &&
 		(o.age-earlier.age).Abs() < 10*time.Millisecond
+}
+
+// groupTakes brings together the takes under each rule, so that they can be packed as repeats.
+// Their requests wait side by side, so any order is fair, but none may pass another kind of op.
+func groupTakes(ops []*op) {
+	for len(ops) > 0 {
+		n := slices.IndexFunc(ops, func(o *op) bool { return o.code != opTake || o.place != nil })
+		if n < 0 {
+			n = len(ops)
+		}
+		slices.SortFunc(ops[:n], func(a, b *op) int { return cmp.Compare(a.rule.Rate, b.rule.Rate) })
+		ops = ops[min(n+1, len(ops)):]
+	}
 }
 
 // appendTo packs the op. now is about what Redis's clock says.

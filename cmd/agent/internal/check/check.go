@@ -31,6 +31,7 @@ func Mount(mux *http.ServeMux, a *agent.Agent, keeper *permits.Keeper, log *slog
 		mux.HandleFunc(method+" /v1/first-token", acquire.firstToken)
 		mux.HandleFunc(method+" /v1/done", acquire.done)
 	}
+	mux.HandleFunc("GET /v1/usage", h.serveUsage)
 }
 
 func newHandler(a *agent.Agent, keeper *permits.Keeper, way *wayin.Way) *handler {
