@@ -41,6 +41,7 @@ test: programs $(EDGE)
 	go test -count 1 ./deploy
 	go test -p 1 -count 1 -run '^TestLive' ./store/redisstore ./cmd/controller/internal/loop
 	go test -p 1 -count 1 ./e2e/...
+	go test -C e2e/llm -count 1 .
 
 ## fuzz: run each fuzz test for FUZZTIME (30s); ONLY=regexp picks tests by package and name
 fuzz:
@@ -53,6 +54,7 @@ lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	scripts/programs.sh lint
 	$(LINT) run ./...
 	cd bench && ../$(LINT) run ./...
+	cd e2e/llm && ../../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
 	flake8 --max-line-length 120 $(PYTHON)
 	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null $(PYTHON)

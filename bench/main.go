@@ -20,6 +20,7 @@ func allRows() []row {
 		overrideRows(),
 		acquireRows(),
 		httpRows(),
+		llmRows(),
 		grpcRows(),
 		upkeepRows(),
 		footprintRows(),

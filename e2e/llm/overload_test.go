@@ -17,6 +17,7 @@ import (
 var (
 	length = flag.Duration("length", 20*time.Second, "how long to overload the model server")
 	adapt  = flag.String("adapt", "first_token", "the objective to protect it with")
+	whole  = flag.Float64("whole", 0, "the share of answers that are not streamed")
 )
 
 const (
@@ -35,7 +36,11 @@ const (
 type batcher struct{ batch chan struct{} }
 
 func (b batcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	streamed := r.URL.Path != "/whole"
 	send := func(data string) {
+		if !streamed {
+			return
+		}
 		fmt.Fprintf(w, "data: %s\n\n", data)
 		_ = http.NewResponseController(w).Flush()
 	}
@@ -56,6 +61,10 @@ func (b batcher) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		send(`{"choices":[{"delta":{"content":"word"}}]}`)
 	}
 	send("[DONE]")
+	if !streamed {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"choices":[{"message":{"content":"words"}}]}`)
+	}
 }
 
 // ask returns the time to the first token or, if none came, to giving up.
@@ -94,12 +103,20 @@ func TestLiveFirstTokenHoldsAtThreeTimesCapacity(t *testing.T) {
 	for at := time.Duration(0); at < *length; at += time.Duration(random.ExpFloat64() / (3 * capacity) * float64(time.Second)) {
 		time.Sleep(time.Until(began.Add(at)))
 		tokens := 5 + random.IntN(2*meanTokens-9)
+		path := "/"
+		if random.Float64() < *whole {
+			path = "/whole"
+		}
 		clients.Go(func() {
-			wait, admitted := ask(t.Context(), client, p.url, tokens)
+			wait, admitted := ask(t.Context(), client, p.url+path, tokens)
 			mu.Lock()
 			defer mu.Unlock()
 			switch {
 			case !admitted:
+			case path == "/whole": // it has no first token to be late with
+				if at >= settling {
+					goodTokens += tokens
+				}
 			case at < settling:
 				early = append(early, wait.Seconds())
 			default:

@@ -47,7 +47,7 @@ const mostListed = 10
 // reviewPolicies keeps saying which of the proxy's policies do not exist, and says once which it
 // cannot enforce as written, since nothing else would fail.
 func reviewPolicies(ctx context.Context, server *proxy.Proxy, log *slog.Logger) {
-	way := &wayin.Way{Log: log, Name: "proxy", SeesEnds: true}
+	way := &wayin.Way{Log: log, Name: "proxy", SeesEnds: true, SeesAnswers: true}
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
 	for {

@@ -22,6 +22,8 @@ type Way struct {
 	SeesEnds bool
 	// MissesTokens is whether it sees ends, but not the first token of a stream.
 	MissesTokens bool
+	// SeesAnswers is whether responses pass through it.
+	SeesAnswers bool
 	// TakesKeys is whether its callers can pass a key and a tenant of their own.
 	TakesKeys bool
 
@@ -53,6 +55,10 @@ func (w *Way) Review(l *agent.Limiter) {
 		w.Warn(p.Name, noEnds+"admits everything under this policy while it has no rate"+noEndsAdvice)
 	default:
 		w.Warn(p.Name, noEnds+"gets this policy's rate alone"+noEndsAdvice)
+	}
+	if !w.SeesAnswers && !p.Cost.IsZero() {
+		w.Warn(p.Name, "This way in never sees an answer, so it charges the cost that it is given, or 1, in place of the policy's. "+
+			"Use the agent's proxy, or give the true cost to /v1/done")
 	}
 	if !w.TakesKeys && p.Key.Kind == policy.FromCaller {
 		w.Warn(p.Name, "This way in has no caller to pass a key, so all requests share one allowance"+noCallerAdvice)
