@@ -12,10 +12,12 @@
 // # Doubt
 //
 // Even a few targets are too long for the guard, whose probes cap a small service at one or two places.
-// So a permit is in doubt once it is out for longer than the slowest 1% take, and one issued after it has
-// ended. Its end is then most likely lost, or waits on a slow client. It is paused: it gives up its place
-// under the guard, but still gives a latency if it ends before it expires. When a service stalls or its queue
-// grows, no request is overtaken, and all keep their places.
+// So a permit that is out for longer than the slowest 1% take may be doubted: its end is most likely lost,
+// or waits on a slow client. It is paused, which gives up its place under the guard, but it still gives a
+// latency if it ends before it expires.
+//
+// Such a request may instead be stuck in the service, and to doubt all of those would feed their queue. So
+// doubts are earned: one in twenty ends earns one, and so does each end that shows a slow client.
 //
 // # Silence
 //

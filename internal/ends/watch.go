@@ -9,6 +9,11 @@ const (
 	untimedLife = 30 * time.Second
 	// The target over doubtShare allows for the time that a permit is out and the service is not at work on it.
 	doubtShare = 8
+	// doubtsPerEnd is the share of ends that can be lost at little cost. mostDoubts can be saved, which
+	// are how many more requests a service gets when it stalls.
+	doubtsPerEnd, mostDoubts = 0.05, 6
+	// slowClient is more than a gateway adds to the service's time.
+	slowClient = 50 * time.Millisecond
 	// LongestLife bounds what ends can teach, and so how long a lost one can hold a place.
 	LongestLife = time.Hour
 
@@ -29,7 +34,7 @@ const (
 // It is not safe for concurrent use.
 type Watch struct {
 	worked, held span
-	newestEnded  time.Duration // when the latest permit to have ended was issued
+	doubts       float64 // earned, and not yet taken
 
 	lost      int           // permits that have expired since an end was heard
 	firstLost time.Duration // when the first of them did
@@ -37,12 +42,17 @@ type Watch struct {
 	nextEcho  time.Duration
 }
 
-// Usual is how long a permit may be out without being in doubt.
+// Usual is how long a permit may be out before it is doubted.
 func (w *Watch) Usual(target time.Duration) time.Duration { return w.worked.slow + target/doubtShare }
 
-// InDoubt reports whether a permit that is still out is to be paused. It is not for streams, which end in any order.
-func (w *Watch) InDoubt(issued, target, now time.Duration) bool {
-	return issued < w.newestEnded && now-issued >= w.Usual(target)
+// TakeDoubt reports whether a permit that has been out for longer than Usual is to be paused. If not, ask again later.
+// It is not for streams, which have no usual length.
+func (w *Watch) TakeDoubt() bool {
+	if w.doubts < 1 {
+		return false
+	}
+	w.doubts--
+	return true
 }
 
 // Life is how long a permit keeps its place under a guard with this target.
@@ -57,7 +67,11 @@ func (w *Watch) Hold(target time.Duration) time.Duration { return w.held.life(ta
 func (w *Watch) Ended(worked, held, now time.Duration) {
 	w.worked.add(worked)
 	w.held.add(held)
-	w.newestEnded = max(w.newestEnded, now-held)
+	earned := doubtsPerEnd
+	if worked > 0 && held-worked > slowClient {
+		earned++
+	}
+	w.doubts = min(w.doubts+earned, mostDoubts)
 	w.Heard(now)
 }
 

@@ -77,3 +77,18 @@ func TestEchoesTellAHungServiceFromLostEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestDoubtsAreEarned(t *testing.T) {
+	for held, want := range map[time.Duration]int{20 * ms: 5, time.Second: 110} {
+		var w ends.Watch
+		doubts := 0
+		for range 105 {
+			for w.Ended(20*ms, held, 0); w.TakeDoubt(); {
+				doubts++
+			}
+		}
+		if doubts != want {
+			t.Errorf("requests out for %v earned %d, want %d", held, doubts, want)
+		}
+	}
+}

@@ -161,7 +161,7 @@ func (k *Keeper) End(permit string, end End) bool {
 	case end.Untimed || e.needs.streams || e.began:
 		e.watch.Ended(0, out, now)
 	default:
-		e.watch.Ended(latency, out, now)
+		e.watch.Ended(max(latency, 1), out, now) // zero would mean unknown
 	}
 	e.watch.announce()
 	k.mu.Unlock()

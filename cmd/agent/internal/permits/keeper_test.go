@@ -127,35 +127,28 @@ func TestALateEndSettlesOnceAndGivesNoLatency(t *testing.T) {
 	})
 }
 
-// The cap of a guard that has seen little is a few places, which ten lost ends would fill.
-func TestOvertakenPermitsLeaveTheGuardButAreStillTimed(t *testing.T) {
-	for _, overtaken := range []bool{true, false} {
+func TestAFewOverduePermitsLeaveTheGuardButAreStillTimed(t *testing.T) {
+	// The cap of a guard that has seen one request at a time is about five.
+	for overdue, room := range map[int]bool{8: true, 20: false} {
 		run(t, func(r *rig) {
-			quick := func() {
+			for range 200 {
 				permit := r.admit(program, "guarded")
 				time.Sleep(50 * ms)
 				r.End(permit, End{})
 			}
-			for range 200 {
-				quick()
+			var permits []string
+			for range overdue {
+				permits = append(permits, r.admit(program, "guarded"))
 			}
-			var last string
-			for range 10 {
-				last = r.admit(program, "guarded")
+			time.Sleep(300 * ms)
+			a := r.ask(program, "guarded")
+			if r.End(a.Permit, End{Untimed: true}); a.Admitted != room {
+				r.Errorf("with %d overdue, admitted is %v", overdue, a.Admitted)
 			}
-			if overtaken {
-				time.Sleep(ms)
-				quick()
-			} else {
-				time.Sleep(51 * ms)
+			for _, permit := range permits {
+				r.End(permit, End{})
 			}
-			time.Sleep(249 * ms)
-			if admitted := r.ask(program, "guarded").Admitted; admitted != overtaken {
-				r.Errorf("overtaken is %v, and admitted %v", overtaken, admitted)
-			}
-			before := r.agent.Limiter("guarded").Stats()
-			r.End(last, End{})
-			r.expect("guarded", before.InFlight-1, time.Duration(before.Latency.Sum*1e9+0.5)+300*ms)
+			r.expect("guarded", 0, 200*50*ms+time.Duration(overdue)*300*ms)
 		})
 	}
 }

@@ -18,7 +18,7 @@ type token [16]byte
 type stage uint8
 
 const (
-	timed  stage = iota // all of it, unless it is in doubt, and its end gives a latency
+	timed  stage = iota // all of it, unless it is doubted, and its end gives a latency
 	held                // that of a stream, or under a fixed cap alone
 	lapsed              // none
 )
@@ -119,16 +119,16 @@ func (t *table) lapse(e *entry) {
 	heap.Push(&t.lapsed, e)
 }
 
-// review pauses a permit that is in doubt.
+// review pauses a permit if it is to be doubted.
 func (e *entry) review(now time.Duration) {
 	e.due = e.nextLook(now)
-	if e.watch.InDoubt(e.issued, e.needs.target, now) {
+	if now-e.issued >= e.watch.Usual(e.needs.target) && e.watch.TakeDoubt() {
 		e.permit.Pause()
 		e.due = e.expires
 	}
 }
 
-// nextLook is when a permit may come to be in doubt, or else when it expires.
+// nextLook is when a permit may be doubted, or else when it expires.
 func (e *entry) nextLook(now time.Duration) time.Duration {
 	if e.needs.streams {
 		return e.expires
