@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"net/netip"
 	"cmp"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 	a := &f.agents[r.Instance]
 	a.busy = true
 	req := limiter.Request{Key: f.setting.Policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(r.endpoint.part.Clients.Timeout, limiter.Forever)}
+	req.Key = a.limiter.Params().KeyFor(req.Key, netip.Addr{})
 	var v limiter.Verdict
 	if f.checks {
 		v = a.limiter.Check(req, now)

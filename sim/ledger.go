@@ -10,6 +10,7 @@ import (
 type redis struct {
 	w          *World
 	allowances *limiter.Limiter
+	places     map[ledger.KeyHash]int
 }
 
 // follow adopts the rules of p.
@@ -40,6 +41,24 @@ func (l *redis) Adjust(a ledger.Account, delta float64) bool {
 	estimate := max(1, -delta) // Settle takes two costs, and neither may be negative
 	l.allowances.Settle(limiter.Request{Key: ledgerKey(a.Key), Cost: estimate}, estimate+delta, l.w.now)
 	return true
+}
+
+func (l *redis) TakePlace(key ledger.KeyHash, limit int) (taken, ok bool) {
+	taken = l.places[key] < limit
+	if taken {
+		l.AddPlaces(key, 1)
+	}
+	return taken, true
+}
+
+func (l *redis) AddPlaces(key ledger.KeyHash, n int) {
+	if l.places == nil {
+		l.places = map[ledger.KeyHash]int{}
+	}
+	l.places[key] += n
+	if l.places[key] == 0 {
+		delete(l.places, key)
+	}
 }
 
 // Owe is never called, since this ledger always answers.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"github.com/flyball/flyball/internal/ends"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
+	"github.com/flyball/flyball/policy"
 )
 
 // Mount adds /v1/acquire and its ends, /v1/check to mux.
@@ -59,6 +61,7 @@ type check struct {
 	Priority string   `json:"priority"`
 	Tenant   string   `json:"tenant"`
 	Plan     string   `json:"plan"`
+	IP       string   `json:"ip"`
 	// Hold is in seconds, and for /v1/acquire.
 	Hold float64 `json:"hold"`
 }
@@ -138,8 +141,8 @@ func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) 
 	}
 	h.way.Review(l)
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
-	if p := l.Policy(); p != nil && c.Key != "" {
-		req.Key = p.Key.Spell(c.Key)
+	if fault := c.identify(l.Policy(), &req); fault != nil {
+		return agent.Claim{}, fault
 	}
 	req.Tenant, req.Plan = cmp.Or(c.Tenant, req.Tenant), cmp.Or(c.Plan, req.Plan)
 	if c.Cost != nil {
@@ -156,6 +159,27 @@ func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) 
 		req.Priority = priority
 	}
 	return agent.Claim{Limiter: l, Request: req}, nil
+}
+
+// identify sets the key and the client's address. The address is never the caller's own, or exempting
+// the network that a service is in would exempt all its clients.
+func (c *check) identify(p *policy.Policy, req *agent.Request) *requestError {
+	req.Client = netip.Addr{}
+	if c.IP != "" {
+		client, err := netip.ParseAddr(c.IP)
+		if err != nil {
+			return badRequestf("ip must be an IP address, with no port")
+		}
+		req.Client = client
+	}
+	switch {
+	case p == nil:
+	case c.Key != "":
+		req.Key = p.Key.Spell(c.Key)
+	case c.IP != "" && p.Key.Kind == policy.FromIP:
+		req.Key = p.Key.Spell(c.IP)
+	}
+	return nil
 }
 
 // appendVerdict writes a JSON object but for its closing brace. encoding/json would cost more

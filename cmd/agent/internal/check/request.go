@@ -58,7 +58,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(raw) > maxQueryBytes {
 		return nil, failf(http.StatusRequestURITooLong, "the query is over %d bytes", maxQueryBytes)
 	}
-	names := [...]string{"key", "priority", "tenant", "cost", "plan", "hold"}
+	names := [...]string{"key", "priority", "tenant", "cost", "plan", "hold", "ip"}
 	var values [len(names)]string
 	var given [len(names)]bool
 	for pair := range strings.SplitSeq(raw, "&") {
@@ -73,7 +73,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			values[i], given[i] = value, true
 		case pair == "": // as after a trailing &
 		case name != "policy":
-			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan", "hold"))
+			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan", "hold", "ip"))
 		case len(checks) <= wayin.MaxPolicies && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
@@ -81,7 +81,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(checks) == 0 || len(checks) > wayin.MaxPolicies {
 		return nil, badRequestf("give policy=NAME, from 1 to %d times", wayin.MaxPolicies)
 	}
-	c := check{Key: values[0], Priority: values[1], Tenant: values[2], Plan: values[4]}
+	c := check{Key: values[0], Priority: values[1], Tenant: values[2], Plan: values[4], IP: values[6]}
 	if given[3] {
 		cost, err := wayin.ParseCost(values[3])
 		if err != nil {

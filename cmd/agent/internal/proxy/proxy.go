@@ -17,6 +17,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/cmd/internal/routes"
+	"github.com/flyball/flyball/policy"
 )
 
 const (
@@ -102,6 +103,9 @@ func (p *Proxy) newRoute(set routes.Set) *route {
 // weigh gives a request the route's priority and, unless it has one of its own, the route's cost.
 func (r *route) weigh(_ *http.Request, c agent.Claim) agent.Request {
 	cost, priority := r.set.Weigh(c.Limiter.Name(), 0, c.Request.Priority)
+	if p := c.Limiter.Policy(); p != nil && p.Cost.Kind == policy.LLMTokens {
+		cost = 0 // it would take the place of the estimate from the prompt
+	}
 	c.Request.Cost, c.Request.Priority = cmp.Or(c.Request.Cost, cost), priority
 	return c.Request
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/flyball/flyball/adaptive"
+	"github.com/flyball/flyball/cmd/controller/internal/explain"
+	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/internal/text"
@@ -22,16 +24,21 @@ type checker struct {
 	// prometheus, if there is one, judges the queries. Otherwise they are parsed here, if promQL is set.
 	prometheus *signals.Prometheus
 	promQL     bool
+	explain    bool
 	before     *baseline
+	// valid are the policies of the files that passed.
+	valid []policy.Policy
 }
 
 func addCheck(app *cli.App) {
 	var c checker
-	cmd := app.Command("check", "Check policy files. With --prometheus.url, also run each signal's query. With --diff, show what they would change.")
-	files := cmd.Arg("file", "Policy files or folders of them, each checked on its own.").Required().Strings()
+	cmd := app.Command("check", "Check policy files and routes files, and say what each policy will do. "+
+		"With --prometheus.url, also run each signal's query. With --diff, show what they would change instead.")
+	files := cmd.Arg("file", "Policy files or folders of them, each checked on its own, and routes files.").Required().Strings()
 	together := cmd.Flag("together", "Check them as one set, as a repeated --config.file loads them.").Bool()
 	cmd.Flag("promql", "Without --prometheus.url, require every query to be PromQL. Give --no-promql for a dialect such as MetricsQL.").
 		Default("true").BoolVar(&c.promQL)
+	cmd.Flag("explain", "Say what each policy will do.").Default("true").BoolVar(&c.explain)
 	config := addPrometheusFlags(cmd)
 	diff := addDiffFlags(cmd)
 	app.Handle(cmd, func(ctx context.Context, env cli.Env) error {
@@ -51,21 +58,56 @@ func addCheck(app *cli.App) {
 		if err != nil {
 			return err
 		}
-		sets := slices.Collect(slices.Chunk(*files, 1))
-		if *together {
-			sets = [][]string{*files}
-		}
-		failed := 0
-		for _, paths := range sets {
-			if !c.check(ctx, paths) {
-				failed++
-			}
-		}
-		if failed > 0 {
-			return fmt.Errorf("%d of %s failed the check", failed, text.Count(len(sets), "file", "files"))
-		}
-		return nil
+		return c.checkAll(ctx, *files, *together)
 	})
+}
+
+func (c *checker) checkAll(ctx context.Context, files []string, together bool) error {
+	var policyFiles, routesFiles []string
+	for _, file := range files {
+		if routes.IsFile(file) {
+			routesFiles = append(routesFiles, file)
+		} else {
+			policyFiles = append(policyFiles, file)
+		}
+	}
+	sets := slices.Collect(slices.Chunk(policyFiles, 1))
+	if together && len(sets) > 0 {
+		sets = [][]string{policyFiles}
+	}
+	failed := 0
+	for _, paths := range sets {
+		if !c.check(ctx, paths) {
+			failed++
+		}
+	}
+	if failed > 0 {
+		policyFiles = nil // a name may be in a file that failed
+	}
+	for _, file := range routesFiles {
+		if !c.checkRoutes(file, policyFiles) {
+			failed++
+		}
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %s failed the check", failed, text.Count(len(sets)+len(routesFiles), "file", "files"))
+	}
+	return nil
+}
+
+func (c *checker) checkRoutes(file string, policyFiles []string) (ok bool) {
+	var known *routes.Known
+	caveat := "; give valid policy files too, to check the names of their policies"
+	if len(policyFiles) > 0 {
+		known, caveat = routes.NewKnown(strings.Join(policyFiles, ", "), c.valid), ""
+	}
+	list, err := routes.Load(file, known)
+	if err != nil {
+		fmt.Fprintln(c.Stderr, err)
+		return false
+	}
+	fmt.Fprintf(c.Stdout, "%s: valid, %s%s\n", file, text.Count(len(list), "route", "routes"), caveat)
+	return true
 }
 
 func (c *checker) check(ctx context.Context, paths []string) (ok bool) {
@@ -79,8 +121,13 @@ func (c *checker) check(ctx context.Context, paths []string) (ok bool) {
 		return false
 	}
 	fmt.Fprintf(c.Stdout, "%s: valid, %s\n", file, text.Count(len(policies), "policy", "policies"))
+	c.valid = append(c.valid, policies...)
 	if c.before != nil {
 		c.before.printChanges(c.Stdout, paths, policies)
+	} else if c.explain {
+		for i := range policies {
+			fmt.Fprintf(c.Stdout, "  %s\n    %s\n", policies[i].Name, strings.Join(explain.Policy(&policies[i]), "\n    "))
+		}
 	}
 	return c.prometheus == nil || printResults(c.Stdout, c.prometheus.Check(ctx, policies))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -128,7 +129,7 @@ func tighter(a, b *wire.Allowance) bool {
 }
 
 func (f *facts) exception() (rule limiter.Rule, ok bool) {
-	rule, ok = f.params.Exceptions[f.key]
+	rule, ok = f.params.Exceptions[f.params.KeyFor(f.key, netip.Addr{})]
 	return rule, ok && f.barred == nil
 }
 
