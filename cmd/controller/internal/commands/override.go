@@ -187,11 +187,17 @@ func (o *overrideCommand) nameKey(ctx context.Context, store *etcdstore.Store, p
 		}
 	}
 	key, err := wire.SpellKey(p, o.key)
-	if err == nil && !o.change.End && wire.IsMask(key) {
-		err = errors.New("that is a masked key, which no request has; give the key itself")
+	switch pin := override.Pin; {
+	case err != nil:
+		return err
+	case !o.change.End && wire.IsMask(key):
+		return errors.New("that is a masked key, which no request has; give the key itself")
+	case !pin.IsZero() && !p.Rate.IsZero() && p.AlgorithmInForce().Windowed() && pin.Period != p.Rate.Period:
+		// Spread over a month's window, 10/s would lift a quota that was meant to be tightened.
+		return fmt.Errorf("%s counts each key in the windows of %s, so give the pin for that period", p.Name, p.Rate)
 	}
 	override.SetKey(o.change.Policy, key)
-	return err
+	return nil
 }
 
 // checkPrefix keeps a command that names no policy from seeming to work where nothing would heed it.
@@ -240,9 +246,6 @@ func (o *overrideCommand) outcome(changed bool) string {
 func (o *overrideCommand) warn(ctx context.Context, env cli.Env, store *etcdstore.Store, p *policy.Policy) {
 	if pin := o.change.Override.Pin; !pin.IsZero() && !o.hasKey && p.Adapt != nil && !p.Allows(pin) {
 		fmt.Fprintf(env.Stderr, "That is outside the policy's bounds, %s.\n", p.DescribeBounds())
-	}
-	if pin := o.change.Override.Pin; !pin.IsZero() && p.AlgorithmInForce().Windowed() && !p.Rate.IsZero() && pin.Period != p.Rate.Period {
-		fmt.Fprintf(env.Stderr, "The policy counts in windows, so that is enforced as %s.\n", p.Rate.Restate(pin.PerSecond()))
 	}
 	if !o.change.Override.Pin.IsZero() && !o.hasKey && len(p.Plans) > 0 {
 		fmt.Fprintln(env.Stderr, "Plans that have a rate of their own keep it.")
