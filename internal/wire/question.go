@@ -68,7 +68,7 @@ func SpellKey(p *policy.Policy, typed string) (string, error) {
 		}
 		return spell.IP(addr), nil
 	}
-	key := p.KeyOf(policy.Exception{Key: typed})
+	key := p.Key.Spell(typed)
 	if key == "" {
 		return "", errors.New("no request to " + p.Name + " could have that key")
 	}

@@ -180,11 +180,15 @@ func (f *facts) byRule() (limiter.Reason, string) {
 	return limiter.Admitted, ""
 }
 
-// byRefusal leaves out a block or a shed, since byRule would have found one that was still in force.
+// byRefusal leaves out a shed and a key's block, since byRule would have found one that was still in force.
 func (f *facts) byRefusal() (limiter.Reason, string) {
 	switch latest := f.latestReason(); latest {
 	case limiter.OverRate:
 		return latest, "A request needed more of the allowance than was then left for its priority."
+	case limiter.Blocked:
+		if f.params.Networks != nil && !f.params.KeysAreAddresses {
+			return latest, "A request came from a network that an exception blocks, or met a block that has since ended."
+		}
 	case limiter.Overloaded:
 		return latest, "The service was overloaded, and its guard refused what it could not answer in time."
 	case limiter.OverConcurrency:
