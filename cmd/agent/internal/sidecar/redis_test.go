@@ -7,6 +7,8 @@ import (
 	"github.com/flyball/flyball/cmd/agent/internal/sidecar"
 	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
+	"github.com/flyball/flyball/store/etcdstore"
 )
 
 func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
@@ -40,7 +42,12 @@ func TestAgentsShareAQuotaThatCanBeInspectedAndReset(t *testing.T) {
 			t.Errorf("quota %s of a mistyped policy: exit %d, %s", action, exit, &out)
 		}
 	}
-	quota("reset login ann", "whole again")
+	etcd := testserver.StartEtcd(t)
+	etcd.Ctl("put", etcdstore.DefaultPrefix+wire.PublishedKey, wire.Marker)
+	quota("reset login ann --why=goodwill --etcd.endpoints="+etcd.Addr, "whole again")
+	if history := etcd.Ctl("get", "--prefix", etcdstore.DefaultPrefix+wire.HistoryDir); !strings.Contains(history, `"action":"reset","text":"Reset the quota of ***."`) || !strings.Contains(history, "goodwill") {
+		t.Errorf("the history is %s", history)
+	}
 	quota("inspect login ann", "token_bucket 3 3 0s")
 	testserver.Eventually(t, "the reset to be noticed", func() bool { return check(0) == 200 })
 }

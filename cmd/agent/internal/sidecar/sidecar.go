@@ -63,7 +63,7 @@ func New() *cli.App {
 	f.proxy = addProxyFlags(app)
 	f.rls = addRLSFlags(app)
 	app.Handle(app.Command("run", "Enforce the policies. This is the default.").Default(), f.run)
-	addQuota(app, f.redis)
+	addQuota(app, f)
 	return app
 }
 
