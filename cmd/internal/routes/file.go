@@ -58,7 +58,7 @@ func Load(path string, known *Known) ([]Route, error) {
 // IsFile tells a routes file from a policy file, even if it has mistakes: it has routes at its top level.
 func IsFile(path string) bool {
 	data, err := strictyaml.ReadFile(path)
-	return err == nil && regexp.MustCompile(`(?m)^["']?routes["']?\s*:|[{,]\s*["']?routes["']?\s*:\s*\[`).Match(data)
+	return err == nil && regexp.MustCompile(`(?:^\x{feff}?|[\r\n])["']?routes["']?\s*:|[{,]\s*["']?routes["']?\s*:\s*\[`).Match(data)
 }
 
 func parse(name string, data []byte, known *Known) ([]Route, error) {
