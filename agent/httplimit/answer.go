@@ -22,7 +22,9 @@ type answer struct {
 	client   context.Context
 	bill     *tokenBill // nil unless a policy counts tokens
 	named    []namedCost
-	timed    bool // a policy has first_token
+	timed    bool // a policy has first_token, and that is yet to come
+	// encodedLater says that an outer middleware has named the encoding that it will itself apply.
+	encodedLater bool
 
 	status    int // zero until the headers are written
 	abandoned bool
@@ -45,7 +47,7 @@ func timesFirstToken(p *policy.Policy) bool { return p.Adapt != nil && p.Adapt.F
 // expectAnswer prepares to read the answer for a claim whose policy readsAnswers, and sets the claim's cost.
 func (w *response) expectAnswer(r *http.Request, p *policy.Policy, c *agent.Claim) {
 	if w.answer == nil {
-		w.answer = &answer{response: w, client: r.Context()}
+		w.answer = &answer{response: w, client: r.Context(), encodedLater: w.Header().Get("Content-Encoding") != ""}
 	}
 	a := w.answer
 	a.timed = a.timed || timesFirstToken(p)
@@ -97,7 +99,11 @@ func (a *answer) begin(status int) {
 	a.abandoned = a.client.Err() != nil || status == http.StatusGatewayTimeout
 	a.settleNamed()
 	if a.bill != nil || a.timed {
-		a.body = llm.NewAnswer(header)
+		coding := header.Get("Content-Encoding")
+		if a.encodedLater {
+			coding = ""
+		}
+		a.body = llm.NewAnswer(header, coding)
 	}
 }
 
@@ -105,7 +111,7 @@ func (a *answer) failed() bool { return a.status >= http.StatusMultipleChoices }
 
 func (a *answer) write(p []byte) {
 	a.begin(http.StatusOK)
-	if a.body == nil || a.bill == nil && !a.timed {
+	if a.bill == nil && !a.timed {
 		return
 	}
 	a.body.Add(p)
@@ -175,6 +181,7 @@ func (a *answer) end() {
 	if a.bill != nil {
 		a.bill.settle(a.tokens())
 	}
+	a.bill, a.timed = nil, false // a handler that writes too late must not reach the closed body
 }
 
 func (a *answer) settleNamed() {

@@ -91,10 +91,10 @@ func TestParallelRequestsKeepWithinTheTokens(t *testing.T) {
 	for body, want := range map[string]int32{`{"max_tokens":300}`: 3, `{"max_tokens":64000}`: 1, `{}`: 1, strings.Repeat("long", 5000): 1} {
 		synctest.Test(t, func(t *testing.T) {
 			var served atomic.Int32
-			l := agenttest.Limiter(t, thousandTokens)
+			l := agenttest.Limiter(t, "rate: 1000/d, cost: llm_tokens")
 			h := httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				served.Add(1)
-				time.Sleep(time.Second)
+				time.Sleep(time.Millisecond)
 				fmt.Fprint(w, usageOf(10))
 			}))
 			var clients sync.WaitGroup
@@ -183,6 +183,18 @@ func TestOnlyReadableEncodingsAreAskedFor(t *testing.T) {
 		}))
 		wantResponse(t, record(h, "/", "Accept-Encoding", "br, gzip"), 200, "Asked", want)
 	}
+}
+
+func TestUsageIsReadBeforeAnOuterMiddlewareCompressesIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := agenttest.Limiter(t, thousandTokens)
+		w := httptest.NewRecorder()
+		w.Header().Set("Content-Encoding", "gzip")
+		httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, usageOf(70))
+		})).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		wantCharged(t, l, 70)
+	})
 }
 
 func TestAServiceNamesItsCost(t *testing.T) {

@@ -119,7 +119,8 @@ func bucketSize(p *policy.Policy, stated float64, written policy.Rate, perSecond
 	}
 	// A fixed rate for each key is a client's quota, and 100/m promises that client 100 requests
 	// however it spaces them. A pin under the written rate shrinks the quota in proportion.
-	quota := p.Adapt == nil && !p.Key.IsZero() && (p.Algorithm == "" || p.Algorithm == limiter.TokenBucket)
+	// A rate of tokens is one too: a second of it would not hold the estimates of the requests in flight.
+	quota := (p.Adapt == nil && !p.Key.IsZero() || p.Cost.Kind == policy.LLMTokens) && (p.Algorithm == "" || p.Algorithm == limiter.TokenBucket)
 	if quota && written.PerSecond() > 0 {
 		return max(1, perSecond, written.Count*min(1, perSecond/written.PerSecond()))
 	}

@@ -33,10 +33,10 @@ type Answer struct {
 	begun, ended bool
 }
 
-// NewAnswer takes the response's headers.
-func NewAnswer(h http.Header) *Answer {
+// NewAnswer takes the response's headers, and the content coding of the bytes that it will be given.
+func NewAnswer(h http.Header, coding string) *Answer {
 	a := &Answer{format: formatOf(mediaType(h))}
-	switch coding := strings.ToLower(h.Get("Content-Encoding")); {
+	switch coding := strings.ToLower(coding); {
 	case coding == "" || coding == "identity":
 	case isReadable(coding):
 		a.inflater = newInflater(coding, a.read)

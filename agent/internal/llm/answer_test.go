@@ -80,7 +80,7 @@ var answers = map[string]struct {
 }
 
 func read(contentType, coding string, body []byte, pieceSize int) outcome {
-	a := llm.NewAnswer(http.Header{"Content-Type": {contentType}, "Content-Encoding": {coding}})
+	a := llm.NewAnswer(http.Header{"Content-Type": {contentType}}, coding)
 	for piece := range slices.Chunk(body, pieceSize) {
 		a.Add(piece)
 	}
@@ -121,7 +121,7 @@ func TestAnswersAreReadHoweverTheyArrive(t *testing.T) {
 
 func TestCompressedEventsAreSeenAsTheyAreFlushed(t *testing.T) {
 	for _, coding := range []string{"gzip", "deflate"} {
-		a := llm.NewAnswer(http.Header{"Content-Type": {sse}, "Content-Encoding": {coding}})
+		a := llm.NewAnswer(http.Header{"Content-Type": {sse}}, coding)
 		var wire bytes.Buffer
 		z := newCompressor(coding, &wire)
 		for i, step := range []struct {
@@ -141,7 +141,7 @@ func TestCompressedEventsAreSeenAsTheyAreFlushed(t *testing.T) {
 }
 
 func TestAnAnswerOfAnySizeTakesNoMemory(t *testing.T) {
-	a := llm.NewAnswer(http.Header{"Content-Type": {sse}})
+	a := llm.NewAnswer(http.Header{"Content-Type": {sse}}, "")
 	event, long := []byte(events(chatText)), bytes.Repeat([]byte("x"), 1<<20)
 	open, end := []byte(`data: {"choices":[{"text":"`), []byte(`"}],"usage":{"total_tokens":9}}`+"\n\n")
 	allocs := testing.AllocsPerRun(3, func() {
