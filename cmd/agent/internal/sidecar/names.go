@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/flyball/flyball/cmd/agent/internal/proxy"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/cli"
-	"github.com/flyball/flyball/policy"
+	"github.com/flyball/flyball/internal/policyset"
 )
 
 // knownPolicies are the names that can have a policy. It is nil with etcd, where any name may get one later.
@@ -19,11 +20,14 @@ func (f *flags) knownPolicies() (*routes.Known, error) {
 	if len(f.etcd.Endpoints) > 0 {
 		return nil, nil
 	}
-	if f.configFile == "" {
+	if len(f.configFiles) == 0 {
 		return nil, cli.Usagef("policies are named, so give --config.file or --etcd.endpoints")
 	}
-	policies, err := policy.LoadFile(f.configFile)
-	return routes.NewKnown(f.configFile, policies), err
+	policies, err := policyset.Load(f.configFiles...)
+	if len(policies) > 0 {
+		err = nil // a mistake in one file holds up no other, and the agent has logged it
+	}
+	return routes.NewKnown(strings.Join(f.configFiles, ", "), policies), err
 }
 
 // checkPolicyNames refuses a name in --proxy.policy that cannot have a policy.

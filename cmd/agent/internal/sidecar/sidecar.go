@@ -25,7 +25,7 @@ import (
 
 type flags struct {
 	etcd        *etcdstore.Config
-	configFile  string
+	configFiles []string
 	stateFile   string
 	authRoutes  string
 	spoeAddress string
@@ -50,8 +50,9 @@ type process struct {
 func New() *cli.App {
 	app := cli.New("agent", "Enforces flyball's policies for a service in any language.")
 	f := &flags{etcd: etcdflags.Add(app, "Without it, policies come from --config.file alone.")}
-	app.Flag("config.file", "Policy file, read again when it changes and on SIGHUP. With etcd, it holds until etcd has a policy of the same name.").
-		PlaceHolder("FILE").StringVar(&f.configFile)
+	app.Flag("config.file", "Policy file, or folder of them, read again when it changes and on SIGHUP. May be repeated. "+
+		"With etcd, it holds until etcd has a policy of the same name.").
+		PlaceHolder("PATH").StringsVar(&f.configFiles)
 	app.Flag("state.file", "File that keeps the last settings from etcd, for starting while etcd is down.").
 		PlaceHolder("FILE").StringVar(&f.stateFile)
 	app.Flag("auth.routes-file", "File that picks policies by host, path and method, for gateways that ask /v1/auth with ?routes.").
@@ -68,7 +69,7 @@ func New() *cli.App {
 }
 
 func (f *flags) run(ctx context.Context, env cli.Env) error {
-	if len(f.etcd.Endpoints) == 0 && f.configFile == "" && f.rls.source.Path == "" {
+	if len(f.etcd.Endpoints) == 0 && len(f.configFiles) == 0 && f.rls.source.Path == "" {
 		return cli.Usagef("give --config.file, --etcd.endpoints or --envoy.config")
 	}
 	if err := cmp.Or(f.proxy.validate(), f.rls.validate()); err != nil {
@@ -94,7 +95,7 @@ func (f *flags) run(ctx context.Context, env cli.Env) error {
 	a, err := agent.New(ctx, agent.Config{
 		Etcd: f.etcd.Endpoints, Prefix: f.etcd.Prefix, User: f.etcd.User, PasswordFile: f.etcd.PasswordFile,
 		CAFile: f.etcd.CAFile, CertFile: f.etcd.CertFile, KeyFile: f.etcd.KeyFile,
-		File: f.configFile, StateFile: f.stateFile, Redis: redis, Registerer: web.Registry, Logger: env.Log,
+		Files: f.configFiles, StateFile: f.stateFile, Redis: redis, Registerer: web.Registry, Logger: env.Log,
 		Policies: []policy.Policy{}, // --envoy.config adds to these
 		NoCPU:    true,              // this process's CPU is not the service's
 	})
