@@ -17,8 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	promapi "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/model"
@@ -62,22 +60,30 @@ func TestAlerts(t *testing.T) {
 	}
 }
 
-// queries are the dashboard's on flyball's metrics, and one for each metric that an alert names.
-func queries(t *testing.T) map[string]bool {
+func dashboardQueries(t *testing.T, rateInterval string) (all []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	testkit.Must(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
-	all, variables := map[string]bool{}, strings.NewReplacer("$policy", ".+", "$__rate_interval", "15s")
+	variables := strings.NewReplacer("$policy", ".+", "$__rate_interval", rateInterval)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			if strings.Contains(target.Expr, "flyball_") {
-				all[variables.Replace(target.Expr)] = true
-			}
+			all = append(all, variables.Replace(target.Expr))
 		}
 	}
 	if len(all) == 0 {
 		t.Fatal("found no query in the dashboard")
+	}
+	return all
+}
+
+// queries are the dashboard's on flyball's metrics, and one for each metric that an alert names.
+func queries(t *testing.T) map[string]bool {
+	all := map[string]bool{}
+	for _, query := range dashboardQueries(t, "15s") {
+		if strings.Contains(query, "flyball_") {
+			all[query] = true
+		}
 	}
 	for _, a := range alerts(t) {
 		for _, metric := range regexp.MustCompile(`flyball_\w+`).FindAllString(a.Expr, -1) {
@@ -104,9 +110,7 @@ func TestEveryQueryReturnsData(t *testing.T) {
 		t.Fatalf("controller pin: %v\n%s", err, out)
 	}
 
-	client, err := api.NewClient(api.Config{Address: server})
-	testkit.Must(t, err)
-	empty := queries(t)
+	live, empty := connect(t, server), queries(t)
 	t.Logf("%d queries", len(empty))
 	t.Cleanup(func() {
 		for query := range empty {
@@ -115,13 +119,27 @@ func TestEveryQueryReturnsData(t *testing.T) {
 	})
 	testserver.Eventually(t, "data", func() bool {
 		maps.DeleteFunc(empty, func(query string, _ bool) bool {
-			value, _, _, err := promapi.NewAPI(client).Query(t.Context(), query, time.Now())
-			testkit.Must(t, err)
-			return slices.ContainsFunc(value.(model.Vector), func(s *model.Sample) bool { return s.Value >= 0 }) // not NaN
+			return slices.ContainsFunc(ask(t, live, query, time.Now()), func(s *model.Sample) bool { return s.Value >= 0 }) // not NaN
 		})
 		time.Sleep(200 * time.Millisecond)
 		return len(empty) == 0
 	})
+	moment := ask(t, live, `{__name__=~"flyball_.+",job="flyball"}`, time.Now())
+	checkCluster(t, moment, etcd)
+	checkEveryServer(t, moment)
+}
+
+// checkCluster sees that both agents export the cluster that the controller published.
+func checkCluster(t *testing.T, moment model.Vector, etcd *testserver.Etcd) {
+	published, agents := etcd.Ctl("get", "/flyball/control/file"), 0
+	for _, s := range moment {
+		if s.Metric[model.MetricNameLabel] == "flyball_agent_info" && strings.Contains(published, fmt.Sprintf(`"cluster":%q`, s.Metric["flyball_cluster"])) {
+			agents++
+		}
+	}
+	if agents != 2 {
+		t.Errorf("%d agents name the cluster in %s", agents, published)
+	}
 }
 
 // startService keeps an agent busy on every policy, and returns the address of its metrics.

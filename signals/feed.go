@@ -87,8 +87,10 @@ func (f *feed) builtinQuery(interval time.Duration) string {
 	// Each "and" leaves out agents that have gone, which would otherwise drag on the mean.
 	switch {
 	case f.signal.Quantile > 0:
-		return fmt.Sprintf("histogram_quantile(%[1]v, sum by (policy, le) (%[2]s)) or histogram_quantile(%[1]v, sum by (policy) (%[3]s))", f.signal.Quantile,
-			own("rate(%s_bucket{%s}[%v])", f.signal.Metric, f.text, window), own("rate(%s{%s}[%v])", f.signal.Metric, f.text, window))
+		// The last part marks an idle service with -1, since VictoriaMetrics drops the NaN that Prometheus gives.
+		return fmt.Sprintf("histogram_quantile(%[1]v, sum by (policy, le) (%[2]s)) or histogram_quantile(%[1]v, sum by (policy) (%[3]s))"+
+			" or (sum by (policy) (%[4]s) == 0) - 1", f.signal.Quantile, own("rate(%s_bucket{%s}[%v])", f.signal.Metric, f.text, window),
+			own("rate(%s{%s}[%v])", f.signal.Metric, f.text, window), own("rate(%v[%v])", series, window))
 	case !f.signal.Gauge:
 		return "avg by (policy) (" + own("rate(%v[%v]) and %[1]v", series, window) + ")"
 	case interval == 0:
@@ -203,7 +205,7 @@ func (f *feed) reading(policyName string, now time.Time) (adaptive.Reading, stri
 		r.Missing, outcome = fmt.Sprintf("stale: %v old", r.Age.Round(time.Second)), outcomeEmpty
 	case !found:
 		r.Missing, outcome = oneOnly, outcomeEmpty
-	case math.IsNaN(value) && f.signal.Quantile > 0:
+	case (math.IsNaN(value) || value < 0) && f.signal.Quantile > 0:
 		r.Missing, outcome = fmt.Sprintf(idle, r.Window), outcomeNaN
 	default:
 		r.Value, outcome, r.Missing = finite(value)

@@ -31,8 +31,8 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "The controller at {{ $labels.instance }} refused its policy file."
-          runbook: "Run `controller check` on the file, and fix what it names. The old policies stay in force, but a restart would fail."
+          summary: "The controller at {{ $labels.instance }} refused a policy file."
+          runbook: "`controller status` names the file. Run `controller check` on it, and fix what that names. Its old policies stay in force, but a controller that has only that file would not restart."
 
       - alert: FlyballPolicyFilesDiffer
         expr: flyball_controller_config_differs == 1

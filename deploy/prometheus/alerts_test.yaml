@@ -50,8 +50,8 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations:
-              summary: "The controller at a refused its policy file."
-              runbook: "Run `controller check` on the file, and fix what it names. The old policies stay in force, but a restart would fail."
+              summary: "The controller at a refused a policy file."
+              runbook: "`controller status` names the file. Run `controller check` on it, and fix what that names. Its old policies stay in force, but a controller that has only that file would not restart."
 
   - interval: 1m
     input_series:
