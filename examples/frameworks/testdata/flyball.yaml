@@ -1,0 +1,1 @@
+policies: [{name: checkout, rate: 1/m, scope: instance}]
