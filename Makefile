@@ -4,6 +4,8 @@ LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 EDGE := deploy/edge/node_modules/.package-lock.json
 PYTHON := examples/locust bench/arena/upstreams
 NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
+# Modules of their own, which keep their dependencies out of go.mod.
+MODULES := bench examples/frameworks nacos nacos/e2e
 CONDA := traefik kubernetes-helm kubernetes-server
 
 # The live tests time real traffic, so they run by themselves. They and deploy's run the built programs,
@@ -14,7 +16,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist quick test fuzz lint bench arena chaos soak programs conda clean
+.PHONY: build dist quick test fuzz lint bench arena chaos soak programs prometheus3 conda clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -30,14 +32,17 @@ quick:
 	@go test -short $(PACKAGES)
 
 ## test: run everything, against real servers that it fetches if need be and starts itself
-test: programs $(EDGE)
+test: programs prometheus3 $(EDGE)
 	go vet ./...
-	go vet -C bench ./...
+	for module in $(MODULES); do go vet -C $$module ./... || exit; done
 	@go test -race $(PACKAGES)
 	FLYBALL_ETCD=linked go test -race ./store/etcdstore ./watch
 	go test ./cmd/sim/internal/autoscale ./cmd/sim/internal/suite
 	go test -C bench -race ./...
 	go test -C bench -count 1 ./arena
+	go test -C examples/frameworks -count 1 ./...
+	go test -C nacos ./...
+	go test -C nacos/e2e -count 1 ./...
 	go test -count 1 ./deploy
 	go test -p 1 -count 1 -run '^TestLive' ./store/redisstore ./cmd/controller/internal/loop
 	go test -p 1 -count 1 ./e2e/...
@@ -53,7 +58,7 @@ LINT_JS = PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warn
 lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	scripts/programs.sh lint
 	$(LINT) run ./...
-	cd bench && ../$(LINT) run ./...
+	for module in $(MODULES); do (cd $$module && "$(CURDIR)/$(LINT)" run ./...) || exit; done
 	cd e2e/llm && ../../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
 	flake8 --max-line-length 120 $(PYTHON)
@@ -89,6 +94,10 @@ programs:
 	@go tool -n go.etcd.io/etcd/etcdutl/v3 >/dev/null
 	@go tool -n agent >/dev/null
 	@go tool -n controller >/dev/null
+
+# Debian has only Prometheus 2. The first build takes about two minutes.
+prometheus3:
+	@go build -C internal/testserver/prometheus3 -tags remove_all_sd -ldflags=-s -o "$(TOOLS)/prometheus3" github.com/prometheus/prometheus/cmd/prometheus
 
 ## conda: fetch, with micromamba, the programs that Debian lacks; `make test` then runs their tests too
 conda: .tools/conda/fetched
