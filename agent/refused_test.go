@@ -12,7 +12,7 @@ func TestRefusalsAreCountedByPriority(t *testing.T) {
 	l.Check(Request{})
 	l.Check(Request{Priority: Low - 5})
 	_, err := l.Acquire(WithPriority(t.Context(), High), Request{})
-	wantRefusal(t, err, OverRate)
+	_ = wantRefusal(t, err, OverRate)
 	f.wantMetrics(
 		`flyball_requests_refused_total{policy="p",reason="rate"} 3`,
 		`flyball_requests_refused_by_priority_total{policy="p",priority="low"} 1`,
