@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/policy"
 )
@@ -19,13 +20,17 @@ const (
 	gentleStep = 1.25
 	// Demand must have grown by this factor since p99 was last met to be blamed for missing it.
 	grown = 1.25
+	// A window holds few streams, so a handful of long prompts take first_token well over its target.
+	// Only a miss by this factor is worth a cut.
+	badFirstToken = 2.5
 )
 
-// guardedStrategy serves the built-in p99. The guards hold latency within a few service times, long
+// guardedStrategy serves the built-in p99 and first_token. The guards hold latency within a few service times, long
 // before a reading shows anything, so cutting the rate on a reading would only repeat what they did.
 // The reading trims their budget instead, and the rate is kept out of their way.
 type guardedStrategy struct {
 	target  float64
+	badMiss float64       // in targets
 	trimmed time.Duration // when the budget last moved
 	// shedding is whether the guards are refusing, and since is when they started or stopped.
 	shedding bool
@@ -37,6 +42,14 @@ type guardedStrategy struct {
 	// outOfReach is whether p99 has been missed with the guards at rest, and never met.
 	outOfReach bool
 	rescue     rescue
+}
+
+func newGuardedStrategy(signal policy.Signal) *guardedStrategy {
+	g := &guardedStrategy{target: signal.Target, badMiss: wellOver, trimmed: never}
+	if signal.Name == builtin.FirstToken {
+		g.badMiss = badFirstToken
+	}
+	return g
 }
 
 func (g *guardedStrategy) moved() {}
@@ -72,7 +85,7 @@ func (g *guardedStrategy) propose(r Reading, s *situation) proposal {
 		return s.hold(reason.Settling)
 	case asked <= grown*g.calm:
 		return standAside(s) // the service could take this load before, so something else has changed
-	case r.Value <= wellOver*g.target || !s.saw(r, max(g.trimmed, g.since)+r.Window):
+	case r.Value <= g.badMiss*g.target || !s.saw(r, max(g.trimmed, g.since)+r.Window):
 		// A cut is slow to undo, so it is for a bad miss that outlasts the start of an overload.
 		return s.hold(reason.Guarding)
 	}

@@ -61,7 +61,7 @@ func newTracker(signal policy.Signal) *tracker {
 	case signal.Name == builtin.CPU:
 		t.strategy = &cpuStrategy{target: signal.Target}
 	default:
-		t.strategy = &guardedStrategy{target: signal.Target, trimmed: never}
+		t.strategy = newGuardedStrategy(signal)
 	}
 	return t
 }

@@ -17,6 +17,7 @@ type Ticket struct {
 	pausedAt time.Duration
 	waiter   *queue.Waiter
 	place    guard.Place
+	bulk     guard.Bulk
 	state    ticketState
 	shadowed bool // only shadow mode let it through
 }
@@ -46,6 +47,7 @@ func (l *Limiter) Pause(t *Ticket, now time.Duration) {
 	}
 	l.lock(now)
 	t.state, t.pausedAt = paused, max(l.now, t.Start)
+	l.guard.Carry(-t.bulk)
 	l.guard.Leave(l.now)
 	l.queue.SlotFreed()
 	l.mu.Unlock()
@@ -64,8 +66,23 @@ func (l *Limiter) Resume(t *Ticket, now time.Duration) {
 		t.Start += max(0, l.now-t.pausedAt)
 		l.guard.Return()
 	}
+	l.guard.Carry(t.bulk)
 	t.state = working
 	l.mu.Unlock()
+}
+
+// Weigh gives the size of an admitted request's prompt, in any unit, so that the guard can tell how
+// long those behind it will wait. It does nothing a second time, or without Params.FirstToken.
+func (l *Limiter) Weigh(t *Ticket, size float64) {
+	if t.state == ended || t.state == streaming || t.bulk != 0 || size < 1 || !ValidAmount(size) || !l.Params().FirstToken {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t.bulk = l.guard.Weigh(size)
+	if t.state == working {
+		l.guard.Carry(t.bulk)
+	}
 }
 
 // FirstToken records the time to a stream's first content as its latency. The stream then keeps its
@@ -79,7 +96,7 @@ func (l *Limiter) FirstToken(t *Ticket, now time.Duration) {
 	latency := max(0, l.now-t.Start)
 	l.latency.observe(latency)
 	t.state = streaming
-	l.guard.FirstToken(t.place, latency, l.now)
+	l.guard.FirstToken(t.place, t.bulk, latency, l.now)
 	l.queue.SlotFreed()
 	l.mu.Unlock()
 }
@@ -141,6 +158,7 @@ func (l *Limiter) enterLocked(t *Ticket, v *Verdict) {
 
 func (l *Limiter) releaseLocked(t *Ticket) {
 	if t.state == working {
+		l.guard.Carry(-t.bulk)
 		l.guard.Leave(l.now)
 	} else if t.state == streaming {
 		l.guard.End()

@@ -29,6 +29,7 @@ type fleet struct {
 	w          *World
 	exporter   *exporter
 	checks     bool // the limiters never see requests finish
+	sizes      bool // they are told the size of each prompt
 	agents     []agent
 	neighbours []limiter.Neighbours // in each instance, shared with the other policies
 	redis      redis                // for scope redis
@@ -54,7 +55,7 @@ type agent struct {
 
 func (c Flyball) startFleet(w *World, x *exporter, p policy.Policy, neighbours []limiter.Neighbours) *fleet {
 	f := &fleet{
-		w: w, exporter: x, checks: c.NoGuard || w.scenario.Gateway, redis: redis{w: w},
+		w: w, exporter: x, checks: c.NoGuard || w.scenario.Gateway, sizes: !c.NoSizes, redis: redis{w: w},
 		agents: make([]agent, w.Instances()), neighbours: neighbours, controller: adaptive.NewController(nil),
 	}
 	f.findSignals(&p)

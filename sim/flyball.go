@@ -18,6 +18,8 @@ type Flyball struct {
 	NoGuard bool
 	// NoController leaves the rate and the guard's budget as they start.
 	NoController bool
+	// NoSizes keeps the sizes of prompts from the guard, as when requests have no Content-Length.
+	NoSizes bool
 }
 
 // Start implements Law.
@@ -80,7 +82,11 @@ func (d deployment) resume(r *Request, waited time.Duration) {
 
 // stream takes a request out of a guard that times whole answers. A model server sends its headers at once.
 func (d deployment) stream(r *Request) {
-	if f := d.of(r.endpoint); !f.agents[r.Instance].limiter.Params().FirstToken {
+	f := d.of(r.endpoint)
+	if f.sizes {
+		f.agents[r.Instance].limiter.Weigh(&r.ticket, r.bodySize())
+	}
+	if !f.agents[r.Instance].limiter.Params().FirstToken {
 		f.w.note("a p99 objective does not see streams, and so cannot protect a model server: use first_token")
 		f.agents[r.Instance].limiter.Pause(&r.ticket, f.w.now)
 	}

@@ -25,6 +25,8 @@ type Model struct {
 	Batch int `json:"batch" strict:"required,positive"`
 	// Chunk is the most prompt tokens in a step. The default is 2048.
 	Chunk int `json:"chunk" strict:"positive"`
+	// Shared puts all the instances before one server, as proxies of it.
+	Shared bool `json:"shared"`
 
 	// Prompt and Output are the sizes of requests whose Arrival has none.
 	// They should still describe the whole, since capacity is worked out from them.
@@ -82,11 +84,21 @@ type batcher struct {
 	endStep func()
 }
 
+// drawTokens gives a request any lengths that its Arrival lacks.
+func (r *Request) drawTokens() {
+	a, s := &r.arrival, r.endpoint.service
+	a.Prompt, a.Output = cmp.Or(a.Prompt, s.prompts.tokens(uint32(r.luck))), cmp.Or(a.Output, s.outputs.tokens(uint32(r.luck>>32)))
+}
+
+// bodySize is all that a proxy knows of a prompt: bytes, at anything from three to six a token.
+func (r *Request) bodySize() float64 {
+	return float64(r.arrival.Prompt) * (3 + 3*float64(uint8(r.luck))/256)
+}
+
 // generate hands an admitted request to its model server.
 func (w *World) generate(r *Request) {
 	in, a := r.server, &r.arrival
 	b, s := &in.batcher, in.service
-	a.Prompt, a.Output = cmp.Or(a.Prompt, s.prompts.tokens(uint32(r.luck))), cmp.Or(a.Output, s.outputs.tokens(uint32(r.luck>>32)))
 	if len(b.waiting) >= maxHeld || a.Prompt+a.Output > s.Model.Cache {
 		w.fail(r)
 		return

@@ -65,6 +65,9 @@ func (w *World) offer(r *Request, route uint64) {
 	e := r.endpoint
 	e.counts.Offered++
 	r.server, r.slow, r.held = &e.instances[r.Instance], e.part.Clients.Slow.includes(r.luck), false
+	if m := e.service.Model; m != nil && m.Shared {
+		r.server = &e.instances[0]
+	}
 	switch {
 	case e.service.RunQueue != nil:
 		w.receive(r)
@@ -91,7 +94,9 @@ func (w *World) begin(r *Request) {
 	e.counts.Admitted++
 	w.countInFlight(r, 1)
 	r.Start, r.InFlight = w.now, w.inFlight[r.Instance]
-	if r.arrival.Work <= 0 && e.service.Model == nil {
+	if e.service.Model != nil {
+		r.drawTokens()
+	} else if r.arrival.Work <= 0 {
 		r.arrival.Work = e.service.work.draw(uint32(r.luck))
 	}
 	r.left = r.arrival.Work

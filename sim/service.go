@@ -68,7 +68,9 @@ func (c *condition) dependencyRate() float64 {
 }
 
 func (c *condition) capacity() float64 {
-	if c.Model != nil {
+	if c.Model != nil && c.Model.Shared {
+		return c.Model.capacity() * c.speed
+	} else if c.Model != nil {
 		return float64(c.size()) * c.Model.capacity() * c.speed
 	}
 	rate := float64(c.size()) * c.slots() / c.meanWork()

@@ -29,6 +29,9 @@ func (w *World) CPUSeconds(index int) float64 { return w.main.instances[index].c
 
 // ModelLoad is what an instance of a Model exports: the requests waiting to join its batch, and the share of its cache in use.
 func (w *World) ModelLoad(index int) (waiting int, cache float64) {
+	if w.main.service.Model.Shared {
+		index = 0
+	}
 	in := &w.main.instances[index]
 	return len(in.batcher.waiting), float64(in.batcher.cached) / float64(in.service.Model.Cache)
 }

@@ -6,15 +6,14 @@ import (
 )
 
 const (
-	// A request has stalled if it spent stallShare of the target at the head of the line.
-	// Under a target that can be met, few prompts are long enough to do that alone.
-	stallShare = 0.7
+	// A request has stalled if it spent stallShare of the target at the head of the line, or lateStall of it in all.
+	stallShare, lateStall = 0.7, 0.82
 	// The ceiling is cut when the stalls among the last stallMemory first tokens add up to stallsToCut.
 	// One counts for more the longer it was, but at most worstStall: a single pause proves nothing.
 	stallMemory, stallsToCut, worstStall = 100, 2.6, 1.5
 	// A stall with under nearPeak of the most streams lately seen had some other cause than a full server.
-	// That peak is forgotten over peakMemory first tokens.
-	nearPeak, peakMemory = 0.85, 300
+	// It is low because an agent's part of a shared server wanders. The peak fades over peakMemory first tokens.
+	nearPeak, peakMemory = 0.5, 300
 	// Trying a higher ceiling makes a few requests late, so it waits for restFor that were not.
 	// Then it rises every raiseEvery, first by firstRaise of itself and then by twice as much each time.
 	restFor, raiseEvery, firstRaise = 400, 50, 0.02
@@ -24,13 +23,13 @@ const (
 type batch struct {
 	on      bool
 	streams int
+	size    estimate // of prompts
 	// ceiling caps the streams and the requests that wait for a first token, together. Zero is none.
 	ceiling float64
 
-	// The latest first token came at lastAt, and left held streams.
-	lastAt time.Duration
-	held   float64
-	peak   float64
+	// The latest first token came at lastAt, and left held streams. peak is the most that any has lately left.
+	lastAt     time.Duration
+	held, peak float64
 
 	stalls float64
 	stall  float64 // the length of the one that last cut the ceiling
@@ -40,14 +39,15 @@ type batch struct {
 	raisedAt   time.Duration
 }
 
-// FirstToken takes the latency of a request that now becomes a stream. It must later End.
-func (g *Guard) FirstToken(p Place, took, now time.Duration) {
+// FirstToken takes the latency of a request in flight, which now becomes a stream. It must later End.
+func (g *Guard) FirstToken(p Place, bulk Bulk, took, now time.Duration) {
 	b := &g.batch
 	b.streams++
 	if b.on && g.state != Observing {
-		b.learn(min(took, now-b.lastAt).Seconds(), g.target, g.inFlight-1)
+		g.learnCeiling(took.Seconds(), min(took, now-b.lastAt).Seconds())
 	}
 	b.lastAt, b.held = now, float64(b.streams)
+	g.Carry(-bulk)
 	g.Leave(now)
 	g.Sample(p, took, now)
 }
@@ -55,42 +55,64 @@ func (g *Guard) FirstToken(p Place, took, now time.Duration) {
 // End takes a stream out of flight.
 func (g *Guard) End() { g.batch.streams-- }
 
-// learn takes the time that a request spent at the head of the line, with so many still behind it.
-func (b *batch) learn(wait, target float64, behind int) {
-	// Under the ceiling's own hold the peak stays, or each cut would excuse the next.
-	if b.ceiling == 0 || b.held+float64(behind)+1 < b.ceiling {
-		b.peak = fade(b.peak, peakMemory)
-	}
-	b.peak = max(b.peak, b.held)
+// learnCeiling takes a first token's latency, and the part of it that was spent at the head of the line.
+func (g *Guard) learnCeiling(latency, atHead float64) {
+	b := &g.batch
+	all := float64(b.streams + g.inFlight - 1)
+	b.followPeak(all)
 	b.stalls = fade(b.stalls, stallMemory)
-	switch weight := min(wait/(stallShare*target), worstStall); {
-	case weight < 1:
-		b.untilRaise--
-	case b.held < nearPeak*b.peak:
-		b.stalls, b.untilRaise = 0, 0
-	default:
-		b.stalls += weight
-	}
+	// reading is more than it takes to read every prompt that is waiting.
+	reading, most := g.service.baseline.anchor*(float64(g.inFlight)+g.extra()), math.Ceil(b.peak)
 	switch {
-	case b.stalls >= stallsToCut:
-		b.cut(wait)
-	case b.ceiling > 0 && b.untilRaise <= 0:
+	case atHead > max(stallShare*g.target, reading) && b.held < nearPeak*b.peak:
+		b.stalls = 0
 		b.raise()
+	case atHead > max(stallShare*g.target, reading):
+		b.stalled(atHead, stallShare*g.target, b.held)
+	case latency > lateStall*g.target && all > most:
+		// Several short waits for a place add up. One request may still wait for the next.
+		b.stalled(latency, lateStall*g.target, most+1)
+	default:
+		b.untilRaise--
+		if b.untilRaise <= 0 {
+			b.raise()
+		}
 	}
 }
 
-// cut sets the ceiling to what the server held while it kept a request waiting.
-func (b *batch) cut(stall float64) {
-	full := b.held
-	if b.ceiling > 0 {
-		full = min(full, b.ceiling-1)
+// followPeak is given the streams and the waiting requests together.
+func (b *batch) followPeak(all float64) {
+	if b.ceiling == 0 || all+1 < b.ceiling { // under the ceiling's own hold, each cut would excuse the next
+		b.peak = fade(b.peak, peakMemory)
 	}
-	b.ceiling, b.stall = max(full, 1), stall
+	streams := float64(b.streams)
+	if streams > math.Ceil(b.peak) { // so the server was not full after all
+		b.stalls = 0
+		if b.ceiling > 0 {
+			b.ceiling = max(b.ceiling, streams)
+		}
+	}
+	b.peak = max(b.peak, streams)
+}
+
+// stalled counts a wait that was over a bound. Enough of them cut the ceiling to what fits.
+func (b *batch) stalled(wait, bound, fits float64) {
+	b.stalls += min(wait/bound, worstStall)
+	if b.stalls < stallsToCut {
+		return
+	}
+	if b.ceiling > 0 {
+		fits = min(fits, b.ceiling-1)
+	}
+	b.ceiling, b.stall = max(fits, 1), wait
 	b.stalls, b.raised, b.untilRaise = 0, 0, restFor
 }
 
 // raise lifts the ceiling altogether once it is far above what is used.
 func (b *batch) raise() {
+	if b.ceiling == 0 {
+		return
+	}
 	b.raised = max(2*b.raised, math.Ceil(firstRaise*b.ceiling))
 	b.ceiling, b.untilRaise = b.ceiling+b.raised, raiseEvery
 	if b.ceiling > 2*b.peak+1 {
@@ -116,5 +138,12 @@ func (g *Guard) batchAdmits(headroom float64, now time.Duration) bool {
 	return float64(g.inFlight) < b.room()+headroom
 }
 
-// full reports whether the ceiling is tighter than the cap.
-func (g *Guard) full() bool { return g.batch.room() < g.cap }
+// burnt reports whether a stream has lately been late. A model server reads prompts in turn, so once
+// that has shown, a burst is not given the benefit of the doubt.
+func (g *Guard) burnt() bool {
+	const lately = 0.05 // what one late answer fades to in three times lateMemory
+	return g.batch.on && g.late > lately
+}
+
+// full reports whether the ceiling is tighter than the cap, on a server that is in use.
+func (g *Guard) full() bool { return g.batch.streams > 0 && g.batch.room() < g.cap }

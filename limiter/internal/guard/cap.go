@@ -9,6 +9,8 @@ const (
 	// laxShare of the target is the longest wait in calm. Less refuses the bursts of healthy services,
 	// and more makes answers late at the start of a surge.
 	laxShare = 0.5
+	// laxStreams is that for streams, whose load comes in bursts of long prompts ("sim streams").
+	laxStreams = 0.75
 	// laxSigmas is the least room for chance above the knee, when the target leaves little time to wait.
 	laxSigmas = 2
 
@@ -65,7 +67,11 @@ func (g *Guard) laxCap() float64 {
 	throughput := max(s.throughput(), s.usual.value)
 	// When a dependency slows, the usual load needs more places at once ("slow-dependency-under").
 	knee := max(throughput*s.baseline.upper(), s.usual.value*min(s.lately, g.target))
-	return knee + max(laxShare*throughput*s.reach, laxSigmas*(math.Sqrt(knee)+1))
+	share := laxShare
+	if g.batch.on {
+		share = laxStreams
+	}
+	return knee + max(share*throughput*s.reach, laxSigmas*(math.Sqrt(knee)+1))
 }
 
 // tightCap is the least that keeps the service busy, unless that would make answers late.
@@ -75,8 +81,12 @@ func (g *Guard) tightCap() (float64, Reason) {
 	queue := max(g.demand.queue(s.baseline.spread()), throughput*min(schedulerGap, gapShare*g.target))
 	// A fall in throughput may be the cap's own doing, so it lowers the knee only once a probe agrees.
 	busy := max(throughput, s.proven)*baseline + queue
-	most := max(throughput*s.ceiling(g.budget), throughput*baseline+leastWaiting)
-	limit := max(min(busy, most), leastCap)
+	least := max(throughput*baseline+leastWaiting, leastCap)
+	if g.batch.on {
+		least = max(throughput*baseline, 1) // the streams keep a model server busy
+	}
+	most := max(throughput*s.ceiling(g.budget), least)
+	limit := max(min(busy, most), min(least, leastCap))
 	switch {
 	case s.growth > 0:
 		return limit, Starved
@@ -102,7 +112,7 @@ func (g *Guard) Size() float64 { return max(g.cap, kneeMargin*g.service.knee) }
 
 // Room is how many more the cap would take, and whether it is meant to be full.
 func (g *Guard) Room() (room float64, pressed bool) {
-	return min(g.cap, g.batch.room()) - float64(g.inFlight), g.state == Overloaded || g.reason == Neighbour || g.full()
+	return min(g.cap-g.extra(), g.batch.room()) - float64(g.inFlight), g.state == Overloaded || g.reason == Neighbour || g.full()
 }
 
 // Draining is how far above the cap a deep cut has just left the number in flight, or zero.

@@ -74,6 +74,19 @@
 // found, and goes lower while complaints go on. If that does not help, they share nothing, and it
 // stops. When complaints end it raises the cap by steps, and lets go once that refuses nothing.
 //
+// # Streams
+//
+// A model server reads prompts in turn, and then streams all the answers at once. So the requests that
+// queue are those with no first token yet, and the model above is about them alone: a first token takes
+// a request out of flight and into the batch. Prompts vary a hundredfold, so one whose size is known
+// counts as that many usual ones (Weigh). As the batch grows, prompts are read more slowly, and X follows.
+//
+// A server whose batch or cache is full reads no prompt until a stream ends, and then even a queue of one
+// may be too long. That shows as stalls: waits at the head of the line that reading cannot explain, and
+// slow first tokens with more in flight than the server has been seen to hold. A few of them set a
+// ceiling, on the streams and the waiting requests together, at what the server held meanwhile.
+// After a rest with no stalls it rises by steps that double, until it is cut again or is of no use.
+//
 // # Changing it
 //
 // Each constant names a scenario that needs it, where one does: those in quotes are in package

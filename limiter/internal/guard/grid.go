@@ -72,6 +72,10 @@ func (g *Guard) considerProbe(now time.Duration) {
 	p.next = began + step
 	due := wall/step%every == 0 && now-began < step/4
 	worthwhile := every <= urgently || g.demand.refused >= worthProbing
+	if g.batch.on {
+		// A probe drains the batch, and the mix of prompts moves the pace too much for a fall to call for one.
+		worthwhile = s.baseline.young() || g.missing()
+	}
 	// While the cap is growing there is no queue, and so nothing for a probe to remove.
 	if !due || !worthwhile || p.stage != noProbe || s.growth > 0 || s.baseline.weight == 0 {
 		return

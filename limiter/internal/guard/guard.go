@@ -43,6 +43,7 @@ type Guard struct {
 	cutAt   time.Duration
 
 	inFlight   int // streams are not among them, but in the batch
+	bulk       int // the sum of their Bulk
 	excess     int // in shadow mode, how many of those would not be in flight under enforcement
 	admittedAt time.Duration
 	drainedAt  time.Duration // when there was last no queue
@@ -59,9 +60,9 @@ type Guard struct {
 
 // Place is what the Guard knew when it admitted a request.
 type Place struct {
-	crowd  int32  // in flight, itself included
-	others int32  // in flight under the neighbours
-	probe  uint32 // the serial number of the probe that admitted it, or zero
+	crowd  float32 // in flight, itself included, in requests of the usual size
+	others int32   // in flight under the neighbours
+	probe  uint32  // the serial number of the probe that admitted it, or zero
 }
 
 // Configure takes effect at once. What has been learned of the service is kept, unless the guard is
@@ -69,7 +70,7 @@ type Place struct {
 func (g *Guard) Configure(c Config, now time.Duration) {
 	if c.Target == 0 || g.target == 0 || c.Streams != g.batch.on {
 		g.neighbour.quit()
-		*g = Guard{inFlight: g.inFlight, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour,
+		*g = Guard{inFlight: g.inFlight, bulk: g.bulk, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour,
 			batch: batch{on: c.Streams, streams: g.batch.streams}}
 	}
 	if c.Target == 0 {
@@ -124,9 +125,9 @@ func (g *Guard) Admits(headroom float64, now time.Duration) bool {
 func (g *Guard) hasRoom(headroom float64, now time.Duration) bool {
 	counted := g.inFlight - g.excess
 	switch {
-	case counted == 0 || float64(counted) < g.cap+headroom:
+	case counted == 0 || float64(counted)+g.extra() < g.cap+headroom:
 		return true
-	case g.Calm() && !g.service.queueing() && counted <= g.arrivals.since(now-g.patience()):
+	case g.Calm() && !g.service.queueing() && !g.burnt() && counted <= g.arrivals.since(now-g.patience()):
 		return true // they are many, but none has had time to be slow
 	case g.batch.on && g.batch.held == 0:
 		return true // nothing reports first tokens, so the cap would never grow
@@ -153,7 +154,7 @@ func (g *Guard) refuse(now time.Duration) {
 // Enter puts a request in flight. An excess request is one that only shadow mode let through.
 func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	g.inFlight++
-	p := Place{crowd: int32(g.inFlight)}
+	p := Place{crowd: float32(float64(g.inFlight) + g.extra())}
 	if g.target == 0 {
 		return p
 	}
@@ -232,7 +233,7 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 			g.service.learnTail(latency, g.budget)
 		}
 		g.round.idle += max(0, 1-(crowd-1)/max(g.service.knee, 1))
-		crowd += refillWeight * max(0, min(float64(g.inFlight+1), g.cap)-crowd)
+		crowd += refillWeight * max(0, min(float64(g.inFlight+1)+g.extra(), g.cap)-crowd)
 	}
 	g.round.add(latency, crowd, quiet)
 	if now >= g.round.nextLook {

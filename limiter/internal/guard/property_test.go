@@ -14,6 +14,7 @@ type caller struct {
 	all             *Neighbours
 	config          Config
 	working, paused []flight
+	streams         int
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -31,6 +32,18 @@ func (c *caller) act(r *rand.Rand, now time.Duration) {
 	case n < 90:
 		for range r.IntN(30) {
 			c.arrive(pick(r, 0, 0, 0, 5.0, -5.0), now)
+		}
+	case n < 150 && c.config.Streams:
+		for _, f := range some(r, &c.working, 20) {
+			bulk := c.Weigh(pick(r, 1, 100, 1e12))
+			c.Carry(bulk)
+			c.FirstToken(f.place, bulk, now-f.start, now)
+			c.streams++
+		}
+	case n < 170 && c.streams > 0:
+		for range 1 + r.IntN(c.streams) {
+			c.End()
+			c.streams--
 		}
 	case n < 180:
 		for _, f := range some(r, &c.working, 20) {
@@ -52,7 +65,7 @@ func (c *caller) act(r *rand.Rand, now time.Duration) {
 	case n < 199:
 		c.config = Config{
 			Target: pick(r, 0, 1, ms, target, target, target, math.MaxInt64), Budget: pick(r, 0, 1, target/2),
-			Shadow: r.IntN(4) == 0, Skew: pick(r, 0, time.Hour, -time.Hour),
+			Streams: r.IntN(3) == 0, Shadow: r.IntN(4) == 0, Skew: pick(r, 0, time.Hour, -time.Hour),
 		}
 		c.Configure(c.config, now)
 	default:
@@ -70,11 +83,11 @@ func (c *caller) arrive(headroom float64, now time.Duration) {
 // fault says what is wrong with the Guard, if anything.
 func (c *caller) fault(now time.Duration) string {
 	s, least := c.Status(now), float64(leastCap)
-	if s.Reason == Probe || s.Reason == Neighbour {
+	if s.Reason == Probe || s.Reason == Neighbour || c.config.Streams {
 		least = 1
 	}
 	switch {
-	case c.inFlight != len(c.working) || c.excess < 0 || c.excess > c.inFlight:
+	case c.inFlight != len(c.working) || c.excess < 0 || c.excess > c.inFlight || c.batch.streams != c.streams || c.bulk != 0:
 		return "the count in flight is wrong"
 	case c.config.Target == 0:
 		return ""
@@ -106,9 +119,12 @@ func TestNoSequenceOfCallsBreaksAGuard(t *testing.T) {
 			if fault := c.fault(now); fault != "" {
 				t.Fatalf("seed %d, step %d: %s: %+v", seed, step, fault, c.Guard)
 			}
-			reasons[c.reason]++
+			reasons[c.Status(now).Reason]++
 		}
 		for i := range callers {
+			for range callers[i].streams {
+				callers[i].End()
+			}
 			if s := callers[i].rest(now); !callers[i].Calm() {
 				t.Errorf("seed %d: long after its load has gone it is %+v", seed, s)
 			}

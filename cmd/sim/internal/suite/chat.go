@@ -112,7 +112,7 @@ func Servers(count int, seed uint64) []Server {
 	for i := range servers {
 		m := sim.Model{
 			Step: times(ms, math.Round(between(6, 30))), Prefill: 1000 * math.Round(between(4, 64)), Cache: 10_000 * int(between(14, 200)),
-			Batch: 32 << random.IntN(5), Chunk: 2048 << (2 * random.IntN(2)),
+			Batch: 16 << random.IntN(6), Chunk: 2048 << (2 * random.IntN(2)),
 		}
 		m.Read = between(0.5, 2) * float64(m.Cache) / m.Step.Seconds()
 		servers[i] = Server{m, between(2, 4)}
