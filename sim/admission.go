@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"net/netip"
 	"cmp"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -17,7 +17,7 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 	req := limiter.Request{Key: f.setting.Policy.Key.Spell(r.arrival.Key), Cost: r.arrival.Cost, MaxWait: cmp.Or(r.endpoint.part.Clients.Timeout, limiter.Forever)}
 	req.Key = a.limiter.Params().KeyFor(req.Key, netip.Addr{})
 	var v limiter.Verdict
-	if f.checks {
+	if f.checks || a.watch.Silent() {
 		v = a.limiter.Check(req, now)
 	} else {
 		r.ticket, v = a.limiter.Acquire(req, now)
@@ -28,6 +28,9 @@ func (f *fleet) admit(r *Request, now time.Duration) bool {
 		f.exporter.instances[r.Instance].held++
 		f.sleep(a, r, v.Wait)
 	case v.Refused():
+		if f.gateway != nil {
+			f.gateway.refused(a)
+		}
 	case v.Wait > 0:
 		r.held = true
 		f.admitAt(now+v.Wait, a, r)
@@ -49,15 +52,16 @@ func (f *fleet) admitAt(turn time.Duration, a *agent, r *Request) {
 }
 
 func (f *fleet) done(r *Request, now time.Duration) {
-	if !f.checks {
-		a := &f.agents[r.Instance]
-		if r.endpoint.service.Model != nil {
-			a.limiter.Drop(&r.ticket, now)
-		} else {
-			a.limiter.Done(&r.ticket, now)
-		}
-		f.wake(a)
+	a := &f.agents[r.Instance]
+	switch {
+	case f.gateway != nil:
+		f.gateway.end(r)
+	case r.endpoint.service.Model != nil:
+		a.limiter.Drop(&r.ticket, now)
+	default:
+		a.limiter.Done(&r.ticket, now)
 	}
+	f.wake(a)
 }
 
 // sleep polls a queued request after a wait, unless something does so sooner.

@@ -2,12 +2,14 @@ package sim
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/flyball/flyball/adaptive"
 	"github.com/flyball/flyball/internal/builtin"
+	"github.com/flyball/flyball/internal/ends"
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/planning"
 	"github.com/flyball/flyball/internal/reason"
@@ -19,8 +21,8 @@ import (
 const (
 	// etcdDelay is from a write until those who watch it have it.
 	etcdDelay = 10 * time.Millisecond
-	// latencySignal stands for p99 where there is no guard.
-	latencySignal = "latency"
+	// latencyQuery stands for p99 where there is no guard.
+	latencyQuery = "simulated latency"
 )
 
 // fleet is one policy at work: an adaptive.Agent in each instance and an adaptive.Controller, with
@@ -28,8 +30,9 @@ const (
 type fleet struct {
 	w          *World
 	exporter   *exporter
-	checks     bool // the limiters never see requests finish
-	sizes      bool // they are told the size of each prompt
+	checks     bool     // the limiters never see requests finish
+	sizes      bool     // they are told the size of each prompt
+	gateway    *gateway // nil unless they hear of it over a network
 	agents     []agent
 	neighbours []limiter.Neighbours // in each instance, shared with the other policies
 	redis      redis                // for scope redis
@@ -48,7 +51,8 @@ type fleet struct {
 type agent struct {
 	control *adaptive.Agent
 	limiter *limiter.Limiter
-	busy    bool // it has had a request since its last step
+	busy    bool       // it has had a request since its last step
+	watch   ends.Watch // behind a gateway
 	queued  []*Request
 	stored  adaptive.Entry // in etcd; its Revision is zero until the first report arrives
 }
@@ -57,6 +61,14 @@ func (c Flyball) startFleet(w *World, x *exporter, p policy.Policy, neighbours [
 	f := &fleet{
 		w: w, exporter: x, checks: c.NoGuard || w.scenario.Gateway, sizes: !c.NoSizes, redis: redis{w: w},
 		agents: make([]agent, w.Instances()), neighbours: neighbours, controller: adaptive.NewController(nil),
+	}
+	switch e := w.scenario.Ends; {
+	case c.NoGuard:
+		queryLatency(&p)
+	case e != nil && (p.Adapt == nil || p.Adapt.FirstToken == 0): // a gateway reports no first token
+		f.checks, f.gateway = false, &gateway{Ends: *e, f: f, chance: rand.New(rand.NewPCG(w.seed, streamOf(streamEnds, x.index)))}
+	case f.checks && p.Target() > 0:
+		w.note("this gateway times no request, so the latency objective does nothing: give it ends, or the policy a query that measures p99")
 	}
 	f.findSignals(&p)
 	if len(p.Schedule) > 0 {
@@ -87,25 +99,36 @@ func (c Flyball) startFleet(w *World, x *exporter, p policy.Policy, neighbours [
 	return f
 }
 
-// findSignals works out what each of the policy's signals measures. Where no guard sees requests end,
-// it edits the policy as an operator would have to: p99 becomes a query of the service's own latency.
+// inProcess reports whether the limiters see for themselves all that a request does.
+func (f *fleet) inProcess() bool { return !f.checks && f.gateway == nil }
+
+// timed reports whether any agent has latencies to export.
+func (f *fleet) timed() bool {
+	return !f.checks && slices.ContainsFunc(f.agents[:f.w.serving], func(a agent) bool { return !a.watch.Silent() })
+}
+
+// findSignals works out what each of the policy's signals measures.
 func (f *fleet) findSignals(p *policy.Policy) {
 	s := f.w.scenario
 	f.measures = map[string]string{}
 	for _, signal := range p.Signals() {
 		f.measures[signal.Name] = s.Measure(signal.Name)
+		if signal.Query == latencyQuery {
+			f.measures[signal.Name] = builtin.P99
+		}
 		if f.measures[signal.Name] == signalBacklog && s.Service.Backlog.Drain == 0 {
 			f.w.note("signal %q reads 0: its query cannot be run here, and the scenario does not say what it measures", signal.Name)
 		}
 	}
-	if target := p.Target(); f.checks && target > 0 {
+}
+
+// queryLatency edits a policy as an operator with no guard would: its target becomes a query of the service's own latency.
+func queryLatency(p *policy.Policy) {
+	if target := p.Target(); target > 0 {
 		adapt := *p.Adapt
 		adapt.P99, adapt.FirstToken = 0, 0
-		adapt.Signals = append(slices.Clip(adapt.Signals), policy.Signal{Name: latencySignal, Query: "simulated", Target: target.Seconds()})
+		adapt.Signals = append(slices.Clip(adapt.Signals), policy.Signal{Name: "latency", Query: latencyQuery, Target: target.Seconds()})
 		p.Adapt = &adapt
-		delete(f.measures, builtin.P99)
-		delete(f.measures, builtin.FirstToken)
-		f.measures[latencySignal] = builtin.P99
 	}
 }
 
@@ -171,6 +194,9 @@ func (f *fleet) stepController(now time.Duration) {
 	}
 	for name, measure := range f.measures {
 		in.Readings[name] = f.w.query(f.exporter, measure)
+		if (name == builtin.P99 || name == builtin.FirstToken) && !f.timed() {
+			in.Readings[name] = adaptive.Reading{Missing: "no requests finished"}
+		}
 	}
 	decision := f.controller.Step(*in, time.Unix(0, int64(now)))
 	if !in.Override.Shadow {

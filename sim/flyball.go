@@ -13,7 +13,7 @@ import (
 type Flyball struct {
 	// Policy, when set, replaces the scenario's. Its Endpoints keep theirs.
 	Policy *policy.Policy
-	// NoGuard decides by the rate alone, as a gateway must. A p99 objective is then a signal
+	// NoGuard decides by the rate alone. A p99 objective is then a signal
 	// like any other, read from the service's own metrics.
 	NoGuard bool
 	// NoController leaves the rate and the guard's budget as they start.
@@ -66,7 +66,7 @@ func (d deployment) restart(instance int) {
 
 // pause and resume surround a wait for the request's client.
 func (d deployment) pause(r *Request) {
-	if f := d.of(r.endpoint); !f.checks {
+	if f := d.of(r.endpoint); f.inProcess() {
 		a := &f.agents[r.Instance]
 		a.limiter.Pause(&r.ticket, f.w.now)
 		f.wake(a)
@@ -74,27 +74,32 @@ func (d deployment) pause(r *Request) {
 }
 
 func (d deployment) resume(r *Request, waited time.Duration) {
-	if f := d.of(r.endpoint); !f.checks {
+	if f := d.of(r.endpoint); f.inProcess() {
 		f.agents[r.Instance].limiter.Resume(&r.ticket, f.w.now)
 		r.correction -= waited
 	}
 }
 
-// stream takes a request out of a guard that times whole answers. A model server sends its headers at once.
-func (d deployment) stream(r *Request) {
+// begin does what the way in does with a request that has been admitted.
+func (d deployment) begin(r *Request) {
 	f := d.of(r.endpoint)
-	if f.sizes {
-		f.agents[r.Instance].limiter.Weigh(&r.ticket, r.bodySize())
-	}
-	if !f.agents[r.Instance].limiter.Params().FirstToken {
-		f.w.note("a p99 objective does not see streams, and so cannot protect a model server: use first_token")
-		f.agents[r.Instance].limiter.Pause(&r.ticket, f.w.now)
+	switch l := f.agents[r.Instance].limiter; {
+	case f.gateway != nil:
+		f.gateway.issue(r)
+	case r.endpoint.service.Model == nil:
+	case !l.Params().FirstToken:
+		if l.Params().Target > 0 {
+			f.w.note("a p99 objective does not see streams, and so cannot protect a model server: use first_token")
+		}
+		l.Pause(&r.ticket, f.w.now) // the server sends its headers at once
+	case f.sizes:
+		l.Weigh(&r.ticket, r.bodySize())
 	}
 }
 
 // firstContent does what the middleware does when an answer begins.
 func (d deployment) firstContent(r *Request) {
-	if f := d.of(r.endpoint); !f.checks {
+	if f := d.of(r.endpoint); f.inProcess() {
 		a := &f.agents[r.Instance]
 		if a.limiter.Params().FirstToken {
 			a.limiter.FirstToken(&r.ticket, f.w.now)
@@ -106,7 +111,7 @@ func (d deployment) firstContent(r *Request) {
 // yields says whether an admitted request goes to the back of the run queue.
 func (d deployment) yields(r *Request) bool {
 	f := d.of(r.endpoint)
-	return !f.checks && f.setting.Policy.Target() > 0
+	return f.inProcess() && f.setting.Policy.Target() > 0
 }
 
 // yielded counts the wait a second time, as the agent does: it stands for the like wait before admission.

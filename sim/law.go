@@ -12,7 +12,7 @@ type Law interface {
 type Limiter interface {
 	// Admit decides on a request.
 	Admit(r *Request, now time.Duration) bool
-	// Done is called when an admitted request ends, except in a Gateway scenario.
+	// Done is called when an admitted request ends, except behind a Gateway.
 	// The Request is used again afterwards.
 	Done(r *Request, now time.Duration)
 	// Status is called each second, for the timeline.

@@ -29,6 +29,7 @@ type Request struct {
 	excused bool // from the p99 target, which the dependency put out of reach, but not from the deadline
 	slow    bool
 	ticket  limiter.Ticket
+	permit  *permit // holds the ticket, behind a gateway that reports ends
 	// correction is what the limiter adds to the time since Start, in the latency that it exports.
 	correction time.Duration
 
@@ -80,9 +81,6 @@ func (w *World) offer(r *Request, route uint64) {
 
 func (w *World) admit(r *Request) {
 	w.begin(r)
-	if w.flyball != nil && r.endpoint.service.Model != nil {
-		w.flyball.stream(r)
-	}
 	if !w.yield(r) && !w.upload(r) {
 		w.serve(r)
 	}
@@ -100,6 +98,9 @@ func (w *World) begin(r *Request) {
 		r.arrival.Work = e.service.work.draw(uint32(r.luck))
 	}
 	r.left = r.arrival.Work
+	if w.flyball != nil {
+		w.flyball.begin(r)
+	}
 	w.watchTimeout(r)
 }
 
@@ -184,7 +185,7 @@ func (w *World) fail(r *Request) {
 
 func (w *World) end(r *Request) {
 	w.countInFlight(r, -1)
-	if !w.scenario.Gateway {
+	if !w.scenario.Gateway || w.flyball != nil {
 		w.limiter.Done(r, w.now)
 	}
 	w.recycle(r)

@@ -27,6 +27,7 @@ const (
 	streamService
 	streamRetries
 	streamLaw
+	streamEnds
 )
 
 // World is a run in progress. Its exported methods are what a Law may see and do.

@@ -311,17 +311,12 @@ func TestSharesFollowDemand(t *testing.T) {
 	near(t, "admitted", run(t, s, Flyball{Policy: &policy.Policy{Rate: policy.Rate{Count: 50, Period: sec}}}).Admitted, 5000, 0.05)
 }
 
-func TestGatewayHasNoGuardAndReadsLatencyAsASignal(t *testing.T) {
+func TestWithNoGuardLatencyIsReadAsASignal(t *testing.T) {
 	s := steady(300, 300*sec)
 	s.Policy.Rate.Count = 300
-	off := run(t, s, Flyball{NoGuard: true})
-	s.Gateway = true
-	r := run(t, s, Flyball{})
-	if !reflect.DeepEqual(r, off) {
-		t.Error("a gateway differs from the guard being off")
-	}
+	r := run(t, s, Flyball{NoGuard: true})
 	if slices.ContainsFunc(r.Timeline, func(p Point) bool { return p.InFlightCap > 0 }) ||
-		!slices.ContainsFunc(r.Timeline, func(p Point) bool { return p.Signal == latencySignal && p.Limit < 300 }) {
+		!slices.ContainsFunc(r.Timeline, func(p Point) bool { return p.Signal == "latency" && p.Limit < 300 }) {
 		t.Error("want no cap on requests in flight, and a cut for latency")
 	}
 }

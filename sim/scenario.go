@@ -33,8 +33,10 @@ type Scenario struct {
 	// Deadline is how soon an answer must come to count as goodput. It defaults to the policy's
 	// p99 objective, then to the client timeout; with neither, every answer counts.
 	Deadline time.Duration
-	// Gateway puts the limiter where it sees requests arrive and never sees them finish.
+	// Gateway puts the limiter where it sees requests arrive and does not see them finish.
 	Gateway bool
+	// Ends, when set, has the Gateway report them to Flyball. No other Law hears of them.
+	Ends *Ends
 	// ScoreFrom leaves the seconds before it out of a Result's totals. The timeline keeps them.
 	ScoreFrom time.Duration
 }

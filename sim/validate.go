@@ -36,6 +36,12 @@ func (s *Scenario) Validate() error {
 		c.require(i == 0 || s.Changes[i].At >= s.Changes[i-1].At, "changes[%d]: earlier than the change before", i)
 		c.change(&s.Changes[i], s, fmt.Sprintf("changes[%d]", i))
 	}
+	c.require(!s.Gateway || s.Service.Model == nil, "gateway: one reports no first token, so it cannot guard a model")
+	if s.Ends != nil {
+		c.require(s.Gateway, "ends: they need a gateway")
+		c.within(s.Ends.Lost, 0, 1, "ends lost")
+		c.span(s.Ends.Delay, "ends delay")
+	}
 	c.span(s.Deadline, "deadline")
 	c.require(s.ScoreFrom >= 0 && s.ScoreFrom%time.Second == 0, "score from: %v is not a whole number of seconds", s.ScoreFrom)
 	c.require(s.Duration() <= 0 || s.ScoreFrom < s.Duration(), "score from: %v is not before the load ends, at %v", s.ScoreFrom, s.Duration())

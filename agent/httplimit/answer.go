@@ -77,6 +77,9 @@ func (a *answer) admitted(r *http.Request, isCopy bool) *http.Request {
 	if a.bill != nil {
 		a.bill.reserve(0)
 	}
+	if a.timed {
+		a.response.permit.Weigh(float64(r.ContentLength))
+	}
 	readable := llm.ReadableEncodings(r.Header["Accept-Encoding"])
 	if readable == nil || a.bill == nil && !a.timed {
 		return r

@@ -24,6 +24,7 @@ type document struct {
 	Policy      *policy.Policy `json:"policy"`
 	Deadline    time.Duration  `json:"deadline" strict:"positive"`
 	Gateway     bool           `json:"gateway"`
+	Ends        *ends          `json:"ends"`
 	ScoreFrom   time.Duration  `json:"score_from"`
 	Assert      assertions     `json:"assert"`
 }
@@ -83,6 +84,11 @@ type clients struct {
 	} `json:"slow"`
 }
 
+type ends struct {
+	Lost  percent       `json:"lost"`
+	Delay time.Duration `json:"delay"`
+}
+
 type metrics struct {
 	ScrapeInterval time.Duration `json:"scrape_interval" strict:"positive"`
 	Outages        []sim.Outage  `json:"outages"`
@@ -133,6 +139,9 @@ func (d *document) scenario() sim.Scenario {
 		Name: d.Name, Description: d.Description, Service: d.Service.model(), Deadline: d.Deadline, Gateway: d.Gateway,
 		Load: phases(d.Load), Clients: d.Clients.model(), ScoreFrom: d.ScoreFrom,
 		Metrics: sim.Metrics{ScrapeInterval: d.Metrics.ScrapeInterval, Outages: d.Metrics.Outages, Signals: map[string]string{}},
+	}
+	if d.Ends != nil {
+		s.Ends = &sim.Ends{Lost: float64(d.Ends.Lost), Delay: d.Ends.Delay}
 	}
 	if d.Policy != nil {
 		s.Policy = *d.Policy

@@ -23,6 +23,11 @@ func (e *Experiment) describe() (lines []string) {
 	lines = append(lines, fmt.Sprintf("Service: %s, capacity %s/s, %s a request when idle; scraped every %v.", instances,
 		text.Short(e.Capacity()), text.Latency(e.UnloadedMean().Seconds()),
 		policy.Duration(e.Metrics.Interval())))
+	if m := e.Service.Model; m != nil {
+		lines = append(lines, fmt.Sprintf("Model server: steps of %v, %s prompt tokens a second, a cache of %s tokens, a batch of %d. Prompts average %s tokens and answers %s.",
+			m.Step, text.Short(m.Prefill), text.Short(float64(m.Cache)), m.Batch, text.Short(m.Prompt.Mean), text.Short(m.Output.Mean)),
+			"Every latency is the time to the first token.")
+	}
 	if q := e.Service.RunQueue; q != nil {
 		lines = append(lines, fmt.Sprintf("Requests queue for a core before the limiter. Reading one costs %v, and refusing it %v more.", q.Read, q.Refuse))
 	}

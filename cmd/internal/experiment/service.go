@@ -59,12 +59,17 @@ func (e *Experiment) Model(given Service) error {
 		e.Note("Even when idle, this service is slower than the objective of %v, so no limit can meet it.", target)
 	}
 	e.Deadline, e.Clients.Timeout = target, latencyRoom*target
+	e.Surge(capacity)
+	return nil
+}
+
+// Surge gives the experiment a load, unless it has a trace.
+func (e *Experiment) Surge(capacity float64) {
 	if e.Trace == nil {
 		e.Name, e.Description = DefaultScenario, "Load jumps from 0.6 to three times capacity for three minutes."
 		calm := sim.Phase{For: 2 * time.Minute, Rate: 0.6 * capacity}
 		e.Load = []sim.Phase{calm, {For: 3 * time.Minute, Rate: 3 * capacity}, calm}
 	}
-	return nil
 }
 
 func (e *Experiment) chooseCapacity(given Service) (float64, error) {

@@ -14,9 +14,10 @@ const (
 	// A stall with under nearPeak of the most streams lately seen had some other cause than a full server.
 	// It is low because an agent's part of a shared server wanders. The peak fades over peakMemory first tokens.
 	nearPeak, peakMemory = 0.5, 300
-	// Trying a higher ceiling makes a few requests late, so it waits for restFor that were not.
+	// Trying a higher ceiling makes a few requests late, so it waits for restFor that were not, and twice
+	// that after a try that failed.
 	// Then it rises every raiseEvery, first by firstRaise of itself and then by twice as much each time.
-	restFor, raiseEvery, firstRaise = 400, 50, 0.02
+	restFor, raiseEvery, firstRaise = 400, 25, 0.02
 )
 
 // batch follows the streams that have had their first token, and learns how many the server can hold.
@@ -101,11 +102,15 @@ func (b *batch) stalled(wait, bound, fits float64) {
 	if b.stalls < stallsToCut {
 		return
 	}
+	b.untilRaise = restFor
 	if b.ceiling > 0 {
 		fits = min(fits, b.ceiling-1)
+		if b.raised > 0 {
+			b.untilRaise *= 2
+		}
 	}
 	b.ceiling, b.stall = max(fits, 1), wait
-	b.stalls, b.raised, b.untilRaise = 0, 0, restFor
+	b.stalls, b.raised = 0, 0
 }
 
 // raise lifts the ceiling altogether once it is far above what is used.

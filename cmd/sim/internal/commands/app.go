@@ -17,6 +17,7 @@ func New() *cli.App {
 	addRun(app)
 	addInspect(app)
 	addSuite(app)
+	addStreams(app)
 	addForecast(app)
 	addAutoscale(app)
 	return app

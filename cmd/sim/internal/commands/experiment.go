@@ -38,7 +38,7 @@ func (c *runCommand) prepare(ctx context.Context) (e *plan, err error) {
 	case !replay && c.trace.options != trace.Options{Scale: 1, Speed: 1}:
 		return e, cli.Usagef("the --trace.* flags need --trace or --trace.query")
 	case modelled && c.service.shapes():
-		return e, cli.Usagef("a scenario describes its own service: leave out --service.*, or the scenario")
+		return e, cli.Usagef("a scenario describes its own service: leave out --service.* and --model.*, or the scenario")
 	}
 	if err := c.loadCandidates(e); err != nil {
 		return e, err
@@ -48,20 +48,26 @@ func (c *runCommand) prepare(ctx context.Context) (e *plan, err error) {
 			return e, err
 		}
 	}
+	e.ChooseObjectives()
+	streams := !modelled && (c.service.model.given() || e.Policy.Adapt != nil && e.Policy.Adapt.FirstToken > 0)
 	if replay {
+		c.trace.options.Tokens = streams || e.Service.Model != nil
 		e.Trace, err = c.trace.open(ctx)
 		if err != nil {
 			return e, err
 		}
 	}
-	e.ChooseObjectives()
-	if !modelled {
-		if err := e.CheckComparable(c.service.Service); err != nil {
-			return e, err
+	switch {
+	case streams:
+		err = e.modelServer(&c.service)
+	case !modelled:
+		err = e.CheckComparable(c.service.Service)
+		if err == nil {
+			err = e.Model(c.service.Service)
 		}
-		if err := e.Model(c.service.Service); err != nil {
-			return e, err
-		}
+	}
+	if err != nil {
+		return e, err
 	}
 	c.service.adjust(&e.Scenario)
 	switch {
@@ -173,6 +179,7 @@ func (e *plan) chooseLoad(fromQuery bool) error {
 		return fmt.Errorf("%s requests over %s are too much to simulate: see --trace.from, --trace.to and --trace.speed",
 			text.Short(s.Requests), text.Elapsed(s.SpanSeconds))
 	}
+	e.measureTokens()
 	e.Load, e.Arrivals = nil, e.Trace.Replay(e.Service.MeanWork())
 	if e.Name == "" {
 		e.Name = s.Name

@@ -39,6 +39,8 @@ func addTraceFlags(cmd cli.Flagger) *traceFlags {
 	flag("trace.kind", "KIND", "What a row is: requests (one each), count, rate or counter.").StringVar(&o.Kind)
 	flag("trace.cost", "COLUMN", "What each request is charged against the rate.").StringVar(&o.Cost)
 	flag("trace.work", "COLUMN", "What each request's service time is proportional to.").StringVar(&o.Work)
+	flag("trace.prompt", "COLUMN", "Each request's prompt tokens, for a model server.").StringVar(&o.Prompt)
+	flag("trace.output", "COLUMN", "Each request's output tokens, likewise.").StringVar(&o.Output)
 	flag("trace.key", "COLUMN", "Each request's key, or what tells counters apart.").StringVar(&o.Key)
 	flag("trace.where", "COLUMN=VALUE", "Keep only the rows that match.").StringVar(&o.Where)
 	flag("trace.time-unit", "UNIT", "The unit of times written as numbers: ns, us, ms, s, m, h or d.").SetValue((*span)(&o.TimeUnit))

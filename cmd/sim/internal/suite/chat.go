@@ -12,6 +12,7 @@ import (
 
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/sim"
+	"github.com/flyball/flyball/sim/trace"
 )
 
 const (
@@ -28,9 +29,13 @@ type Chat struct {
 	prompt, output sim.Tokens
 }
 
-// ReadChat takes the first requests of a source, which are described by prompt and output.
-func ReadChat(name string, source sim.Source, prompt, output sim.Tokens) (Chat, error) {
-	c := Chat{Name: name, prompt: prompt, output: output}
+// ReadChat takes the first requests of a trace that was read with its tokens.
+func ReadChat(name string, t *trace.Trace) (Chat, error) {
+	c := Chat{Name: name, prompt: t.Summary.Prompt, output: t.Summary.Output}
+	source, err := t.Replay(0)(1)
+	if err != nil {
+		return c, err
+	}
 	for len(c.requests) < chatLength {
 		a, err := source.Next()
 		if errors.Is(err, io.EOF) {

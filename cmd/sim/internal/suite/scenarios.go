@@ -192,9 +192,14 @@ func metricsPaths() (cases []Case) {
 		pool(3, 8, 160*ms, 0.5), 750*ms, hold(0.6, 150*sec), hold(2, 330*sec), hold(0.4, 120*sec)).
 		with(sim.Change{At: 300 * sec, Workers: 4})
 	down.Metrics.Outages = []sim.Outage{{At: 120 * sec, For: 300 * sec}}
-	gateway := newCase("gateway", "A surge, then a loss of workers, limited at a gateway that never sees requests finish.",
+	gateway := newCase("gateway", "A surge, then a loss of workers, behind a gateway that loses 1% of ends.",
 		pool(2, 8, 160*ms, 0.5), sec, hold(0.6, 120*sec), hold(1.6, 720*sec), hold(0.4, 120*sec)).
 		with(sim.Change{At: 480 * sec, Workers: 6})
-	gateway.Gateway, gateway.Policy.Rate = true, perSecond(gateway.Capacity())
-	return append(cases, down, gateway)
+	gateway.Gateway = true
+	blind := gateway
+	gateway.Ends = &sim.Ends{Lost: 0.01, Delay: ms}
+	blind.Name, blind.Description = "gateway-no-ends", "The same behind a gateway that reports no ends, so that a query of the service's latency moves the rate."
+	blind.Policy.Rate, blind.Metrics.Signals = perSecond(blind.Capacity()), map[string]string{"latency": "p99"}
+	blind.Policy.Adapt = &policy.Adapt{Signals: []policy.Signal{{Name: "latency", Query: "simulated", Target: gateway.Policy.Target().Seconds()}}}
+	return append(cases, down, gateway, blind)
 }

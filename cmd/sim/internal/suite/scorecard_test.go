@@ -74,11 +74,11 @@ func compareScores(t *testing.T, name string, now, before, slack Score, factor f
 	}
 }
 
-// meanOf leaves out the gateway, whose far larger loss would hide a change in all the others.
+// meanOf leaves out the gateway with no ends, whose far larger loss would hide a change in all the others.
 func meanOf(entries []entry) Score {
 	var scores []Score
 	for _, e := range entries {
-		if e.name != "gateway" {
+		if e.name != "gateway-no-ends" {
 			scores = append(scores, e.Score)
 		}
 	}
