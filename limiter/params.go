@@ -26,7 +26,7 @@ const (
 	SlidingWindow = rate.SlidingWindow
 )
 
-// Month, as the Window of a FixedWindow, is one calendar month. It is their mean length.
+// Month is one calendar month, as the Window of a FixedWindow. It is their mean length.
 const Month = rate.Month
 
 // Params is everything that a Limiter enforces. It is replaced as a whole, by Swap.

@@ -19,7 +19,7 @@ const (
 	maxPeriod = 366 * day
 )
 
-// Month, as a Rate's Period, is one calendar month. It is their mean length.
+// Month is one calendar month, as a Rate's Period. It is their mean length.
 const Month = limiter.Month
 
 // Rate is a count in a period, such as 100/m. The period matters to the window algorithms.

@@ -2,15 +2,14 @@ package rate
 
 import (
 	"cmp"
-	"sort"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	// Day, as the Window of a Rule with a Zone, is from one midnight to the next.
+	// Day is from one midnight to the next, as the Window of a Rule with a Zone.
 	Day = 24 * time.Hour
-	// Month, as the Window of a fixed window, is one calendar month. It is their mean length, so
+	// Month is one calendar month, as the Window of a fixed window. It is their mean length, so
 	// that a monthly count can be compared with any other rate.
 	Month = 2_629_746 * time.Second
 )
@@ -43,18 +42,29 @@ func (c *calendar) at(t time.Duration) *period {
 }
 
 func (c *calendar) find(t time.Duration) *period {
+	// reach is longer than any period, in seconds.
+	const reach = 32 * 24 * 60 * 60
 	second := int64(t / time.Second)
 	number := c.number(second)
-	// It searches because time.Date is ambiguous where the clocks change at midnight.
-	start := func(number int64) time.Duration {
-		const reach = 64 * 24 * 60 * 60 // in seconds: two months
-		found := sort.Search(2*reach, func(i int) bool { return c.number(second-reach+int64(i)) >= number })
-		return time.Duration(second-reach+int64(found)) * time.Second
-	}
-	p := &period{uint32(number), start(number), start(number + 1), 0}
-	p.nextEnd = start(c.number(int64(p.end/time.Second)) + 1)
+	start := c.firstAfter(number-1, second-reach, second)
+	end := c.firstAfter(number, second, second+reach)
+	nextEnd := c.firstAfter(c.number(end), end, end+reach)
+	p := &period{uint32(number), time.Duration(start) * time.Second, time.Duration(end) * time.Second, time.Duration(nextEnd) * time.Second}
 	c.latest.Store(p)
 	return p
+}
+
+// firstAfter is the first second, between two, that is in a period later than one.
+// It searches because time.Date is ambiguous where the clocks change at midnight.
+func (c *calendar) firstAfter(number, from, to int64) int64 {
+	for from < to {
+		if middle := from + (to-from)/2; c.number(middle) > number {
+			to = middle
+		} else {
+			from = middle + 1
+		}
+	}
+	return from
 }
 
 // number counts the months or days on the zone's clocks.

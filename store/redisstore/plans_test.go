@@ -22,7 +22,7 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-var customers = flag.Int("customers", 5000, "how many keys TestCountsAreExactThroughADayOfChanges has") //nolint:gochecknoglobals // a flag
+var customers = flag.Int("customers", 5000, "how many keys TestCountsAreExactThroughADayOfChanges has")
 
 // paramsOf takes the fields of a policy with keys.
 func paramsOf(t *testing.T, fields string) limiter.Params {
