@@ -92,7 +92,7 @@ func (p *Permit) Stream() {
 			continue
 		}
 		p.stream = true
-		if params.Concurrency == 0 {
+		if params.Concurrency == 0 && !p.ticket.Capped() {
 			p.limiter.core.Drop(&p.ticket, p.limiter.clock.now())
 		} else {
 			p.limiter.core.Pause(&p.ticket, p.limiter.clock.now())

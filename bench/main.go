@@ -19,6 +19,7 @@ func allRows() []row {
 		allowRows(),
 		overrideRows(),
 		acquireRows(),
+		placeRows(),
 		httpRows(),
 		llmRows(),
 		grpcRows(),

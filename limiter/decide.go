@@ -5,6 +5,7 @@ import (
 
 	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/verdict"
+	"github.com/flyball/flyball/limiter/internal/places"
 	"github.com/flyball/flyball/limiter/internal/queue"
 	"github.com/flyball/flyball/limiter/internal/rank"
 	"github.com/flyball/flyball/limiter/internal/shared"
@@ -38,12 +39,17 @@ type decision struct {
 	stage    stage
 	barred   Reason // by an operator
 	byKey    bool   // it holds only its key's lock
+	fellBack bool
 	cost     float64
 	place    rank.Place
 	question shared.Question
+	keyPlace *places.Place // nil unless its key has a cap, and until the Ticket has it
 }
 
 func (d *decision) needsSlot() bool { return d.purpose >= acquiring }
+
+// stopped reports whether the decision waits for the Ledger, about the rate or its key's place.
+func (d *decision) stopped() bool { return d.stage == asking || d.keyPlace.Asking() }
 
 func (d *decision) paid() bool { return d.stage >= charged }
 
@@ -52,7 +58,7 @@ func (d *decision) forQueue(req *Request) queue.Request {
 }
 
 // decide is the one path to a verdict. t is nil unless the request needs a slot.
-// It goes round a second time only after asking a Ledger.
+// It goes round again only after asking a Ledger.
 func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now time.Duration) {
 	var d decision
 	d.purpose, d.cost = p, req.cost()
@@ -68,17 +74,29 @@ func (l *Limiter) decide(p purpose, req *Request, t *Ticket, v *Verdict, now tim
 			l.judgeLocked(l.lock(now), &d, req, t, v)
 			l.mu.Unlock()
 		}
-		if d.stage != asking {
+		if !d.stopped() {
+			d.keyPlace.Abandon()
 			if v.Shadowed != Admitted && p != peeking && d.stage != prepaid {
 				l.recordShadowed(req, v, now)
 			}
 			return
 		}
 		// Meanwhile the request holds no slot: round trips would crowd out requests that are at work.
-		if !d.question.Ask() {
-			l.fallbacks.Add(1)
-		}
-		d.stage = answered
+		l.ask(&d)
+	}
+}
+
+// ask puts a stopped decision's question to the Ledger. It needs no lock.
+func (l *Limiter) ask(d *decision) {
+	var ok bool
+	if d.keyPlace.Asking() {
+		ok = d.keyPlace.Ask()
+	} else {
+		ok, d.stage = d.question.Ask(), answered
+	}
+	if !ok && !d.fellBack {
+		d.fellBack = true
+		l.fallbacks.Add(1)
 	}
 }
 
@@ -87,6 +105,7 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 	switch {
 	case d.stage == answered:
 		l.charge(c, d, req, v, l.now)
+	case d.keyPlace != nil: // it is being made again, with the answer about its place
 	case d.purpose == polling:
 		r := t.waiter.Request(l.now)
 		d.place = r.Place.Recorded()
@@ -109,10 +128,11 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 		l.refuseSlotLocked(OverConcurrency, v)
 	case d.needsSlot() && c.Target > 0 && !l.guard.Admits(l.ranking.Headroom(d.place.Depth, &l.guard, l.now), l.now):
 		l.refuseSlotLocked(Overloaded, v)
+	case d.needsSlot() && c.keysCapped && l.lacksPlaceLocked(c, d, req, v):
 	case !d.paid():
 		l.charge(c, d, req, v, l.now)
 	}
-	if v.Reason == Admitted && d.stage != asking {
+	if v.Reason == Admitted && !d.stopped() {
 		l.ranking.Record(&d.place, d.cost, false)
 	} else if l.postponesLocked(c, d, req, t, v) {
 		return
@@ -131,6 +151,9 @@ func (l *Limiter) judgeLocked(c *config, d *decision, req *Request, t *Ticket, v
 	}
 	if d.needsSlot() && v.Reason == Admitted {
 		l.enterLocked(t, v)
+		if d.keyPlace != nil {
+			l.takePlaceLocked(d, t)
+		}
 	}
 	l.counts.Count(v, d.cost)
 }
@@ -210,8 +233,8 @@ func (l *Limiter) reserveLocked(c *config, depth float64) float64 {
 // postponesLocked deals with a request that cannot go ahead now. It reports whether the verdict is still
 // to come, from the Ledger or the queue; otherwise the refusal in v stands.
 func (l *Limiter) postponesLocked(c *config, d *decision, req *Request, t *Ticket, v *Verdict) bool {
-	queued := d.stage != asking && d.needsSlot() && !c.Shadow && l.waitsLocked(c, d, req, t, v)
-	if d.stage == asking {
+	queued := !d.stopped() && d.needsSlot() && !c.Shadow && l.waitsLocked(c, d, req, t, v)
+	if d.stopped() {
 		return true
 	}
 	l.ranking.Record(&d.place, d.cost, true)

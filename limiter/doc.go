@@ -13,6 +13,7 @@
 //  1. Where does the request stand among the others? (internal/rank)
 //  2. Would it overtake one that is waiting? (internal/queue)
 //  3. Is there a slot, under the fixed cap and the adaptive one? (internal/guard; only Acquire needs one)
+//     And has its key a place left? (internal/places, which may ask a Ledger)
 //  4. Does the rate allow it? (the module's internal/rate, on an allowance from internal/keys;
 //     or a Ledger, through internal/shared)
 //  5. If it is refused, may it wait? (internal/queue)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/limiter/internal/guard"
+	"github.com/flyball/flyball/limiter/internal/places"
 	"github.com/flyball/flyball/limiter/internal/queue"
 )
 
@@ -16,6 +17,7 @@ type Ticket struct {
 	Start    time.Duration
 	pausedAt time.Duration
 	waiter   *queue.Waiter
+	keyPlace *places.Place
 	place    guard.Place
 	bulk     guard.Bulk
 	state    ticketState
@@ -165,6 +167,9 @@ func (l *Limiter) releaseLocked(t *Ticket) {
 	}
 	if t.shadowed {
 		l.shadowed--
+	}
+	if t.keyPlace != nil {
+		l.leavePlaceLocked(t)
 	}
 	l.inFlight--
 	*t = Ticket{}

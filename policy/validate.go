@@ -185,9 +185,6 @@ func (c *checker) keys() {
 		if c.Scope == "" || c.Scope == Fleet {
 			c.Add("scope", "a limit per key cannot be split across the fleet; write scope: instance, and each agent allows each key the whole limit, or scope: redis for one allowance")
 		}
-		if c.Concurrency != 0 {
-			c.Add("concurrency", "cannot go with key, as it is not counted per key; give it a policy of its own")
-		}
 	}
 	c.count("max_keys", c.MaxKeys, caps.Keys)
 	if c.fits("exceptions", len(c.Exceptions), maxExceptions) {

@@ -42,10 +42,11 @@ type placeOp struct {
 	book  *placeBook
 	key   ledger.KeyHash
 	limit int // zero unless a request wants a place
+	tried bool
 }
 
 func (b *placeBook) newOp(key ledger.KeyHash, limit int) *op {
-	o := &op{code: opAdjust, key: keyName(b.prefix, key, 0) + placesName, place: &placeOp{b, key, limit}}
+	o := &op{code: opAdjust, key: keyName(b.prefix, key, 0) + placesName, place: &placeOp{book: b, key: key, limit: limit}}
 	if limit > 0 {
 		o.code = opTake
 	}
@@ -72,10 +73,11 @@ func (b *placeBook) AddPlaces(key ledger.KeyHash, n int) {
 	}
 }
 
-// tell returns the count for a call that is about to be sent.
-func (b *placeBook) tell(key ledger.KeyHash) (places int) {
+// tell returns the count for a call that is about to be sent. Once that call has the op that was
+// posted, a change needs another.
+func (b *placeBook) tell(key ledger.KeyHash, hasPosted bool) (places int) {
 	now := b.store.now()
-	b.change(key, func(h *holding) { places, h.told, h.posted = h.places, now, false })
+	b.change(key, func(h *holding) { places, h.told, h.posted = h.places, now, h.posted && !hasPosted })
 	return places
 }
 

@@ -11,7 +11,7 @@ local time = redis.call('TIME')
 local now = time[1] * 1e6 + time[2]
 local expiry = now + life * 1000
 
-local stored = redis.call('GET', KEYS[1]) or ''
+local stored = redis.call('MGET', KEYS[1])[1] or '' -- GET would fail for ever on a key of another type
 if #stored % HOLDER_SIZE ~= 0 then stored = '' end
 local holders, others, overtaken = {}, 0, false
 for at = 1, #stored, HOLDER_SIZE do

@@ -43,7 +43,10 @@ func placeCalls(ops []*op) (calls []*call, others []*op) {
 // and undoes whatever an earlier one took.
 func (s *Store) preparePlaces(ctx context.Context, c *call) {
 	var limits []byte
+	var hasPosted bool
 	for _, o := range c.ops {
+		hasPosted = hasPosted || o.place.limit == 0 && !o.place.tried
+		o.place.tried = true
 		if o.place.limit > 0 {
 			limits = binary.LittleEndian.AppendUint32(limits, uint32(o.place.limit))
 		}
@@ -53,7 +56,7 @@ func (s *Store) preparePlaces(ctx context.Context, c *call) {
 		command, script = "eval", s.placesScript.source
 	}
 	c.StringCmd = redis.NewStringCmd(ctx, command, script, 1, first.key,
-		s.id[:holderSize], s.numbered.Add(1), first.place.book.tell(first.place.key), placeLife.Milliseconds(), limits)
+		s.id[:holderSize], s.numbered.Add(1), first.place.book.tell(first.place.key, hasPosted), placeLife.Milliseconds(), limits)
 }
 
 // readPlaces fills in the ops from the reply of places.lua.
