@@ -11,6 +11,11 @@ const (
 	// The ceiling is cut when the stalls among the last stallMemory first tokens add up to stallsToCut.
 	// One counts for more the longer it was, but at most worstStall: a single pause proves nothing.
 	stallMemory, stallsToCut, worstStall = 100, 2.6, 1.5
+	// Stalls set no ceiling while the cap refuses under pressedShare of requests, and so may be all that is needed.
+	pressedShare = 0.03
+	// A stall counts only with a refusal in the last backedUpWithin times its latency. One of several
+	// agents before a server gets too few requests for there to be one in every stall.
+	backedUpWithin = 3
 	// A stall with under nearPeak of the most streams lately seen had some other cause than a full server.
 	// It is low because an agent's part of a shared server wanders. The peak fades over peakMemory first tokens.
 	nearPeak, peakMemory = 0.5, 300
@@ -28,12 +33,14 @@ type batch struct {
 	// ceiling caps the streams and the requests that wait for a first token, together. Zero is none.
 	ceiling float64
 
-	// The latest first token came at lastAt, and left held streams. peak is the most that any has lately left.
-	lastAt     time.Duration
-	held, peak float64
+	// The latest first token came at lastAt, and left held streams. most is the most that any has lately left.
+	// peak is the same, but does not fade while the ceiling is what holds them down.
+	lastAt           time.Duration
+	held, most, peak float64
 
-	stalls float64
-	stall  float64 // the length of the one that last cut the ceiling
+	refusedAt time.Duration // by the ceiling
+	stalls    float64
+	stall     float64 // the length of the one that last cut the ceiling
 
 	untilRaise int // first tokens
 	raised     float64
@@ -45,7 +52,7 @@ func (g *Guard) FirstToken(p Place, bulk Bulk, took, now time.Duration) {
 	b := &g.batch
 	b.streams++
 	if b.on && g.state != Observing {
-		g.learnCeiling(took.Seconds(), min(took, now-b.lastAt).Seconds())
+		g.learnCeiling(took.Seconds(), min(took, now-b.lastAt).Seconds(), now)
 	}
 	b.lastAt, b.held = now, float64(b.streams)
 	g.Carry(-bulk)
@@ -57,18 +64,22 @@ func (g *Guard) FirstToken(p Place, bulk Bulk, took, now time.Duration) {
 func (g *Guard) End() { g.batch.streams-- }
 
 // learnCeiling takes a first token's latency, and the part of it that was spent at the head of the line.
-func (g *Guard) learnCeiling(latency, atHead float64) {
+func (g *Guard) learnCeiling(latency, atHead float64, now time.Duration) {
 	b := &g.batch
 	all := float64(b.streams + g.inFlight - 1)
 	b.followPeak(all)
 	b.stalls = fade(b.stalls, stallMemory)
 	// reading is more than it takes to read every prompt that is waiting.
-	reading, most := g.service.baseline.anchor*(float64(g.inFlight)+g.extra()), math.Ceil(b.peak)
+	reading, most := g.service.baseline.anchor*(float64(g.inFlight)+g.extra()), math.Ceil(b.most)
+	stalled := atHead > max(stallShare*g.target, reading)
+	// A server that is full backs requests up until some are refused. Otherwise it is only slow.
+	backedUp := (now - max(b.refusedAt, g.demand.refusedAt)).Seconds() < backedUpWithin*latency
 	switch {
-	case atHead > max(stallShare*g.target, reading) && b.held < nearPeak*b.peak:
+	case b.ceiling == 0 && g.demand.refused < pressedShare:
+	case stalled && (!backedUp || b.held < nearPeak*b.peak):
 		b.stalls = 0
 		b.raise()
-	case atHead > max(stallShare*g.target, reading):
+	case stalled:
 		b.stalled(atHead, stallShare*g.target, b.held)
 	case latency > lateStall*g.target && all > most:
 		// Several short waits for a place add up. One request may still wait for the next.
@@ -83,7 +94,7 @@ func (g *Guard) learnCeiling(latency, atHead float64) {
 
 // followPeak is given the streams and the waiting requests together.
 func (b *batch) followPeak(all float64) {
-	if b.ceiling == 0 || all+1 < b.ceiling { // under the ceiling's own hold, each cut would excuse the next
+	if b.ceiling == 0 || all+1 < b.ceiling { // or each cut would excuse the next
 		b.peak = fade(b.peak, peakMemory)
 	}
 	streams := float64(b.streams)
@@ -93,7 +104,7 @@ func (b *batch) followPeak(all float64) {
 			b.ceiling = max(b.ceiling, streams)
 		}
 	}
-	b.peak = max(b.peak, streams)
+	b.peak, b.most = max(b.peak, streams), max(fade(b.most, peakMemory), streams)
 }
 
 // stalled counts a wait that was over a bound. Enough of them cut the ceiling to what fits.
@@ -140,7 +151,11 @@ func (g *Guard) batchAdmits(headroom float64, now time.Duration) bool {
 		b.raise()
 		b.raisedAt = now
 	}
-	return float64(g.inFlight) < b.room()+headroom
+	admits := float64(g.inFlight) < b.room()+headroom
+	if !admits {
+		b.refusedAt = now
+	}
+	return admits
 }
 
 // burnt reports whether a stream has lately been late. A model server reads prompts in turn, so once
