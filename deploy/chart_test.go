@@ -129,7 +129,7 @@ func TestChartInstallsAndUpgradesUnderTheRestrictedStandard(t *testing.T) {
 // TestChartAsProcesses runs the controllers, the shared agent and the notes' sidecar, with nothing changed but addresses and paths.
 func TestChartAsProcesses(t *testing.T) {
 	values := []string{"flyball", chart, "--namespace=limits", "--set=image=flyball:1,agent.enabled=true",
-		`--set-json=policies={"shop": {"policies": [{"name": "checkout", "adapt": {"p99": "200ms"}}]}}`}
+		`--set-json=policies={"shop": {"policies": [{"name": "checkout", "adapt": {"p99": "200ms"}}, {"name": "users", "rate": "9/s", "key": "ip", "scope": "instance"}]}}`}
 	_, rendered, _ := strings.Cut(testserver.Helm(t, slices.Concat([]string{"install", "--dry-run=client"}, values)...), "\nMANIFEST:\n")
 	objects, notes, _ := strings.Cut(rendered, "\nNOTES:\n")
 	m := testserver.ParseManifest(t, objects)
@@ -148,7 +148,7 @@ func TestChartAsProcesses(t *testing.T) {
 	sidecarOf(t, notes, &sidecar)
 	m.Pod(t, sidecar, "", slices.Concat(toEtcd, []string{":9771", web, ":8000", proxy, "http://127.0.0.1:8080", service.URL})...).Start(t, proxy)
 	m.Pod(t, m["StatefulSet/flyball-agent"].Spec.Template, "",
-		slices.Concat(toEtcd, []string{":9771", shared, ":8081", testserver.FreeAddr(t)})...).Start(t, shared)
+		slices.Concat(toEtcd, []string{":9771", shared, ":8081", testserver.FreeAddr(t), ":9772", testserver.FreeAddr(t)})...).Start(t, shared)
 
 	testserver.Eventually(t, "a reading of p99", func() bool {
 		response, err := http.Get("http://" + controllers[0].Web + "/api/v1/policies")
@@ -158,17 +158,17 @@ func TestChartAsProcesses(t *testing.T) {
 			Policies []struct{ Signals []struct{ Reading *float64 } }
 		}
 		testkit.Must(t, json.NewDecoder(response.Body).Decode(&status))
-		return testserver.Answers("http://"+proxy)() && len(status.Policies) == 1 && status.Policies[0].Signals[0].Reading != nil
+		return testserver.Answers("http://"+proxy)() && len(status.Policies) > 0 && status.Policies[0].Signals[0].Reading != nil
 	})
 	check := testserver.Answers("http://" + shared + "/v1/check?policy=checkout")
 	testserver.Eventually(t, "the shared agent to admit", check)
 
 	// As kubectl exec does.
-	for _, command := range [][]string{{"status"}, {"pin", "checkout", "1/h", "--for=1h"}, {"history"}} {
+	for _, command := range [][]string{{"status"}, {"pin", "checkout", "1/h", "--for=1h"}, {"block", "users", "192.0.2.1", "--for=1h"}} {
 		c := controllers[1]
 		testserver.Eventually(t, "a controller", testserver.Answers("http://"+c.Web+"/-/ready"))
 		out, err := exec.Command("env", slices.Concat(c.Env, c.Command[:1], command, []string{"--timeout=1m"})...).CombinedOutput()
-		if err != nil || !bytes.Contains(out, []byte("checkout")) {
+		if err != nil || !regexp.MustCompile("checkout|users").Match(out) {
 			t.Errorf("%v: %v\n%s", command, err, out)
 		}
 	}

@@ -180,8 +180,9 @@ func (s *Server) asRoot(ctx context.Context) context.Context {
 type errorLog struct{ log *slog.Logger }
 
 func (e errorLog) Write(line []byte) (int, error) {
-	// A new member may look for its term before it has stored one. It tries again by itself.
-	if text := strings.TrimSpace(string(line)); !strings.Contains(text, "missing term information") {
+	// A new member may look for its term before it has stored one, or be promoted too soon. Both are tried again.
+	text := strings.TrimSpace(string(line))
+	if !strings.Contains(text, "missing term information") && !strings.Contains(text, "learner is not ready") {
 		e.log.Error(text)
 	}
 	return len(line), nil

@@ -30,6 +30,7 @@ spec:
             - --config.file=/etc/flyball/policies # for a new pod while etcd is down
             - --web.listen-address=:9771
             - --rls.listen-address=:8081
+            - --spoe.listen-address=:9772
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -37,6 +38,7 @@ spec:
             - {name: flyball, containerPort: 9771}
             - {name: ends, containerPort: 9771, protocol: UDP}
             - {name: envoy, containerPort: 8081}
+            - {name: haproxy, containerPort: 9772}
           {{- include "flyball.container" (list . "flyball") | nindent 10 }}
           lifecycle:
             preStop: {sleep: {seconds: 5}} # until the Service stops sending requests here
@@ -67,6 +69,7 @@ spec:
   ports:
     - {name: http, port: 9771}
     - {name: envoy, port: 8081, appProtocol: grpc}
+    - {name: haproxy, port: 9772}
 {{- range until (int $values.replicas) }}
 ---
 # A gateway sends the end of each request to every agent, and looks their names up only once. So each has an address that stays.
