@@ -1,6 +1,7 @@
 package httplimit
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -91,7 +92,7 @@ func (p *prompt) Read(b []byte) (n int, err error) {
 		return n, nil
 	}
 	p.ahead = nil // or a long stream would keep its prompt in memory
-	if p.err == io.EOF {
+	if errors.Is(p.err, io.EOF) {
 		p.ended()
 	}
 	return n, p.err

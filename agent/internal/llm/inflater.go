@@ -52,7 +52,11 @@ func newInflater(coding string, plain func([]byte)) *inflater {
 	f := &inflater{pieces: make(chan []byte), hungry: make(chan struct{})}
 	go func() {
 		defer close(f.hungry)
-		for compressed := bufio.NewReader(f); inflate(coding, compressed, plain) == nil; {
+		compressed := bufio.NewReader(f)
+		for {
+			if inflate(coding, compressed, plain) != nil {
+				return
+			}
 		}
 	}()
 	return f
@@ -98,8 +102,7 @@ func (f *inflater) add(piece []byte) {
 
 func (f *inflater) close() {
 	close(f.pieces)
-	for range f.hungry {
-	}
+	<-f.hungry
 }
 
 func (f *inflater) Read(p []byte) (int, error) {
