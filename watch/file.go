@@ -20,9 +20,9 @@ import (
 // last good version. That holds up no other file.
 type PolicyWatcher struct {
 	*FileWatcher
-	deliver func(*wire.Snapshot)
-	lone    bool
-	refused atomic.Pointer[[]policyset.Refusal]
+	deliver  func(*wire.Snapshot)
+	lone     bool
+	refusals atomic.Pointer[[]policyset.Refusal]
 
 	// FileWatcher.mu guards the rest.
 	files    []policyset.File
@@ -84,7 +84,7 @@ func (w *PolicyWatcher) Lone() bool { return w.lone }
 // Refusals says, by file name, why each file that is not in force was refused. It quotes nothing from them.
 func (w *PolicyWatcher) Refusals() map[string]string {
 	why := map[string]string{}
-	for _, r := range *w.refused.Load() {
+	for _, r := range *w.refusals.Load() {
 		why[r.File] = r.Summary
 	}
 	return why
@@ -118,7 +118,7 @@ func (w *PolicyWatcher) followClock() {
 func (w *PolicyWatcher) use(files []policyset.File) error {
 	set, now := policyset.Merge(files, w.policies), time.Now()
 	w.files, w.policies, w.digest = files, set.Policies, 0
-	w.refused.Store(&set.Refused)
+	w.refusals.Store(&set.Refused)
 	for _, o := range w.policies {
 		w.digest += wire.Digest(o.Policy.Name, o.Policy)
 	}
