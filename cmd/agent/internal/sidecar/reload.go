@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -21,7 +22,8 @@ func (p *process) followRoutes(path string, use func([]routes.Route)) error {
 	read := func() ([]routes.Route, error) {
 		known, err := p.knownPolicies()
 		if err != nil {
-			return nil, err
+			_, mistakes := routes.Load(path, nil)
+			return nil, cmp.Or(mistakes, err) // the file's own mistakes come first
 		}
 		return routes.Load(path, known)
 	}
