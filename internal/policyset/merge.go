@@ -44,7 +44,8 @@ func (s Set) Err() error {
 func Merge(files []File, before []Owned) Set {
 	m := newMerger(files, before)
 	// A file that falls back may take back a name, so start again after each.
-	for m.refuseClash() || m.refuseExcess() {
+	for refused := true; refused; {
+		refused = m.refuseClash() || m.refuseExcess()
 	}
 	m.keepMoving(before)
 	var set Set

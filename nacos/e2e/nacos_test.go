@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -37,6 +38,14 @@ func startAgent(t *testing.T, cfg agent.Config) *agent.Agent {
 	return a
 }
 
+// newCache is not t.TempDir, which fails a test if the SDK writes to it once more after being closed.
+func newCache(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "nacos")
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 // embed starts an agent on the real SDK, whose snapshots are in cache.
 func embed(t *testing.T, server *standIn, cache string) *agent.Agent {
 	client, err := clients.NewConfigClient(vo.NacosClientParam{
@@ -67,7 +76,7 @@ func awaitRates(t *testing.T, a *agent.Agent, cart, search int) {
 
 func TestAnEmbeddedAgentThroughABadConfigAndRestarts(t *testing.T) {
 	t.Parallel()
-	server, cache := twoTeams(t), t.TempDir()
+	server, cache := twoTeams(t), newCache(t)
 	a := embed(t, server, cache)
 	awaitRates(t, a, 1, 2)
 
@@ -96,7 +105,7 @@ func TestAnAgentThatStartsWhileNacosIsDownCatchesUp(t *testing.T) {
 	t.Parallel()
 	server := twoTeams(t)
 	server.stop()
-	a := embed(t, server, t.TempDir())
+	a := embed(t, server, newCache(t))
 	if known := a.Status().Policies; len(known) > 0 {
 		t.Fatalf("it knows %v", known)
 	}
@@ -109,7 +118,7 @@ func TestAnAgentThatStartsWhileNacosIsDownCatchesUp(t *testing.T) {
 func TestAChangeThatTheSDKMissesStillArrives(t *testing.T) {
 	t.Parallel()
 	server := twoTeams(t)
-	a := embed(t, server, t.TempDir())
+	a := embed(t, server, newCache(t))
 	testserver.Eventually(t, "the SDK to listen", func() bool { return server.settled("search") })
 	server.mu.Lock()
 	server.configs["search"] = file("search", 3) // with no push
@@ -120,7 +129,7 @@ func TestAChangeThatTheSDKMissesStillArrives(t *testing.T) {
 // The clock starts before the push is sent, so it includes the SDK's two requests for the new text.
 func TestLiveAChangeArrivesWithin100ms(t *testing.T) {
 	server := twoTeams(t)
-	cart := embed(t, server, t.TempDir()).Limiter("cart")
+	cart := embed(t, server, newCache(t)).Limiter("cart")
 	var took []time.Duration
 	for rate := 10; rate < 25; rate++ {
 		testserver.Eventually(t, "the SDK to listen", func() bool { return server.settled("shop.yaml") })
