@@ -26,7 +26,7 @@ import (
 // Mount adds /v1/acquire and its ends, /v1/check to mux.
 func Mount(mux *http.ServeMux, a *agent.Agent, keeper *permits.Keeper, log *slog.Logger) {
 	h := newHandler(a, nil, &wayin.Way{Log: log, Name: "/v1/check", TakesKeys: true})
-	acquire := newHandler(a, keeper, &wayin.Way{Log: log, Name: "/v1/acquire", TakesKeys: true, SeesEnds: true})
+	acquire := newHandler(a, keeper, &wayin.Way{Log: log, Name: "/v1/acquire", TakesKeys: true, SeesEnds: true, SeesAnswers: true})
 	for _, method := range []string{"GET", "POST"} {
 		mux.Handle(method+" /v1/check", h)
 		mux.Handle(method+" /v1/acquire", acquire)

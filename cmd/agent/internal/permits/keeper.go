@@ -72,8 +72,8 @@ func (k *Keeper) Admit(ctx context.Context, caller Caller, claims []agent.Claim)
 		return check(claims)
 	}
 	blind := caller.NoEnds || caller.Gateway && n.streams
-	k.lock()
-	w := k.watchLocked(caller.Via, n.lead, claims[0].Limiter)
+	now := k.lock()
+	w := k.watchLocked(caller.Via, n.lead, claims[0].Limiter, now)
 	w.blind = blind
 	silent := w.Silent() && n.lead != nil
 	k.mu.Unlock()
@@ -93,7 +93,7 @@ func (k *Keeper) Admit(ctx context.Context, caller Caller, claims []agent.Claim)
 	}
 	e.echo = !a.Admitted
 
-	now := k.lock()
+	now = k.lock()
 	defer k.mu.Unlock()
 	if a.Admitted || w.TakeEcho(now) {
 		_, _ = k.random.Read(e.token[:])

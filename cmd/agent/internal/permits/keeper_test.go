@@ -269,6 +269,7 @@ func TestNothingLeaks(t *testing.T) {
 			r.mu.Unlock()
 		}
 		time.Sleep(ends.LongestLife + time.Second)
+		r.Collect(make(chan prometheus.Metric, 100))
 		r.lock()
 		defer r.mu.Unlock()
 		for _, name := range names {
@@ -276,8 +277,8 @@ func TestNothingLeaks(t *testing.T) {
 				r.Errorf("%s has %d in flight", name, n)
 			}
 		}
-		if len(r.table.entries)+r.table.bytes != 0 || r.ticking {
-			r.Errorf("%d permits in %d bytes are left, and ticking is %v", len(r.table.entries), r.table.bytes, r.ticking)
+		if len(r.table.entries)+r.table.bytes+len(r.watches) != 0 || r.ticking {
+			r.Errorf("%d permits in %d bytes and %d watches are left; ticking is %v", len(r.table.entries), r.table.bytes, len(r.watches), r.ticking)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package permits
 import (
 	"cmp"
 	"log/slog"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -23,11 +24,12 @@ type watch struct {
 	needed, blind bool
 	announced     bool // that it is silent
 	expired       int
+	usedAt        time.Duration
 }
 
 // watchLocked returns the watch of lead, a policy that needs ends, or else of first. Past mostWatches
 // the policies of a way in share one.
-func (k *Keeper) watchLocked(via string, lead, first *agent.Limiter) *watch {
+func (k *Keeper) watchLocked(via string, lead, first *agent.Limiter, now time.Duration) *watch {
 	name := watchName{via, cmp.Or(lead, first).Name()}
 	if k.watches[name] == nil && len(k.watches) >= mostWatches {
 		name.policy = ""
@@ -37,7 +39,7 @@ func (k *Keeper) watchLocked(via string, lead, first *agent.Limiter) *watch {
 		w = &watch{log: k.log.With("via", via, "policy", name.policy)}
 		k.watches[name] = w
 	}
-	w.needed = lead != nil
+	w.needed, w.usedAt = lead != nil, now
 	return w
 }
 
@@ -74,9 +76,13 @@ func (k *Keeper) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (k *Keeper) Collect(out chan<- prometheus.Metric) {
-	k.lock()
+	now := k.lock()
 	all := []prometheus.Metric{prometheus.MustNewConstMetric(k.metrics.unknown, prometheus.CounterValue, float64(k.unknown))}
 	for name, w := range k.watches {
+		if now-w.usedAt > ends.LongestLife { // it has no permits left, and its policy or gateway may be gone
+			delete(k.watches, name)
+			continue
+		}
 		missing := 0.0
 		if w.needed && (w.blind || w.Silent()) {
 			missing = 1

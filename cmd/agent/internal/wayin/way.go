@@ -22,7 +22,7 @@ type Way struct {
 	SeesEnds bool
 	// MissesTokens is whether it sees ends, but not the first token of a stream.
 	MissesTokens bool
-	// SeesAnswers is whether responses pass through it.
+	// SeesAnswers is whether it can learn a true cost: responses pass through it, or its callers report one.
 	SeesAnswers bool
 	// TakesKeys is whether its callers can pass a key and a tenant of their own.
 	TakesKeys bool
