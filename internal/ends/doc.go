@@ -17,7 +17,7 @@
 // latency if it ends before it expires.
 //
 // Such a request may instead be stuck in the service, and to doubt all of those would feed their queue. So
-// doubts are earned: one in twenty ends earns one, and so does each end that shows a slow client.
+// doubts are earned: one by every twenty ends, and more while permits expire or their ends show slow clients.
 //
 // # Silence
 //

@@ -9,9 +9,12 @@ const (
 	untimedLife = 30 * time.Second
 	// The target over doubtShare allows for the time that a permit is out and the service is not at work on it.
 	doubtShare = 8
-	// doubtsPerEnd is the share of ends that can be lost at little cost. mostDoubts can be saved, which
-	// are how many more requests a service gets when it stalls.
+	// doubtsPerEnd is the share of ends that can be lost at little cost. While none are lost,
+	// about mostDoubts can be saved, which are how many more requests a service gets when it stalls.
 	doubtsPerEnd, mostDoubts = 0.05, 6
+	// Each end earns idleDoubts more, times the share of idle permits. That is over 1, since those that
+	// expire earn nothing themselves. idleGain is the weight of one permit in the share.
+	idleDoubts, idleGain = 3, 0.02
 	// slowClient is more than a gateway adds to the service's time.
 	slowClient = 50 * time.Millisecond
 	// LongestLife bounds what ends can teach, and so how long a lost one can hold a place.
@@ -35,6 +38,7 @@ const (
 type Watch struct {
 	worked, held span
 	doubts       float64 // earned, and not yet taken
+	idle         float64 // the share of recent permits that expired, or waited on a slow client
 
 	lost      int           // permits that have expired since an end was heard
 	firstLost time.Duration // when the first of them did
@@ -67,12 +71,17 @@ func (w *Watch) Hold(target time.Duration) time.Duration { return w.held.life(ta
 func (w *Watch) Ended(worked, held, now time.Duration) {
 	w.worked.add(worked)
 	w.held.add(held)
-	earned := doubtsPerEnd
-	if worked > 0 && held-worked > slowClient {
-		earned++
-	}
-	w.doubts = min(w.doubts+earned, mostDoubts)
+	w.noteIdle(worked > 0 && held-worked > slowClient)
+	earned := doubtsPerEnd + idleDoubts*w.idle
+	w.doubts = min(w.doubts+earned, mostDoubts*(1+earned))
 	w.Heard(now)
+}
+
+func (w *Watch) noteIdle(idle bool) {
+	w.idle *= 1 - idleGain
+	if idle {
+		w.idle += idleGain
+	}
 }
 
 // Heard takes any other proof that ends can arrive, such as an echo.
@@ -86,6 +95,7 @@ func (w *Watch) Expired(issued, now time.Duration) {
 		w.firstLost = now
 	}
 	w.lost++
+	w.noteIdle(true)
 	if w.lost >= leastLost && issued >= w.firstLost && now-w.firstLost >= leastSilence {
 		w.silent = true
 	}

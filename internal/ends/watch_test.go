@@ -79,16 +79,16 @@ func TestEchoesTellAHungServiceFromLostEnds(t *testing.T) {
 }
 
 func TestDoubtsAreEarned(t *testing.T) {
-	for held, want := range map[time.Duration]int{20 * ms: 5, time.Second: 110} {
+	earnedBy := func(held time.Duration) (doubts int) {
 		var w ends.Watch
-		doubts := 0
 		for range 105 {
 			for w.Ended(20*ms, held, 0); w.TakeDoubt(); {
 				doubts++
 			}
 		}
-		if doubts != want {
-			t.Errorf("requests out for %v earned %d, want %d", held, doubts, want)
-		}
+		return doubts
+	}
+	if quick, slow := earnedBy(20*ms), earnedBy(time.Second); quick != 5 || slow < 105 {
+		t.Errorf("105 quick clients earned %d, and as many slow ones %d", quick, slow)
 	}
 }

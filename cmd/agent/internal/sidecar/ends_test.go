@@ -158,6 +158,13 @@ func TestASlowClientIsNotLatency(t *testing.T) {
 	}
 }
 
+func TestHAProxyCanEndARequestBeforeItIsRead(t *testing.T) {
+	a := startWithEnds(t)
+	front := patient(startHAProxy)(t, a.addr(), startHeldService(t).addr, "    option forwardfor", "    option logasap")
+	dial(t, front, "GET /large HTTP/1.1\r\nHost: shop\r\n\r\n")
+	a.await(t, siteTimed, 1)
+}
+
 // A refused request's end is all that tells a service that hangs from ends that are lost.
 func TestGatewayKeepsTheCapOfAServiceThatHangs(t *testing.T) {
 	eachGateway(t, func(t *testing.T, startGateway startGateway) {
