@@ -2,7 +2,7 @@ TOOLS := $(CURDIR)/.tools
 LINT_VERSION := v2.15.0
 LINT := .tools/golangci-lint-$(LINT_VERSION)/golangci-lint
 EDGE := deploy/edge/node_modules/.package-lock.json
-PYTHON := examples/locust bench/arena/upstreams
+PYTHON := examples/locust examples/permits bench/arena/upstreams
 NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
 # Modules of their own, which keep their dependencies out of go.mod.
 MODULES := bench examples/frameworks nacos nacos/e2e
@@ -66,6 +66,7 @@ lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	npm --prefix deploy/edge run --silent lint
 	cd cmd/controller/internal/console/web && $(LINT_JS)
 	cd bench/arena/upstreams && $(LINT_JS)
+	cd examples/permits && $(LINT_JS)
 
 ## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
 ROUNDS ?= 5
