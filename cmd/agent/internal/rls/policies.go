@@ -73,7 +73,8 @@ func policyKey(p *policy.Policy, values []string) string {
 // describe gives the rate that a limiter now enforces for a request, or nil if there is none. The unit is
 // the shortest that covers the policy's period and a whole request.
 func describe(l *agent.Limiter, p *policy.Policy, req *agent.Request) *currentLimit {
-	rule, plan := handle.Params(l).RuleFor(req.Key, req.Plan)
+	params := handle.Params(l)
+	rule, plan := params.RuleFor(params.KeyFor(req.Key, req.Client), req.Plan)
 	if rule.Unlimited {
 		return nil
 	}
