@@ -89,11 +89,4 @@ func NeedsEnds(p *policy.Policy) bool {
 }
 
 // Capped reports whether a policy, or any of its plans, has a fixed cap on requests in flight.
-func Capped(p *policy.Policy) bool {
-	for _, plan := range p.Plans {
-		if plan.Concurrency > 0 {
-			return true
-		}
-	}
-	return p.Concurrency > 0
-}
+func Capped(p *policy.Policy) bool { return p.Concurrency > 0 || p.CapsKeys() }
