@@ -26,6 +26,10 @@ func acquireRows() []row {
 			entrants: []entrant{{"flyball", acquireAndDone}, {"failsafe-go adaptive", failsafeAdaptive}}},
 		decision{name: "Acquire and Done, 4 priorities and 100 tenants",
 			entrants: []entrant{acquirer(guarded, func(*agent.Permit) {}, rankedRequests()...), {"failsafe-go prioritized, no tenants", failsafePrioritized}}},
+		decision{name: "Acquire, Weigh, FirstToken and Done", entrants: []entrant{
+			acquirer(ampleRate+", adapt: {first_token: 700ms}", func(p *agent.Permit) { p.Weigh(4000); p.FirstToken() }, agent.Request{}),
+			{"failsafe-go adaptive", failsafeAdaptive},
+		}},
 		decision{name: "Acquire with a cost, Settle and Done",
 			entrants: []entrant{acquirer(ampleRate, func(p *agent.Permit) { p.Settle(5) }, agent.Request{Cost: 3}), {"x/time/rate", reserveTwice}}},
 		decision{name: "AcquireAll and Done, 3 policies",

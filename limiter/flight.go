@@ -159,11 +159,13 @@ func (l *Limiter) enterLocked(t *Ticket, v *Verdict) {
 }
 
 func (l *Limiter) releaseLocked(t *Ticket) {
-	if t.state == working {
+	switch t.state {
+	case working:
 		l.guard.Carry(-t.bulk)
 		l.guard.Leave(l.now)
-	} else if t.state == streaming {
+	case streaming:
 		l.guard.End()
+	default:
 	}
 	if t.shadowed {
 		l.shadowed--

@@ -70,7 +70,7 @@ func (g *Guard) learnCeiling(latency, atHead float64, now time.Duration) {
 	b.followPeak(all)
 	b.stalls = fade(b.stalls, stallMemory)
 	// reading is more than it takes to read every prompt that is waiting.
-	reading, most := g.service.baseline.anchor*(float64(g.inFlight)+g.extra()), math.Ceil(b.most)
+	reading, most := g.service.baseline.anchor*g.load(g.inFlight), math.Ceil(b.most)
 	stalled := atHead > max(stallShare*g.target, reading)
 	// A server that is full backs requests up until some are refused. Otherwise it is only slow.
 	backedUp := (now - max(b.refusedAt, g.demand.refusedAt)).Seconds() < backedUpWithin*latency

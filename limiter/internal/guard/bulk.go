@@ -26,5 +26,5 @@ func (g *Guard) Weigh(size float64) Bulk {
 // Carry adds the Bulk of a request that is in flight. Its negative takes it off again.
 func (g *Guard) Carry(b Bulk) { g.bulk += int(b) }
 
-// extra is how many usual requests the work in flight is above its count.
-func (g *Guard) extra() float64 { return float64(g.bulk) * (1.0 / bulkUnit) }
+// load restates a count of the requests in flight in requests of the usual size.
+func (g *Guard) load(count int) float64 { return float64(count*bulkUnit+g.bulk) * (1.0 / bulkUnit) }

@@ -125,7 +125,7 @@ func (g *Guard) Admits(headroom float64, now time.Duration) bool {
 func (g *Guard) hasRoom(headroom float64, now time.Duration) bool {
 	counted := g.inFlight - g.excess
 	switch {
-	case counted == 0 || float64(counted)+g.extra() < g.cap+headroom:
+	case counted == 0 || g.load(counted) < g.cap+headroom:
 		return true
 	case g.Calm() && !g.service.queueing() && !g.burnt() && counted <= g.arrivals.since(now-g.patience()):
 		return true // they are many, but none has had time to be slow
@@ -154,7 +154,7 @@ func (g *Guard) refuse(now time.Duration) {
 // Enter puts a request in flight. An excess request is one that only shadow mode let through.
 func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	g.inFlight++
-	p := Place{crowd: float32(float64(g.inFlight) + g.extra())}
+	p := Place{crowd: float32(g.load(g.inFlight))}
 	if g.target == 0 {
 		return p
 	}
@@ -233,7 +233,7 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 			g.service.learnTail(latency, g.budget)
 		}
 		g.round.idle += max(0, 1-(crowd-1)/max(g.service.knee, 1))
-		crowd += refillWeight * max(0, min(float64(g.inFlight+1)+g.extra(), g.cap)-crowd)
+		crowd += refillWeight * max(0, min(g.load(g.inFlight+1), g.cap)-crowd)
 	}
 	g.round.add(latency, crowd, quiet)
 	if now >= g.round.nextLook {
