@@ -225,6 +225,19 @@ func TestLostDisks(t *testing.T) {
 	c.wantWhole(0)
 }
 
+func TestAMemberThatMayBeBehindGivesNoNewcomerAnID(t *testing.T) {
+	c := newTrio(t)
+	c.start(0, 1, 2)
+	c.stop(1, 2)
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: c.as(controllerUser), DisableKeepAlives: true}}
+	response, err := client.Get("https://" + c.configs[0].Cluster.Self + "/members")
+	testkit.Must(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("with no quorum it answered %s", response.Status)
+	}
+}
+
 func TestAFullClusterMakesRoom(t *testing.T) {
 	c := newTrio(t)
 	c.start(0, 1, 2)

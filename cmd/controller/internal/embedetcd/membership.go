@@ -15,17 +15,23 @@ import (
 
 func address(m *membership.Member) string { return strings.TrimPrefix(m.PeerURLs[0], "https://") }
 
+// currentMembers waits until this member has applied every change that the cluster has agreed on.
+func (s *Server) currentMembers(ctx context.Context) ([]*membership.Member, error) {
+	if s.etcd.Server.Lead() == 0 {
+		return nil, errors.New("it has no quorum")
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return s.etcd.Server.MemberList(s.asRoot(ctx), &pb.MemberListRequest{Linearizable: true})
+}
+
 // admit makes a blank member a learner, in place of whatever it was before. It returns all the members.
 func (s *Server) admit(ctx context.Context, newcomer string) (addresses []string, _ error) {
 	etcd := s.etcd.Server
 	if !slices.Contains(s.config.Cluster.others(), newcomer) {
 		return nil, fmt.Errorf("%q is not in its list of members", newcomer)
 	}
-	if etcd.Lead() == 0 {
-		return nil, errors.New("it has no quorum")
-	}
-	ctx = s.asRoot(ctx)
-	members, err := etcd.MemberList(ctx, &pb.MemberListRequest{Linearizable: true})
+	members, err := s.currentMembers(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +43,7 @@ func (s *Server) admit(ctx context.Context, newcomer string) (addresses []string
 	if !blank {
 		return nil, fmt.Errorf("the member at %s has data", newcomer)
 	}
+	ctx = s.asRoot(ctx)
 	for _, m := range members {
 		if address(m) != newcomer {
 			continue
@@ -61,7 +68,7 @@ func (s *Server) admit(ctx context.Context, newcomer string) (addresses []string
 func (s *Server) mendMembership(ctx context.Context) {
 	etcd := s.etcd.Server
 	members := etcd.Cluster().Members()
-	if etcd.Lead() == 0 && len(members) > 1 && s.peers.allBlank(ctx) {
+	if etcd.Lead() == 0 && len(members) > 1 && !s.startingAlone() && s.peers.allBlank(ctx) {
 		s.config.Log.Error("every other member of the embedded etcd has lost its data; start this one again, and they will copy it")
 		etcd.HardStop()
 		return
@@ -72,5 +79,15 @@ func (s *Server) mendMembership(ctx context.Context) {
 			_, _ = etcd.PromoteMember(s.asRoot(ctx), uint64(m.ID)) // refused while it lags
 			cancel()
 		}
+	}
+}
+
+// startingAlone means that the member has given up its peers, but may not yet have applied that.
+func (s *Server) startingAlone() bool {
+	select {
+	case <-s.etcd.Server.ReadyNotify():
+		return false
+	default:
+		return s.etcd.Config().ForceNewCluster
 	}
 }

@@ -67,7 +67,16 @@ func listenToPeers(c *Cluster, blank bool) (*peers, error) {
 
 // serve adds what only a member whose etcd has started can answer.
 func (p *peers) serve(s *Server) {
-	p.mux.Handle("/", etcdhttp.NewPeerHandler(s.etcd.GetLogger(), s.etcd.Server))
+	etcd := etcdhttp.NewPeerHandler(s.etcd.GetLogger(), s.etcd.Server)
+	p.mux.Handle("/", etcd)
+	// A newcomer takes its ID from the first to answer here. One that lagged would give it the ID that was removed.
+	p.mux.HandleFunc("/members", func(w http.ResponseWriter, r *http.Request) {
+		if _, err := s.currentMembers(r.Context()); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		etcd.ServeHTTP(w, r)
+	})
 	p.answer(joinPath, func(r *http.Request) (any, error) { return s.admit(r.Context(), r.FormValue("from")) })
 	p.answer(defragmentPath, func(*http.Request) (any, error) { return nil, s.defragment() })
 }
