@@ -24,14 +24,18 @@ type value struct {
 
 func decodeValue(stored []byte) (v value, err error) {
 	n, err := binary.Decode(stored, binary.LittleEndian, &v)
-	if err != nil || n != len(stored) || int(v.Kind) >= len(algorithms()) || v.rule().Algorithm.Windowed() && v.rule().Window <= 0 {
+	if err != nil || n != len(stored) || v.Kind > calendarKind || v.rule().Algorithm.Windowed() && v.rule().Window <= 0 {
 		return v, errors.New("its value is not an allowance")
 	}
 	return v, nil
 }
 
 func (v *value) rule() rate.Rule {
-	return rate.Rule{Algorithm: algorithms()[v.Kind], Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
+	algorithm := rate.FixedWindow
+	if v.Kind != calendarKind {
+		algorithm = algorithms()[v.Kind]
+	}
+	return rate.Rule{Algorithm: algorithm, Rate: v.Rate, Burst: v.Capacity, Window: fromMicros(v.Window)}
 }
 
 func (v *value) left(now time.Duration) (remaining float64, reset time.Duration) {

@@ -21,7 +21,7 @@ const (
 
 // algorithms are in the order of their numbers in a stored value.
 func algorithms() []rate.Algorithm {
-	return []rate.Algorithm{rate.TokenBucket, rate.LeakyBucket, rate.FixedWindow, rate.SlidingWindow, calendarKind: rate.FixedWindow}
+	return []rate.Algorithm{rate.TokenBucket, rate.LeakyBucket, rate.FixedWindow, rate.SlidingWindow}
 }
 
 // rule is what one Redis key is held to.
