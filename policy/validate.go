@@ -13,6 +13,7 @@ import (
 	"github.com/flyball/flyball/internal/builtin"
 	"github.com/flyball/flyball/internal/caps"
 	"github.com/flyball/flyball/internal/ledger"
+	"github.com/flyball/flyball/internal/rate"
 	"github.com/flyball/flyball/internal/strictyaml"
 	"github.com/flyball/flyball/limiter"
 )
@@ -35,7 +36,7 @@ const (
 func (p *Policy) Validate() error {
 	c := checker{Policy: p}
 	c.Nest("name", checkName(p.Name))
-	c.Nest("algorithm", oneOf(p.Algorithm, limiter.TokenBucket, limiter.LeakyBucket, limiter.FixedWindow, limiter.SlidingWindow))
+	c.Nest("algorithm", oneOf(p.Algorithm, rate.Algorithms()...))
 	c.Nest("scope", oneOf(p.Scope, Fleet, Instance, Redis))
 	c.Nest("mode", oneOf(p.Mode, Enforce, Shadow))
 	c.limits()

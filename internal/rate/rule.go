@@ -3,6 +3,7 @@ package rate
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,11 @@ const (
 	FixedWindow   Algorithm = "fixed_window"   // admits Rate x Window in each window, aligned to time zero
 	SlidingWindow Algorithm = "sliding_window" // as FixedWindow, less the fading count of the window before
 )
+
+// Algorithms lists those that a Rule, and so a policy file, may name.
+func Algorithms() []Algorithm {
+	return []Algorithm{TokenBucket, LeakyBucket, FixedWindow, SlidingWindow}
+}
 
 // Windowed reports whether the algorithm counts in windows, and so has no burst.
 func (a Algorithm) Windowed() bool { return a == FixedWindow || a == SlidingWindow }
@@ -66,7 +72,7 @@ func (r *Rule) Validate() error {
 		return fmt.Errorf("burst, window count or largest cost is not between 0 and %g", MaxAmount)
 	case r.Algorithm.Windowed() && r.Window < time.Millisecond:
 		return fmt.Errorf("window %v is shorter than 1ms", r.Window)
-	case !r.Algorithm.Windowed() && r.Algorithm != "" && r.Algorithm != TokenBucket && r.Algorithm != LeakyBucket:
+	case r.Algorithm != "" && !slices.Contains(Algorithms(), r.Algorithm):
 		return fmt.Errorf("unknown algorithm %q", r.Algorithm)
 	}
 	return nil
