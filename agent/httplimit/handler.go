@@ -125,7 +125,7 @@ func (h *handler) quotaItem(i int, req *agent.Request) string {
 	l := h.Limiters[i]
 	params := handle.Params(l)
 	key := params.KeyFor(req.Key, req.Client)
-	if _, special := params.Exceptions[key]; special {
+	if _, special := params.Exceptions[key]; special || params.Overrides.MayHave(key) {
 		return quotaItem(l, params, key, req.Plan)
 	}
 	q, p := h.quotas[i].Load(), l.Policy()

@@ -174,6 +174,8 @@ func (f *facts) byRule() (limiter.Reason, string) {
 		return limiter.Blocked, "An exception in the policy file blocks the key."
 	case f.shed != nil && f.latestReason() == limiter.Shed:
 		return limiter.Shed, "An operator is shedding requests below " + f.shed.ShedBelow + " priority."
+	case f.Allowance != nil && f.Allowance.Limit == 0:
+		return limiter.OverRate, "The rate is zero."
 	case f.Allowance != nil && f.Allowance.Remaining < 1:
 		return limiter.OverRate, "The allowance is used up."
 	}
@@ -258,6 +260,10 @@ func (f *facts) describeAllowance(q Query) {
 		source = "plan " + a.Plan
 	case slices.ContainsFunc(f.Overrides, func(o wire.Override) bool { return !o.Pin.IsZero() }):
 		source = "the policy's pin"
+	}
+	if a.Limit == 0 {
+		say("Nothing is allowed under %s.", source)
+		return
 	}
 	say("%s of %s left under %s; %s used. Whole again in %s.",
 		text.Whole(math.Floor(a.Remaining)), text.Whole(math.Floor(a.Limit)), source, text.Whole(math.Ceil(a.Used)), text.Elapsed(math.Ceil(a.Reset)))

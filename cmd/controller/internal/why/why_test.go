@@ -1,14 +1,19 @@
 package why_test
 
 import (
+	"context"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/agent/redislimit"
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/cmd/controller/internal/why"
@@ -24,12 +29,18 @@ policies:
   - {name: shared, rate: 3/month, key: caller, scope: redis, plan: caller, plans: {pro: {rate: 5/month}}}
   - {name: own, rate: 3/month, key: caller, scope: instance, plan: caller, plans: {pro: {rate: 5/month}}}
   - {name: narrow, concurrency: 1, scope: instance}
+  - {name: guarded, adapt: {p99: 20ms}}
+  - {name: queued, concurrency: 1, scope: instance, queue: {size: 1, timeout: 1m}}
+  - {name: strict, rate: 3/h, key: caller, scope: redis, fallback: refuse}
+  - {name: shut, rate: 0/s, key: ip, scope: instance}
+  - {name: web, rate: 3/h, key: bearer, scope: instance}
 `
 
 // fleet is two agents that use every policy.
 type fleet struct {
 	t      *testing.T
 	store  *etcdstore.Store
+	redis  *testserver.Redis
 	agents [2]*agent.Agent
 }
 
@@ -48,7 +59,7 @@ func newFleet(t *testing.T) *fleet {
 	testkit.Must(t, err)
 	_, err = term.Publish(t.Context(), settings)
 	testkit.Must(t, err)
-	f := &fleet{t: t, store: store}
+	f := &fleet{t: t, store: store, redis: redis}
 	for i := range f.agents {
 		client, err := redislimit.New(t.Context(), redislimit.Config{URL: redis.URL, Timeout: time.Minute, Logger: log})
 		testkit.Must(t, err)
@@ -141,5 +152,54 @@ func TestWhyFollowsAKeyInMemoryAndInRedis(t *testing.T) {
 	}
 	if all := f.ask(why.Query{Key: "bob"}); len(all) != 1 || all[0].Policy != "narrow" {
 		t.Errorf("bob has %+v", all)
+	}
+}
+
+func TestWhyNamesEachOtherReason(t *testing.T) {
+	f := newFleet(t)
+	f.want(why.Query{Policy: "shut", Key: "192.0.2.1"}, "rate", "The rate is zero. Nothing is allowed under the policy's own limit.")
+
+	guarded := f.agents[0].Limiter("guarded")
+	testserver.Eventually(t, "requests that never end to fill the guard", func() bool {
+		_, _ = guarded.Acquire(t.Context(), agent.Request{}) // after a pause, one is let in anyway
+		_, err := guarded.Acquire(t.Context(), agent.Request{})
+		return err != nil
+	})
+	f.want(why.Query{Policy: "guarded"}, "overload lately", "The service was overloaded")
+
+	queued := f.agents[0].Limiter("queued")
+	permit, err := queued.Acquire(t.Context(), agent.Request{})
+	testkit.Must(t, err)
+	defer permit.Done()
+	waiting, giveUp := context.WithCancel(t.Context())
+	var waiter sync.WaitGroup
+	waiter.Go(func() { _, _ = queued.Acquire(waiting, agent.Request{}) })
+	testserver.Eventually(t, "the queue to fill", func() bool { return queued.Stats().Queued == 1 })
+	_, _ = queued.Acquire(t.Context(), agent.Request{})
+	f.want(why.Query{Policy: "queued"}, "queue_full lately", "queue was full")
+	giveUp()
+	waiter.Wait()
+	f.want(why.Query{Policy: "queued"}, "queue_timeout lately", "its client gave up")
+
+	f.redis.Stop()
+	f.agents[0].Limiter("strict").AllowKey("ann")
+	f.want(why.Query{Policy: "strict", Key: "ann"}, "unavailable lately", "fallback is to refuse")
+	f.want(why.Query{Policy: "shared", Key: "ann"}, "", "Redis is not answering")
+}
+
+func TestOnlyAPinnedKeyIsToldOfItsPin(t *testing.T) {
+	f := newFleet(t)
+	f.change("web", wire.Override{Pin: policy.Rate{Count: 8, Period: time.Hour}}, false)
+	for _, order := range [][]string{{"ann", "bob"}, {"bob", "ann"}} {
+		h := httplimit.Handler(f.agents[0].Limiter("web"), http.NotFoundHandler())
+		for _, key := range order {
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
+			r.Header.Set("Authorization", "Bearer "+key)
+			h.ServeHTTP(w, r)
+			want := map[string]string{"ann": `"web";q=8;w=3600`, "bob": `"web";q=3;w=3600`}[key]
+			if got := w.Header().Get("RateLimit-Policy"); got != want {
+				t.Errorf("%s, of %v, is told %s; want %s", key, order, got, want)
+			}
+		}
 	}
 }
