@@ -96,6 +96,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fault.write(w)
 		return
 	}
+	for i := range claims {
+		h.way.Review(claims[i].Limiter)
+	}
 	var verdicts []agent.Verdict
 	var admitted bool
 	var permit string
@@ -139,7 +142,6 @@ func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) 
 	if !ok {
 		return agent.Claim{}, failf(http.StatusNotFound, "no policy is named %s", strictyaml.Quote(c.Policy))
 	}
-	h.way.Review(l)
 	req := httplimit.Request(l, r) // for callers that pass their client's headers on
 	if fault := c.identify(l.Policy(), &req); fault != nil {
 		return agent.Claim{}, fault

@@ -27,6 +27,10 @@ policies:
 `
 
 func checkMux(t testing.TB, policies string) *http.ServeMux {
+	return loggingMux(t, policies, slog.New(slog.DiscardHandler))
+}
+
+func loggingMux(t testing.TB, policies string, log *slog.Logger) *http.ServeMux {
 	parsed, err := policy.Parse("test", []byte(policies))
 	if err != nil {
 		t.Fatal(err)
@@ -37,8 +41,19 @@ func checkMux(t testing.TB, policies string) *http.ServeMux {
 	}
 	t.Cleanup(func() { a.Close() })
 	mux := http.NewServeMux()
-	Mount(mux, a, permits.NewKeeper(slog.New(slog.DiscardHandler)), slog.New(slog.DiscardHandler))
+	Mount(mux, a, permits.NewKeeper(log), log)
 	return mux
+}
+
+func TestOnlyACheckWarnsOfWhatItCannotEnforce(t *testing.T) {
+	for path, want := range map[string]bool{"/v1/usage": false, "/v1/check": true} {
+		var log testkit.Log
+		mux := loggingMux(t, "policies: [{name: p, rate: 9/s, cost: llm_tokens}]", slog.New(slog.NewTextHandler(&log, nil)))
+		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path+"?policy=p", nil))
+		if log.Has("never sees an answer") != want {
+			t.Errorf("%s logged %q", path, &log)
+		}
+	}
 }
 
 func FuzzCheck(f *testing.F) {
