@@ -57,7 +57,7 @@ func (w *response) expectAnswer(r *http.Request, p *policy.Policy, c *agent.Clai
 		if a.bill == nil {
 			a.bill = newTokenBill(w, r)
 		}
-		a.bill.estimate(c)
+		a.bill.claim(c)
 	case p.Cost.Kind == policy.ResponseHeader:
 		a.named = append(a.named, namedCost{c.Limiter, http.CanonicalHeaderKey(p.Cost.Name)})
 	}
@@ -159,17 +159,25 @@ func (a *answer) noteStream() {
 	}
 }
 
-// tokens is the cost so far. An error costs only what it reports, unless the model was given up on
-// while it may have been at work.
+// tokens is the cost so far.
 func (a *answer) tokens() float64 {
-	prompt, _, _ := a.bill.prompt.estimate()
-	switch {
-	case !a.failed() || a.body.Reported():
-		return a.body.Tokens(prompt)
-	case a.abandoned:
-		return prompt
+	e := a.bill.prompt.estimate()
+	switch shown := a.body.Tokens(e.prompt); {
+	case e.call == llm.Fetch:
+		return 0
+	case a.body.Reported():
+		return shown
+	case e.call == llm.Inquire && (!a.streamed || !a.body.Begun()):
+		return 0
+	case a.failed() && a.abandoned: // the model may have been at work
+		return e.prompt
+	case a.failed():
+		return 0
+	case e.call == llm.Background: // only a Fetch would tell
+		return max(shown, e.expected)
+	default:
+		return shown
 	}
-	return 0
 }
 
 func (a *answer) end() {

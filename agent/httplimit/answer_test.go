@@ -1,9 +1,11 @@
 package httplimit_test
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -82,6 +84,39 @@ func TestTokensAreSettledFromTheAnswer(t *testing.T) {
 					wantCharged(t, tokens, prompt+50)
 					c.serve(w)
 				})), strings.NewReader(body))
+			})
+		})
+	}
+}
+
+func TestOnlyAModelsWorkIsCharged(t *testing.T) {
+	const background, word = `{"background":true,"max_output_tokens":300} `, "data: " + oneToken + "\n\n"
+	for _, c := range []struct {
+		method, path, body, answer string
+		want                       float64
+	}{
+		{"GET", "/v1/responses/resp_1", "", usageOf(70), 0},
+		{"GET", "/v1/responses/resp_1?stream=true", "", word, 0},
+		{"POST", "/v1/responses/resp_1/cancel", "", usageOf(70), 0},
+		{"GET", "/v1/chat/completions/", "{}", usageOf(70), 70},
+		{"GET", "/v1beta/models", "", `{"models":[{"description":"quick"}]}`, 0},
+		{"GET", "/ask?q=hello", "", usageOf(70), 70},
+		{"GET", "/ask?q=hello", "", word, 1},
+		{"POST", "/v1/messages/count_tokens", "{}", `{"input_tokens":70}`, 0},
+		{"POST", "/v1/messages/count_tokens", "{}", word, 2},
+		{"POST", "/v1/responses", background, `{"object":"response","status":"queued","usage":null}`, 11 + 300},
+		{"POST", "/v1/responses", background, usageOf(70), 70},
+	} {
+		t.Run(c.method+" "+c.path, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l := agenttest.Limiter(t, thousandTokens)
+				httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+					if c.answer == word {
+						sendEvents(w)
+					}
+					fmt.Fprint(w, c.answer)
+				})).ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(c.method, c.path, strings.NewReader(c.body)))
+				wantCharged(t, l, c.want)
 			})
 		})
 	}
@@ -248,6 +283,34 @@ func TestFirstTokenIsTheFirstContentOfAStream(t *testing.T) {
 			}
 		})
 	}
+}
+
+type hijackable struct{ http.ResponseWriter }
+
+func (hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) { return nil, nil, nil }
+
+func TestOpenWebSocketsDoNotWaitForAFirstToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var open atomic.Int32
+		l := agenttest.Limiter(t, "adapt: {first_token: 1s}")
+		// The guard refuses nothing until it has seen a first token.
+		postTo(t.Context(), httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(100 * time.Millisecond)
+			sendEvents(w, oneToken)
+		})), nil)
+		h := httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _, _ = http.NewResponseController(w).Hijack()
+			open.Add(1)
+			<-t.Context().Done()
+		}))
+		for range 100 {
+			go h.ServeHTTP(hijackable{httptest.NewRecorder()}, httptest.NewRequest(http.MethodGet, "/", nil))
+			time.Sleep(time.Second)
+		}
+		if open.Load() != 100 {
+			t.Errorf("%d of 100 were admitted", open.Load())
+		}
+	})
 }
 
 func TestACancelledStreamFreesItsPlaceBeforeItsHandlerReturns(t *testing.T) {

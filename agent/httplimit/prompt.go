@@ -107,15 +107,22 @@ func (p *prompt) release(r *http.Request) {
 	p.idle.Wait()
 }
 
-// estimate returns the tokens of the prompt alone, and those that the request has said it may use and is
-// expected to. The last two differ when it sets no bound on its answer.
-func (p *prompt) estimate() (alone, stated, expected float64) {
+// estimate is what a request looks like costing.
+type estimate struct {
+	call llm.Call
+	// prompt is the tokens of the prompt alone. stated adds any bound that the request sets on its
+	// answer, and expected adds that or else a guess.
+	prompt, stated, expected float64
+}
+
+func (p *prompt) estimate() estimate {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	alone = p.count.Tokens()
+	tokens := p.count.Tokens()
 	answer, isStated := p.count.Answer()
+	e := estimate{call: p.count.Call(), prompt: tokens, stated: tokens, expected: tokens + answer}
 	if isStated {
-		return alone, alone + answer, alone + answer
+		e.stated = e.expected
 	}
-	return alone, alone, alone + answer
+	return e
 }

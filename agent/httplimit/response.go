@@ -102,6 +102,9 @@ func (w *response) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	conn, buffered, err := http.NewResponseController(w.ResponseWriter).Hijack()
 	if err == nil {
 		w.becomeStream()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.permit.Pause() // or under first_token it would wait for good, for a token that cannot be seen
 	}
 	return conn, buffered, err
 }

@@ -38,23 +38,23 @@ func newTokenBill(w *response, r *http.Request) *tokenBill {
 	return b
 }
 
-// estimate sets the cost that a request must find room for. That is all that it is expected to use, if so
+// claim sets the cost that a request must find room for. That is all that it is expected to use, if so
 // much is left. If not, a guess is no reason to refuse it, and nor is a bound that could never fit:
 // it takes all that is left, so that no other request can go beside it.
-func (b *tokenBill) estimate(c *agent.Claim) {
+func (b *tokenBill) claim(c *agent.Claim) {
 	if c.Request.Cost != 0 {
 		b.holds = append(b.holds, hold{c.Limiter, c.Request.Cost, c.Request.Cost})
 		return
 	}
 	most := largestCharge(c)
 	b.holds = append(b.holds, hold{c.Limiter, 1, most})
-	alone, needed, expected := b.prompt.estimate()
-	if needed > most {
-		needed = alone
+	e := b.prompt.estimate()
+	cost := e.stated
+	if cost > most {
+		cost = e.prompt
 	}
-	cost := needed
-	if expected > needed {
-		cost = max(needed, min(expected, math.Floor(c.Limiter.Peek(c.Request).Remaining)))
+	if e.expected > cost {
+		cost = max(cost, min(e.expected, math.Floor(c.Limiter.Peek(c.Request).Remaining)))
 	}
 	c.Request.Cost = max(1, min(cost, most))
 }
@@ -74,7 +74,7 @@ func largestCharge(c *agent.Claim) float64 {
 
 // reserve brings the reservations up to date with the prompt, and with the tokens used so far.
 func (b *tokenBill) reserve(used float64) {
-	_, _, expected := b.prompt.estimate()
+	expected := b.prompt.estimate().expected
 	w := b.response
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -93,9 +93,10 @@ func (b *tokenBill) settle(tokens float64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	b.final = true
+	if w.settled {
+		return
+	}
 	for _, h := range b.holds {
-		if !w.settled {
-			w.permit.SettleFor(h.limiter, tokens)
-		}
+		w.permit.SettleFor(h.limiter, tokens)
 	}
 }

@@ -32,6 +32,7 @@ const (
 	created      = `{"response":{"instructions":"be brief","tools":[{"name":"f"}],"metadata":{"usage":{"total_tokens":1}},"usage":null},"type":"response.created"}`
 	responseText = `{"type":"response.output_text.delta","item_id":"msg_1","delta":"12345678"}`
 	geminiText   = `{"candidates":[{"content":{"parts":[{"text":"12345678"}],"role":"model"}}],"usageMetadata":{"promptTokenCount":7,"totalTokenCount":7}}`
+	ollamaText   = `{"model":"llama3.2","created_at":"2026-08-04T08:52:19.385406455-07:00","message":{"role":"assistant","content":"The"},"done":false}` + "\n"
 	geminiLast   = `{"candidates":[{"content":{"parts":[{"text":"9"}]}}],"usageMetadata":{"promptTokenCount":7,"candidatesTokenCount":3,"thoughtsTokenCount":5,"totalTokenCount":15}}`
 )
 
@@ -69,6 +70,10 @@ var answers = map[string]struct {
 	"Gemini stream":     {sse, strings.ReplaceAll(events(geminiText, geminiLast), "\n", "\r\n"), outcome{15, true, false}},
 	"Gemini array":      {jsonType, "[" + geminiText + "\n,\r\n" + geminiLast + "]", outcome{15, true, true}},
 	"Gemini array, cut": {jsonType, "[" + geminiText + "," + geminiText, outcome{11, true, false}},
+
+	"Ollama stream": {"application/x-ndjson", ollamaText + `{"response":"","done":true,"prompt_eval_count":26,"eval_count":4}`, outcome{30, true, false}},
+	"Ollama, cut":   {"application/x-ndjson", ollamaText + ollamaText, outcome{prompt + 2, true, false}},
+	"a picture":     {jsonType, `{"created":1,"data":[{"b64_json":"` + strings.Repeat("A", 400) + `"}]}`, outcome{prompt + 1, false, true}},
 
 	"data on two lines":   {sse, "\ufeffdata:{\"usage\":\r\ndata: {\"total_tokens\":9}}\r\n\r\n", outcome{9, false, false}},
 	"after a broken one":  {sse, events(`{"choices":[{"a":"`, `{"usage":{"total_tokens":9}}`), outcome{9, false, false}},

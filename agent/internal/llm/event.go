@@ -11,13 +11,13 @@ type usage struct{ input, cacheWritten, cacheRead, output, total float64 }
 // field is where the count with this name goes, or nil.
 func (u *usage) field(name *word) *float64 {
 	switch string(name.kept()) {
-	case "prompt_tokens", "input_tokens", "promptTokenCount":
+	case "prompt_tokens", "input_tokens", "promptTokenCount", "prompt_eval_count":
 		return &u.input
 	case "cache_creation_input_tokens": // Anthropic's input_tokens leaves these two out
 		return &u.cacheWritten
 	case "cache_read_input_tokens":
 		return &u.cacheRead
-	case "completion_tokens", "output_tokens", "candidatesTokenCount":
+	case "completion_tokens", "output_tokens", "candidatesTokenCount", "eval_count":
 		return &u.output
 	case "total_tokens", "totalTokenCount":
 		return &u.total
@@ -43,7 +43,8 @@ type event struct {
 	kind  word // its field "type"
 	// familiar says that it has a field of one of the known formats.
 	familiar bool
-	// content is the bytes in the fields where those formats put the model's output, and texts in all.
+	// content is the bytes in the fields where those formats put the model's output, and texts in
+	// every field that could hold it.
 	content, texts int64
 }
 
@@ -63,19 +64,24 @@ func (e *event) note(found item, s *scanner) {
 }
 
 func (e *event) noteText(s *scanner) {
-	e.texts += s.word.size
+	size := s.word.size
 	switch string(s.leaf.kept()) {
+	case "id", "model", "created_at", "role": // repeated beside each token
+		return
+	case "data", "b64_json": // a picture or sound, whose size says little of its tokens
+		size = min(size, 1)
+		e.content += size
 	case "content", "text", "delta", "refusal", "transcript",
 		"reasoning", "reasoning_content", "thinking",
 		"name", "arguments", "partial_json": // of a call to a tool
-		e.content += s.word.size
-	case "data": // a picture or sound, whose size says little of its tokens
-		e.content += min(s.word.size, 1)
+		e.content += size
 	}
+	e.texts += size
 }
 
 func inUsage(s *scanner) bool {
-	return s.depth == 2 && s.path[0].is("usage", "usageMetadata") ||
+	return s.depth == 1 && s.leaf.is("prompt_eval_count", "eval_count") || // Ollama's
+		s.depth == 2 && s.path[0].is("usage", "usageMetadata") ||
 		s.depth == 3 && s.path[0].is("message", "response") && s.path[1].is("usage", "usageMetadata")
 }
 

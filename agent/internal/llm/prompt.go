@@ -16,6 +16,7 @@ const (
 
 // Prompt estimates a request's tokens from as much of its body as it has been written.
 type Prompt struct {
+	call     Call
 	length   int64 // as declared, or -1
 	isMedia  bool  // the whole body is an attachment
 	answered bool  // with tokens, as embeddings are not
@@ -29,6 +30,7 @@ type Prompt struct {
 func NewPrompt(r *http.Request) *Prompt {
 	kind, _, _ := strings.Cut(mediaType(r.Header), "/")
 	return &Prompt{
+		call:     callOf(r),
 		length:   r.ContentLength,
 		isMedia:  kind == "multipart" || kind == "audio" || kind == "image",
 		answered: r.ContentLength != 0 && !strings.HasSuffix(r.URL.Path, "/embeddings") && !strings.Contains(r.URL.Path, "mbedContent"),
@@ -56,16 +58,23 @@ func (p *Prompt) setting(name, value *word) {
 		p.longest = max(p.longest, value.count())
 	case "n", "candidateCount", "candidate_count":
 		p.choices = value.count()
+	case "background":
+		if value.is("true") {
+			p.call = Background
+		}
 	}
 }
 
 // mediaExcess is how much of the current string does not count, because it is an attachment.
 func (p *Prompt) mediaExcess() int64 {
-	if !p.json.leaf.is("data", "url", "image_url", "file_data") {
+	if !p.json.leaf.is("data", "url", "image_url", "file_data", "images") {
 		return 0
 	}
 	return max(0, p.json.word.size-mediaBytes)
 }
+
+// Call is what the request wants, as far as has been read.
+func (p *Prompt) Call() Call { return p.call }
 
 // Tokens estimates the prompt alone. What is yet to be read is taken for more of the same.
 func (p *Prompt) Tokens() float64 {

@@ -52,6 +52,7 @@ func TestPromptCountsTextByItsSizeAndAttachmentsAlike(t *testing.T) {
 	}{
 		{jsonType, `{"content":"` + long + `"}`, 100_000},
 		{jsonType, `{"image_url":{"url":"` + long + `"}}`, 1024},
+		{jsonType, `{"images":["` + long + `"]}`, 1024},
 		{"multipart/form-data; boundary=b", long, 1024},
 	} {
 		for _, read := range []int{10_000, math.MaxInt} {
