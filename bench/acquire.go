@@ -8,6 +8,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	"github.com/failsafe-go/failsafe-go/bulkhead"
 	"github.com/failsafe-go/failsafe-go/priority"
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
@@ -15,28 +16,28 @@ import (
 	"github.com/flyball/flyball/bench/internal/scope"
 )
 
-const guarded = ampleRate + ", adapt: {p99: 200ms}"
+const guarded = "adapt: {p99: 200ms}"
 
-// acquireRows time a request from its admission to its end. Only flyball and failsafe-go's
-// adaptive limiter record how long it took.
+// acquireRows time a request from its admission to its end, and all-or-nothing over several policies.
 func acquireRows() []row {
-
 	return decisionRows(
 		decision{name: "Acquire and Done, with the guard", ratio: 0.5, twoCores: true,
 			entrants: []entrant{{"flyball", acquireAndDone}, {"failsafe-go adaptive", failsafeAdaptive}}},
-		decision{name: "Acquire and Done, 4 priorities and 100 tenants",
-			entrants: []entrant{acquirer(guarded, func(*agent.Permit) {}, rankedRequests()...), {"failsafe-go prioritized, no tenants", failsafePrioritized}}},
-		decision{name: "Acquire, Weigh, FirstToken and Done", entrants: []entrant{
-			acquirer(ampleRate+", adapt: {first_token: 700ms}", func(p *agent.Permit) { p.Weigh(4000); p.FirstToken() }, agent.Request{}),
+		decision{name: "Acquire and Done, 4 priorities and 100 tenants (the peer has no tenants)", ratio: 1,
+			entrants: []entrant{acquirer(guarded, func(*agent.Permit) {}, rankedRequests()...), {"failsafe-go prioritized", failsafePrioritized}}},
+		decision{name: "Acquire, Weigh, FirstToken and Done (the peer only times the end)", ratio: 1, entrants: []entrant{
+			acquirer("adapt: {first_token: 700ms}", func(p *agent.Permit) { p.Weigh(4000); p.FirstToken() }, agent.Request{}),
 			{"failsafe-go adaptive", failsafeAdaptive},
 		}},
-		decision{name: "Acquire with a cost, Settle and Done",
+		decision{name: "Acquire with a cost, Settle and Done (the peer does not time requests)", ratio: 1,
 			entrants: []entrant{acquirer(ampleRate, func(p *agent.Permit) { p.Settle(5) }, agent.Request{Cost: 3}), {"x/time/rate", reserveTwice}}},
-		decision{name: "AcquireAll and Done, 3 policies",
-			entrants: []entrant{{"flyball", threePolicies}, {"x/time/rate", threeReservations}}},
-		decision{name: "Wait queue, 64 callers for 2 places", callers: 64, entrants: []entrant{
+		decision{name: "CheckAll, 3 policies", ratio: 1,
+			entrants: []entrant{{"flyball", checkThree}, {"x/time/rate", threeReservations}}},
+		decision{name: "AcquireAll and Done, 3 policies", ratio: 1,
+			entrants: []entrant{{"flyball", acquireThree}, {"x/time/rate with client_golang's histograms", threeTimedReservations}}},
+		decision{name: "Wait queue, 64 callers for 2 places (the peers time neither waits nor requests)", ratio: 1, callers: 64, entrants: []entrant{
 			acquirer("concurrency: 2, queue: {size: 100, timeout: 1m}", func(*agent.Permit) { runtime.Gosched() }, agent.Request{}),
-			{"failsafe-go bulkhead", failsafeBulkhead}, {"x/sync/semaphore, no timeout", plainSemaphore},
+			{"failsafe-go bulkhead", failsafeBulkhead}, {"x/sync/semaphore", semaphoreWithTimeout},
 		}},
 	)
 }
@@ -99,15 +100,31 @@ func failsafePrioritized(*scope.T) decider {
 	})
 }
 
+func ampleBucket() *rate.Limiter {
+	return rate.NewLimiter(rate.Limit(ampleLimit.perSecond()), ampleLimit.count)
+}
+
 // reserveTwice charges an estimate, and later the rest of the cost.
 func reserveTwice(*scope.T) decider {
-	l := rate.NewLimiter(ample, ample)
+	l := ampleBucket()
 	return shared(func() bool { return l.AllowN(time.Now(), 3) && l.ReserveN(time.Now(), 2).OK() })
 }
 
-func threePolicies(t *scope.T) decider {
-	a, ctx := agentWith(t, 3, ampleRate), context.Background()
-	claims := []agent.Claim{{Limiter: a.Limiter("p0")}, {Limiter: a.Limiter("p1")}, {Limiter: a.Limiter("p2")}}
+func threeClaims(t *scope.T) []agent.Claim {
+	a := agentWith(t, 3, ampleRate)
+	return []agent.Claim{{Limiter: a.Limiter("p0")}, {Limiter: a.Limiter("p1")}, {Limiter: a.Limiter("p2")}}
+}
+
+func checkThree(t *scope.T) decider {
+	claims := threeClaims(t)
+	return shared(func() bool {
+		_, admitted := agent.CheckAll(claims...)
+		return admitted
+	})
+}
+
+func acquireThree(t *scope.T) decider {
+	claims, ctx := threeClaims(t), context.Background()
 	return shared(func() bool {
 		permit, err := agent.AcquireAll(ctx, claims...)
 		permit.Done()
@@ -115,12 +132,31 @@ func threePolicies(t *scope.T) decider {
 	})
 }
 
-// threeReservations reserves, since only a reservation could be cancelled if a later limiter refused.
+// threeBuckets reserves, since only a reservation could be cancelled if a later limiter refused.
+func threeBuckets() func(now time.Time) bool {
+	a, b, c := ampleBucket(), ampleBucket(), ampleBucket()
+	return func(now time.Time) bool {
+		return a.ReserveN(now, 1).DelayFrom(now)+b.ReserveN(now, 1).DelayFrom(now)+c.ReserveN(now, 1).DelayFrom(now) == 0
+	}
+}
+
 func threeReservations(*scope.T) decider {
-	a, b, c := rate.NewLimiter(ample, ample), rate.NewLimiter(ample, ample), rate.NewLimiter(ample, ample)
+	reserve := threeBuckets()
+	return shared(func() bool { return reserve(time.Now()) })
+}
+
+// threeTimedReservations gives each limit a latency histogram, as Done does.
+func threeTimedReservations(*scope.T) decider {
+	reserve, histograms := threeBuckets(), latencyHistograms()
+	latencies := []prometheus.Observer{histograms.WithLabelValues("p0"), histograms.WithLabelValues("p1"), histograms.WithLabelValues("p2")}
 	return shared(func() bool {
 		now := time.Now()
-		return a.ReserveN(now, 1).DelayFrom(now)+b.ReserveN(now, 1).DelayFrom(now)+c.ReserveN(now, 1).DelayFrom(now) == 0
+		admitted := reserve(now)
+		took := time.Since(now).Seconds()
+		for _, latency := range latencies {
+			latency.Observe(took)
+		}
+		return admitted
 	})
 }
 
@@ -136,9 +172,11 @@ func failsafeBulkhead(*scope.T) decider {
 	})
 }
 
-func plainSemaphore(*scope.T) decider {
-	s, ctx := semaphore.NewWeighted(2), context.Background()
+func semaphoreWithTimeout(*scope.T) decider {
+	s := semaphore.NewWeighted(2)
 	return shared(func() bool {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
 		if s.Acquire(ctx, 1) != nil {
 			return false
 		}

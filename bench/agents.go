@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -14,13 +15,31 @@ import (
 )
 
 const (
-	// ample requests a second is more than any contender can ask for.
-	ample     = 1_000_000_000
-	ampleRate = "rate: 1000000000/s"
+	// ampleRate is ampleLimit as a policy's fields.
+	ampleRate = "rate: 100000000/24h, burst: 100000000"
 	// perKeyBurst is never used up, and refills so slowly that no contender can forget a key.
 	perKeyBurst = 1_000_000
 	perKey      = "rate: 1/h, burst: 1000000, scope: instance"
 )
+
+// limit is a count in each period, which may all be used at once.
+type limit struct {
+	count  int
+	period time.Duration
+}
+
+// ampleLimit is about a thousand requests a second, with a burst that outlasts any turn.
+var ampleLimit = limit{100_000_000, 24 * time.Hour}
+
+func (l limit) perSecond() float64 { return float64(l.count) / l.period.Seconds() }
+
+func (l limit) fields(algorithm string) string {
+	fields := fmt.Sprintf("rate: %d/%.0fs, algorithm: %s", l.count, l.period.Seconds(), algorithm)
+	if algorithm == "token_bucket" {
+		fields += ", burst: " + strconv.Itoa(l.count)
+	}
+	return fields
+}
 
 // policyFile has n policies with these fields, named p0, p1 and so on.
 func policyFile(n int, fields string) []byte {

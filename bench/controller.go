@@ -28,7 +28,7 @@ const (
 
 func controllerRows() []row {
 	return []row{{
-		name: "Controller tick: 1,000 adaptive policies, every setting rewritten", unit: "ms", bound: 1000,
+		name: "Controller tick: 1,000 adaptive policies, every setting rewritten", unit: "ms", bound: 1000, rounds: few,
 		setup: func(t *scope.T) []contender {
 			addr := startBusyController(t)
 			return []contender{{"flyball", func(t *scope.T) float64 { return meanTick(t, addr) }}}

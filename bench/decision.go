@@ -4,9 +4,16 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"testing"
+	"time"
 
 	"github.com/flyball/flyball/bench/internal/scope"
+)
+
+const (
+	// decisionTurn holds tens of thousands of the slowest decisions.
+	decisionTurn = 40 * time.Millisecond
+	// lap is how many decisions share one look at the clock.
+	lap = 256
 )
 
 // decider makes one goroutine's function for deciding a request.
@@ -30,14 +37,15 @@ type decision struct {
 	twoCores bool
 	// callers is the number of goroutines, if that is more than one for each core.
 	callers  int
+	rounds   func(asked int) int // as in a row
 	entrants []entrant
 }
 
 func decisionRows(decisions ...decision) (rows []row) {
 	for _, d := range decisions {
-		rows = append(rows, row{name: d.name + ", one core", unit: "ns", ratio: d.ratio, setup: d.on(1)})
+		rows = append(rows, row{name: d.name, unit: "ns", ratio: d.ratio, rounds: d.rounds, setup: d.on(1)})
 		if d.twoCores {
-			rows = append(rows, row{name: d.name + ", two cores", unit: "ns", setup: d.on(2)})
+			rows = append(rows, row{name: d.name + ", two cores", unit: "ns", rounds: d.rounds, setup: d.on(2)})
 		}
 	}
 	return rows
@@ -54,25 +62,26 @@ func (d decision) on(cores int) func(*scope.T) []contender {
 
 // time fails if any decision is not the one that the row is about.
 func (d decision) time(t *scope.T, start decider, cores int) float64 {
+	runtime.GC() // of what the setup left
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
-	var wrong atomic.Int64
-	callers := max(d.callers, cores)
-	ns := nsPerOp(func(b *testing.B) {
-		var running sync.WaitGroup
-		for range callers {
-			running.Go(func() {
-				decide := start()
-				for range b.N / callers {
+	var made, wrong atomic.Int64
+	var running sync.WaitGroup
+	began := time.Now()
+	for range max(d.callers, cores) {
+		running.Go(func() {
+			for decide := start(); time.Since(began) < decisionTurn; made.Add(lap) {
+				for range lap {
 					if decide() == d.refused {
 						wrong.Add(1)
 					}
 				}
-			})
-		}
-		running.Wait()
-	})(t)
-	if wrong.Load() > 0 {
-		t.Fatalf("%d decisions went the wrong way", wrong.Load())
+			}
+		})
 	}
-	return ns
+	running.Wait()
+	took := time.Since(began)
+	if wrong.Load() > 0 || made.Load() == 0 {
+		t.Fatalf("%d of %d decisions went the wrong way", wrong.Load(), made.Load())
+	}
+	return float64(took) / float64(made.Load())
 }

@@ -33,12 +33,13 @@ const (
 func deliveryRows() []row {
 	var rows []row
 	for _, fleet := range []struct {
-		size  int
-		bound float64
-	}{{100, 10}, {1000, 50}} {
+		size   int
+		bound  float64
+		rounds func(int) int
+	}{{100, 10, few}, {1000, 50, once}} {
 		rows = append(rows, row{
-			name: fmt.Sprintf("Delivery: etcd write to the last of %d agents, p99", fleet.size),
-			unit: "ms", ratio: 1.25, bound: fleet.bound,
+			name: fmt.Sprintf("Delivery: etcd write to the last of %s, p99 (the peer applies nothing)", count(fleet.size, "agent", "agents")),
+			unit: "ms", ratio: 1.25, bound: fleet.bound, rounds: fleet.rounds,
 			setup: func(t *scope.T) []contender {
 				etcd := testserver.StartEtcd(t)
 				writer := etcd.Client()

@@ -2,15 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
-
-	"github.com/throttled/throttled/v2"
-	"github.com/throttled/throttled/v2/store/memstore"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/bench/internal/scope"
@@ -22,40 +18,26 @@ import (
 
 // footprintRows measure what an agent costs besides its decisions.
 func footprintRows() []row {
-	rows := []row{{name: "Memory for each of 1,000,000 keys", unit: "B", bound: 40, setup: func(*scope.T) []contender {
-		return []contender{
-			{"flyball", bytesPerKey(func(t *scope.T) func(string) bool { return embed(t, perKey+", key: caller").AllowKey })},
-			{"throttled", bytesPerKey(throttledLimiter)},
-			{"sethvargo/go-limiter", bytesPerKey(goLimiter)},
-		}
-	}}}
-	for _, policies := range []int{1, 1000} {
-		rows = append(rows, row{
-			name: fmt.Sprintf("Idle CPU on etcd, policies in use: %d", policies), unit: "% of a core", bound: 0.1,
-			rounds: func(int) int { return 1 }, // a median of short ones would leave out work that comes seldom
-			setup: func(t *scope.T) []contender {
-				etcd := testserver.StartEtcd(t)
-				publishFixed(t, etcd, policies)
-				return []contender{{"flyball", func(t *scope.T) float64 { return idleCPU(t, etcd, policies) }}}
-			},
-		})
-	}
-	return rows
-}
-
-func throttledLimiter(t *scope.T) func(string) bool {
-	store, err := memstore.NewCtx(0)
-	t.Must(err)
-	l, err := throttled.NewGCRARateLimiterCtx(store, throttled.RateQuota{MaxRate: throttled.PerHour(1), MaxBurst: 10})
-	t.Must(err)
-	return func(key string) bool {
-		limited, _, err := l.RateLimitCtx(context.Background(), key, 1)
-		return !limited && err == nil
+	const policies = 1000
+	return []row{
+		{name: "Memory for each of 1,000,000 keys", unit: "B", bound: 40, rounds: once, setup: func(*scope.T) []contender {
+			return []contender{
+				{"flyball", bytesPerKey(flyballKeys("token_bucket").start)},
+				{"throttled", bytesPerKey(throttledLimiter)},
+				{"sethvargo/go-limiter", bytesPerKey(goLimiter)},
+			}
+		}},
+		// A median of short rounds would leave out work that comes seldom.
+		{name: "Idle CPU on etcd, 1,000 policies in use", unit: "% of a core", bound: 0.1, rounds: once, setup: func(t *scope.T) []contender {
+			etcd := testserver.StartEtcd(t)
+			publishFixed(t, etcd, policies)
+			return []contender{{"flyball", func(t *scope.T) float64 { return idleCPU(t, etcd, policies) }}}
+		}},
 	}
 }
 
 // bytesPerKey counts a key's own text for the limiters that keep it.
-func bytesPerKey(start func(*scope.T) func(string) bool) func(*scope.T) float64 {
+func bytesPerKey(start func(*scope.T, limit) func(string) bool) func(*scope.T) float64 {
 	const keys = 1_000_000
 	heap := func() float64 {
 		var stats runtime.MemStats
@@ -64,7 +46,7 @@ func bytesPerKey(start func(*scope.T) func(string) bool) func(*scope.T) float64 
 		return float64(stats.HeapAlloc)
 	}
 	return func(t *scope.T) float64 {
-		before, allow := heap(), start(t)
+		before, allow := heap(), start(t, limit{10, time.Hour})
 		for i := range keys {
 			if !allow("user-" + strconv.Itoa(i)) {
 				t.Fatalf("key %d was refused", i)

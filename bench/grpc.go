@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net"
 
 	"google.golang.org/grpc"
@@ -15,39 +13,29 @@ import (
 )
 
 // grpcRows make empty calls through one loopback connection, with and without an interceptor.
-func grpcRows() (rows []row) {
-	for _, kind := range []struct {
-		name string
-		call func(*grpc.ClientConn) bool
-	}{{"unary", unaryCall}, {"stream", streamCall}} {
-		add := func(side string, limited func(*scope.T) *grpc.ClientConn) {
-			rows = append(rows, throughputRow("gRPC "+side+" interceptor, "+kind.name+", 64 callers", "calls/s", 0, func(t *scope.T) []contender {
-				ours, plain := limited(t), dial(t, serveEmpty(t))
-				return []contender{
-					{"flyball", callsPerSecond(func(string) bool { return kind.call(ours) }, "")},
-					{"no interceptor", callsPerSecond(func(string) bool { return kind.call(plain) }, "")},
-				}
-			}))
-		}
-		add("server", func(t *scope.T) *grpc.ClientConn {
-			l := embed(t, ampleRate+", key: ip, scope: instance")
-			return dial(t, serveEmpty(t, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l)), grpc.StreamInterceptor(grpclimit.StreamServerInterceptor(l))))
-		})
-		add("client", func(t *scope.T) *grpc.ClientConn {
-			c := new(grpclimit.Client)
-			return dial(t, serveEmpty(t), grpc.WithUnaryInterceptor(c.Unary), grpc.WithStreamInterceptor(c.Stream))
+func grpcRows() []row {
+	with := func(side string, limited func(*scope.T) *grpc.ClientConn) row {
+		return throughputRow("gRPC "+side+" interceptor, 64 callers", "calls/s", 0, func(t *scope.T) []contender {
+			ours, plain := limited(t), dial(t, serveEmpty(t))
+			return []contender{
+				{"flyball", callsPerSecond(func(string) bool { return unaryCall(ours) }, "")},
+				{"no interceptor", callsPerSecond(func(string) bool { return unaryCall(plain) }, "")},
+			}
 		})
 	}
-	return rows
+	return []row{
+		with("server", func(t *scope.T) *grpc.ClientConn {
+			l := embed(t, ampleRate+", key: ip, scope: instance")
+			return dial(t, serveEmpty(t, grpc.UnaryInterceptor(grpclimit.UnaryServerInterceptor(l))))
+		}),
+		with("client", func(t *scope.T) *grpc.ClientConn {
+			return dial(t, serveEmpty(t), grpc.WithUnaryInterceptor(new(grpclimit.Client).Unary))
+		}),
+	}
 }
 
 func unaryCall(conn *grpc.ClientConn) bool {
 	return conn.Invoke(context.Background(), "/bench/Unary", new(emptypb.Empty), new(emptypb.Empty)) == nil
-}
-
-func streamCall(conn *grpc.ClientConn) bool {
-	stream, err := conn.NewStream(context.Background(), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/bench/Stream")
-	return err == nil && stream.CloseSend() == nil && errors.Is(stream.RecvMsg(new(emptypb.Empty)), io.EOF)
 }
 
 func serveEmpty(t *scope.T, options ...grpc.ServerOption) string {
@@ -63,7 +51,6 @@ func serveEmpty(t *scope.T, options ...grpc.ServerOption) string {
 	server.RegisterService(&grpc.ServiceDesc{
 		ServiceName: "bench",
 		Methods:     []grpc.MethodDesc{{MethodName: "Unary", Handler: unary}},
-		Streams:     []grpc.StreamDesc{{StreamName: "Stream", ServerStreams: true, ClientStreams: true, Handler: func(any, grpc.ServerStream) error { return nil }}},
 	}, nil)
 	go func() { _ = server.Serve(port) }()
 	t.Cleanup(server.Stop)

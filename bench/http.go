@@ -15,15 +15,12 @@ import (
 
 // httpRows call the middleware and the transport directly.
 func httpRows() []row {
-	two := httprate.ResponseHeaders{Limit: "X-Ratelimit-Limit", Remaining: "X-Ratelimit-Remaining"}
-	five := two
-	five.Reset, five.RetryAfter, five.Increment = "X-Ratelimit-Reset", "Retry-After", "X-Ratelimit-Increment"
+	const ipv4, ipv6 = "198.18.%d.%d:1234", "[2001:db8:%d:%d::1]:1234"
 	return decisionRows(
-		decision{name: "HTTP middleware, by IP, two headers", ratio: 0.5, twoCores: true, entrants: middlewareEntrants(ample, two, 1, "192.0.%d.%d:1234")},
-		decision{name: "HTTP middleware, 10,000 IPv4 clients", entrants: middlewareEntrants(ample, two, 10_000, "198.18.%d.%d:1234")},
-		decision{name: "HTTP middleware, 10,000 IPv6 clients", entrants: middlewareEntrants(ample, two, 10_000, "[2001:db8:%d:%d::1]:1234")},
-		decision{name: "HTTP middleware, refused", refused: true, entrants: middlewareEntrants(1, five, 1, "192.0.%d.%d:1234")},
-		decision{name: "HTTP client, answered from memory", entrants: []entrant{
+		decision{name: "Middleware, 10,000 IPv4 clients", ratio: 0.5, twoCores: true, entrants: middlewareEntrants(limit{1000, time.Minute}, ipv4)},
+		decision{name: "Middleware, 10,000 IPv6 clients", ratio: 0.5, entrants: middlewareEntrants(limit{1000, time.Minute}, ipv6)},
+		decision{name: "Middleware, 10,000 clients over their limit", ratio: 1, refused: true, entrants: middlewareEntrants(limit{1, time.Hour}, ipv4)},
+		decision{name: "HTTP client, answered from memory (the baseline does not limit)", entrants: []entrant{
 			{"flyball", func(t *scope.T) decider { return clientOver(t, &httplimit.Transport{Base: answerOK{}}) }},
 			{"plain http.Client", func(t *scope.T) decider { return clientOver(t, answerOK{}) }},
 		}},
@@ -40,8 +37,10 @@ func (w *headerSink) Header() http.Header         { return w.header }
 func (w *headerSink) Write(p []byte) (int, error) { return len(p), nil }
 func (w *headerSink) WriteHeader(code int)        { w.refused = code != http.StatusOK }
 
-// middlewareEntrants allow each client so many requests an hour.
-func middlewareEntrants(limit int, headers httprate.ResponseHeaders, clients int, addressFormat string) []entrant {
+// middlewareEntrants limit each client by its address. Both tell it the limit, what remains and when
+// that resets, in the headers that they send by default.
+func middlewareEntrants(l limit, addressFormat string) []entrant {
+	const clients = 10_000
 	next := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	through := func(h http.Handler) decider {
 		addresses := make([]string, clients)
@@ -57,7 +56,7 @@ func middlewareEntrants(limit int, headers httprate.ResponseHeaders, clients int
 				r.RemoteAddr = addresses[i]
 				clear(w.header)
 				h.ServeHTTP(w, r)
-				return !w.refused && len(w.header) == 2
+				return !w.refused && len(w.header) >= 2
 			}
 		}
 		warm := start()
@@ -68,14 +67,14 @@ func middlewareEntrants(limit int, headers httprate.ResponseHeaders, clients int
 	}
 	return []entrant{
 		{"flyball", func(t *scope.T) decider {
-			return through(httplimit.Handler(embed(t, fmt.Sprintf("rate: %d/h, burst: %[1]d, key: ip, scope: instance", limit)), next))
+			return through(httplimit.Handler(embed(t, l.fields("token_bucket")+", key: ip, scope: instance"), next))
 		}},
 		{"httprate", func(*scope.T) decider {
 			byIP := func(r *http.Request) (string, error) {
 				host, _, err := net.SplitHostPort(r.RemoteAddr)
 				return httprate.CanonicalizeIP(host), err
 			}
-			return through(httprate.LimitBy(limit, time.Hour, byIP, httprate.WithResponseHeaders(headers))(next))
+			return through(httprate.LimitBy(l.count, l.period, byIP)(next))
 		}},
 	}
 }

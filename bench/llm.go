@@ -18,7 +18,7 @@ const chatEvent = `data: {"id":"chatcmpl-0123456789abcdefghijklmnopqrs","object"
 // llmRows time one event of a stream through the middleware. The baseline's policy does not read it.
 func llmRows() []row {
 	under := func(t *scope.T, fields string) func(*scope.T) float64 {
-		l, event := embed(t, "rate: 1000000000/s, scope: instance"+fields), []byte(chatEvent)
+		l, event := embed(t, ampleRate+", scope: instance"+fields), []byte(chatEvent)
 		return nsPerOp(func(b *testing.B) {
 			httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Content-Type", "text/event-stream")

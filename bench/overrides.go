@@ -22,7 +22,7 @@ func overrideRows() []row {
 		{"with no block", func(t *scope.T) decider { return besideBlocks(t, 0) }},
 	}})
 	return append(rows, row{
-		name: "Block: from the start of its write until 100 agents refuse the key, slowest of 20", unit: "ms", bound: 100,
+		name: "Block: from the start of its write until 100 agents refuse the key, slowest of 20", unit: "ms", bound: 100, rounds: few,
 		setup: func(*scope.T) []contender { return []contender{{"flyball", slowestBlock}} },
 	})
 }

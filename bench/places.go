@@ -24,9 +24,9 @@ func placeRows() []row {
 		requests = append(requests, agent.Request{Key: key})
 	}
 	rows := decisionRows(
-		decision{name: "Acquire and Done, a cap for each of 1,000 keys", entrants: []entrant{
+		decision{name: "Acquire and Done, a cap for each of 1,000 keys (the peer neither times requests nor frees keys)", entrants: []entrant{
 			acquirer("concurrency: 5, key: caller, scope: instance", func(*agent.Permit) {}, requests...),
-			{"a failsafe-go bulkhead for each, never freed", bulkheads},
+			{"a failsafe-go bulkhead for each", bulkheads},
 		}},
 		decision{name: "Check, among 10,000 networks", entrants: []entrant{
 			{"flyball", amongNetworks(10_000)}, {"with none", amongNetworks(0)},

@@ -30,7 +30,7 @@ func planRows() []row {
 	}
 	return append(decisionRows(
 		decision{name: "Plans, Check, 10,000 keys", ratio: planCost, entrants: inProcess(10_000)},
-		decision{name: "Plans, Check, 1,000,000 keys", ratio: planCost, entrants: inProcess(1_000_000)},
+		decision{name: "Plans, Check, 1,000,000 keys", ratio: planCost, rounds: few, entrants: inProcess(1_000_000)},
 	), plansOnRedis("one caller", 1), plansOnRedis("64 callers", manyCallers))
 }
 

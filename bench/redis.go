@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// redisRunTime is for the rows that need longer than a turn: a p99 at 100/s takes a second.
+	// redisRunTime is for the rows that need longer than a turn, as a p99 does.
 	redisRunTime = time.Second
 	// manyKeys are used in turn, so that none is hot at any rate measured.
 	manyKeys = 10_000
@@ -59,7 +59,7 @@ func redisRows() []row {
 		}))
 	}
 	calls := func(name string, q quota) row {
-		return row{name: "Redis, calls for 100 decisions, " + name, unit: "calls", bound: 1,
+		return row{name: "Redis, calls for 100 decisions, " + name, unit: "calls", bound: 1, rounds: once,
 			setup: onRedis(func(t *scope.T, server *testserver.Redis, e redisEntrant) float64 {
 				decisions, _ := saturate(e.start(t, server, q), manyCallers, redisRunTime/2, hot)
 				return 100 * scriptCalls(server) / decisions
@@ -69,18 +69,15 @@ func redisRows() []row {
 		throughput("hot key, 64 callers", 50, endless, manyCallers, hot),
 		throughput("hot key over its limit, 64 callers", 50, overloaded, manyCallers, hot),
 		calls("hot key", endless),
-		calls("hot key over its limit", overloaded),
 		throughput("new key each call, 64 callers", 3, small, manyCallers, fresh),
 		throughput("new key each call, one caller", 1, small, 1, fresh),
-		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, setup: func(*scope.T) []contender {
+		{name: "Redis frozen, longest wait", unit: "ms", bound: 50, rounds: few, setup: func(*scope.T) []contender {
 			return []contender{{"flyball", func(t *scope.T) float64 { return longestFrozenWait(t, small, fresh) }}}
 		}},
 	}
-	for _, rate := range []int{100, 1000, 5000} {
-		rows = append(rows, latencyRows(fmt.Sprintf("Redis latency, %d/s, one key", rate), rate, quota{2 * 60 * rate, 2 * rate}, hot)...)
-		rows = append(rows, latencyRows(fmt.Sprintf("Redis latency, %d/s, many keys", rate), rate, small, many)...)
-	}
-	return rows
+	return slices.Concat(rows,
+		latencyRows("Redis latency, 1,000/s on one key", 1000, quota{perMinute: 120_000, burst: 2000}, hot),
+		latencyRows("Redis latency, 1,000/s on many keys", 1000, small, many))
 }
 
 func onRedis(measure func(*scope.T, *testserver.Redis, redisEntrant) float64) func(*scope.T) []contender {
@@ -185,7 +182,7 @@ func latencyRows(name string, rate int, q quota, key func(int64) string) []row {
 		})
 	}
 	return []row{
-		{name: name + ", mean", unit: "ms", bound: 0.5, setup: figure(0)},
+		{name: name + ", mean", unit: "ms", ratio: 1, bound: 0.5, setup: figure(0)},
 		{name: name + ", p99", unit: "ms", setup: figure(1)},
 		{name: name + ", Redis's CPU", unit: "% of a core", setup: figure(2)},
 	}

@@ -15,12 +15,15 @@ import (
 	"github.com/flyball/flyball/bench/internal/scope"
 )
 
+// method says how the figures were taken.
+func method(rounds int) string {
+	return fmt.Sprintf("%s, %s/%s, %d cores. Each figure is the median of %d rounds (%d for throughput over sockets, and fewer for rows that take seconds).\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), rounds, noisy(rounds))
+}
+
 // report measures the rows and prints each as it ends. It returns how many could not be measured;
 // a missed target is a result, and does not count.
 func report(out, log io.Writer, rows []row, rounds int) (failed int) {
-	fmt.Fprintf(out, "%s, %s/%s, %d cores. Each figure is the median of %d rounds (%d for throughput over sockets, 1 for idle CPU); flyball's lowest and highest are in brackets.\n",
-		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), rounds, noisy(rounds))
-	fmt.Fprint(out, "The ratio is flyball's figure divided by the best of the others.\n\n")
 	fmt.Fprintln(out, "| Measure | flyball | Beside | Ratio | Target | Met |\n|---|--:|---|--:|---|---|")
 	for _, r := range rows {
 		var results []result
@@ -63,7 +66,10 @@ func (r *row) cells(ours result, peers []result) []string {
 	if len(targets) > 0 {
 		verdict = map[bool]string{true: "yes", false: "no"}[met]
 	}
-	spread := fmt.Sprintf("%s %s (%s to %s)", number(figure), r.unit, number(slices.Min(ours.figures)), number(slices.Max(ours.figures)))
+	spread := number(figure) + " " + r.unit
+	if len(ours.figures) > 1 {
+		spread += fmt.Sprintf(" (%s to %s)", number(slices.Min(ours.figures)), number(slices.Max(ours.figures)))
+	}
 	return []string{r.name, spread, strings.Join(beside, "; "), ratioCell, strings.Join(targets, ", "), verdict}
 }
 

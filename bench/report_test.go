@@ -1,11 +1,15 @@
 package main
 
 import (
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/flyball/flyball/bench/internal/scope"
+	"github.com/flyball/flyball/internal/doctable"
 )
 
 // scripted is a contender that gives these figures in turn, and notes each turn.
@@ -39,6 +43,21 @@ func TestReportComparesMediansWithTheBestPeer(t *testing.T) {
 		if order := strings.Join(turns, ""); order != "fababfbfa" {
 			t.Errorf("turns were taken in the order %s", order)
 		}
+	}
+}
+
+// A missing marker would otherwise come to light only at the end of a whole run.
+func TestThePageHasAPlaceForEveryTable(t *testing.T) {
+	page, err := os.ReadFile("../docs/performance.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	scratch, texts := filepath.Join(t.TempDir(), "page.md"), map[string]string{"method": ""}
+	for _, table := range allTables() {
+		texts[table.name] = ""
+	}
+	if err := errors.Join(os.WriteFile(scratch, page, 0o600), doctable.Write(scratch, texts)); err != nil {
+		t.Error(err)
 	}
 }
 

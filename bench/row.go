@@ -31,6 +31,10 @@ type row struct {
 	setup func(t *scope.T) []contender
 }
 
+// few and once are rounds for a row that takes seconds.
+func few(asked int) int { return (asked + 1) / 2 }
+func once(int) int      { return 1 }
+
 // contender is flyball, a peer or a baseline.
 type contender struct {
 	name string

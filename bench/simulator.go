@@ -14,7 +14,7 @@ import (
 func simulatorRows() (rows []row) {
 	for _, load := range []float64{0.8, 2} {
 		rows = append(rows, row{
-			name: fmt.Sprintf("simulator, one core, at %v x capacity", load), unit: "M requests/s", higherIsBetter: true, bound: 5,
+			name: fmt.Sprintf("Simulator, one core, at %v x capacity", load), unit: "M requests/s", higherIsBetter: true, bound: 5, rounds: few,
 			setup: func(*scope.T) []contender {
 				return []contender{{"flyball", func(t *scope.T) float64 { return simulate(t, load) }}}
 			},

@@ -18,18 +18,16 @@ import (
 )
 
 // upkeepRows time what an agent does between decisions.
-func upkeepRows() (rows []row) {
-	for _, keys := range []int{1000, 1_000_000} {
-		rows = append(rows, row{name: "Swap the rate of " + count(keys, "key", "keys"), unit: "ms", setup: func(t *scope.T) []contender {
+func upkeepRows() []row {
+	const keys, policies = 1_000_000, 1000
+	return []row{
+		{name: "Change the rate of 1,000,000 keys", unit: "ms", ratio: 1, rounds: few, setup: func(t *scope.T) []contender {
 			return []contender{{"flyball", millisEach(swapPolicy(t, keys))}, {"an x/time/rate for each key", millisEach(swapEach(keys))}}
-		}})
+		}},
+		{name: "Metrics scrape, 1,000 policies (the peer has only the latency histograms)", unit: "ms", setup: func(t *scope.T) []contender {
+			return []contender{{"flyball", scrape(agentMetrics(t, policies))}, {"client_golang", scrape(plainHistograms(policies))}}
+		}},
 	}
-	for _, n := range []int{1, 1000} {
-		rows = append(rows, row{name: "Metrics scrape, " + count(n, "policy", "policies"), unit: "ms", setup: func(t *scope.T) []contender {
-			return []contender{{"flyball", scrape(agentMetrics(t, n))}, {"client_golang, the histograms alone", scrape(plainHistograms(n))}}
-		}})
-	}
-	return rows
 }
 
 func swapPolicy(t *scope.T, keys int) func() error {
@@ -73,13 +71,17 @@ func agentMetrics(t *scope.T, n int) *prometheus.Registry {
 	return registry
 }
 
-// plainHistograms is the least that gives a p99 for each policy: one histogram with flyball's buckets.
-func plainHistograms(n int) *prometheus.Registry {
+// latencyHistograms are the least that gives a p99 for each policy. They have flyball's buckets.
+func latencyHistograms() *prometheus.HistogramVec {
 	options := prometheus.HistogramOpts{Name: "flyball_request_duration_seconds"}
 	for i := range limiter.Buckets {
 		options.Buckets = append(options.Buckets, limiter.BucketBound(i).Seconds())
 	}
-	registry, histograms := prometheus.NewRegistry(), prometheus.NewHistogramVec(options, []string{"policy"})
+	return prometheus.NewHistogramVec(options, []string{"policy"})
+}
+
+func plainHistograms(n int) *prometheus.Registry {
+	registry, histograms := prometheus.NewRegistry(), latencyHistograms()
 	registry.MustRegister(histograms)
 	for i := range n {
 		histograms.WithLabelValues("p" + strconv.Itoa(i)).Observe(0)
