@@ -128,11 +128,14 @@ func peerURL(member string) url.URL { return url.URL{Scheme: "https", Host: memb
 // clusterDir is apart from a lone member's data, so that neither is ever opened as the other.
 func (s *Server) clusterDir() string { return filepath.Join(s.config.Dir, "cluster") }
 
+// joiningMark is a directory that exists until a member that joins has a vote. One that stops before then starts blank.
+func (s *Server) joiningMark() string { return filepath.Join(s.clusterDir(), "joining") }
+
 func (s *Server) startInCluster(ctx context.Context) error {
 	if fileutil.Exist(datadir.ToMemberDir(s.config.Dir)) {
 		return fmt.Errorf("%s has the data of a lone etcd, and a member of a cluster needs a directory of its own", s.config.Dir)
 	}
-	blank := !wal.Exist(datadir.ToWALDir(s.clusterDir()))
+	blank := !wal.Exist(datadir.ToWALDir(s.clusterDir())) || fileutil.Exist(s.joiningMark())
 	var err error
 	s.peers, err = listenToPeers(&s.config.Cluster, blank)
 	if err != nil {
@@ -154,6 +157,9 @@ func (s *Server) startInCluster(ctx context.Context) error {
 	err = s.persist(ctx, "waiting to be a full member of the embedded etcd", func(ctx context.Context) error {
 		if s.etcd.Server.IsLearner() {
 			return errors.New("it is still catching up")
+		}
+		if err := os.RemoveAll(s.joiningMark()); err != nil {
+			return err
 		}
 		return s.enforceRoles(ctx)
 	})
@@ -222,6 +228,9 @@ func (s *Server) enter(ctx context.Context) error {
 		}
 		cfg = s.memberConfig(members...)
 		cfg.ClusterState = embed.ClusterStateFlagExisting
+		if err := os.MkdirAll(s.joiningMark(), fileutil.PrivateDirMode); err != nil {
+			return err
+		}
 	}
 	s.peers.blank.Store(false)
 	err := s.launch(cfg)

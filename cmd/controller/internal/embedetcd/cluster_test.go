@@ -17,6 +17,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 	"go.uber.org/zap"
 
 	"github.com/flyball/flyball/internal/testkit"
@@ -222,6 +223,40 @@ func TestLostDisks(t *testing.T) {
 	t.Log("all lose their disks")
 	c.wipe(0, 1, 2)
 	c.start(0, 1, 2)
+	c.wantWhole(0)
+}
+
+func TestTheFounderLosesItsDiskWhileAnotherJoins(t *testing.T) {
+	c := newTrio(t)
+	c.begin(0)
+	// The others only say that they are blank, and one of them then joins a founder that promotes nobody.
+	var blanks []*peers
+	for i := 1; i < 3; i++ {
+		p, err := listenToPeers(&c.configs[i].Cluster, true)
+		testkit.Must(t, err)
+		blanks = append(blanks, p)
+	}
+	c.start()
+	c.servers[0].stop()
+	c.servers[0].running.Wait()
+	for _, p := range blanks {
+		p.close()
+	}
+	failed := make(chan error, 1)
+	go func() {
+		_, err := Start(t.Context(), c.configs[1])
+		failed <- err
+	}()
+	testserver.Eventually(t, "a learner that has started", func() bool {
+		return slices.ContainsFunc(c.servers[0].etcd.Server.Cluster().Members(), func(m *membership.Member) bool { return m.IsLearner && m.IsStarted() })
+	})
+
+	c.wipe(0)
+	c.begin(0, 2)
+	if err := <-failed; !errors.Is(err, errStopped) {
+		t.Fatalf("the member that was joining got %v", err)
+	}
+	c.start(1)
 	c.wantWhole(0)
 }
 

@@ -10,4 +10,5 @@
 // A member with no data is blank, and says so when asked. It asks the others to take it in, which they do
 // under a new ID, since it has forgotten its votes. A cluster is founded only by the first member, and only
 // when every other says that it is blank. Silence is never taken for that, so there is never a second cluster.
+// A member that joins is blank again if it stops before it has a vote, and it stops if the quorum is lost by then.
 package embedetcd

@@ -56,6 +56,8 @@ type Server struct {
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	// stranded counts the looks in a row at which abandonJoining found no quorum.
+	stranded int
 }
 
 // Start returns once the member answers requests, which in a cluster takes a quorum.
@@ -139,6 +141,7 @@ func (s *Server) launch(cfg *embed.Config) error {
 	if s.peers != nil {
 		s.peers.serve(s)
 		s.every(ctx, retryAfter, s.mendMembership)
+		s.every(ctx, retryAfter, s.abandonJoining)
 	}
 	return nil
 }

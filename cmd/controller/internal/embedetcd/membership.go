@@ -9,9 +9,13 @@ import (
 	"strings"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/fileutil"
 	"go.etcd.io/etcd/client/pkg/v3/types"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 )
+
+// strandedLooks, each at least retryAfter from the last, outlast several elections.
+const strandedLooks = 20
 
 func address(m *membership.Member) string { return strings.TrimPrefix(m.PeerURLs[0], "https://") }
 
@@ -79,6 +83,20 @@ func (s *Server) mendMembership(ctx context.Context) {
 			_, _ = etcd.PromoteMember(s.asRoot(ctx), uint64(m.ID)) // refused while it lags
 			cancel()
 		}
+	}
+}
+
+// abandonJoining stops a member that has no vote yet, if there is no quorum to give it one.
+// While it has data, the others can neither found a cluster nor go on from the last that has a vote.
+func (s *Server) abandonJoining(ctx context.Context) {
+	if !fileutil.Exist(s.joiningMark()) || s.peers.anyQuorum(ctx) {
+		s.stranded = 0
+		return
+	}
+	s.stranded++
+	if s.stranded == strandedLooks {
+		s.config.Log.Error("the embedded etcd lost its quorum while this member was joining; start it again, and it will join afresh")
+		s.etcd.Server.HardStop()
 	}
 }
 

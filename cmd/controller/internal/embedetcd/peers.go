@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ import (
 // What members ask of each other, beside etcd's own traffic. Each is a POST, and is answered in JSON.
 const (
 	blankPath      = "/flyball/blank"
+	quorumPath     = "/flyball/quorum"
 	joinPath       = "/flyball/join"
 	defragmentPath = "/flyball/defragment"
 )
@@ -76,6 +78,10 @@ func (p *peers) serve(s *Server) {
 			return
 		}
 		etcd.ServeHTTP(w, r)
+	})
+	p.answer(quorumPath, func(r *http.Request) (any, error) {
+		_, err := s.currentMembers(r.Context())
+		return nil, err
 	})
 	p.answer(joinPath, func(r *http.Request) (any, error) { return s.admit(r.Context(), r.FormValue("from")) })
 	p.answer(defragmentPath, func(*http.Request) (any, error) { return nil, s.defragment() })
@@ -133,6 +139,13 @@ func (p *peers) allBlank(ctx context.Context) bool {
 		}
 	}
 	return true
+}
+
+// anyQuorum reports whether some other member can reach a quorum.
+func (p *peers) anyQuorum(ctx context.Context) bool {
+	return slices.ContainsFunc(p.cluster.others(), func(member string) bool {
+		return p.ask(ctx, askTimeout, member, quorumPath, new(any)) == nil
+	})
 }
 
 // join asks the others in turn to take this member in, and returns the members that the cluster then has.
