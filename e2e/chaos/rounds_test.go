@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -63,6 +64,12 @@ func (s *site) keepQuiet() {
 		s.t.Logf("the last thing amiss: %s", last)
 	}
 	watch.stop("reported load falls to zero", idleLimit)
+	// A controller shows a census before the agents have it. While only some do, their shares are not parts of one whole.
+	settling := s.witness.start()
+	if last, _ := await(s.idleSharesAmiss); time.Since(settling.began) > convergenceLimit {
+		s.t.Logf("the last thing amiss: %s", last)
+	}
+	settling.stop("idle agents get even shares", convergenceLimit)
 
 	var amiss string
 	for began := time.Now(); time.Since(began) < etcdstore.StaleAfter+time.Second && amiss == ""; time.Sleep(250 * time.Millisecond) {
@@ -89,6 +96,15 @@ func (s *site) loadAmiss() string {
 			if p.Load.Offered > 0 && p.Name != dailyName(s.round-1) {
 				return fmt.Sprintf("controller %d shows %+v for %s", i, p.Load, p.Name)
 			}
+		}
+	}
+	return ""
+}
+
+func (s *site) idleSharesAmiss() string {
+	for _, v := range s.services {
+		if share := v.share(); math.Abs(share*agents-1) > 0.001 {
+			return fmt.Sprintf("agent %d has a share of %.4f", v.number, share)
 		}
 	}
 	return ""

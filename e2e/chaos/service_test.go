@@ -127,12 +127,17 @@ func (v *service) serve() {
 	}
 }
 
-// sharesTotal is the part of the fleet's rate that the running agents allow between them.
+// share is the part of the fleet's rate that the agent allows, if it is running.
+func (v *service) share() float64 {
+	if a := v.agent.Load(); a != nil {
+		return handle.Params(a.Limiter("shared")).Rule.Rate / fleetRate
+	}
+	return 0
+}
+
 func (s *site) sharesTotal() (total float64) {
 	for _, v := range s.services {
-		if a := v.agent.Load(); a != nil {
-			total += handle.Params(a.Limiter("shared")).Rule.Rate / fleetRate
-		}
+		total += v.share()
 	}
 	return total
 }
