@@ -17,7 +17,7 @@ spec:
         request: {}
         response: {}
 ---
-# Name any header that a policy reads under `priority`, so that clients cannot set it.
+# Name any header that a policy reads under `priority` or `plan`, so that clients cannot set it.
 apiVersion: gateway.envoyproxy.io/v1alpha1
 kind: ClientTrafficPolicy
 metadata:

@@ -28,7 +28,7 @@ static_resources:
                       message_timeout: 1s
                       # The response's headers are what tells the agent that a request has ended.
                       processing_mode: {request_header_mode: SEND, response_header_mode: SEND}
-                      # Name any header that a policy reads under `priority`, so that clients cannot set it.
+                      # Name any header that a policy reads under `priority` or `plan`, so that clients cannot set it.
                       forward_rules:
                         disallowed_headers:
                           patterns: [{exact: x-priority}]

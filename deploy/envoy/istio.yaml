@@ -26,7 +26,7 @@ spec:
             failure_mode_allow: true
             message_timeout: 1s
             processing_mode: {request_header_mode: SEND, response_header_mode: SEND}
-            # Name any header that a policy reads under `priority`, so that clients cannot set it.
+            # Name any header that a policy reads under `priority` or `plan`, so that clients cannot set it.
             forward_rules:
               disallowed_headers:
                 patterns: [{exact: x-priority}]

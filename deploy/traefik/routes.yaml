@@ -5,7 +5,7 @@ http:
       middlewares: [clear-priority, flyball]
       service: site
   middlewares:
-    # Clear any header that a policy names under `priority`.
+    # Clear any header that a policy names under `priority` or `plan`, or set it here.
     clear-priority:
       headers:
         customRequestHeaders:

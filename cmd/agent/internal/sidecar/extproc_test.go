@@ -6,8 +6,10 @@ import (
 	"errors"
 	"io"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -167,4 +169,25 @@ func TestExtProcSamples(t *testing.T) {
 	}
 	a.await(t, `requests_admitted_total{policy="site"}`, 2)
 	a.await(t, `requests_admitted_total{policy="per-ip"}`, 2)
+}
+
+func TestEnvoyGatewaySample(t *testing.T) {
+	file, err := os.Open("../../../../deploy/envoy/envoy-gateway.yaml")
+	testkit.Must(t, err)
+	defer file.Close()
+	var sample struct {
+		Spec struct {
+			ExtProc []struct {
+				FailOpen bool                      `yaml:"failOpen"`
+				Timeout  time.Duration             `yaml:"messageTimeout"`
+				Mode     map[string]map[string]any `yaml:"processingMode"`
+			} `yaml:"extProc"`
+		}
+	}
+	testkit.Must(t, yaml.NewDecoder(file).Decode(&sample))
+	// The service needs both sets of headers and no body, and a request may wait in a queue for most of a second.
+	headersOnly := map[string]map[string]any{"request": {}, "response": {}}
+	if p := sample.Spec.ExtProc; len(p) != 1 || !p[0].FailOpen || p[0].Timeout < time.Second || !reflect.DeepEqual(p[0].Mode, headersOnly) {
+		t.Errorf("the sample has %+v", p)
+	}
 }
