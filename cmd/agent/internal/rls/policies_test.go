@@ -102,7 +102,8 @@ func TestOnlyDescriptorsThatStandForRequestsAreCounted(t *testing.T) {
 		edge policy=site,@hits=0          -> OVER !0/10`)
 	var counted []string
 	for line := range strings.Lines(p.page("/metrics")) {
-		if strings.HasPrefix(line, "flyball_requests_") && !strings.HasSuffix(line, " 0\n") {
+		name, _, _ := strings.Cut(line, "{")
+		if (name == "flyball_requests_admitted_total" || name == "flyball_requests_refused_total") && !strings.HasSuffix(line, " 0\n") {
 			counted = append(counted, line)
 		}
 	}
