@@ -157,7 +157,7 @@ func (l *Limiter) await(ctx context.Context, p *Permit, params *limiter.Params) 
 		*v, cause = l.wait(ctx, &p.ticket, *v)
 	}
 	if v.Refused() {
-		refusal := &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, cause: cause}
+		refusal := &Refusal{Policy: l.name, Reason: v.Reason, RetryAfter: v.Wait, Remaining: v.Remaining, Reset: v.Reset, cause: cause}
 		*p = Permit{}
 		return refusal
 	}

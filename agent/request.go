@@ -44,6 +44,8 @@ type Refusal struct {
 	RetryAfter time.Duration
 	// Remaining is what is left of the allowance, when the rate refused a request that costs more.
 	Remaining float64
+	// Reset is the time until the allowance is whole again, when the rate refused the request.
+	Reset time.Duration
 
 	cause error // the context's error, if that ended a wait
 }

@@ -23,7 +23,7 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
-// Mount adds /v1/acquire and its ends, /v1/check to mux.
+// Mount adds /v1/check, /v1/usage, and /v1/acquire with its ends to mux.
 func Mount(mux *http.ServeMux, a *agent.Agent, keeper *permits.Keeper, log *slog.Logger) {
 	h := newHandler(a, nil, &wayin.Way{Log: log, Name: "/v1/check", TakesKeys: true})
 	acquire := newHandler(a, keeper, &wayin.Way{Log: log, Name: "/v1/acquire", TakesKeys: true, SeesEnds: true, SeesAnswers: true})
@@ -62,8 +62,9 @@ type check struct {
 	Tenant   string   `json:"tenant"`
 	Plan     string   `json:"plan"`
 	IP       string   `json:"ip"`
-	// Hold is in seconds, and for /v1/acquire.
+	// These are for /v1/acquire. Hold is in seconds, and Size is that of a prompt.
 	Hold float64 `json:"hold"`
+	Size float64 `json:"size"`
 }
 
 // requestError is a mistake in a request, with the status to answer.
@@ -137,6 +138,9 @@ func (h *handler) claim(c *check, r *http.Request) (agent.Claim, *requestError) 
 	}
 	if c.Hold != 0 && (h.keeper == nil || !(c.Hold > 0 && c.Hold <= ends.LongestLife.Seconds())) {
 		return agent.Claim{}, badHold()
+	}
+	if c.Size != 0 && (h.keeper == nil || !limiter.ValidAmount(c.Size)) {
+		return agent.Claim{}, badSize()
 	}
 	l, ok := h.agent.Lookup(c.Policy)
 	if !ok {

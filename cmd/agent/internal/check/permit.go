@@ -20,12 +20,17 @@ func (h *handler) acquire(r *http.Request, checks []check, claims []agent.Claim)
 	caller := permits.Caller{Via: "acquire"}
 	for i := range checks {
 		caller.Hold = max(caller.Hold, time.Duration(checks[i].Hold*float64(time.Second)))
+		caller.Size = max(caller.Size, checks[i].Size)
 	}
 	return h.keeper.Admit(r.Context(), caller, slices.Clone(claims)) // the copy lets a check's stay on the stack
 }
 
 func badHold() *requestError {
 	return badRequestf("hold is for /v1/acquire, and is a number of seconds up to %g", ends.LongestLife.Seconds())
+}
+
+func badSize() *requestError {
+	return badRequestf("size is for /v1/acquire, and is a number from 0 to %g", limiter.MaxAmount)
 }
 
 func (h *handler) done(w http.ResponseWriter, r *http.Request) {

@@ -58,7 +58,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 	if len(raw) > maxQueryBytes {
 		return nil, failf(http.StatusRequestURITooLong, "the query is over %d bytes", maxQueryBytes)
 	}
-	names := [...]string{"key", "priority", "tenant", "cost", "plan", "hold", "ip"}
+	names := [...]string{"key", "priority", "tenant", "cost", "plan", "hold", "ip", "size"}
 	var values [len(names)]string
 	var given [len(names)]bool
 	for pair := range strings.SplitSeq(raw, "&") {
@@ -73,7 +73,7 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			values[i], given[i] = value, true
 		case pair == "": // as after a trailing &
 		case name != "policy":
-			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan", "hold", "ip"))
+			return nil, badRequestf("%v", wayin.UnknownParameter(name, "policy", "key", "priority", "tenant", "cost", "plan", "hold", "ip", "size"))
 		case len(checks) <= wayin.MaxPolicies && !slices.Contains(checks, check{Policy: value}):
 			checks = append(checks, check{Policy: value})
 		}
@@ -94,6 +94,13 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 		c.Hold, err = strconv.ParseFloat(values[5], 64)
 		if err != nil {
 			return nil, badHold()
+		}
+	}
+	if given[7] {
+		var err error
+		c.Size, err = strconv.ParseFloat(values[7], 64)
+		if err != nil {
+			return nil, badSize()
 		}
 	}
 	for i := range checks {

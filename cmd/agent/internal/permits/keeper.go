@@ -1,6 +1,7 @@
 package permits
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"encoding/hex"
@@ -15,8 +16,12 @@ import (
 	"github.com/flyball/flyball/agent"
 )
 
-// advanceEvery is how often permits are expired while no request comes to do it. Those in a queue wait on it.
-const advanceEvery = 20 * time.Millisecond
+const (
+	// advanceEvery is how often permits are expired while no request comes to do it. Those in a queue wait on it.
+	advanceEvery = 20 * time.Millisecond
+	// unknownWait keeps a caller that lacks a place from spinning, while no latency says how soon one will be free.
+	unknownWait = time.Second
+)
 
 // Keeper holds permits for callers elsewhere. It is a prometheus.Collector, and safe for concurrent use.
 type Keeper struct {
@@ -52,6 +57,8 @@ type Caller struct {
 	NoEnds bool
 	// Hold is how long a request may keep a place under a fixed cap or as a stream, if that is longer than usual.
 	Hold time.Duration
+	// Size is that of the request's prompt, as for agent.Permit.Weigh, or zero.
+	Size float64
 }
 
 // Answer is the decision on one request.
@@ -92,6 +99,7 @@ func (k *Keeper) Admit(ctx context.Context, caller Caller, claims []agent.Claim)
 		return a
 	}
 	e.echo = !a.Admitted
+	e.permit.Weigh(caller.Size)
 
 	now = k.lock()
 	defer k.mu.Unlock()
@@ -122,7 +130,8 @@ func (e *entry) decide(ctx context.Context, claims []agent.Claim, silent bool) A
 	e.permit, err = agent.AcquireAll(ctx, claims...)
 	if refusal, ok := errors.AsType[*agent.Refusal](err); ok { // there is no other error
 		i := slices.IndexFunc(claims, func(c agent.Claim) bool { return c.Limiter.Name() == refusal.Policy })
-		return Answer{Claims: claims[i : i+1], Verdicts: []agent.Verdict{{Reason: refusal.Reason, Wait: refusal.RetryAfter, Remaining: refusal.Remaining}}}
+		v := agent.Verdict{Reason: refusal.Reason, Wait: cmp.Or(refusal.RetryAfter, unknownWait), Remaining: refusal.Remaining, Reset: refusal.Reset}
+		return Answer{Claims: claims[i : i+1], Verdicts: []agent.Verdict{v}}
 	}
 	verdicts := make([]agent.Verdict, len(claims))
 	for i, c := range claims {
@@ -192,7 +201,7 @@ func (k *Keeper) FirstToken(permit string) bool {
 		e.watch.Heard(now)
 	}
 	e.watch.announce()
-	if e.stage == timed {
+	if e.stage != lapsed {
 		e.permit.FirstToken()
 		e.needs.holdTarget = 0
 		k.table.hold(e)

@@ -24,6 +24,7 @@ policies:
   - {name: pool, concurrency: 2}
   - {name: line, concurrency: 1, queue: {size: 1, timeout: 1m}}
   - {name: model, adapt: {first_token: 200ms}}
+  - {name: small, concurrency: 1, adapt: {first_token: 200ms}}
   - {name: tokens, rate: 1/d, burst: 100, key: caller, scope: instance}
 `
 
@@ -188,6 +189,51 @@ func TestAStreamKeepsItsPlaceOnceItHasBegun(t *testing.T) {
 		r.expect("model", 0, 50*ms)
 		if a := r.ask(gateway, "model"); !a.Admitted || a.Permit != "" {
 			r.Errorf("a gateway, which sees no tokens, got %+v", a)
+		}
+	})
+}
+
+func TestALateFirstTokenUnderACapStillCounts(t *testing.T) {
+	run(t, func(r *rig) {
+		permit := r.admit(program, "small")
+		time.Sleep(5 * time.Second)
+		r.FirstToken(permit)
+		r.expect("small", 1, 600*ms) // it waited in the guard until it expired
+		r.End(permit, End{})
+		r.expect("small", 0, 600*ms)
+	})
+}
+
+func TestALongPromptKeepsOthersOut(t *testing.T) {
+	for size, room := range map[float64]bool{1000: true, 15_000: false} {
+		run(t, func(r *rig) {
+			for range 200 {
+				permit := r.admit(Caller{Size: 1000}, "model")
+				time.Sleep(40 * ms)
+				r.FirstToken(permit)
+				r.End(permit, End{})
+			}
+			r.admit(Caller{Size: size}, "model")
+			time.Sleep(100 * ms)
+			if admitted := r.ask(program, "model").Admitted; admitted != room {
+				r.Errorf("behind a prompt of %v, admitted is %v", size, admitted)
+			}
+		})
+	}
+}
+
+func TestARefusalSaysWhenToComeBack(t *testing.T) {
+	run(t, func(r *rig) {
+		for range 10 {
+			r.admit(program, "tokens")
+		}
+		want := r.agent.Limiter("tokens").Check(agent.Request{Cost: 10})
+		if got := r.ask(program, "tokens").Verdicts[0]; got.Reset == 0 || got.Reset != want.Reset || got.Wait != want.Wait {
+			r.Errorf("got %+v, and a check gets %+v", got, want)
+		}
+		r.admit(program, "small")
+		if got := r.ask(program, "small").Verdicts[0]; got.Wait != unknownWait {
+			r.Errorf("with no latency to go by, got %+v", got)
 		}
 	})
 }

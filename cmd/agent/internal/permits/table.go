@@ -95,6 +95,7 @@ func (t *table) advance(now time.Duration) {
 		}
 		e.expire(now)
 		if e.needs.capped && !e.echo && e.heldUntil() > now {
+			e.permit.Pause() // or under first_token it would keep its place in the guard too
 			t.hold(e)
 		} else {
 			t.lapse(e)

@@ -32,12 +32,15 @@ func TestAcquireAndDone(t *testing.T) {
 	post("done", 400, "permit")
 	post("acquire?policy=site&hold=1e9", 400, "hold")
 	post("check?policy=site&hold=1", 400, "/v1/acquire")
+	post("acquire?policy=model&size=-1", 400, "size")
+	post("acquire?policy=model&size=big", 400, "size")
+	post("check?policy=model&size=1", 400, "/v1/acquire")
 	post("done?cost=30&permit="+permit, 200, `"known":true`)
 	post("done?cost=90&permit="+permit, 200, `"known":false`)
 	post("check?policy=tokens&key=ann", 200, `"remaining":69`)
 
 	post("done?drop=true&permit="+post("acquire?policy=site", 200, ""), 200, "true")
-	post("first-token?permit="+post("acquire?policy=model", 200, ""), 200, "true")
+	post("first-token?permit="+post("acquire?policy=model&size=2000", 200, ""), 200, "true")
 	for series, want := range map[string]float64{
 		siteInFlight: 0, siteTimed: 1, `first_token_seconds_count{policy="model"}`: 1, `in_flight_requests{policy="model"}`: 1,
 	} {
