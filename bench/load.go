@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httputil"
 	"strconv"
 	"sync"
@@ -17,7 +18,13 @@ import (
 	"github.com/flyball/flyball/bench/internal/scope"
 )
 
-const manyCallers = 64
+const (
+	manyCallers = 64
+	// serverTurn is long enough for a server to collect its garbage several times, so that the median includes the cost.
+	serverTurn = 200 * time.Millisecond
+	// steadyRate is the requests a second at which latency is taken.
+	steadyRate = 1000
+)
 
 // noisy is the number of rounds for a row whose clients and servers compete for the same cores.
 func noisy(asked int) int { return 4 * asked }
@@ -28,12 +35,17 @@ func throughputRow(name, unit string, ratio float64, setup func(*scope.T) []cont
 
 // callsPerSecond takes the keys in turn, and fails unless every call succeeds.
 func callsPerSecond(call func(key string) bool, keys ...string) func(*scope.T) float64 {
+	return sustained(call, turn, func(i int64) string { return keys[int(i)%len(keys)] })
+}
+
+// sustained is the calls a second over a span. It fails unless every call succeeds.
+func sustained(call func(key string) bool, span time.Duration, key func(int64) string) func(*scope.T) float64 {
 	return func(t *scope.T) float64 {
-		calls, failed := saturate(call, manyCallers, turn, func(i int64) string { return keys[int(i)%len(keys)] })
+		calls, failed := saturate(call, manyCallers, span, key)
 		if failed > 0 {
 			t.Fatalf("%v of %v calls failed or were refused", failed, calls)
 		}
-		return calls / turn.Seconds()
+		return calls / span.Seconds()
 	}
 }
 
@@ -97,7 +109,7 @@ func exchangesPerSecond(addr string, exchange func(out io.Writer, in *bufio.Read
 			t.Cleanup(func() { conn.Close() })
 			t.Must(conn.SetDeadline(start.Add(patience)))
 			callers.Go(func() error {
-				for in := bufio.NewReader(conn); time.Since(start) < turn; {
+				for in := bufio.NewReader(conn); time.Since(start) < serverTurn; {
 					if err := exchange(conn, in, int(answered.Add(1))); err != nil {
 						return err
 					}
@@ -107,6 +119,29 @@ func exchangesPerSecond(addr string, exchange func(out io.Writer, in *bufio.Read
 		}
 		t.Must(callers.Wait())
 		return float64(answered.Load()) / time.Since(start).Seconds()
+	}
+}
+
+// latency is a quantile, in milliseconds, of a server's answers to requests at the steady rate.
+func latency(t *scope.T, addr string, q float64) func(*scope.T) float64 {
+	client := &http.Client{Timeout: patience, Transport: &http.Transport{MaxIdleConnsPerHost: manyCallers}}
+	t.Cleanup(client.CloseIdleConnections)
+	return func(t *scope.T) float64 {
+		var failed atomic.Int64
+		took := pace(steadyRate, func(int64) {
+			resp, err := client.Get("http://" + addr)
+			if err == nil {
+				_, err = io.Copy(io.Discard, resp.Body)
+				resp.Body.Close()
+			}
+			if err != nil || resp.StatusCode != http.StatusOK {
+				failed.Add(1)
+			}
+		})
+		if failed.Load() > 0 {
+			t.Fatalf("%d of %d requests failed", failed.Load(), len(took))
+		}
+		return quantile(q, took)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 
 // acquires ends each permit as soon as it has it. The same agent's /v1/check is the baseline.
 func acquires(t *scope.T) []contender {
-	addr, keys := startSidecar(t, "rate: 1000000/s, adapt: {p99: 10s}"), userKeys(1000)
+	addr, keys := startSidecar(t, guardOn), userKeys(1000)
 	var checks, acquires [][]byte
 	for _, key := range keys {
 		checks = append(checks, request("/v1/check?policy=p0&key="+key, "", ""))

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"sync/atomic"
 
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
@@ -10,18 +13,24 @@ import (
 	"github.com/flyball/flyball/internal/testserver"
 )
 
-const rlsRules = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: minute, requests_per_unit: 1000000}}]}"
+const (
+	rlsRules = "{domain: bench, descriptors: [{key: user, rate_limit: {unit: hour, requests_per_unit: 1000}}]}"
+	// rlsKeys are used in turn, so none is hot and every decision with Redis is a call to it.
+	rlsKeys = 100_000
+)
 
 // rlsRows call each server, in a process of its own, through one loopback connection.
 func rlsRows() []row {
-	contenders := func(redis bool) func(*scope.T) []contender {
-		return func(t *scope.T) []contender {
-			return []contender{{"flyball", rlsDecisions(t, startRLS(t, redis))}, {"do-nothing gRPC server", rlsDecisions(t, startBareServer(t, "-rls"))}}
-		}
+	add := func(name string, ratio float64, redis bool, peerName string, peer func(*scope.T) string) row {
+		return throughputRow(name, "decisions/s", ratio, func(t *scope.T) []contender {
+			return []contender{{"flyball", rlsDecisions(t, startRLS(t, redis))}, {peerName, rlsDecisions(t, peer(t))}}
+		})
 	}
+	doNothing := func(t *scope.T) string { return startBareServer(t, "-rls") }
 	return []row{
-		throughputRow("RLS with Redis, 64 callers, 1,000 keys", "decisions/s", 0.9, contenders(true)),
-		throughputRow("RLS without Redis, 64 callers, 1,000 keys", "decisions/s", 0.9, contenders(false)),
+		add("RLS with Redis, 100,000 keys", 0.85, true, "do-nothing gRPC server", doNothing),
+		add("RLS with Redis, 100,000 keys, beside Envoy's", 2, true, "envoyproxy/ratelimit", startEnvoyRatelimit),
+		add("RLS without Redis, 100,000 keys", 0.9, false, "do-nothing gRPC server", doNothing),
 	}
 }
 
@@ -43,13 +52,41 @@ func startRLS(t *scope.T, redis bool) string {
 	return addr
 }
 
+// startEnvoyRatelimit runs the version that ./ratelimit pins, and returns its gRPC address.
+func startEnvoyRatelimit(t *scope.T) string {
+	root, redis := t.TempDir(), testserver.StartRedis(t)
+	program, rules := filepath.Join(root, "ratelimit"), filepath.Join(root, "config", "rules.yaml")
+	t.Must(run("go", "build", "-C", "ratelimit", "-o", program, "github.com/envoyproxy/ratelimit/src/service_cmd"))
+	t.Must(os.Mkdir(filepath.Dir(rules), 0o700))
+	t.Must(os.WriteFile(rules, []byte(rlsRules), 0o600))
+	addr := testserver.FreeAddr(t)
+	testserver.Start(t, testserver.Listens(addr), "env",
+		"GRPC_HOST=127.0.0.1", "GRPC_PORT="+testserver.Port(addr), "HOST=127.0.0.1", "PORT=0", "DEBUG_HOST=127.0.0.1", "DEBUG_PORT=0",
+		"RUNTIME_ROOT="+root, "RUNTIME_WATCH_ROOT=false", "USE_STATSD=false", "DISABLE_STATS=true",
+		"REDIS_SOCKET_TYPE=tcp", "REDIS_URL="+redis.Addr,
+		"REDIS_PIPELINE_WINDOW=150us", // as its README advises for throughput
+		program)
+	t.Cleanup(func() {
+		if keys := redis.Do("dbsize").(int64); keys < rlsKeys {
+			t.Errorf("envoyproxy/ratelimit counted only %d keys", keys)
+		}
+	})
+	return addr
+}
+
+// rlsDecisions shows the server every key before its first turn. Each turn goes on from the last one's key.
 func rlsDecisions(t *scope.T, addr string) func(*scope.T) float64 {
-	client := rlsv3.NewRateLimitServiceClient(dial(t, addr))
+	client, keys := rlsv3.NewRateLimitServiceClient(dial(t, addr)), userKeys(rlsKeys)
 	allow := func(key string) bool {
 		resp, err := client.ShouldRateLimit(context.Background(), &rlsv3.RateLimitRequest{Domain: "bench", Descriptors: []*ratelimitv3.RateLimitDescriptor{
 			{Entries: []*ratelimitv3.RateLimitDescriptor_Entry{{Key: "user", Value: key}}},
 		}})
 		return err == nil && resp.OverallCode == rlsv3.RateLimitResponse_OK
 	}
-	return callsPerSecond(allow, userKeys(1000)...)
+	var sent atomic.Int64
+	measure := sustained(allow, serverTurn, func(int64) string { return keys[sent.Add(1)%rlsKeys] })
+	for sent.Load() < rlsKeys {
+		measure(t)
+	}
+	return measure
 }

@@ -1,16 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
-	"strconv"
 	"strings"
 
 	"github.com/flyball/flyball/bench/internal/scope"
-	"github.com/flyball/flyball/internal/testserver"
 )
 
 const perAPIKey = perKey + ", key: 'header:X-Api-Key'"
@@ -18,19 +12,12 @@ const perAPIKey = perKey + ", key: 'header:X-Api-Key'"
 // sidecarRows load the agent program over loopback. Each peer has a process of its own too.
 func sidecarRows() []row {
 	const unit = "requests/s"
-	return []row{
+	return append([]row{
 		throughputRow("/v1/check, 1,000 keys", unit, 0.9, checks(0)),
-		throughputRow("/v1/check, JSON batch of 2", unit, 0, checks(2)),
-		throughputRow("/v1/check, JSON batch of 100", unit, 0, checks(100)),
+		throughputRow("/v1/check, JSON batch of 2", unit, 0.8, checks(2)),
 		throughputRow("/v1/acquire and /v1/done, with the guard, each call counted", unit, 0.9, acquires),
 		throughputRow("Forward auth, 1,000 keys", unit, 0, forwardAuth),
-		throughputRow("Reverse proxy, with the guard", unit, 0.95, proxyCase{page: 1 << 10}.contenders),
-		// Much of the row above is flyball's pool of buffers. These show what limiting costs.
-		throughputRow("Reverse proxy, both with pooled buffers", unit, 0, proxyCase{page: 1 << 10, pooled: true}.contenders),
-		throughputRow("Reverse proxy, 1 MiB down, pooled buffers", unit, 0, proxyCase{page: 1 << 20, pooled: true}.contenders),
-		throughputRow("Reverse proxy, 1 MiB up, pooled buffers", unit, 0, proxyCase{upload: 1 << 20, pooled: true}.contenders),
-		throughputRow("Reverse proxy, last of 1,000 routes, pooled buffers", unit, 0, proxyCase{page: 1 << 10, routes: 1000, pooled: true}.contenders),
-	}
+	}, proxyRows()...)
 }
 
 // checks puts them in the query if batch is zero.
@@ -71,45 +58,7 @@ func forwardAuth(t *scope.T) []contender {
 	return []contender{{"flyball", asking("/v1/auth/caddy?policy=p0")}, {"its /-/healthy", asking("/-/healthy")}}
 }
 
-type proxyCase struct {
-	page, upload int // bytes
-	routes       int
-	pooled       bool // the peer gets a pool of buffers too
-}
-
-func (c proxyCase) contenders(t *scope.T) []contender {
-	page := bytes.Repeat([]byte("x"), c.page)
-	upstream := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		w.Header().Set("Content-Length", strconv.Itoa(len(page)))
-		_, _ = w.Write(page)
-	}))
-	ours, path := testserver.FreeAddr(t), "/"
-	flags := []string{"--proxy.listen-address=" + ours, "--proxy.upstream=http://" + upstream, "--proxy.policy=p0"}
-	if c.routes > 0 {
-		routes := []byte("version: 1\nroutes:\n")
-		for i := range c.routes {
-			path = fmt.Sprintf("/api/%04d", i)
-			routes = fmt.Appendf(routes, "- {path: %s, policies: [p0]}\n", path)
-		}
-		flags = append(flags, "--proxy.routes-file="+t.File("routes.yaml", routes))
-	}
-	startSidecar(t, "rate: 1000000/s, adapt: {p99: 10s}", flags...)
-	bare := startBareServer(t, "-upstream="+upstream, "-pooled="+strconv.FormatBool(c.pooled))
-	r := request(path, "", strings.Repeat("x", c.upload))
-	return []contender{
-		{"flyball", requestsPerSecond(ours, r)},
-		{"httputil.ReverseProxy", requestsPerSecond(bare, r)},
-	}
-}
-
 // startSidecar runs the agent with one policy, p0, that has the given fields.
 func startSidecar(t *scope.T, fields string, flags ...string) string {
 	return startProgram(t, "agent", append(flags, "--config.file="+t.File("flyball.yaml", policyFile(1, fields)))...)
-}
-
-func listen(t *scope.T, h http.Handler) string {
-	server := httptest.NewServer(h)
-	t.Cleanup(server.Close)
-	return server.Listener.Addr().String()
 }

@@ -33,7 +33,6 @@ func main() {
 	addr := flag.String("listen", "", "the address to listen on")
 	rls := flag.Bool("rls", false, "be a rate limit service that admits everything")
 	upstream := flag.String("upstream", "", "be a reverse proxy for this host:port")
-	pooled := flag.Bool("pooled", false, "give the proxy a pool of buffers")
 	flag.Parse()
 	port, err := net.Listen("tcp", *addr)
 	if err != nil {
@@ -45,12 +44,15 @@ func main() {
 		rlsv3.RegisterRateLimitServiceServer(server, alwaysOK{})
 		log.Fatal(server.Serve(port))
 	case *upstream != "":
-		proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: *upstream})
-		proxy.Transport = &http.Transport{MaxIdleConnsPerHost: idleConnections, DisableCompression: true}
-		if *pooled {
-			proxy.BufferPool = new(buffers.Pool)
-		}
-		log.Fatal(http.Serve(port, proxy))
+		target := &url.URL{Scheme: "http", Host: *upstream}
+		log.Fatal(http.Serve(port, &httputil.ReverseProxy{
+			Rewrite: func(r *httputil.ProxyRequest) {
+				r.SetURL(target)
+				r.SetXForwarded()
+			},
+			Transport:  &http.Transport{MaxIdleConnsPerHost: idleConnections, DisableCompression: true},
+			BufferPool: new(buffers.Pool),
+		}))
 	default:
 		log.Fatal(http.Serve(port, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})))
 	}
