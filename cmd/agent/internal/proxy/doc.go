@@ -4,5 +4,6 @@
 // Proxy finds a request's route, and passes it through httplimit's middleware for the route's
 // policies. An admitted request becomes an exchange with the upstream, which httputil.ReverseProxy
 // carries. Most of the package keeps the measured latency true to the service, whatever the client
-// does: see exchange for the rules, and upload and download for the two bodies.
+// does: see exchange for the rules, and upload and download for the two bodies. A plain GET
+// travels by inlineTransport, and everything else by http.Transport.
 package proxy

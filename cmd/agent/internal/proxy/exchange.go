@@ -209,14 +209,14 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 		uploadErr = x.upload.state().err
 	}
 	status := http.StatusBadGateway
-	switch timeout, _ := errors.AsType[net.Error](err); {
+	switch {
 	case errors.As(uploadErr, new(*http.MaxBytesError)):
 		status = http.StatusRequestEntityTooLarge
 	case x.stalled != 0:
 		status = x.stalled
 	case errors.Is(uploadErr, os.ErrDeadlineExceeded):
 		status = http.StatusRequestTimeout
-	case timeout != nil && timeout.Timeout():
+	case isTimeout(err):
 		status = http.StatusGatewayTimeout
 	case !x.sent || uploadErr != nil || x.stream && x.client.Err() != nil:
 		status = http.StatusBadRequest
@@ -231,6 +231,11 @@ func (x *exchange) fail(w http.ResponseWriter, _ *http.Request, err error) {
 	}
 	x.answerEarly()
 	http.Error(w, http.StatusText(status), status)
+}
+
+func isTimeout(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
 }
 
 // finish must be deferred directly, since it calls recover.

@@ -23,6 +23,8 @@ const (
 	// connection. A request sent as it does would fail, and a POST cannot safely be sent again.
 	upstreamIdle = 750 * time.Millisecond
 	bufferBytes  = 32 << 10
+	// maxResponseHeaderBytes bounds what a broken service can make the proxy hold.
+	maxResponseHeaderBytes = 1 << 20
 )
 
 // upstream is how requests reach the service.
@@ -31,6 +33,7 @@ type upstream struct {
 	target *url.URL
 	// timed waits Config.Timeout for a response to start, and patient for ever.
 	timed, patient transports
+	inline         inlineTransport // takes the place of timed.usual where it can
 	buffers        bufferPool
 	noise          *log.Logger  // for what any client can cause, such as a failed handshake
 	loggedAt       atomic.Int64 // the Unix time of the last failure logged
@@ -44,6 +47,7 @@ func newUpstream(c Config) *upstream {
 	if u.target.Scheme == "h2c" {
 		u.target.Scheme = "http"
 	}
+	u.inline = inlineTransport{newLinkPool(u.target), c.Timeout}
 	u.timed = newTransports(c)
 	c.Timeout = 0
 	u.patient = newTransports(c)
@@ -56,7 +60,7 @@ func newTransport(c Config) *http.Transport {
 		TLSClientConfig: c.UpstreamTLS.Clone(), TLSHandshakeTimeout: dialTimeout, ForceAttemptHTTP2: true,
 		MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: upstreamIdle,
 		ResponseHeaderTimeout: c.Timeout, ExpectContinueTimeout: time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
 		DisableCompression:     true, // encodings are between the client and the service
 	}
 }
@@ -69,7 +73,7 @@ func newTransports(c Config) transports {
 	return t
 }
 
-func (u *upstream) transport(out *http.Request, stream bool) *http.Transport {
+func (u *upstream) transport(out *http.Request, stream bool) http.RoundTripper {
 	t := u.timed
 	if stream {
 		t = u.patient
@@ -77,10 +81,14 @@ func (u *upstream) transport(out *http.Request, stream bool) *http.Transport {
 	if isGRPC(out) || u.config.Upstream.Scheme == "h2c" && out.Header.Get("Upgrade") == "" {
 		return t.http2
 	}
+	if canPeek && !stream && u.config.Upstream.Scheme == "http" && suitsInline(out) {
+		return &u.inline
+	}
 	return t.usual
 }
 
 func (u *upstream) closeIdle() {
+	u.inline.pool.closeIdle(0)
 	for _, t := range []*http.Transport{u.timed.usual, u.timed.http2, u.patient.usual, u.patient.http2} {
 		t.CloseIdleConnections()
 	}
