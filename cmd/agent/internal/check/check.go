@@ -55,16 +55,16 @@ type handler struct {
 
 // check is one question, from the query or from a batch.
 type check struct {
-	Policy   string   `json:"policy"`
-	Key      string   `json:"key"`
-	Cost     *float64 `json:"cost"`
-	Priority string   `json:"priority"`
-	Tenant   string   `json:"tenant"`
-	Plan     string   `json:"plan"`
-	IP       string   `json:"ip"`
+	Policy   string
+	Key      string
+	Cost     *float64
+	Priority string
+	Tenant   string
+	Plan     string
+	IP       string
 	// These are for /v1/acquire. Hold is in seconds, and Size is that of a prompt.
-	Hold float64 `json:"hold"`
-	Size float64 `json:"size"`
+	Hold float64
+	Size float64
 }
 
 // requestError is a mistake in a request, with the status to answer.

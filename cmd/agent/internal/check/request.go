@@ -2,7 +2,6 @@ package check
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -35,7 +34,7 @@ func readChecks(w http.ResponseWriter, r *http.Request, spare []check) (checks [
 	case batch && r.URL.RawQuery != "":
 		fault = badRequestf("give the checks in the query or in the body, not both")
 	case batch:
-		checks, fault = parseBatch(body)
+		checks, fault = parseBatch(body, spare)
 	default:
 		checks, fault = parseQuery(r.URL.RawQuery, spare)
 	}
@@ -45,7 +44,7 @@ func readChecks(w http.ResponseWriter, r *http.Request, spare []check) (checks [
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *requestError) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(batchTimeout))
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBatchBytes))
-	if errors.As(err, new(*http.MaxBytesError)) {
+	if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 		return nil, failf(http.StatusRequestEntityTooLarge, "the body is over %d bytes", maxBatchBytes)
 	} else if err != nil {
 		return nil, badRequestf("the body was cut short, or took over %v", batchTimeout)
@@ -108,21 +107,4 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 		checks[i] = c
 	}
 	return checks, nil
-}
-
-func parseBatch(body []byte) ([]check, *requestError) {
-	var batch struct {
-		Checks []check `json:"checks"`
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields()
-	switch err := decoder.Decode(&batch); {
-	case err != nil:
-		return nil, badRequestf(`the body must be like {"checks": [{"policy": "NAME"}]}: %.200s`, err)
-	case decoder.InputOffset() < int64(len(body)):
-		return nil, badRequestf("the body goes on after its JSON object")
-	case len(batch.Checks) == 0 || len(batch.Checks) > wayin.MaxPolicies:
-		return nil, badRequestf("checks must have from 1 to %d items", wayin.MaxPolicies)
-	}
-	return batch.Checks, nil
 }

@@ -42,7 +42,7 @@ func TestCheck(t *testing.T) {
 		{"policy=per-user&key=" + strings.Repeat("k", 20_000), "", 414, "bytes"},
 		{"policy=per-user&key=bob", `{"cost": 3}`, 400, "not both"},
 		{"", `{"checks": [{"policy": "per-user", "cots": 3}]}`, 400, "cots"},
-		{"", `{"checks": [{"policy": "per-user"}]} x`, 400, "goes on"},
+		{"", `{"checks": [{"policy": "per-user"}]} x`, 400, "after top-level value"},
 		{"", `{"checks": [` + strings.Repeat(`{"policy": "pool"},`, 100) + `{}]}`, 400, "1 to 100"},
 		{"", strings.Repeat("[", 300_000), 413, "bytes"},
 		{"policy=per-user&key=bob", "", 200, `"remaining":3`}, // nor did the mistakes
