@@ -28,9 +28,10 @@ func proxyRows() []row {
 		usual  = proxyCase{page: 1 << 10}
 	)
 	return []row{
-		throughputRow("Proxy with the guard, beside ReverseProxy", unit, 1, usual.throughput(pooled)),
-		throughputRow("Proxy with the guard, beside Caddy", unit, 1.5, usual.throughput(caddy)),
-		throughputRow("Proxy with the guard, beside nginx", unit, 0, usual.throughput(nginx)),
+		throughputRow("Proxy with the guard, GET, beside ReverseProxy", unit, 1, usual.throughput(pooled)),
+		throughputRow("Proxy with the guard, GET, beside Caddy", unit, 1.5, usual.throughput(caddy)),
+		throughputRow("Proxy with the guard, GET, beside nginx", unit, 0, usual.throughput(nginx)),
+		throughputRow("Proxy, POST of 1 KiB", unit, 0, proxyCase{page: 1 << 10, upload: 1 << 10}.throughput(pooled)),
 		throughputRow("Proxy, last of 1,000 routes", unit, 0, proxyCase{page: 1 << 10, routes: 1000}.throughput(pooled)),
 		throughputRow("Proxy, 1 MiB down", unit, 0, proxyCase{page: 1 << 20}.throughput(pooled)),
 		throughputRow("Proxy, 1 MiB up", unit, 0, proxyCase{upload: 1 << 20}.throughput(pooled)),

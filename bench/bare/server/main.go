@@ -17,7 +17,7 @@ import (
 	"github.com/flyball/flyball/bench/internal/buffers"
 )
 
-// These match the agent's, so that the rows do not measure a difference in tuning.
+// These match the agent's. The garbage collector keeps Go's defaults, without the agent's ballast.
 const (
 	streamWorkers   = 128
 	idleConnections = 1024
