@@ -56,12 +56,12 @@ type tracker struct {
 func newTracker(signal policy.Signal) *tracker {
 	t := &tracker{signal: signal, lost: never}
 	switch {
-	case signal.Query != "", signal.Name == builtin.Queue:
-		t.strategy = &queryStrategy{target: signal.Target}
-	case signal.Name == builtin.CPU:
+	case signal.Name == builtin.CPU && signal.Query == "":
 		t.strategy = &cpuStrategy{target: signal.Target}
-	default:
+	case (signal.Name == builtin.P99 || signal.Name == builtin.FirstToken) && signal.Query == "":
 		t.strategy = newGuardedStrategy(signal)
+	default:
+		t.strategy = &queryStrategy{target: signal.Target}
 	}
 	return t
 }
