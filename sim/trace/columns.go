@@ -11,9 +11,9 @@ import (
 // columns are indexes into a row, or -1.
 type columns struct {
 	// clock holds the time of day when time holds only the date.
-	time, clock, value, cost, work, key, prompt, output int
-	filters                                             []filter
-	// last is the highest index in use.
+	time, clock, value, cost, work, key, prompt, output, latency, status int
+	filters                                                              []filter
+	// last is the highest index that a row must reach. It may lack a latency and a status.
 	last int
 }
 
@@ -23,7 +23,7 @@ type filter struct {
 }
 
 func (c *columns) used() []int {
-	used := []int{c.time, c.clock, c.value, c.cost, c.work, c.key, c.prompt, c.output}
+	used := []int{c.time, c.clock, c.value, c.cost, c.work, c.key, c.prompt, c.output, c.latency, c.status}
 	for _, f := range c.filters {
 		used = append(used, f.column)
 	}
@@ -32,7 +32,7 @@ func (c *columns) used() []int {
 
 // choose decides which columns to read, and as what.
 func (p *parser) choose(names []string) error {
-	o, c, known := p.options, &p.columns, toolOf(names)
+	o, c, known := p.options, &p.columns, toolOf(names, p.k6Metric())
 	if known.name != "" {
 		p.summary.Format = known.name + " " + p.summary.Format
 	}
@@ -59,7 +59,7 @@ func (p *parser) choose(names []string) error {
 		}
 		return i
 	}
-	*c = columns{time: named("time", o.Time), clock: -1, value: named("value", o.Value),
+	*c = columns{time: named("time", o.Time), clock: -1, latency: -1, status: -1, value: named("value", o.Value),
 		cost: named("cost", o.Cost), work: named("work", o.Work), key: named("key", o.Key),
 		prompt: tokens("prompt", o.Prompt, promptNames), output: tokens("output", o.Output, outputNames)}
 	for _, where := range append(known.where, o.Where) {
@@ -82,9 +82,12 @@ func (p *parser) choose(names []string) error {
 		return err
 	}
 	c.last, p.names = slices.Max(c.used()), names
+	if err := p.chooseLatency(names, cmp.Or(p.formatTiming, known.timing)); err != nil {
+		return err
+	}
 	p.summary.Columns = map[string]string{}
 	for role, i := range map[string]int{"time": c.time, "clock": c.clock, "value": c.value, "cost": c.cost, "work": c.work, "key": c.key,
-		"prompt": c.prompt, "output": c.output} {
+		"prompt": c.prompt, "output": c.output, "latency": c.latency} {
 		if i >= 0 {
 			p.summary.Columns[role] = names[i]
 		}
@@ -131,6 +134,11 @@ func (p *parser) timeColumn(names []string) int {
 	if p.options.Time != "" {
 		return find(names, p.options.Time)
 	}
+	return byStem(names, timeNames)
+}
+
+// byStem finds the first of the wanted names, in order of preference, with or without a unit at its end.
+func byStem(names []string, wanted string) int {
 	stems := make([]string, len(names))
 	for i, name := range names {
 		words := wordsOf(name)
@@ -139,7 +147,7 @@ func (p *parser) timeColumn(names []string) int {
 		}
 		stems[i] = strings.Join(words, "")
 	}
-	for name := range strings.FieldsSeq(timeNames) {
+	for name := range strings.FieldsSeq(wanted) {
 		if i := slices.Index(stems, name); i >= 0 {
 			return i
 		}

@@ -9,6 +9,7 @@
 //     line's cells into a row (clock.go, number.go).
 //  3. The rows are sorted by time in a spool, which uses a temporary file when there are many.
 //  4. The rows are checked to behave as their kind should (shape.go), and summed up in a [Summary].
+//     If they have latencies (latency.go), that includes a [Fit] of the service (fit.go).
 //
 // So rows may come in any order, standard input can be replayed many times, and every fault in a
 // file is found before a simulation starts. Where a file could be read in two ways, the error names

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // extendedFields gives the names in the #Fields directive of a W3C extended log, as IIS and CloudFront write.
@@ -24,6 +25,10 @@ func (p *parser) readExtendedLog(in *source) error {
 	p.options.Kind = kindRequests
 	if slices.Contains(names, "c-ip") {
 		p.options.Key = cmp.Or(p.options.Key, "c-ip")
+	}
+	p.formatTiming = timing{"time-taken", time.Millisecond, true} // IIS's
+	if slices.Contains(names, "x-edge-location") {
+		p.formatTiming.unit = time.Second // CloudFront's
 	}
 	if err := p.choose(names); err != nil {
 		return err

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -40,6 +41,9 @@ func splitGatlingLine(line string, cells []string) bool {
 		return false
 	}
 	cells[logTime], cells[logPath], cells[logStatus] = fields[start], fields[start-1], fields[status]
+	began, _ := digits(fields[start])
+	ended, _ := digits(fields[status-1])
+	cells[logLatency] = strconv.FormatInt(int64(ended)-int64(began), 10)
 	return true
 }
 

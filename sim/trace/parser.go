@@ -42,6 +42,14 @@ type parser struct {
 	// sameTimeTwice is set for tools that can write one counter twice in a second.
 	sameTimeTwice bool
 
+	// formatTiming is what the format says of latencies, and timing what was chosen.
+	formatTiming, timing timing
+	// k6Durations is set for a file that begins with samples of that metric.
+	k6Durations bool
+	// timed counts the served rows with a latency, and unitless is set if one was left unread for want of a unit.
+	timed    int
+	unitless bool
+
 	// keyed is set once a row has had a key.
 	keyed bool
 
@@ -138,6 +146,10 @@ func (p *parser) row(cells []string) (err error) {
 		}
 	}
 	r.work, r.prompt, r.output = sizes[0], uint32(min(sizes[1], math.MaxInt32)), uint32(min(sizes[2], math.MaxInt32))
+	r.latency = float32(p.latencyOf(cells))
+	if r.latency != untimed && p.served(cells) {
+		r.served, p.timed = true, p.timed+1
+	}
 	key := ""
 	if c.key >= 0 {
 		key = cells[c.key][:min(len(cells[c.key]), maxKey)]
@@ -196,11 +208,10 @@ func (p *parser) finish() error {
 	}
 	s.Times = p.clock.describe()
 	p.rows.sort()
-	if err := p.shape(); err != nil {
-		return err
+	for _, step := range []func() error{p.shape, p.fit, p.backdate, p.cut, p.summarize} {
+		if err := step(); err != nil {
+			return err
+		}
 	}
-	if err := p.cut(); err != nil {
-		return err
-	}
-	return p.summarize()
+	return nil
 }

@@ -21,6 +21,7 @@ func splitBalancerLine(line string, cells []string) bool {
 		return false
 	}
 	cells[logTime], cells[logClient], cells[logStatus], cells[logBytes] = fields[0], withoutPort(fields[2]), fields[7], fields[10]
+	cells[logLatency] = fields[5] // the target's share
 	splitRequestLine(request, cells)
 	// An Application Load Balancer's first time is that of the answer. The last is when the request arrived.
 	for field := range strings.FieldsSeq(rest) {
@@ -55,6 +56,7 @@ func splitHAProxyLine(line string, cells []string) bool {
 	}
 	cells[logTime], cells[logClient] = strings.Trim(fields[at], "[]"), withoutPort(fields[at-1])
 	cells[logStatus], cells[logBytes] = fields[at+4], strings.TrimPrefix(fields[at+5], "+")
+	cells[logLatency] = strings.TrimPrefix(fields[at+3][strings.LastIndexByte(fields[at+3], '/')+1:], "+") // the whole, Ta
 	splitRequestLine(strings.TrimSuffix(request, `"`), cells)
 	return true
 }

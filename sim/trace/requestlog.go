@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 )
 
 // The fields of a requestLog, by the names that options use.
@@ -17,6 +18,7 @@ const (
 	logPath
 	logStatus
 	logBytes
+	logLatency
 	logFields
 )
 
@@ -28,6 +30,22 @@ type requestLog struct {
 	other func(line string) bool
 	// shows recognises a line that only this format has. The default is a request with a time of day and an HTTP status.
 	shows func(line string) bool
+	// timing says, from the first lines, how latencies are written.
+	timing func(sample []string) timing
+}
+
+// startsIn is the timing of a log whose times are when requests began.
+func startsIn(unit time.Duration) func([]string) timing {
+	return func([]string) timing { return timing{"latency", unit, false} }
+}
+
+// accessTiming is nginx's, unless the lines are those of Envoy or Traefik, whose latencies have their unit.
+func accessTiming(sample []string) timing {
+	cells := make([]string, logFields)
+	withUnit := func(line string) bool {
+		return splitAccessLine(line, cells) && strings.HasSuffix(cells[logLatency], "ms")
+	}
+	return timing{"latency", time.Second, !slices.ContainsFunc(sample, withUnit)}
 }
 
 func (l requestLog) format(name string) format {
@@ -46,7 +64,8 @@ func isStatus(cell string) bool { return len(cell) == 3 || cell == "-" || cell =
 func (l requestLog) read(p *parser, in *source) error {
 	name, cells := p.summary.Format, make([]string, logFields)
 	p.options.Kind, p.options.Key = kindRequests, cmp.Or(p.options.Key, "client")
-	if err := p.choose([]string{"time", "client", "user", "method", "path", "status", "bytes"}); err != nil {
+	p.formatTiming = l.timing(in.sample)
+	if err := p.choose([]string{"time", "client", "user", "method", "path", "status", "bytes", "latency"}); err != nil {
 		return err
 	}
 	return p.each(in, func(line string) error {
@@ -62,7 +81,7 @@ func (l requestLog) read(p *parser, in *source) error {
 }
 
 // splitAccessLine reads `client ident user [time] "method path protocol" status bytes`.
-// Whatever follows, such as the combined format's referrer and agent, is not needed.
+// Of what follows, only a latency is needed.
 func splitAccessLine(line string, cells []string) bool {
 	who, rest, _ := strings.Cut(line, "[")
 	when, rest, ok := strings.Cut(rest, `] "`)
@@ -76,11 +95,38 @@ func splitAccessLine(line string, cells []string) bool {
 	request, rest, _ := strings.Cut(rest, `" `)
 	splitRequestLine(request, cells)
 	cells[logStatus], rest, _ = strings.Cut(rest, " ")
+	cells[logLatency] = latencyAfterStatus(rest, who == "")
 	cells[logBytes], _, _ = strings.Cut(rest, " ")
 	if cells[logBytes] == "-" {
 		cells[logBytes] = "0"
 	}
 	return true
+}
+
+// latencyAfterStatus finds Envoy's %DURATION% in its default format, Traefik's closing 12ms, or nginx's $request_time.
+// That is the first field outside quotes with three decimals, bare or after rt= or request_time=.
+func latencyAfterStatus(rest string, envoy bool) string {
+	if envoy {
+		head, _, _ := strings.Cut(rest, `"`)
+		if fields := strings.Fields(head); len(fields) == len([...]string{"flags", "received", "sent", "duration", "upstream"}) {
+			return fields[3] + "ms"
+		}
+		return ""
+	}
+	quoted := false
+	for part := range strings.SplitSeq(rest, `"`) {
+		for field := range strings.FieldsSeq(part) {
+			if quoted {
+				break
+			}
+			field = strings.TrimPrefix(strings.TrimPrefix(field, "rt="), "request_time=")
+			if _, after := digits(field); after != field && (after == "ms" || len(after) == len(".000") && after[0] == '.') {
+				return field
+			}
+		}
+		quoted = !quoted
+	}
+	return ""
 }
 
 // splitRequestLine reads `method target protocol`. The target may be a whole URL.

@@ -18,11 +18,14 @@ type row struct {
 	value, work    float64
 	line           int
 	prompt, output uint32
+	// latency is in seconds, or untimed. It says something of the work only if the request was served.
+	latency float32
+	served  bool
 }
 
 const (
 	// A stored row is its fields and the length of its key, in storedRow bytes, and then the key.
-	storedRow   = 42
+	storedRow   = 47
 	maxBuffered = 8 << 20  // bytes of stored rows in memory
 	runBuffer   = 16 << 10 // holds several rows with the longest key
 	maxRuns     = 8192     // each needs a buffer while it is read: two billion rows in random order
@@ -44,7 +47,7 @@ type spool struct {
 type run struct{ offset, size, last int64 }
 
 func timeOf(stored []byte) int64 { return int64(binary.LittleEndian.Uint64(stored)) }
-func sizeOf(stored []byte) int   { return storedRow + int(binary.LittleEndian.Uint16(stored[40:])) }
+func sizeOf(stored []byte) int   { return storedRow + int(binary.LittleEndian.Uint16(stored[45:])) }
 
 func (s *spool) add(r row, key string) error {
 	if len(s.buffer) > maxBuffered {
@@ -61,6 +64,11 @@ func (s *spool) add(r row, key string) error {
 	b = binary.LittleEndian.AppendUint64(b, math.Float64bits(r.work))
 	b = binary.LittleEndian.AppendUint64(b, uint64(r.line))
 	b = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(b, r.prompt), r.output)
+	b = binary.LittleEndian.AppendUint32(b, math.Float32bits(r.latency))
+	b = append(b, 0)
+	if r.served {
+		b[len(b)-1] = 1
+	}
 	s.buffer = append(binary.LittleEndian.AppendUint16(b, uint16(len(key))), key...)
 	return nil
 }
@@ -186,6 +194,7 @@ func (c *cursor) read(s *stream) bool {
 	s.at, s.line = timeOf(b), int(binary.LittleEndian.Uint64(b[24:]))
 	s.value, s.work = math.Float64frombits(binary.LittleEndian.Uint64(b[8:])), math.Float64frombits(binary.LittleEndian.Uint64(b[16:]))
 	s.prompt, s.output = binary.LittleEndian.Uint32(b[32:]), binary.LittleEndian.Uint32(b[36:])
+	s.latency, s.served = math.Float32frombits(binary.LittleEndian.Uint32(b[40:])), b[44] == 1
 	size := sizeOf(b)
 	s.key, s.offset = b[storedRow:size], s.offset+size
 	return true

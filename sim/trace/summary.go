@@ -31,12 +31,14 @@ type Summary struct {
 	// Prompt and Output describe the columns of tokens.
 	Prompt sim.Tokens `json:"prompt,omitzero"`
 	Output sim.Tokens `json:"output,omitzero"`
+	// Fit is nil unless the rows have latencies.
+	Fit *Fit `json:"fit,omitempty"`
 
 	Format string `json:"format"`
 	Gzip   bool   `json:"gzip,omitzero"`
 	// Kind is as in Options, but never empty.
 	Kind string `json:"kind"`
-	// Columns are by role: time, clock, value, cost, work, key, prompt and output.
+	// Columns are by role: time, clock, value, cost, work, key, prompt, output and latency.
 	Columns map[string]string `json:"columns,omitempty"`
 	Where   []string          `json:"where,omitempty"`
 	// Times says how times are written, and Relative that they are not dates.

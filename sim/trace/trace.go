@@ -19,6 +19,9 @@ const (
 	kindCounter  = "counter"
 )
 
+// The values of Options.Logged.
+const loggedAtStart, loggedAtEnd = "start", "end"
+
 // Options say how to read a trace. The zero value works everything out from the file, and fails
 // where the file is ambiguous. Errors name an option by its flag: TimeUnit is --trace.time-unit.
 type Options struct {
@@ -35,6 +38,10 @@ type Options struct {
 	// Prompt and Output name their columns, unless those have well-known names.
 	Tokens         bool
 	Prompt, Output string
+	// Latency names the column to which a service is fitted, unless that has a well-known name. "none" reads no latencies.
+	// Logged is "start" or "end", for when a request's time was taken.
+	Latency, Logged string
+	LatencyUnit     time.Duration
 	// Where, as COLUMN=VALUE, keeps only the rows that match.
 	Where string
 
@@ -65,8 +72,10 @@ func (o *Options) Validate() error {
 		}
 	}
 	switch {
-	case o.TimeUnit < 0 || o.RateUnit < 0 || o.Step < 0:
-		return errors.New("--trace.time-unit, --trace.rate-unit and --trace.step must be positive")
+	case o.TimeUnit < 0 || o.RateUnit < 0 || o.Step < 0 || o.LatencyUnit < 0:
+		return errors.New("--trace.step and the units must be positive")
+	case o.Logged != "" && o.Logged != loggedAtStart && o.Logged != loggedAtEnd:
+		return fmt.Errorf("--trace.logged is %q: use start or end", o.Logged)
 	case !slices.Contains([]string{"", kindRequests, kindCount, kindRate, kindCounter}, o.Kind):
 		return fmt.Errorf("--trace.kind is %q: use requests, count, rate or counter", o.Kind)
 	case o.DateOrder != "" && o.DateOrder != dayFirst && o.DateOrder != monthFirst:

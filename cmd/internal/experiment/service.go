@@ -31,36 +31,57 @@ type Service struct {
 
 // Model gives the experiment a pool of workers, and a policy and a load if it has none.
 func (e *Experiment) Model(given Service) error {
+	f, latency := e.fit(), cmp.Or(given.Latency, e.tightestTarget()/latencyRoom, defaultLatency)
+	if f != nil {
+		e.noteFit(f, given)
+		latency = cmp.Or(given.Latency, time.Duration(f.Mean*1e9))
+	}
 	capacity, err := e.chooseCapacity(given)
 	if err != nil {
 		return err
 	}
-	latency := cmp.Or(given.Latency, e.tightestTarget()/latencyRoom, defaultLatency)
-	// Workers come whole, so the work is shortened to give the capacity exactly and the rest of
-	// the latency is spent waiting on something that never congests.
-	instances := max(1, int(given.Instances))
-	workers := max(1, math.Floor(min(capacity*latency.Seconds()/float64(instances), 1e9)+1e-9))
-	work := time.Duration(workers * float64(instances) / capacity * 1e9)
-	e.Service = sim.Service{Instances: instances, Workers: int(workers), Work: []sim.Work{{Mean: work, Spread: workSpread}}}
-	if work > latency+latency/100 {
-		e.Note("A capacity this low takes %s a request, with one worker in each instance.", text.Latency(work.Seconds()))
-	} else if given.Latency == 0 {
-		e.Note("Assumed %s a request when idle: set --service.latency.", text.Latency(latency.Seconds()))
+	latency = e.staff(given, capacity, latency)
+	room := latencyRoom * latency
+	if f != nil {
+		room = max(room, 2*e.UnloadedP99()) // a real tail can be far longer
 	}
-	if work < latency-latency/100 {
-		e.Service.Dependency.Latency = latency - work
-	}
-	target := cmp.Or(e.Policy.Target(), max((latencyRoom*max(latency, work)).Round(time.Millisecond), time.Millisecond))
+	target := cmp.Or(e.Policy.Target(), max(room.Round(time.Millisecond), time.Millisecond))
 	if len(e.Candidates) == 0 {
 		e.Policy = policy.Policy{Name: "default", Adapt: &policy.Adapt{P99: policy.Duration(target)}}
 		e.Note("Assumed a policy of p99 %v: give your own with --config.file.", target)
 	}
-	if max(latency, work) >= target {
+	if latency >= target || f != nil && e.UnloadedP99() > target {
 		e.Note("Even when idle, this service is slower than the objective of %v, so no limit can meet it.", target)
 	}
 	e.Deadline, e.Clients.Timeout = target, latencyRoom*target
 	e.Surge(capacity)
 	return nil
+}
+
+// staff gives the experiment its pool of workers, and returns the latency that results. Workers come whole, so the work
+// is shortened to give the capacity exactly and the rest of the latency is spent waiting on something that never congests.
+func (e *Experiment) staff(given Service, capacity float64, latency time.Duration) time.Duration {
+	f, slack := e.fit(), 0.01
+	instances := max(1, int(given.Instances))
+	busy := min(capacity*latency.Seconds()/float64(instances), 1e9)
+	workers := max(1, math.Floor(busy+1e-9))
+	if f != nil && given.Latency == 0 && math.Abs(math.Round(busy)-busy) <= fitError*busy {
+		workers, slack = math.Round(busy), fitError
+	}
+	work := time.Duration(workers * float64(instances) / capacity * 1e9)
+	e.Service = sim.Service{Instances: instances, Workers: int(workers), Work: []sim.Work{{Mean: work, Spread: workSpread}}}
+	if f != nil {
+		e.Service.Work = shapedLike(f, work)
+	}
+	if float64(work) > (1+slack)*float64(latency) {
+		e.Note("A capacity this low takes %s a request, with one worker in each instance.", text.Latency(work.Seconds()))
+	} else if given.Latency == 0 && f == nil {
+		e.Note("Assumed %s a request when idle: set --service.latency.", text.Latency(latency.Seconds()))
+	}
+	if float64(work) < (1-slack)*float64(latency) {
+		e.Service.Dependency.Latency = latency - work
+	}
+	return max(latency, work)
 }
 
 // Surge gives the experiment a load, unless it has a trace.
@@ -84,12 +105,30 @@ func (e *Experiment) chooseCapacity(given Service) (float64, error) {
 	if capacity == 0 {
 		return 0, cli.Usagef("nothing says how much the service can take, such as a policy's rate or a trace: give --service.capacity, as in 500/s")
 	}
-	e.Note("Assumed a capacity of %s/s, %s: set --service.capacity.", text.Short(capacity), source)
+	if source != "" {
+		e.Note("Assumed a capacity of %s/s, %s: set --service.capacity.", text.Short(capacity), source)
+	}
 	return capacity, nil
 }
 
-// guessCapacity gives zero if neither the policy nor a trace suggests one.
+// guessCapacity gives zero if nothing suggests one, and no source if a log shows it.
 func (e *Experiment) guessCapacity(given Service, p *policy.Policy) (capacity float64, source string) {
+	f := e.fit()
+	if f != nil && f.Capacity > 0 {
+		return f.Capacity, ""
+	}
+	capacity, source = e.suggestedCapacity(given, p)
+	if f == nil {
+		return capacity, source
+	}
+	if least := ample(f, float64(max(1, given.Instances))); least > capacity {
+		return least, "enough for that load to meet no standing queue"
+	}
+	return capacity, source
+}
+
+// suggestedCapacity is that of the policy's rate or a trace's peak, or zero.
+func (e *Experiment) suggestedCapacity(given Service, p *policy.Policy) (capacity float64, source string) {
 	if p.Rate.PerSecond() == 0 || !p.Key.IsZero() {
 		if e.Trace == nil {
 			return 0, ""

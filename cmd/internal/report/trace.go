@@ -32,6 +32,11 @@ func DescribeTrace(s *trace.Summary) [][]string {
 	add(true, "Peak", "%.6g/s at %s", s.PeakRate, at(s.PeakAt))
 	add(s.PeakMinute > 0, "Busiest minute", "%s", text.Whole(s.PeakMinute))
 	add(s.Cost > 0, "Total cost", "%s", text.Whole(s.Cost))
+	if f := s.Fit; f != nil {
+		add(true, "Latency", "%s at its quietest, with a p99 of %s; %s requests were timed", text.Latency(f.Mean), text.Latency(f.P99), text.Whole(f.Timed))
+		add(f.Capacity > 0, "Capacity", "%s/s, finished while a queue stood", text.Short(f.Capacity))
+		add(f.Capacity == 0, "Capacity", "not shown; it carried %s/s", text.Short(f.Carried))
+	}
 	add(s.Scale != 1 || s.Speed != 1, "Scaled", "rate x%g, speed x%g", s.Scale, s.Speed)
 	add(true, "Read as", "%s, %s", s.Format, meaning(s))
 	var columns []string

@@ -17,9 +17,9 @@ type serviceFlags struct {
 }
 
 func (f *serviceFlags) add(cmd cli.Flagger) {
-	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is a quarter above the policy's rate, or half a trace's peak.").
+	cmd.Flag("service.capacity", "The most that the whole service can finish. The default is fitted to a log, or a quarter above the policy's rate, or half a trace's peak.").
 		PlaceHolder("500/s").StringVar(&f.Capacity)
-	cmd.Flag("service.latency", "Its mean latency when idle. The default is a fifth of the p99 objective, or 50ms.").
+	cmd.Flag("service.latency", "Its mean latency when idle. The default is fitted to a log, or a fifth of the p99 objective, or 50ms.").
 		PlaceHolder("DURATION").SetValue((*span)(&f.Latency))
 	cmd.Flag("service.instances", "How many instances share the load.").PlaceHolder("1").Uint16Var(&f.Instances)
 	f.model.add(cmd)
