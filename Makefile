@@ -64,6 +64,7 @@ lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	flake8 --max-line-length 120 $(PYTHON)
 	mypy --disallow-untyped-defs --ignore-missing-imports --cache-dir /dev/null $(PYTHON)
 	npm --prefix deploy/edge run --silent lint
+	cd internal/chart && $(LINT_JS)
 	cd cmd/controller/internal/console/web && $(LINT_JS)
 	cd bench/arena/upstreams && $(LINT_JS)
 	cd examples/permits && $(LINT_JS)

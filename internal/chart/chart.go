@@ -1,19 +1,16 @@
 package chart
 
 import (
-	_ "embed" // for CSS
-	"fmt"
+	"cmp"
 	"html"
-	"html/template"
 	"math"
 	"slices"
-	"strings"
+	"time"
+
+	"github.com/flyball/flyball/internal/text"
 )
 
-// CSS lays out charts and defines their colours.
-//
-//go:embed chart.css
-var CSS string
+const minute, hour, day = 60, 3600, 86400 // seconds
 
 // Color is one of the palette's.
 type Color string
@@ -31,13 +28,16 @@ const (
 )
 
 // Style is how a series is drawn.
-type Style int
+type Style string
 
-// The styles.
+// The styles. Lines that may lie on one another need different ones.
 const (
-	Line Style = iota
-	Dashed
-	Area
+	Line    Style = "line"
+	Dashed  Style = "line dashed"
+	Dotted  Style = "line dotted"
+	Long    Style = "line long"
+	DashDot Style = "line dashdot"
+	Area    Style = "area"
 )
 
 // Series has one value for each of its chart's times. One that is not finite is a gap.
@@ -46,6 +46,10 @@ type Series struct {
 	Color  Color
 	Style  Style
 	Values []float64
+}
+
+func (s Series) class() string {
+	return html.EscapeString(string(s.Color) + " " + string(cmp.Or(s.Style, Line)))
 }
 
 // Band is a named state, with the stretches of time that it held. Each band is a row under the plot.
@@ -58,16 +62,17 @@ type Band struct {
 // Chart is series over time, from zero up, or bands, or both.
 type Chart struct {
 	Title string
-	// Times are in seconds, ascending.
+	// Times are in seconds, ascending and evenly spaced. With a Zone they are Unix times, shown by its clock.
 	Times  []float64
+	Zone   *time.Location
 	Series []Series
 	Bands  []Band
 	// Top, when positive, is the most that the axis must show. Higher values are drawn at the top edge.
 	Top float64
 	// Compact is smaller, with no room for the names of bands.
 	Compact bool
-	// FormatValue defaults to text.Short, and FormatTime to text.Elapsed.
-	FormatValue, FormatTime func(float64) string
+	// FormatValue defaults to text.Short.
+	FormatValue func(float64) string
 }
 
 // CutsOff reports whether a value is above the axis, and so drawn at its top edge.
@@ -79,29 +84,45 @@ func (c *Chart) CutsOff(value float64) bool {
 	return value > float64(steps)*step
 }
 
-type size struct {
-	class         string
-	width, height int
+func (c *Chart) value(v float64) string {
+	if c.FormatValue == nil {
+		return text.Short(v)
+	}
+	return c.FormatValue(v)
 }
 
-// HTML is a figure with the title, a legend, and a drawing for wide screens and another for narrow ones.
-func (c *Chart) HTML() template.HTML {
-	var b strings.Builder
-	title := html.EscapeString(c.Title)
-	fmt.Fprintf(&b, `<figure class="chart"><figcaption><b>%s</b>`, title)
-	for _, s := range c.Series {
-		fmt.Fprintf(&b, `<span><i class="style%d %s"></i>%s</span>`,
-			s.Style, html.EscapeString(string(s.Color)), html.EscapeString(s.Name))
+func (c *Chart) clock(t float64) time.Time { return time.Unix(int64(t), 0).In(c.Zone) }
+
+// moment writes a time in full.
+func (c *Chart) moment(t float64) string {
+	if c.Zone == nil {
+		return text.Elapsed(t)
 	}
-	b.WriteString("</figcaption>")
-	sizes := []size{{"wide", 1000, 220}, {"narrow", 440, 190}}
-	if c.Compact {
-		sizes = []size{{"wide", 1000, 140}, {"narrow", 400, 130}}
+	return c.clock(t).Format("Jan 2 15:04:05")
+}
+
+// tick writes a time as briefly as an axis with this step allows.
+func (c *Chart) tick(t, step float64) string {
+	if c.Zone == nil {
+		return text.Elapsed(t)
 	}
-	for _, size := range sizes {
-		fmt.Fprintf(&b, `<div class="%s" role="img" aria-label="%s">%s</div>`, size.class, title, c.svg(size.width, size.height))
+	switch at := c.clock(t); {
+	case step < minute:
+		return at.Format(time.TimeOnly)
+	case step >= day || at.Hour()+at.Minute() == 0:
+		return at.Format("Jan 2")
+	default:
+		return at.Format("15:04")
 	}
-	return template.HTML(b.String() + "</figure>")
+}
+
+// firstTick is the first round time from start on.
+func (c *Chart) firstTick(start, step float64) float64 {
+	offset := 0
+	if c.Zone != nil {
+		_, offset = c.clock(start).Zone()
+	}
+	return math.Ceil((start+float64(offset))/step)*step - float64(offset)
 }
 
 // valueStep is a round step that reaches top in five steps or fewer.
@@ -122,7 +143,6 @@ func valueAxis(most float64) (step float64, steps int) {
 
 // timeStep is a step that clocks use, and that cuts a span into no more than ticks parts.
 func timeStep(span float64, ticks int) float64 {
-	const minute, hour, day = 60, 3600, 86400
 	for _, step := range []float64{1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
 		hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day, 2 * day, 7 * day} {
 		if span/step <= float64(ticks) {

@@ -3,12 +3,9 @@ package chart
 import (
 	"fmt"
 	"html"
-	"html/template"
 	"image"
 	"math"
 	"strings"
-
-	"github.com/flyball/flyball/internal/text"
 )
 
 // Lengths are in the drawing's own pixels.
@@ -42,6 +39,7 @@ func (c *Chart) svg(width, height int) string {
 		d.left = valueMargin
 	}
 	d.width, d.height = width-d.left-right, height
+	d.plot(floor)
 	d.timeAxis(floor)
 	if height > 0 {
 		d.valueAxis()
@@ -55,15 +53,15 @@ func (c *Chart) svg(width, height int) string {
 	return d.out.String() + "</svg>"
 }
 
-// Sparkline draws the series alone, small enough for a row of a table.
-func (c *Chart) Sparkline() template.HTML {
+func (c *Chart) sparkSVG() string {
 	const width, height = 160, 30
 	d := c.newDrawing(width, above+height+1)
 	d.width, d.height, d.top = width, height, d.highest()
+	d.plot(above + height)
 	for _, s := range c.Series {
 		d.series(s)
 	}
-	return template.HTML(`<div class="chart spark" aria-hidden="true">` + d.out.String() + "</svg></div>")
+	return d.out.String() + "</svg>"
 }
 
 func (c *Chart) newDrawing(width, height int) *drawing {
@@ -71,8 +69,13 @@ func (c *Chart) newDrawing(width, height int) *drawing {
 	if n := len(c.Times); n > 0 {
 		d.start, d.span = c.Times[0], max(c.Times[n-1]-c.Times[0], 1)
 	}
-	fmt.Fprintf(&d.out, `<svg viewBox="0 0 %d %d" fill="currentColor" font-size="13.3">`, width, height)
+	fmt.Fprintf(&d.out, `<svg viewBox="0 0 %d %d" fill="currentColor" font-size="13.3" aria-hidden="true">`, width, height)
 	return d
+}
+
+// plot marks where the times run, for Script.
+func (d *drawing) plot(floor int) {
+	fmt.Fprintf(&d.out, `<rect class="plot" x="%d" y="%d" width="%d" height="%d" fill="none"/>`, d.left, above, d.width, floor-above)
 }
 
 func (d *drawing) x(t float64) int {
@@ -93,16 +96,12 @@ func (d *drawing) gridLine(x1, y1, x2, y2 int) {
 }
 
 func (d *drawing) timeAxis(floor int) {
-	format := d.FormatTime
-	if format == nil {
-		format = text.Elapsed
-	}
 	ticks := max(d.width, 0)/110 + 2
 	step := timeStep(d.span, ticks)
 	for i := range ticks + 1 {
-		if t := (math.Ceil(d.start/step) + float64(i)) * step; t <= d.start+d.span {
+		if t := d.firstTick(d.start, step) + float64(i)*step; t <= d.start+d.span {
 			d.gridLine(d.x(t), above, d.x(t), floor+3)
-			label := format(t)
+			label := d.tick(t, step)
 			rightmost := d.left + d.width + right - len(label)*letterWidth/2 // or the edge would cut it off
 			d.label(label, min(d.x(t), rightmost), floor+18, "middle")
 		}
@@ -129,16 +128,12 @@ func (d *drawing) highest() float64 {
 }
 
 func (d *drawing) valueAxis() {
-	format, most := d.FormatValue, d.highest()
-	if format == nil {
-		format = text.Short
-	}
-	step, steps := valueAxis(most)
+	step, steps := valueAxis(d.highest())
 	d.top = float64(steps) * step
 	for i := range steps + 1 {
 		v := float64(i) * step
 		d.gridLine(d.left, d.y(v), d.left+d.width, d.y(v))
-		d.label(format(v), d.left-8, d.y(v)+4, "end")
+		d.label(d.value(v), d.left-8, d.y(v)+4, "end")
 	}
 }
 
@@ -157,26 +152,26 @@ func (d *drawing) series(s Series) {
 }
 
 func (d *drawing) stretch(s Series, points []image.Point) {
-	const line = `fill="none" stroke="currentColor" stroke-width=`
-	switch color := html.EscapeString(string(s.Color)); {
+	if len(points) == 1 && len(d.Times) == 1 { // the only time takes the whole axis
+		points = append(points, image.Pt(d.left+d.width, points[0].Y))
+	}
+	switch {
 	case len(points) == 0:
 	case len(points) == 1:
-		fmt.Fprintf(&d.out, `<circle cx="%d" cy="%d" r="1.5" class="%s"/>`, points[0].X, points[0].Y, color)
-	case s.Style == Dashed:
-		d.path(points, color, line+`"1.5" stroke-dasharray="6 4"`)
+		fmt.Fprintf(&d.out, `<circle cx="%d" cy="%d" r="2" class="%s"/>`, points[0].X, points[0].Y, html.EscapeString(string(s.Color)))
 	case s.Style == Area:
-		d.path(append(points, image.Pt(points[len(points)-1].X, d.y(0)), image.Pt(points[0].X, d.y(0))), color+" area", "")
+		d.path(s, append(points, image.Pt(points[len(points)-1].X, d.y(0)), image.Pt(points[0].X, d.y(0))))
 	default:
-		d.path(points, color, line+`"1.6"`)
+		d.path(s, points)
 	}
 }
 
-func (d *drawing) path(points []image.Point, class, attributes string) {
+func (d *drawing) path(s Series, points []image.Point) {
 	d.out.WriteString(`<path d="M`)
 	for _, p := range points {
 		fmt.Fprintf(&d.out, " %d,%d", p.X, p.Y)
 	}
-	fmt.Fprintf(&d.out, `" class="%s" %s/>`, class, attributes)
+	fmt.Fprintf(&d.out, `" class="%s"/>`, s.class())
 }
 
 func (d *drawing) band(b Band, y int) {

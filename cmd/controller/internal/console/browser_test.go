@@ -1,7 +1,7 @@
 package console
 
 import (
-	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -15,71 +15,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/remote"
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/cli/webserver"
+	"github.com/flyball/flyball/internal/testbrowser"
 	"github.com/flyball/flyball/internal/testkit"
-	"github.com/flyball/flyball/internal/testserver"
+	"github.com/flyball/flyball/internal/wire"
+	"github.com/flyball/flyball/policy"
 )
-
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-// newTab fails the test on any script error, or anything that the Content-Security-Policy blocks.
-func newTab(t *testing.T) tab {
-	ctx, cancel := remote.NewAllocator(context.Background(), testserver.StartChromium(t))
-	t.Cleanup(cancel)
-	ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
-	t.Cleanup(cancel)
-	var listening sync.WaitGroup
-	t.Cleanup(listening.Wait)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	messages := chromedp.Console(ctx)
-	listening.Go(func() {
-		for message, err := range messages {
-			if err != nil {
-				return
-			}
-			if message.Source == "security" || message.IsException() {
-				t.Errorf("the browser said: %v", message)
-			}
-		}
-	})
-	return tab{t, ctx}
-}
-
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	testkit.Must(b.t, chromedp.Do(b.ctx, steps...))
-}
-
-func (b tab) eval(expression string) string {
-	b.t.Helper()
-	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	testkit.Must(b.t, err)
-	return text
-}
-
-func (b tab) await(condition string) {
-	b.t.Helper()
-	testserver.Eventually(b.t, condition, func() bool {
-		done, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](condition))
-		return err == nil && done // it fails during a navigation
-	})
-}
-
-func (b tab) prefer(scheme string) {
-	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
-	})
-	testkit.Must(b.t, err)
-}
 
 // serveBehindProxy puts the console under a password, and then under a prefix. It returns the address to open.
 func serveBehindProxy(t *testing.T, f *fixture, down *atomic.Bool) string {
@@ -110,44 +54,103 @@ func serveBehindProxy(t *testing.T, f *fixture, down *atomic.Bool) string {
 }
 
 func TestInBrowser(t *testing.T) {
-	f, down := newShop(t), new(atomic.Bool)
-	address := serveBehindProxy(t, f, down)
-	b := newTab(t)
+	testbrowser.Each(t, func(t *testing.T, b testbrowser.Tab) {
+		f, down := newShop(t), new(atomic.Bool)
+		address := serveBehindProxy(t, f, down)
+		b.Resize(1200, 800)
+		browseOverview(b, f, address)
+		browseThroughAnOutage(b, down)
+		browseSixHours(b, f, address)
+	})
+}
+
+func browseOverview(b testbrowser.Tab, f *fixture, address string) {
 	const names = `[...document.querySelectorAll(".name a")].map(a => a.textContent).join(" ")`
-	b.do(chromedp.EmulateViewport(360, 400), chromedp.Navigate(address))
-	b.await(names + ` == "checkout search per-user catalog reports"`)
+	b.Open(address)
+	b.Await(names + ` == "checkout search per-user catalog reports"`)
 
-	// A pin moves a row up. The focus follows it, and the page stays where it was.
-	b.eval(`document.getElementById("policy-reports").focus(), scrollTo(0, 120)`)
+	// A pin moves a row up, but only once neither the pointer nor the focus is in the table.
+	b.Point("#row-catalog .plot", 1, 0)
+	b.AwaitReadout("offered 360 admitted 360")
 	f.pin("reports")
-	b.await(names + ` == "checkout search per-user reports catalog"`)
-	// The browser may scroll by a line or two, to hold the content still when text above it rewraps.
-	if got := b.eval(`[document.activeElement.id, Math.abs(scrollY - 120) < 50 || scrollY]`); got != "policy-reports,true" {
-		t.Errorf("after an update the focus and scroll are %s", got)
-	}
+	b.Await(`document.querySelector("#row-reports").innerText.includes("Pinned") && ` + names + `.endsWith("catalog reports")`)
+	b.Eval(`document.getElementById("policy-reports").focus()`)
+	b.Point("header", 0.01, 0)
+	f.pin("per-user")
+	b.Await(`document.querySelector("#row-per-user").innerText.includes("Pinned") && ` + names + `.endsWith("catalog reports")`)
+	b.Point("#search", 0.5, 1)
+	b.Await(names + `.endsWith("reports catalog")`)
 
-	b.do(chromedp.SendKeys(chromedp.CSS("#search"), "check"))
-	b.await(names + ` == "checkout" && document.activeElement.value == "check"`)
-	b.do(chromedp.Click(chromedp.CSS("#policy-checkout")))
-	b.await(`document.title == "checkout · Over target · flyball" && document.querySelectorAll("figure").length == 3`)
-	b.await(`document.querySelector(".narrow path.blue")?.getBBox().width > 20`)
+	b.Open(address + "?state=refusing")
+	b.Point("#search", 0.5, 1)
+	b.Press("c", "h")
+	b.Await(names + ` == "checkout" && document.activeElement.value == "ch"`)
+	b.Press("Enter")
+	b.Await(`location.search == "?q=ch&state=refusing" && document.readyState == "complete"`)
+	b.Point("#policy-checkout", 0.5, 1)
+	b.Await(`document.title == "checkout · Over target · flyball" && document.querySelectorAll("figure").length == 3`)
+}
 
+func browseThroughAnOutage(b testbrowser.Tab, down *atomic.Bool) {
+	const offline, held = `document.getElementById("offline").checkVisibility()`, `document.getElementById("held").checkVisibility()`
+	b.Point("main", 0.01, 2) // blank space
+	b.Eval(`window.before = document.querySelector("figure").dataset.times`)
+	b.Await(`document.querySelector("figure").dataset.times != before || getSelection().toString().trim() && ` + held)
+
+	b.Point("h1", 0.5, 2)
+	b.Await(held)
 	down.Store(true)
-	b.await(`document.getElementById("offline").checkVisibility() && document.querySelector("h1").textContent == "checkout"`)
+	b.Await(offline + ` && getSelection().toString() == "checkout"`)
 	down.Store(false)
-	b.await(`!document.getElementById("offline").checkVisibility()`)
+	b.Eval(`getSelection().empty()`)
+	b.Await("!" + offline + " && !" + held)
+}
 
-	const colors = `[getComputedStyle(document.body).backgroundColor, getComputedStyle(document.querySelector("path.blue")).stroke].join(";")`
-	b.prefer("light")
-	light := strings.Split(b.eval(colors), ";")
-	b.prefer("dark")
-	if dark := strings.Split(b.eval(colors), ";"); light[0] == dark[0] || light[1] == dark[1] {
-		t.Errorf("light is %v, and dark is %v", light, dark)
-	}
-	for _, query := range []string{"", "?policy=checkout", "?policy=search", "?policy=reports"} {
-		b.do(chromedp.Navigate(address + query))
-		if got := b.eval(`[document.documentElement.scrollWidth <= innerWidth, document.images.length]`); got != "true,0" {
-			t.Errorf("%q: fits a phone, and images: %s", query, got)
+// recordSixHours replaces the console's past with a surge, and with a target that was tightened half way.
+func recordSixHours(c *Console, until time.Time) {
+	c.Close()
+	const seconds = 6 * 3600
+	c.mu.Lock()
+	c.began, c.histories = until.Add(-seconds*time.Second), nil
+	c.mu.Unlock()
+	block := wire.Override{Block: true, Expires: time.Now().Add(time.Hour), By: "ana", Why: "scraping"}
+	block.SetKey("exports", secret)
+	for i := range seconds + 1 {
+		offered, target := 400.0, 0.5
+		if i > seconds/2 {
+			offered, target = 900+float64(i%3000)/10, 0.2
 		}
+		admitted := min(offered, 800)
+		c.record(loop.Status{Role: "leader", Controller: true, Policies: []loop.PolicyStatus{{
+			Name: "chat", File: "models.yaml", Agents: 3, Rate: 800, Limit: policy.Rate{Count: 800, Period: time.Second},
+			Load:    wire.Load{Offered: offered, Admitted: admitted, Throttled: offered - admitted},
+			Signals: []loop.SignalStatus{{Name: "first_token", Target: target, Reading: new(admitted / 5000)}},
+		}, {
+			Name: "exports", File: "shop.yaml", Agents: 3, Key: "bearer", Concurrency: 2, Partial: []wire.Override{block.Shown()},
+			Rate: 1000.0 / 86400, Limit: policy.Rate{Count: 1000, Period: 24 * time.Hour}, Load: wire.Load{Offered: 2, Admitted: 0.5},
+		}}}, c.began.Add(time.Duration(i)*time.Second))
 	}
+}
+
+func browseSixHours(b testbrowser.Tab, f *fixture, address string) {
+	for i, query := range []string{"", "?policy=search", "?policy=per-user"} {
+		b.Open(address + query)
+		b.CheckLooks(fmt.Sprint("shop", i))
+	}
+	recordSixHours(f.console, time.Date(2027, 1, 2, 3, 0, 0, 0, time.UTC))
+	for i, query := range []string{"", "?policy=exports", "?policy=chat&last=6h"} {
+		b.Open(address + query)
+		b.CheckLooks(fmt.Sprint("hours", i))
+	}
+	b.Point(".wide .plot", 0, 0)
+	b.AwaitReadout("Jan 1 21:03:00 offered 400 admitted 400 limit 800")
+	b.Eval(`document.querySelectorAll("figure")[1].focus()`)
+	b.AwaitReadout("Jan 2 03:00:00 reading 160ms target 200ms")
+	b.Press("Home", "ArrowRight")
+	b.AwaitReadout("Jan 1 21:06:00 reading 80ms target 500ms")
+	b.Press("Escape")
+	b.Await(`!document.getElementById("chart-readout").checkVisibility()`)
+	b.Resize(360, 700)
+	b.Touch(".narrow .plot", 0.25)
+	b.AwaitReadout("offered 400 admitted 400")
 }

@@ -12,24 +12,17 @@ import (
 )
 
 func (s span) chart(title string, series ...chart.Series) *chart.Chart {
-	layout := "15:04"
-	if times := s.times(); times[len(times)-1]-times[0] < 10*60 {
-		layout = time.TimeOnly
-	}
-	return &chart.Chart{
-		Title: title, Times: s.times(), Series: series, Compact: true,
-		FormatTime: func(seconds float64) string { return time.Unix(int64(seconds), 0).UTC().Format(layout) },
-	}
+	return &chart.Chart{Title: title, Times: s.times(), Zone: time.UTC, Series: series, Compact: true}
 }
 
-func (h *history) loadChart(s span) *chart.Chart {
-	return s.chart("Load/s",
-		chart.Series{Name: "offered", Color: chart.Gray, Style: chart.Area, Values: s.of(&h.offered)},
-		chart.Series{Name: "admitted", Color: chart.Blue, Values: s.of(&h.admitted)})
+func (h *history) loadChart(s span, u unit) *chart.Chart {
+	return s.chart("Load"+u.suffix,
+		chart.Series{Name: "offered", Color: chart.Gray, Style: chart.Area, Values: u.scale(s.of(&h.offered))},
+		chart.Series{Name: "admitted", Color: chart.Blue, Values: u.scale(s.of(&h.admitted))})
 }
 
-func (h *history) limitChart(s span) *chart.Chart {
-	c, limit := h.loadChart(s), s.of(&h.limit)
+func (h *history) limitChart(s span, u unit) *chart.Chart {
+	c, limit := h.loadChart(s, u), u.scale(s.of(&h.limit))
 	most := highest(c.Series[0].Values)
 	if slices.ContainsFunc(limit, func(v float64) bool { return !math.IsNaN(v) }) {
 		c.Series = append(c.Series, chart.Series{Name: "limit", Color: chart.Orange, Style: chart.Dashed, Values: limit})
@@ -43,10 +36,11 @@ func (h *history) limitChart(s span) *chart.Chart {
 }
 
 func (h *history) signalChart(s span, signal loop.SignalStatus) *chart.Chart {
+	tracks := h.signals[signal.Name]
 	c := s.chart(signal.Name,
-		chart.Series{Name: "reading", Color: chart.Teal, Values: s.of(h.signals[signal.Name])},
-		chart.Series{Name: "target", Color: chart.Red, Style: chart.Dashed, Values: s.each(func(int64) float64 { return signal.Target })})
-	c.Top = 1.1 * max(signal.Target, highest(c.Series[0].Values))
+		chart.Series{Name: "reading", Color: chart.Teal, Values: s.of(&tracks.reading)},
+		chart.Series{Name: "target", Color: chart.Red, Style: chart.Dashed, Values: s.of(&tracks.target)})
+	c.Top = 1.1 * max(highest(c.Series[0].Values), highest(c.Series[1].Values))
 	c.FormatValue = func(v float64) string { return reading(signal.Name, v) }
 	return c
 }

@@ -3,9 +3,7 @@ package console
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"embed"
-	"encoding/base64"
 	"html/template"
 	"net/http"
 	"sync"
@@ -46,11 +44,11 @@ func Start(source *loop.Controller, mux *http.ServeMux) *Console {
 	c := &Console{
 		controller: source, began: time.Now(),
 		pages: template.Must(template.New("").Funcs(formats()).Funcs(template.FuncMap{
-			"style":  func() template.CSS { return template.CSS(css) },
-			"script": func() template.JS { return template.JS(script) },
+			"style":   func() template.CSS { return template.CSS(css) },
+			"scripts": func() []template.JS { return []template.JS{template.JS(chart.Script), template.JS(script)} },
 		}).ParseFS(templates, "web/*.html")),
 		contentPolicy: "default-src 'none'; connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; " +
-			"frame-ancestors 'none'; style-src " + digest(css) + "; script-src " + digest(script),
+			"frame-ancestors 'none'; style-src " + chart.Digest(css) + "; script-src " + chart.Digest(chart.Script) + " " + chart.Digest(script),
 	}
 	c.record(source.Status(), c.began)
 	ctx, stop := context.WithCancel(context.Background())
@@ -64,11 +62,6 @@ func Start(source *loop.Controller, mux *http.ServeMux) *Console {
 func (c *Console) Close() {
 	c.stop()
 	c.running.Wait()
-}
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
 // follow wakes in the middle of each tick by the clock, so that jitter leaves no slot empty.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/testkit"
+	"github.com/flyball/flyball/internal/testserver"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/store/etcdstore"
@@ -39,6 +40,7 @@ func TestOverviewPutsTheWorstFirst(t *testing.T) {
 		"/?page=99":          "checkout search per-user catalog reports",
 		"/?page=-1&q=+CAT":   "catalog",
 		"/?state=blind":      "search",
+		"/?state=refusing":   "checkout per-user",
 		"/?state=overridden": "per-user",
 		"/?state=over&q=cat": "",
 	} {
@@ -107,6 +109,7 @@ func TestPagesSayWhatIsWrong(t *testing.T) {
 	standby := f.start(http.NewServeMux())
 	await(t, standby, "/?policy=checkout", "This is a standby", "No data yet", "backlog")
 	testkit.Must(t, os.WriteFile(f.file, []byte("policies: [{name: a, rat: 1/s}]"), 0o600))
+	await(t, standby, "/", "The leader's policy file was refused")
 	f.etcd.Stop()
 	await(t, leader, "/", "The policy file was refused", "etcd is not answering", "checkout")
 }
@@ -138,6 +141,30 @@ func TestNoRateIsNeverShownAsAFigure(t *testing.T) {
 	}
 	f.pin("api")
 	await(t, mux, "/?policy=api", "<b>700/s</b>", "per agent", "limit")
+}
+
+func TestRatesShareTheLimitsUnit(t *testing.T) {
+	for period, want := range map[time.Duration]string{time.Second: "2/s 0.5/s ", time.Minute: "120/m 30/m ", 24 * time.Hour: "2/s 0.5/s 0.1/s"} {
+		s := summary{loop.PolicyStatus{Rate: 8640 / period.Seconds(), Limit: policy.Rate{Count: 8640, Period: period}}}
+		if got := s.Per(2) + " " + s.Per(0.5) + " " + s.Restated(); got != want {
+			t.Errorf("with a limit of %v: got %q, want %q", s.Limit, got, want)
+		}
+	}
+}
+
+func TestAnExpiredPinReadsAsEnded(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, shop)
+	mux := f.start(http.NewServeMux())
+	f.pin("catalog")
+	await(t, mux, "/?policy=catalog", ">In force<", "override began")
+	pin := wire.Override{Pin: policy.Rate{Count: 5, Period: time.Second}, Expires: time.Now().Add(2 * time.Second)}
+	_, err := f.store.Apply(t.Context(), etcdstore.Change{Policy: "catalog", Override: pin})
+	testkit.Must(t, err)
+	testserver.Eventually(t, "nothing to say that a pin is in force", func() bool {
+		_, body := get(mux, "/?policy=catalog")
+		return strings.Contains(body, "Ended</span> Pinned at 5/s") && !regexp.MustCompile(`(?i)in force|>Pinned<|pin holds`).MatchString(body)
+	})
 }
 
 func TestHeadlineNamesWhatRefuses(t *testing.T) {

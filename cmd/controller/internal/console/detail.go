@@ -45,18 +45,25 @@ func (c *Console) detail(name string, l location) *detail {
 	d := &detail{summary: summary{p}, Location: l, Windows: windows(), Decisions: slices.Clone(h.decisions)}
 	chosen := max(0, slices.IndexFunc(d.Windows[:], func(w window) bool { return w.Name == l.Get("last") }))
 	s := newSpan(chosen, c.began, c.at)
-	d.Window, d.LoadChart = d.Windows[chosen], h.limitChart(s)
+	d.Window, d.LoadChart = d.Windows[chosen], h.limitChart(s, d.unit())
 	for _, signal := range d.Signals {
 		d.Charts = append(d.Charts, signalChart{signal, h.signalChart(s, signal)})
 	}
 	d.Members, d.Behind = members(c.status.Agents, name)
 	d.Members, d.Pager = paginate(d.Members, l)
 	for _, event := range slices.Backward(c.controller.History(name, 0)) {
-		if event.Kind != wire.DecisionEvent && len(d.Changes) < shownChanges {
+		// One that is newer than the status would seem to have ended.
+		if event.Kind != wire.DecisionEvent && !event.Time.After(c.at) && len(d.Changes) < shownChanges {
 			d.Changes = append(d.Changes, event)
 		}
 	}
 	return d
+}
+
+// InForce reports whether the override that a change made still applies. Its expiry tells it from any other.
+func (d *detail) InForce(change wire.Event) bool {
+	made := func(o wire.Override) bool { return o.Expires.Equal(change.Expires) }
+	return slices.ContainsFunc(d.Partial, made) || slices.ContainsFunc(d.Overrides, func(o loop.Override) bool { return made(o.Override) })
 }
 
 // members lists the agents that use a policy: those that are behind, and then those whose guards are in most trouble.

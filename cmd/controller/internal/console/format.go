@@ -12,7 +12,7 @@ import (
 
 func formats() template.FuncMap {
 	return template.FuncMap{
-		"rate": text.Rate, "reading": reading, "over": over, "seconds": text.Latency, "percent": text.RoughPercent, "guardBadge": guardBadge,
+		"reading": reading, "over": over, "seconds": text.Latency, "percent": text.RoughPercent, "guardBadge": guardBadge,
 		"latency": func(d policy.Duration) string { return reading(builtin.P99, time.Duration(d).Seconds()) },
 		"clock":   func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"date":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
+	"github.com/flyball/flyball/internal/reason"
 	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 )
@@ -102,9 +103,11 @@ func (s span) of(t *track) []float64 { return s.each(t[s.window].at) }
 // history is what the console remembers of one policy.
 type history struct {
 	offered, admitted, limit track
-	signals                  map[string]*track
+	signals                  map[string]*signalTracks
 	decisions                []wire.Decision // newest first
 }
+
+type signalTracks struct{ reading, target track }
 
 // add records a gap where the load is not known.
 func (h *history) add(p *loop.PolicyStatus, stale bool, now time.Time) {
@@ -116,21 +119,25 @@ func (h *history) add(p *loop.PolicyStatus, stale bool, now time.Time) {
 	h.admitted.add(now, admitted, false)
 	h.limit.add(now, fleetLimit(p), false)
 
-	signals := make(map[string]*track, len(p.Signals))
+	signals := make(map[string]*signalTracks, len(p.Signals))
 	for _, s := range p.Signals {
 		signals[s.Name] = h.signals[s.Name]
 		if signals[s.Name] == nil {
-			signals[s.Name] = new(track)
+			signals[s.Name] = new(signalTracks)
 		}
 		reading := math.NaN()
 		if s.Reading != nil {
 			reading = *s.Reading
 		}
-		signals[s.Name].add(now, reading, true)
+		signals[s.Name].reading.add(now, reading, true)
+		signals[s.Name].target.add(now, s.Target, true)
 	}
 	h.signals = signals
 
 	if d := p.Decision; d.Reason != "" && (len(h.decisions) == 0 || !d.Since.Equal(h.decisions[0].Since)) {
+		if d.Reason == reason.Overridden { // its own text would still say that the override is in force
+			d.Text = "An operator's override began."
+		}
 		h.decisions = slices.Insert(h.decisions[:min(len(h.decisions), keptDecisions-1)], 0, d)
 	}
 }

@@ -52,8 +52,7 @@ func (c *Console) overview(l location) *overview {
 		}
 		s, shown := summary{p}, l.Get("state") == ""
 		for i := range o.Filters {
-			// An override is worth finding even behind a worse state.
-			if f := &o.Filters[i]; f.State == s.State() || f.State == overridden && s.overridden() {
+			if f := &o.Filters[i]; s.in(f.State) {
 				f.Count, shown = f.Count+1, shown || f.Chosen
 			}
 		}
@@ -65,7 +64,7 @@ func (c *Console) overview(l location) *overview {
 	matches, o.Pager = paginate(matches, l)
 	recent := newSpan(0, c.began, c.at)
 	for _, s := range matches {
-		o.Rows = append(o.Rows, row{s, c.histories[s.Name].loadChart(recent)})
+		o.Rows = append(o.Rows, row{s, c.histories[s.Name].loadChart(recent, s.unit())})
 	}
 	return o
 }

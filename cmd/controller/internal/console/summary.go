@@ -42,23 +42,32 @@ func over(s loop.SignalStatus) bool { return s.Reading != nil && *s.Reading > s.
 
 // State is the worst that applies.
 func (s summary) State() state {
-	const noticeable = 0.005 // a smaller share of refusals would round to 0%
-	switch {
-	case slices.ContainsFunc(s.Signals, over), s.Guard.Has(wire.GuardOutOfReach):
-		return overloaded
-	case s.Load.Offered > 0 && slices.ContainsFunc(s.Signals, func(s loop.SignalStatus) bool { return s.Reading == nil }):
-		return blind
-	case !s.Shadow && s.Refused() >= noticeable:
-		return refusing
-	case s.overridden():
-		return overridden
-	case s.Agents == 0:
+	for worst := range healthy {
+		if s.in(worst) {
+			return worst
+		}
+	}
+	if s.Agents == 0 {
 		return unused
 	}
 	return healthy
 }
 
-func (s summary) overridden() bool { return len(s.Overrides)+len(s.Partial) > 0 }
+// in reports whether a state applies, even if a worse one does too.
+func (s summary) in(asked state) bool {
+	const noticeable = 0.005 // a smaller share of refusals would round to 0%
+	switch asked {
+	case overloaded:
+		return slices.ContainsFunc(s.Signals, over) || s.Guard.Has(wire.GuardOutOfReach)
+	case blind:
+		return s.Load.Offered > 0 && slices.ContainsFunc(s.Signals, func(s loop.SignalStatus) bool { return s.Reading == nil })
+	case refusing:
+		return !s.Shadow && s.Refused() >= noticeable
+	case overridden:
+		return len(s.Overrides)+len(s.Partial) > 0
+	}
+	return s.State() == asked
+}
 
 // Refused is the share of the load that is refused, or in shadow would be.
 func (s summary) Refused() float64 {

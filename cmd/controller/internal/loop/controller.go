@@ -42,6 +42,8 @@ type Controller struct {
 	mandate *mandate
 	stances mirror.Dir[wire.Stance]
 	sources mirror.Dir[wire.Source]
+	// refused mirrors a single key, which therefore has the empty name.
+	refused mirror.Dir[wire.Refusals]
 	// leading is held throughout a term, when only the leader may tell file what is in force.
 	leading sync.Mutex
 	// differs means that the file has not been the published one for a while.
@@ -76,7 +78,7 @@ func Start(config Config) (*Controller, error) {
 	c.sampler = &sampler{reader: config.Signals}
 	c.fleet = config.Store.FollowFleet()
 	c.stored.Path, c.events.Path, c.stances.Path = wire.DecisionsDir, wire.HistoryDir, wire.StancesDir
-	c.sources.Path = wire.SourcesDir
+	c.sources.Path, c.refused.Path = wire.SourcesDir, wire.FileRefusedKey
 	c.snapshot.Store(new(wire.Snapshot))
 	hear, settle := sync.OnceFunc(func() { close(c.heard) }), sync.OnceFunc(func() { close(c.settled) })
 	first := true
@@ -103,6 +105,7 @@ func Start(config Config) (*Controller, error) {
 	c.running.Go(func() { config.Store.Follow(ctx, wire.HistoryDir, c.events.Apply) })
 	c.running.Go(func() { config.Store.Follow(ctx, wire.StancesDir, c.stances.Apply) })
 	c.running.Go(func() { config.Store.Follow(ctx, wire.SourcesDir, c.sources.Apply) })
+	c.running.Go(func() { config.Store.Follow(ctx, wire.FileRefusedKey, c.refused.Apply) })
 	c.running.Go(func() { c.compareFiles(ctx) })
 	c.running.Go(func() { c.planner.run(ctx) })
 	c.running.Go(func() { c.campaign(ctx) })

@@ -31,6 +31,8 @@ type Status struct {
 	// RefusedFiles says why, by name.
 	FileRefused  bool              `json:"file_refused,omitzero"`
 	RefusedFiles map[string]string `json:"refused_files,omitempty"`
+	// LeaderRefusedFiles is the leader's RefusedFiles, when a standby answers.
+	LeaderRefusedFiles map[string]string `json:"leader_refused_files,omitempty"`
 	// FileDiffers names the controllers whose policy file is not the one that is published.
 	FileDiffers []string       `json:"file_differs,omitzero"`
 	Policies    []PolicyStatus `json:"policies"`
@@ -136,7 +138,7 @@ func (c *Controller) Status() Status {
 	if decided := c.decided.Load(); decided != nil {
 		status.Role, status.Leader, s.decisions = roleLeader, c.config.ID, *decided
 	} else {
-		s.decisions = c.stored.All()
+		s.decisions, status.LeaderRefusedFiles = c.stored.All(), c.refused.All()[""].Files
 	}
 	status.RefusedFiles = c.file.Refusals()
 	status.FileRefused, status.FileDiffers = len(status.RefusedFiles) > 0, differing(c.stances.All())

@@ -2,7 +2,9 @@
 
 const pauseMs = 1000;
 const timeoutMs = 10_000;
+const inUse = ":is(:hover, :focus-within)";
 let latestRequest = 0;
+let shownQuery = location.search;
 
 /**
  * Makes one node like another, keeping the nodes that they have in common.
@@ -30,16 +32,54 @@ function patch(shown, next) {
   for (const extra of had.slice(wanted.length)) extra.remove();
 }
 
+/**
+ * Gives the next page's rows the order of those that are shown, with new ones last.
+ * A row that has left the page keeps its place, marked as gone.
+ * @param {Element} shown
+ * @param {Document} next
+ */
+function holdOrder(shown, next) {
+  const rows = [...shown.children].map((row) => {
+    const current = next.getElementById(row.id);
+    if (current) return current;
+    const gone = next.importNode(row, true);
+    gone.className = "gone";
+    return gone;
+  });
+  next.getElementById(shown.id)?.prepend(...rows);
+}
+
+/**
+ * Reports whether there is selected text that an update would take away.
+ * A double-click on blank space selects a range too, but one without text.
+ * @param {Element} region
+ */
+function holdsSelection(region) {
+  const selection = getSelection();
+  return !!selection?.toString().trim() && selection.getRangeAt(0).intersectsNode(region);
+}
+
 /** @param {Document} next */
 function show(next) {
+  const table = document.querySelector(`tbody[id]${inUse}`);
+  if (table && shownQuery === location.search) holdOrder(table, next);
+  const row = table?.querySelector(`tr${inUse}`);
+  const top = row?.getBoundingClientRect().top ?? 0;
+
   const focused = document.activeElement?.id;
-  for (const shown of document.querySelectorAll("[data-live]")) {
-    const replacement = next.getElementById(shown.id);
-    if (replacement) patch(shown, replacement);
+  const regions = [...document.querySelectorAll("[data-live]")];
+  const held = regions.filter(holdsSelection);
+  for (const region of regions) {
+    const replacement = next.getElementById(region.id);
+    if (replacement && !held.includes(region)) patch(region, replacement);
   }
+  document.body.classList.toggle("held", held.length > 0);
   document.title = next.title;
-  // A row may have moved, and the focus goes with it.
+  shownQuery = location.search;
+  // Patching may have given its place to another link.
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  // What is above the row may have grown or shrunk.
+  if (row?.isConnected) scrollBy(0, row.getBoundingClientRect().top - top);
 }
 
 async function refresh() {
@@ -56,9 +96,7 @@ async function refresh() {
 }
 
 async function poll() {
-  const paused = document.querySelector("#live:checked") === null;
-  const selecting = getSelection()?.type === "Range";
-  if (!paused && !selecting && !document.hidden) await refresh();
+  if (document.querySelector("#live:checked") && !document.hidden) await refresh();
   setTimeout(poll, pauseMs);
 }
 
