@@ -25,6 +25,8 @@ type Outcome struct {
 	// Endpoint is empty for the whole.
 	Endpoint string `json:"endpoint,omitempty"`
 	Counts
+	// Unfinished counts the requests that were still in flight when the run ended.
+	Unfinished int64 `json:"unfinished"`
 	// P50 and P99 are of all answers, in seconds, with any wait in the limiter and none for a slow client.
 	P50 float64 `json:"p50_seconds"`
 	P99 float64 `json:"p99_seconds"`
@@ -84,6 +86,8 @@ type Point struct {
 	Offered  float64 `json:"offered"`
 	Admitted float64 `json:"admitted"`
 	Goodput  float64 `json:"goodput"`
+	// PeakOffered is the most in any one of its seconds.
+	PeakOffered float64 `json:"peak_offered"`
 	// Capacity is the most that the service could finish of one endpoint alone. It is zero for several together.
 	Capacity float64 `json:"capacity"`
 	// Limit is the law's rate and InFlightCap the sum of its caps. Each is zero if it has none.

@@ -119,10 +119,10 @@ func (w *World) record(s *score, p Point, counts Counts, status func() Status) {
 	s.before = counts
 }
 
-func (s *score) outcome(endpoint string, counts Counts) Outcome {
+func (s *score) outcome(endpoint string, counts Counts, inFlight int) Outcome {
 	counts.add(s.unscored, -1)
 	return Outcome{
-		Endpoint: endpoint, Counts: counts, ViolationSeconds: s.violations,
+		Endpoint: endpoint, Counts: counts, Unfinished: int64(inFlight), ViolationSeconds: s.violations,
 		P50: s.latencies.quantile(0.5), P99: s.latencies.quantile(0.99), Timeline: s.timeline.points(),
 	}
 }
@@ -131,15 +131,17 @@ func (w *World) conclude() *Result {
 	r := w.result
 	r.Seconds = float64(max(0, w.seconds-int(w.scenario.ScoreFrom/time.Second)))
 	if len(w.endpoints) == 1 {
-		r.Outcome = w.main.score.outcome("", w.main.counts)
+		r.Outcome = w.main.score.outcome("", w.main.counts, w.main.inFlight)
 		return &r
 	}
 	var counts Counts
+	inFlight := 0
 	for _, e := range w.endpoints {
-		r.Endpoints = append(r.Endpoints, e.score.outcome(e.part.Name, e.counts))
+		r.Endpoints = append(r.Endpoints, e.score.outcome(e.part.Name, e.counts, e.inFlight))
 		counts.add(e.counts, 1)
+		inFlight += e.inFlight
 	}
-	r.Outcome = w.total.outcome("", counts)
+	r.Outcome = w.total.outcome("", counts, inFlight)
 	return &r
 }
 

@@ -15,6 +15,7 @@ type stretch struct {
 }
 
 func (t *timeline) add(second Point, acted bool) {
+	second.PeakOffered = second.Offered
 	t.open.extend(&second, acted)
 	if t.open.Seconds < t.step {
 		return
@@ -56,6 +57,7 @@ func (s *stretch) extend(next *Point, acted bool) {
 		s.At = next.At
 	}
 	s.Seconds += next.Seconds
+	s.PeakOffered = max(s.PeakOffered, next.PeakOffered)
 	theirs := next.means()
 	for i, mean := range s.means() {
 		*mean += (*theirs[i] - *mean) * next.Seconds / s.Seconds

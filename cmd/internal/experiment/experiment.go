@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -41,16 +42,42 @@ func (e *Experiment) Runs(seed uint64) ([]sim.Law, *report.Report) {
 	laws := []sim.Law{sim.Unlimited{}}
 	r := &report.Report{
 		Version: 1, Scenario: e.Name, Description: e.Description, Seed: seed, Setup: e.describe(), Notes: e.Notes,
-		Runs: []report.Run{{Name: "no limit"}},
+		Runs: []report.Run{{Name: "no limit", LimitUnits: e.limitUnits(&policy.Policy{})}},
 	}
 	for i := range e.Candidates {
 		laws = append(laws, sim.Flyball{Policy: &e.Candidates[i].Policy})
-		r.Runs = append(r.Runs, report.Run{Name: e.Candidates[i].Label})
+		r.Runs = append(r.Runs, report.Run{Name: e.Candidates[i].Label, LimitUnits: e.limitUnits(&e.Candidates[i].Policy)})
 	}
 	for _, part := range e.Parts() {
 		r.Objectives = append(r.Objectives, part.Objectives())
 	}
 	return laws, r
+}
+
+// limitUnits says what each endpoint's limit counts, where that is not all its requests.
+func (e *Experiment) limitUnits(main *policy.Policy) []string {
+	unit := func(p *policy.Policy, counted string) string {
+		switch {
+		case !p.Key.IsZero():
+			return cmp.Or(counted, "requests") + " a second for each key"
+		case counted != "":
+			return counted + " a second"
+		}
+		return ""
+	}
+	cost := ""
+	if e.Trace != nil {
+		cost = e.Trace.Summary.Columns["cost"]
+	}
+	units := []string{unit(main, cost)}
+	for _, endpoint := range e.Endpoints {
+		if endpoint.Policy == nil {
+			units = append(units, units[0])
+		} else {
+			units = append(units, unit(endpoint.Policy, ""))
+		}
+	}
+	return units
 }
 
 // ChooseObjectives scores every run alike: on the first config that has objectives, or else the scenario's.

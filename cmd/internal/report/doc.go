@@ -2,5 +2,5 @@
 //
 // A [Report] holds several runs of one scenario, and is itself the JSON output, which the controller's
 // simulate tool gives too. The terminal and the page show the same [Report.Table]. The page is one file
-// with no script, so it can be mailed or archived.
+// that loads nothing else, so it can be mailed or archived.
 package report

@@ -39,6 +39,9 @@ type Run struct {
 	// LostGoodput is against a clairvoyant limiter, when one was run.
 	LostGoodput *float64           `json:"lost_goodput,omitempty"`
 	Assertions  []scenario.Verdict `json:"assertions,omitempty"`
+
+	// LimitUnits says, for each endpoint, what its limit counts. That is empty for all its requests a second.
+	LimitUnits []string `json:"-"`
 }
 
 // Failed counts the assertions that did not hold.
@@ -56,9 +59,9 @@ func (r *Report) Failed() (n int) {
 // Endpoints has a Report on each endpoint alone, named after it, when there are several.
 func (r *Report) Endpoints() (parts []*Report) {
 	for i, outcome := range r.Runs[0].Endpoints {
-		part := &Report{Scenario: outcome.Endpoint, Objectives: r.Objectives[i : i+1]}
+		part := &Report{Scenario: outcome.Endpoint, Trace: r.Trace, Objectives: r.Objectives[i : i+1]}
 		for _, run := range r.Runs {
-			part.Runs = append(part.Runs, Run{Name: run.Name, Result: &sim.Result{Outcome: run.Endpoints[i]}})
+			part.Runs = append(part.Runs, Run{Name: run.Name, Result: &sim.Result{Outcome: run.Endpoints[i]}, LimitUnits: run.LimitUnits[i : i+1]})
 		}
 		parts = append(parts, part)
 	}
@@ -87,6 +90,9 @@ func (r *Report) Table() [][]string {
 	row("Goodput", func(run Run) string { return run.share(run.Good) })
 	row("Timed out", func(run Run) string { return run.shareIfAny(run.TimedOut) })
 	row("Failed", func(run Run) string { return run.shareIfAny(run.Failed) })
+	if slices.ContainsFunc(r.Runs, Run.cutShort) {
+		row("Unfinished", func(run Run) string { return run.shareIfAny(run.Unfinished) })
+	}
 	row("Lost goodput", func(run Run) string {
 		if run.LostGoodput == nil {
 			return ""
@@ -100,6 +106,9 @@ func (r *Report) Table() [][]string {
 	}
 	return rows
 }
+
+// cutShort is set if enough requests were in flight at the end to be missed from the other figures.
+func (r Run) cutShort() bool { return r.Share(r.Unfinished) >= 0.01 }
 
 func (r Run) latency(seconds float64) string {
 	if !r.Answered() {
@@ -121,7 +130,7 @@ func (r Run) shareIfAny(n int64) string {
 
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer) error {
-	lines := [][]string{{strings.TrimSuffix(r.Scenario+": "+r.Description, ": ")}}
+	lines := [][]string{{strings.TrimSuffix(r.Scenario+": "+r.Description, ": ")}, {r.Outcome()}, nil}
 	for _, line := range r.Setup {
 		lines = append(lines, []string{line})
 	}
