@@ -23,7 +23,7 @@ type config struct {
 	exceptions map[string]*exception
 	scope      *shared.Scope // nil unless the allowances are shared
 	keysCapped bool          // some key can have a cap on its requests in flight
-	plainKeys  bool          // the table alone gives every key's verdict
+	plain      bool          // meter alone gives the rate's verdict on any key that has no override
 }
 
 // exception is a key with a rule of its own. The Limiter's mu guards its count.

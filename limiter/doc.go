@@ -21,7 +21,8 @@
 // Slots come before the rate so that a request which is refused a slot is not charged.
 //
 // Two shortcuts stand in front, for a request that costs 1 and cannot wait. Package internal/batch
-// repeats a recent decision without the lock, and the key table admits without explaining the verdict.
+// repeats a recent decision without the lock. Where only the rate is in question, Allow and AllowKey
+// charge it without explaining the verdict.
 //
 // # Locks
 //

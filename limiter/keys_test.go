@@ -91,6 +91,21 @@ func TestKeysThatComeOnceDoNotShutNewOnesOut(t *testing.T) {
 	}
 }
 
+func TestIdleKeysAreKeptForAMomentAndNoLonger(t *testing.T) {
+	const perSecond = 10_000
+	l := mustNew(t, limiter.Params{Rule: limiter.Rule{Rate: 1e6, Burst: 1}, MaxKeys: 1_000_000})
+	for i := range 20 * perSecond {
+		now := time.Duration(i) * sec / perSecond
+		if i == perSecond {
+			want(t, "keys after a second", l.Stats(now).Keys, perSecond)
+		}
+		l.AllowKey(strconv.Itoa(i), now)
+	}
+	if keys := l.Stats(20 * sec).Keys; keys > 3*perSecond {
+		t.Errorf("%d idle keys are kept", keys)
+	}
+}
+
 func TestATableIsFreedWhenItsPolicyLosesItsKeys(t *testing.T) {
 	for _, next := range []limiter.Rule{quota(limiter.TokenBucket, 5, time.Minute), {Unlimited: true}} {
 		before := heap()

@@ -67,12 +67,30 @@ func (l *Limiter) Try(now time.Duration) Reason {
 	if l.batch.Refuses(now) {
 		return OverRate
 	}
-	if l.config.Load().table != nil {
+	switch c := l.config.Load(); {
+	case c.table != nil:
 		return l.TryKey("", now)
+	case c.plain && c.meter.Metered() && l.admitsOne(now):
+		return Admitted
 	}
 	var v Verdict
 	l.decide(allowing, &Request{}, nil, &v, now)
 	return v.Reason
+}
+
+// admitsOne admits a request that has only the single allowance to pass. False is not a refusal.
+func (l *Limiter) admitsOne(now time.Duration) bool {
+	c := l.lock(now)
+	admitted := c.plain && c.table == nil && c.Overrides == nil && l.queue.Len() == 0 &&
+		l.ranking.Plain(&rank.Place{}, Normal, "", l.now) && c.meter.TakeOne(&l.single, l.now) == Admitted
+	if admitted {
+		l.counts.Requests[Admitted]++
+		if c.meter.TokenBucket() {
+			l.batch.OfferLocked(&c.meter, c.meter.Left(&l.single, l.now), l.now)
+		}
+	}
+	l.mu.Unlock()
+	return admitted
 }
 
 // AllowKey is Check for a request that costs 1 and cannot wait.
@@ -80,7 +98,7 @@ func (l *Limiter) AllowKey(key string, now time.Duration) bool { return l.TryKey
 
 // TryKey is AllowKey, with the reason for a refusal.
 func (l *Limiter) TryKey(key string, now time.Duration) Reason {
-	if c := l.config.Load(); c.plainKeys && !c.Overrides.MayHave(key) {
+	if c := l.config.Load(); c.plain && c.table != nil && !c.Overrides.MayHave(key) {
 		if c.table.Allow(key, now) {
 			return Admitted
 		}

@@ -83,8 +83,8 @@ func (l *Limiter) installLocked(old, next *config, used *Used) {
 		next.table, next.keysCapped = l.table, next.capsKeys()
 		next.carryExceptions(old, l.now)
 		next.varies = len(rules) > 1 || next.exceptions != nil
-		next.plainKeys = next.exceptions == nil && len(next.Plans) == 0 && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
 	}
+	next.plain = next.exceptions == nil && len(next.Plans) == 0 && !next.Shadow && next.Shared == nil && !next.sheds(Normal)
 	if next.Shared != nil {
 		next.scope = l.scopeLocked(old, next, rules)
 	}

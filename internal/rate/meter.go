@@ -18,7 +18,7 @@ type Meter struct {
 	window   time.Duration
 	skew     time.Duration // of a window
 	calendar *calendar     // nil if all windows are as long
-	// roomForOne is for TakeOne, which serves only the rules where it is positive.
+	// roomForOne is for TakeOne. It is zero if the verdict on a cost of 1 does not depend on what is used.
 	roomForOne float64
 }
 
@@ -214,13 +214,23 @@ func (m *Meter) Room(c Charge) float64 {
 }
 
 // TakeOne is Take for a cost of 1 that cannot wait, without the work of explaining the verdict.
-// False is not a refusal: go on to call Take.
-func (m *Meter) TakeOne(a *Allowance, now time.Duration) bool {
-	if m.roomForOne == 0 || m.Advance(a, now) > m.roomForOne {
-		return false
+func (m *Meter) TakeOne(a *Allowance, now time.Duration) verdict.Reason {
+	var taken float64
+	switch {
+	case m.roomForOne == 0:
+		var v verdict.Verdict
+		m.Take(a, Charge{Cost: 1}, now, &v)
+		return v.Reason
+	case m.window == 0: // as in Take, this saves a call
+		taken = m.advanceBucket(a, now)
+	default:
+		taken = m.advanceWindow(a, now)
+	}
+	if taken > m.roomForOne {
+		return verdict.OverRate
 	}
 	a.used++
-	return true
+	return verdict.Admitted
 }
 
 // Take charges a if the rule allows it, and fills in v.

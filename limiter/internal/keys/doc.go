@@ -8,7 +8,7 @@
 // A key has one count, and remembers the rule that it was last charged under: that of a plan, say.
 // Time is credited at that rule's rate until a request brings another.
 //
-// A key whose allowance is whole again is the same as one never seen, and is forgotten. When the table
-// is full, a new key replaces a lightly used one, but never one that is being throttled: a flood of
+// A key whose allowance is whole again is the same as one never seen, and may be forgotten. When the
+// table is full, a new key replaces a lightly used one, but never one that is being throttled: a flood of
 // keys must not free it. If there is no other, new keys share their shard's overflow allowance.
 package keys

@@ -54,7 +54,7 @@ func (h Held) Release() {
 // NoteRefusal marks the key as throttled, which keeps it from being forgotten.
 func (h Held) NoteRefusal() {
 	if h.shard != nil {
-		h.shard.noteRefusal(h.shard.held)
+		h.shard.noteRefusal(h.shard.held, h.shard.find(h.shard.held))
 	}
 }
 
@@ -69,22 +69,15 @@ func (h Held) DiscountOverflow() { h.shard.overflowed-- }
 
 // Allow is Hold, Take, Count and Release in one call, for a cost of 1 that cannot wait, and a key
 // that has only one rule to be under.
-// It saves working out the rest of the verdict for a request that is admitted.
+// It saves working out the rest of the verdict.
 func (t *Table) Allow(key string, now time.Duration) bool {
 	hash := t.hash(key)
 	s, e := t.lock(hash, now)
-	m, a := s.meter(e), &e.allowance
-	if m.TakeOne(a, s.now) {
-		s.counts.Requests[verdict.Admitted]++
-		s.mu.Unlock()
-		return true
+	reason := s.meter(e).TakeOne(&e.allowance, s.now)
+	if reason != verdict.Admitted {
+		s.noteRefusal(hash, e)
 	}
-	var v verdict.Verdict
-	m.Take(a, rate.Charge{Cost: 1}, s.now, &v)
-	if v.Refused() {
-		s.noteRefusal(hash)
-	}
-	s.counts.Count(&v, 1)
+	s.counts.Requests[reason]++
 	s.mu.Unlock()
-	return !v.Refused()
+	return reason == verdict.Admitted
 }

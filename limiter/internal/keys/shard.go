@@ -16,8 +16,9 @@ type shard struct {
 	entries []entry
 	held    uint64 // the hash of the key that is Held
 	keys    int
-	full    int // the number of keys at which to rebuild
-	hand    int // where the search for a key to forget goes on
+	full    int           // the number of keys at which to grow
+	keepAll time.Duration // until this time, grow forgets no key
+	hand    int           // where the search for a key to forget goes on
 	// overflow is shared by the keys that find every remembered key throttled.
 	overflow   entry
 	overflowed uint64
@@ -51,12 +52,10 @@ func (e *entry) setRule(rule int) { e.hash = e.hash&^ruleBits | uint64(rule) }
 
 func (s *shard) meter(e *entry) *rate.Meter { return &s.rules.Meters[e.rule()] }
 
-func (s *shard) noteRefusal(hash uint64) {
+// noteRefusal takes the key's entry, or else nil or the overflow.
+func (s *shard) noteRefusal(hash uint64, e *entry) {
 	s.refused.add(hash, s.now)
-	if s.keys == 0 {
-		return
-	}
-	if e := &s.entries[s.slot(hash)]; e.hash != 0 {
+	if e != nil && e != &s.overflow {
 		e.hash |= throttled
 	}
 }
@@ -130,30 +129,50 @@ func (s *shard) remove(hash uint64) {
 	s.keys--
 }
 
-func (s *shard) inUse(e *entry) bool {
-	return e.hash != 0 && s.meter(e).Advance(&e.allowance, s.now) > 0
-}
-
+// live is how many keys are not idle.
 func (s *shard) live() (n int) {
 	for i := range s.entries {
-		if s.inUse(&s.entries[i]) {
+		if e := &s.entries[i]; e.hash != 0 && !s.idle(e) {
 			n++
 		}
 	}
 	return n
 }
 
-// rebuild sizes the shard for the keys in use, and returns how many idle ones it forgot.
-func (s *shard) rebuild() (forgotten int) {
-	old, live := s.entries, s.live()
-	// 1.6 slots of 24 bytes stay under 40 bytes a key. The extra keeps small tables sparse and fast.
-	s.entries = make([]entry, live*8/5+min(4*live, 512)+16)
-	s.full = live*5/4 + 4
+func (s *shard) idle(e *entry) bool { return s.meter(e).Advance(&e.allowance, s.now) <= 0 }
+
+// grow makes room for more keys, and returns how many idle ones it forgot. A well-behaved key is idle
+// between any two of its requests, so to forget those each time would be to add them again and again.
+func (s *shard) grow() (forgotten int) {
+	if s.now < s.keepAll {
+		s.resize()
+		return 0
+	}
+	s.keepAll = s.now + forgetEvery
+	return s.forgetIdle()
+}
+
+// forgetIdle returns how many keys it forgot, and sizes the shard for the rest.
+func (s *shard) forgetIdle() (forgotten int) {
+	for i := range s.entries {
+		if e := &s.entries[i]; e.hash != 0 && s.idle(e) {
+			e.hash = 0
+			forgotten++
+		}
+	}
+	s.keys -= forgotten
+	s.resize()
+	return forgotten
+}
+
+func (s *shard) resize() {
+	old := s.entries
+	// 1.6 slots of 24 bytes stay under 40 bytes a key. The extra lets small tables grow in few steps.
+	s.entries = make([]entry, s.keys*8/5+min(2*s.keys, 256)+32)
+	s.full, s.hand = len(s.entries)*25/32, 0 // a large table has then gained a quarter
 	for i := range old {
-		if s.inUse(&old[i]) {
+		if old[i].hash != 0 {
 			*s.vacancy(old[i].key()) = old[i]
 		}
 	}
-	forgotten, s.keys, s.hand = s.keys-live, live, 0
-	return forgotten
 }

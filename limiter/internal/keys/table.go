@@ -14,6 +14,8 @@ const (
 	shards = 64
 	// evictionSample keys are compared to choose one to forget. More would choose better and cost more.
 	evictionSample = 16
+	// forgetEvery is how often a growing shard looks for idle keys, so it holds about that long's new ones.
+	forgetEvery = time.Second
 )
 
 // Table holds an allowance for each key. It is safe for concurrent use.
@@ -47,8 +49,13 @@ func (t *Table) lock(hash uint64, now time.Duration) (*shard, *entry) {
 	if e := s.find(hash); e != nil {
 		return s, e
 	}
+	return s, t.addLocked(s, hash, now)
+}
+
+// addLocked returns the entry for a key that its shard lacks. It may let go of the lock meanwhile.
+func (t *Table) addLocked(s *shard, hash uint64, now time.Duration) *entry {
 	if t.keys.Add(1) <= t.maxKeys.Load() {
-		return s, t.insertLocked(s, hash)
+		return t.insertLocked(s, hash)
 	}
 	// Making room visits other shards, so it needs this one unlocked. The search then starts again.
 	s.mu.Unlock()
@@ -56,20 +63,20 @@ func (t *Table) lock(hash uint64, now time.Duration) (*shard, *entry) {
 	s.lock(now)
 	e := s.find(hash)
 	if e == nil && made {
-		return s, t.insertLocked(s, hash)
+		return t.insertLocked(s, hash)
 	}
 	t.keys.Add(-1)
 	if e == nil {
 		s.overflowed++
 		e = &s.overflow
 	}
-	return s, e
+	return e
 }
 
 // insertLocked adds a key that t.keys already counts.
 func (t *Table) insertLocked(s *shard, hash uint64) *entry {
 	if s.keys >= s.full {
-		t.keys.Add(-int64(s.rebuild()))
+		t.keys.Add(-int64(s.grow()))
 	}
 	s.keys++
 	e := s.vacancy(hash)
@@ -135,7 +142,7 @@ func (t *Table) Swap(next *Rules, maxKeys int, now time.Duration) {
 		}
 		s.rules = next
 		if next.Meters[0].Unlimited() && s.keys > 0 { // keys are idle, and the table may never be swept again
-			t.keys.Add(-int64(s.rebuild()))
+			t.keys.Add(-int64(s.forgetIdle()))
 		}
 		s.mu.Unlock()
 	}
@@ -155,7 +162,7 @@ func (t *Table) Sweep(now time.Duration) {
 	s.lock(now)
 	defer s.mu.Unlock()
 	if s.keys > 0 && s.live()*2 <= s.keys {
-		t.keys.Add(-int64(s.rebuild()))
+		t.keys.Add(-int64(s.forgetIdle()))
 	}
 }
 
