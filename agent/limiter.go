@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ type Limiter struct {
 	runQueue *runQueue   // the Agent's
 	policy   atomic.Pointer[policy.Policy]
 	name     string
+	timers   sync.Pool // stopped ones, since a new one would be a third of the cost of a wait
 
 	// The Agent's mu guards these.
 	control *adaptive.Agent // keeps core at this agent's share of the setting, and measures it
@@ -182,9 +184,14 @@ func patience(ctx context.Context) time.Duration {
 // wait sees a ticket through the queue and then to its turn in a leaky bucket.
 // The error is the context's, if that ended first.
 func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdict, error) {
-	timer := time.NewTimer(v.Wait)
+	timer, ok := l.timers.Get().(*time.Timer)
+	if !ok {
+		timer = time.NewTimer(Forever)
+	}
+	defer l.timers.Put(timer)
 	defer timer.Stop()
 	for t.Queued() || v.Wait > 0 && !v.Refused() {
+		timer.Reset(v.Wait)
 		var wake <-chan struct{}
 		if t.Queued() {
 			wake = t.Wake()
@@ -201,7 +208,6 @@ func (l *Limiter) wait(ctx context.Context, t *limiter.Ticket, v Verdict) (Verdi
 			return Verdict{Reason: Expired, Wait: max(v.Wait, l.core.Params().QueueTimeout)}, ctx.Err()
 		case t.Queued():
 			v = l.core.Poll(t, l.clock.now())
-			timer.Reset(v.Wait)
 		default:
 			l.core.Resume(t, l.clock.now())
 			v.Wait = 0

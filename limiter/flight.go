@@ -139,7 +139,9 @@ func (l *Limiter) Drop(t *Ticket, now time.Duration) {
 }
 
 func (l *Limiter) leaveQueueLocked(t *Ticket, v *Verdict) {
-	l.waits.observe(l.queue.Leave(t.waiter, cmp.Or(v.Reason, v.Shadowed), l.now))
+	c, final := l.config.Load(), cmp.Or(v.Reason, v.Shadowed)
+	lastSlot := final == Admitted && !c.Shadow && l.inFlight-l.shadowed+1 == c.Concurrency
+	l.waits.observe(l.queue.Leave(t.waiter, final, lastSlot, l.now))
 	t.waiter = nil
 }
 

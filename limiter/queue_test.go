@@ -44,6 +44,25 @@ func outcome(l *limiter.Limiter, t *limiter.Ticket, now time.Duration) string {
 	return v.Reason.String()
 }
 
+func TestAWaiterIsWokenOnlyForAFreeSlot(t *testing.T) {
+	l := mustNew(t, queued(limiter.Params{Rule: limiter.Rule{Unlimited: true}, Concurrency: 2}, 10))
+	a, _ := l.Acquire(limiter.Request{}, 0)
+	b, _ := l.Acquire(limiter.Request{}, 0)
+	first, _ := join(t, l, limiter.Request{}, 0)
+	second, _ := join(t, l, limiter.Request{}, 0)
+	third, _ := join(t, l, limiter.Request{}, 0)
+	l.Done(&a, 0)
+	l.Done(&b, 0)
+	want(t, "the first", outcome(l, first, 0), "admitted") // it leaves with its signal unread
+	newcomer, _ := join(t, l, limiter.Request{}, 0)
+	want(t, "a newcomer woken", woken(newcomer), false)
+	want(t, "the second woken", woken(second), true)
+	want(t, "the second", outcome(l, second, 0), "admitted")
+	want(t, "the third woken with no slot free", woken(third), false)
+	l.Done(first, 0)
+	want(t, "the third woken", woken(third), true)
+}
+
 func TestQueueServesByPriorityThenAge(t *testing.T) {
 	l := mustNew(t, queued(oneSlot(), 10))
 	running, _ := l.Acquire(limiter.Request{}, 0)

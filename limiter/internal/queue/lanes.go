@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"container/list"
-
 	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter/internal/rank"
 )
@@ -20,67 +18,60 @@ func (q *Queue) laneFor(key string, lacks verdict.Reason) lane {
 	return commonLane
 }
 
-// behind finds the waiter that a request would stand behind, and how many it would pass.
-func behind(waiters *list.List, place rank.Place) (e *list.Element, passed int) {
-	for e = waiters.Back(); e != nil && place.Outranks(e.Value.(*Waiter).request.Place); e = e.Prev() {
-		passed++
-	}
-	return e, passed
-}
-
 func (q *Queue) insert(w *Waiter, name lane) {
 	if q.lanes == nil {
-		q.lanes = map[lane]*list.List{}
+		q.lanes = map[lane]*line{}
 	}
 	waiters := q.lanes[name]
 	if waiters == nil {
-		waiters = list.New()
+		waiters = &line{}
 		q.lanes[name] = waiters
 	}
-	if before, _ := behind(waiters, w.request.Place); before != nil {
-		w.element = waiters.InsertAfter(w, before)
-	} else {
-		w.element = waiters.PushFront(w)
-	}
+	waiters.insert(w)
 	w.lane = name
 	q.length++
 }
 
 func (q *Queue) remove(w *Waiter) {
-	if w.element == nil {
-		return
+	if next := q.unlink(w); next != nil {
+		next.signal()
 	}
-	waiters, wasHead := q.lanes[w.lane], w.heads()
-	waiters.Remove(w.element)
-	w.element = nil
+}
+
+// unlink takes a waiter out of its lane, and returns the one that now heads the lane in its place, if any.
+func (q *Queue) unlink(w *Waiter) *Waiter {
+	if w.line == nil {
+		return nil
+	}
+	waiters, wasHead := w.line, w.heads()
+	waiters.remove(w)
 	q.length--
-	if waiters.Len() == 0 {
+	if waiters.length == 0 {
 		delete(q.lanes, w.lane)
 	} else if wasHead {
-		q.wake(w.lane)
+		return waiters.head
 	}
+	return nil
 }
 
 // full reports whether a lane can take no more. A key's lane may hold only as many as there is room
 // left for all the others, so that one key cannot fill the queue.
 func (q *Queue) full(name lane) bool {
 	room, waiters := q.config.Size-q.length, q.lanes[name]
-	return room <= 0 || name != commonLane && waiters != nil && waiters.Len() >= room
+	return room <= 0 || name != commonLane && waiters != nil && waiters.length >= room
 }
 
 // outranked returns the last waiter of a lane, if a request in this place outranks it.
 func (q *Queue) outranked(name lane, place rank.Place) *Waiter {
-	if waiters := q.lanes[name]; waiters != nil {
-		if w := waiters.Back().Value.(*Waiter); place.Outranks(w.request.Place) {
-			return w
-		}
+	if waiters := q.lanes[name]; waiters != nil && place.Outranks(waiters.last.request.Place) {
+		return waiters.last
 	}
 	return nil
 }
 
 func (q *Queue) wake(name lane) {
 	if waiters := q.lanes[name]; waiters != nil {
-		waiters.Front().Value.(*Waiter).signal()
+		waiters.head.signal()
 	}
 }
 

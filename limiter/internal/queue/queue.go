@@ -1,8 +1,8 @@
 package queue
 
 import (
-	"container/list"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/flyball/flyball/internal/rate"
@@ -29,9 +29,10 @@ type Config struct {
 // Queue is one policy's waiting requests. The zero value lets none wait. It is not safe for concurrent use.
 type Queue struct {
 	config      Config
-	lanes       map[lane]*list.List
+	lanes       map[lane]*line
 	length      int
 	awaitedRate float64
+	spare       sync.Pool // of Waiters that have left
 }
 
 // Request is what the Queue knows of a request.
@@ -51,10 +52,11 @@ type Waiter struct {
 	since, deadline time.Duration
 	wake            chan struct{}
 
-	lacks   verdict.Reason
-	due     time.Duration // when the rate will next allow it, once it heads its lane
-	lane    lane
-	element *list.Element // nil once a better request has pushed it out
+	lacks       verdict.Reason
+	due         time.Duration // when the rate will next allow it, once it heads its lane
+	lane        lane
+	line        *line // nil once a better request has pushed it out
+	ahead, next *Waiter
 }
 
 // Request is the request as it stands now: the time that it has waited is taken off its MaxWait.
@@ -68,7 +70,7 @@ func (w *Waiter) Request(now time.Duration) Request {
 func (w *Waiter) Wake() <-chan struct{} { return w.wake }
 
 // heads reports whether a waiter that is in a lane is the first there.
-func (w *Waiter) heads() bool { return w.element.Prev() == nil }
+func (w *Waiter) heads() bool { return w.ahead == nil }
 
 func (w *Waiter) signal() {
 	select {
@@ -94,13 +96,13 @@ func (q *Queue) Blocks(r *Request, needsSlot bool, m *rate.Meter, now time.Durat
 		if waiters == nil {
 			continue
 		}
-		switch head := waiters.Front().Value.(*Waiter); {
+		switch head := waiters.head; {
 		case r.Place.Outranks(head.request.Place):
 		case head.lacks != verdict.OverRate && needsSlot:
 			return head.lacks, 0
 		case head.lacks == verdict.OverRate && !r.Paid:
-			_, passed := behind(waiters, r.Place)
-			ahead := float64(waiters.Len()-passed) * head.request.Cost
+			_, passed := waiters.behind(r.Place)
+			ahead := float64(waiters.length-passed) * head.request.Cost
 			return verdict.OverRate, rate.Nanos(float64(max(0, head.due-now)) + ahead*m.Interval())
 		}
 	}
@@ -139,11 +141,13 @@ func (q *Queue) Join(r *Request, v *verdict.Verdict, now time.Duration) *Waiter 
 		q.remove(dismissed)
 		dismissed.signal()
 	}
-	w := &Waiter{
-		// The key is copied, or the compiler would put every caller's key on the heap.
-		request: Request{Key: strings.Clone(r.Key), Plan: strings.Clone(r.Plan), Cost: r.Cost, MaxWait: r.MaxWait, Place: r.Place, Paid: r.Paid},
-		since:   now, deadline: now + min(r.MaxWait, q.config.Timeout), lacks: v.Reason, wake: make(chan struct{}, 1),
+	w, ok := q.spare.Get().(*Waiter)
+	if !ok {
+		w = &Waiter{wake: make(chan struct{}, 1)}
 	}
+	// The key is copied, or the compiler would put every caller's key on the heap.
+	w.request = Request{Key: strings.Clone(r.Key), Plan: strings.Clone(r.Plan), Cost: r.Cost, MaxWait: r.MaxWait, Place: r.Place, Paid: r.Paid}
+	w.since, w.deadline, w.lacks = now, now+min(r.MaxWait, q.config.Timeout), v.Reason
 	q.insert(w, name)
 	q.sleep(w, v, now)
 	return w
@@ -152,7 +156,7 @@ func (q *Queue) Join(r *Request, v *verdict.Verdict, now time.Duration) *Waiter 
 // Turn refuses a waiter in v unless it heads its lane, or all may try.
 func (q *Queue) Turn(w *Waiter, all bool, v *verdict.Verdict, now time.Duration) {
 	switch {
-	case w.element == nil:
+	case w.line == nil:
 		v.Reason, v.Wait = verdict.QueueFull, q.config.Timeout
 	case w.heads() || all:
 	case now < w.deadline:
@@ -165,7 +169,7 @@ func (q *Queue) Turn(w *Waiter, all bool, v *verdict.Verdict, now time.Duration)
 // Keeps reports whether a waiter that v refuses can still be served in time, and if so turns v into
 // the time to sleep. If its time has run out, v becomes Expired.
 func (q *Queue) Keeps(w *Waiter, v *verdict.Verdict, now time.Duration) bool {
-	if !curable(v.Reason) || w.element == nil {
+	if !curable(v.Reason) || w.line == nil {
 		return false
 	}
 	w.lacks = v.Reason
@@ -194,13 +198,23 @@ func (q *Queue) sleep(w *Waiter, v *verdict.Verdict, now time.Duration) {
 	*v = verdict.Verdict{Wait: wait}
 }
 
-// Leave takes out a waiter that has its final verdict, and returns how long it waited.
-func (q *Queue) Leave(w *Waiter, final verdict.Reason, now time.Duration) time.Duration {
-	q.remove(w)
+// Leave takes out a waiter that has its final verdict, and returns how long it waited. w must not be used again.
+// If it takes the last slot under the fixed cap, the next that lacks one can sleep on until SlotFreed.
+func (q *Queue) Leave(w *Waiter, final verdict.Reason, lastSlot bool, now time.Duration) time.Duration {
+	if next := q.unlink(w); next != nil && (!lastSlot || next.lacks != verdict.OverConcurrency) {
+		next.signal()
+	}
 	if final == verdict.QueueFull || final == verdict.Expired {
 		q.turnAway(w.request.Cost, w.lacks)
 	}
-	return now - w.since
+	waited := now - w.since
+	select {
+	case <-w.wake: // or it would wake the next request to have w
+	default:
+	}
+	*w = Waiter{wake: w.wake}
+	q.spare.Put(w)
+	return waited
 }
 
 func (q *Queue) turnAway(cost float64, lacked verdict.Reason) {
