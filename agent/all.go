@@ -55,26 +55,56 @@ func AcquireAll(ctx context.Context, claims ...Claim) (permit Permit, err error)
 // CheckAll is Check under several policies, all or nothing: a refusal by one charges none.
 // It returns each claim's verdict, and whether all of them admit the request.
 func CheckAll(claims ...Claim) (verdicts []Verdict, admitted bool) {
-	if len(claims) == 1 {
-		v := claims[0].Limiter.Check(claims[0].Request)
-		return []Verdict{v}, !v.Refused()
+	return checkAll(claims, make([]Verdict, 0, 4)) // this is inlined, so a few verdicts can stay on the caller's stack
+}
+
+func checkAll(claims []Claim, room []Verdict) (verdicts []Verdict, admitted bool) {
+	verdicts = slices.Grow(room, len(claims))[:len(claims)]
+	chargedAt := make([]time.Duration, 0, stackClaims)
+	if len(claims) > 1 && anyOnRedis(claims) {
+		chargedAt = checkTogether(claims, verdicts)
+	} else {
+		var now time.Duration
+		for i := range claims {
+			l := claims[i].Limiter
+			if i == 0 || l.clock != claims[i-1].Limiter.clock {
+				now = l.clock.now()
+			}
+			l.check(&claims[i].Request, &verdicts[i], now)
+			chargedAt = append(chargedAt, now)
+		}
 	}
-	// The claims are copied, or every caller's would have to live on the heap.
-	own, all, chargedAt := append([]Claim(nil), claims...), make([]Verdict, len(claims)), make([]time.Duration, len(claims))
-	handle.Together(len(own), func(i int) handle.Limiter { return own[i].Limiter }, func(i int) {
-		l := own[i].Limiter
-		chargedAt[i] = l.clock.now()
-		l.check(&own[i].Request, &all[i], chargedAt[i])
-	})
-	if !slices.ContainsFunc(all, Verdict.Refused) {
-		return all, true
+	if !slices.ContainsFunc(verdicts, Verdict.Refused) {
+		return verdicts, true
 	}
 	for i, c := range claims {
 		var ask limiter.Request
 		c.Request.fill(&ask, c.Limiter.core.Params())
-		handle.TakeBack(c.Limiter, nil, ask, &all[i], chargedAt[i])
+		handle.TakeBack(c.Limiter, nil, ask, &verdicts[i], chargedAt[i])
 	}
-	return all, false
+	return verdicts, false
+}
+
+// checkTogether lets the claims share round trips to Redis, and returns when each was charged.
+func checkTogether(claims []Claim, verdicts []Verdict) []time.Duration {
+	// Other goroutines get copies, or every caller's claims and verdicts would have to live on the heap.
+	own, answers, chargedAt := append([]Claim(nil), claims...), make([]Verdict, len(claims)), make([]time.Duration, len(claims))
+	handle.Together(len(own), func(i int) handle.Limiter { return own[i].Limiter }, func(i int) {
+		l := own[i].Limiter
+		chargedAt[i] = l.clock.now()
+		l.check(&own[i].Request, &answers[i], chargedAt[i])
+	})
+	copy(verdicts, answers)
+	return chargedAt
+}
+
+func anyOnRedis(claims []Claim) bool {
+	for i := range claims {
+		if claims[i].Limiter.core.Params().Shared != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // stackClaims can be put in order without allocating.
