@@ -3,13 +3,13 @@ package httplimit
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 	"sync/atomic"
 
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/internal/handle"
+	"github.com/flyball/flyball/internal/verdict"
 	"github.com/flyball/flyball/limiter"
 	"github.com/flyball/flyball/policy"
 )
@@ -35,13 +35,18 @@ type Options struct {
 // reading the body or writing the response, the request is paused: see agent.Permit.Pause.
 func (o Options) Handler(next http.Handler) http.Handler {
 	o.Limiters = slices.Clone(o.Limiters)
-	return &handler{Options: o, next: next, quotas: make([]atomic.Pointer[quota], len(o.Limiters))}
+	h := &handler{Options: o, next: next, quotas: make([]atomic.Pointer[quota], len(o.Limiters))}
+	for _, l := range o.Limiters {
+		h.bodies = append(h.bodies, refusalBodies(l))
+	}
+	return h
 }
 
 type handler struct {
 	Options
 	next   http.Handler
-	quotas []atomic.Pointer[quota] // one for each limiter
+	quotas []atomic.Pointer[quota]   // one for each limiter
+	bodies [][verdict.Reasons][]byte // likewise
 }
 
 // quota is a limiter's RateLimit-Policy items, which hold until its parameters change.
@@ -159,8 +164,16 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, claims []agent.
 	values[1], header["X-Content-Type-Options"] = "nosniff", values[1:]
 	delete(header, "Content-Length")
 	w.WriteHeader(http.StatusTooManyRequests)
-	_, _ = io.WriteString(w, refusal.Error())
-	_, _ = io.WriteString(w, "\n")
+	_, _ = w.Write(h.bodies[i][refusal.Reason])
+}
+
+// refusalBodies are those of l's 429s, by reason.
+func refusalBodies(l *agent.Limiter) (bodies [verdict.Reasons][]byte) {
+	for reason := range bodies {
+		refusal := agent.Refusal{Policy: l.Name(), Reason: agent.Reason(reason)}
+		bodies[reason] = []byte(refusal.Error() + "\n")
+	}
+	return bodies
 }
 
 type refusalKey struct{}

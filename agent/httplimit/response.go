@@ -55,7 +55,6 @@ type response struct {
 	handler   *handler
 	fields    [2]string // backs the two RateLimit headers
 	written   int
-	source    source  // of a ReadFrom in progress
 	answer    *answer // nil unless a policy readsAnswers
 	inspected bool    // the content type has been looked at
 

@@ -103,9 +103,9 @@ func (w *response) ReadFrom(src io.Reader) (int64, error) {
 	case isFile(src):
 		return w.sendFile(&io.LimitedReader{R: src, N: math.MaxInt64})
 	}
-	w.source = source{response: w, reader: src}
-	defer w.source.wrote()
-	return w.copyFrom(&w.source)
+	watched := &source{response: w, reader: src}
+	defer watched.wrote()
+	return w.copyFrom(watched)
 }
 
 func (w *response) copyFrom(src io.Reader) (int64, error) {

@@ -60,7 +60,7 @@ func (s *Sketch) Add(key string) {
 	}
 	c, weight := s.counterLocked(key), float64(skip+1)
 	c.total, c.own = c.total+weight, c.own+weight
-	if c.mask == "" && c.own >= fewest {
+	if c.mask == "" && c.own >= fewest*float64(s.skip.Load()+1) { // Turn lists no key with less
 		c.mask = wire.MaskKey(key)
 	}
 	s.samples++
