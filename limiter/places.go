@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"github.com/flyball/flyball/limiter/internal/places"
 	"github.com/flyball/flyball/limiter/internal/shared"
 )
 
@@ -37,7 +36,7 @@ func (l *Limiter) lacksPlaceLocked(c *config, d *decision, req *Request, v *Verd
 		if limit == 0 {
 			return false
 		}
-		d.keyPlace = places.New(req.Key, limit, c.Shared)
+		d.keyPlace = l.places.Claim(req.Key, limit, c.Shared)
 	}
 	switch reason := l.places.Judge(d.keyPlace, c.MaxKeys, c.scope.Share); reason {
 	case Admitted:
@@ -60,6 +59,6 @@ func (l *Limiter) takePlaceLocked(d *decision, t *Ticket) {
 }
 
 func (l *Limiter) leavePlaceLocked(t *Ticket) {
-	l.places.Leave(t.keyPlace)
 	l.queue.PlaceFreed(t.keyPlace.Key())
+	l.places.Leave(t.keyPlace)
 }

@@ -2,6 +2,7 @@ package places
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/flyball/flyball/internal/ledger"
 	"github.com/flyball/flyball/internal/verdict"
@@ -29,16 +30,6 @@ const (
 	denied
 	unanswered
 )
-
-// New is a claim on one of a key's limit places. sharing is nil unless they are the fleet's.
-func New(key string, limit int, sharing *ledger.Sharing) *Place {
-	p := &Place{key: strings.Clone(key), limit: limit} // or the compiler would put every caller's key on the heap
-	if sharing != nil {
-		p.state, p.fallback = unasked, sharing.Fallback
-		p.ledger, _ = sharing.Ledger.(ledger.Places)
-	}
-	return p
-}
 
 // Key is the key whose place it is.
 func (p *Place) Key() string { return p.key }
@@ -72,7 +63,24 @@ func (p *Place) Abandon() {
 
 // Table counts the requests in flight of each key that has any. The zero value is empty.
 // It is not safe for concurrent use.
-type Table struct{ held map[string]int }
+type Table struct {
+	held  map[string]int
+	spare sync.Pool // of Places that have been left
+}
+
+// Claim is for one of a key's limit places. sharing is nil unless they are the fleet's.
+func (t *Table) Claim(key string, limit int, sharing *ledger.Sharing) *Place {
+	p, ok := t.spare.Get().(*Place)
+	if !ok {
+		p = &Place{}
+	}
+	p.key, p.limit = strings.Clone(key), limit // or the compiler would put every caller's key on the heap
+	if sharing != nil {
+		p.state, p.fallback = unasked, sharing.Fallback
+		p.ledger, _ = sharing.Ledger.(ledger.Places)
+	}
+	return p
+}
 
 // Judge says why p cannot be had. If it gives Admitted, p may yet be Asking. The Table holds at most
 // maxKeys keys. share is this limiter's part of the fleet, and is called only if the Ledger did not answer.
@@ -106,7 +114,7 @@ func (t *Table) Enter(p *Place) {
 	}
 }
 
-// Leave gives back a place that was entered. It does not wait.
+// Leave gives back a place that was entered, and must not be used again. It does not wait.
 func (t *Table) Leave(p *Place) {
 	if held := t.held[p.key]; held > 1 {
 		t.held[p.key] = held - 1
@@ -114,4 +122,6 @@ func (t *Table) Leave(p *Place) {
 		delete(t.held, p.key)
 	}
 	p.Abandon()
+	*p = Place{}
+	t.spare.Put(p)
 }
