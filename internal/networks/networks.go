@@ -1,6 +1,7 @@
 package networks
 
 import (
+	"encoding/binary"
 	"net/netip"
 	"slices"
 	"sort"
@@ -11,6 +12,7 @@ import (
 // Set is some networks, each named by its spell.NetworkKey. It never changes.
 type Set struct {
 	sorted []network // by first address, and then the widest first
+	starts []uint64  // the leadOf each first address. These fit in a cache, and compare in one step.
 	names  map[string]bool
 }
 
@@ -26,8 +28,18 @@ func New(prefixes []netip.Prefix) *Set {
 	for _, p := range slices.SortedFunc(slices.Values(prefixes), netip.Prefix.Compare) {
 		n := network{p, spell.NetworkKey(p), s.around(p, len(s.sorted)-1)}
 		s.sorted, s.names[n.name] = append(s.sorted, n), true
+		s.starts = append(s.starts, leadOf(p.Addr()))
 	}
 	return s
+}
+
+// leadOf is as much of an address as fits in a word. No address has less than one that sorts before it.
+func leadOf(addr netip.Addr) uint64 {
+	b := addr.As16()
+	if addr.Is6() {
+		return 1<<63 | binary.BigEndian.Uint64(b[:])>>1
+	}
+	return uint64(binary.BigEndian.Uint32(b[12:]))
 }
 
 // Has reports whether a network has this name.
@@ -43,7 +55,10 @@ func (s *Set) Find(client netip.Prefix) (name string, ok bool) {
 		}
 	}
 	// Networks nest, so any that holds the client also holds the last one to start at or before it.
-	after := sort.Search(len(s.sorted), func(i int) bool { return client.Addr().Less(s.sorted[i].Addr()) })
+	start := leadOf(client.Addr())
+	after := sort.Search(len(s.starts), func(i int) bool {
+		return start < s.starts[i] || start == s.starts[i] && client.Addr().Less(s.sorted[i].Addr())
+	})
 	if i := s.around(client, after-1); i >= 0 {
 		return s.sorted[i].name, true
 	}
