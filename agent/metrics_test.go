@@ -18,10 +18,12 @@ func TestMetricsPassPromtoolAndHoldNoKey(t *testing.T) {
 	const secret = "sk-very-secret"
 	c := startCluster(t, "name: p, rate: 1/h, adapt: {p99: 1s, cpu: 80%}, queue: {size: 1, timeout: 1s}, mode: shadow",
 		"name: guarded, rate: 10000/s, adapt: {p99: 1s}", "name: model, adapt: {first_token: 1s}",
+		"name: tiers, rate: 1/h, key: caller, scope: instance, plan: caller, plans: {pro: {rate: 2/h}}",
 		"name: keyed, rate: 1/h, key: caller, scope: redis, exceptions: [{key: "+secret+", block: true}]")
 	a := start(t, c.config())
 	mustAcquire(t, a.Limiter("p"), Request{}).Done()
 	a.Limiter("model")
+	a.Limiter("tiers").Check(Request{Key: secret, Plan: "gold"})
 	testserver.Eventually(t, "a baseline", func() bool {
 		for range 20 {
 			permit := mustAcquire(t, a.Limiter("guarded"), Request{})
