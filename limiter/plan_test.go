@@ -53,6 +53,18 @@ func TestAKeyHasOneCountWhateverItsPlan(t *testing.T) {
 	}
 }
 
+func TestTheLastPlanIsNotAnotherWithTheSameRate(t *testing.T) {
+	p := planned(limiter.FixedWindow)
+	p.Plans["team"] = p.Plans["pro"]
+	l := mustNew(t, p)
+	onPlan(l, "team", 1, 0)
+	want(t, "on a plan", usage(l, "team", 0).LastPlan, "team")
+	p.Exceptions = map[string]limiter.Rule{"k": p.Plans["pro"].Rule}
+	mustSwap(t, l, p, 0)
+	onPlan(l, "", 1, 0)
+	want(t, "under an exception", usage(l, "", 0).LastPlan, "")
+}
+
 func TestADowngradedBucketDrainsAtTheRateThatItWasFilledUnder(t *testing.T) {
 	l := mustNew(t, planned(limiter.TokenBucket))
 	onPlan(l, "pro", 50, 0)

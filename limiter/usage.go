@@ -9,7 +9,7 @@ import (
 type Usage struct {
 	// Plan is the plan in force. It is empty under the policy's own limit, an exception or an override.
 	Plan string
-	// LastPlan is the plan whose rate the count was last charged at, if there is one.
+	// LastPlan is the plan of the key's latest request, told by its rate. Of several with that rate, Plan comes first.
 	LastPlan string
 	// Limit is the most that the allowance holds: a window's count, or a bucket's size.
 	// It is infinite if no rate applies, and zero for a key that is blocked.
@@ -42,7 +42,11 @@ func (l *Limiter) UsageOf(req Request, now time.Duration) (u Usage, ok bool) {
 	}
 
 	u = Usage{Plan: plan, Used: reading.Used, Reset: reading.Reset}
-	if u.Used > 0 {
+	switch {
+	case u.Used == 0:
+	case reading.Rate == rule.Rate:
+		u.LastPlan = plan
+	default:
 		u.LastPlan = c.planAt(reading.Rate)
 	}
 	if rule.Unlimited {
