@@ -49,7 +49,7 @@ func ParseRate(text string) (Rate, error) {
 	}
 	r := Rate{Count: n, Period: parsePeriod(strings.TrimSpace(period))}
 	if err != nil || r.IsZero() {
-		return Rate{}, fmt.Errorf("%s is not a rate such as 500/s, 100/m, 10/30s or 5000/h", strictyaml.Quote(text))
+		return Rate{}, fmt.Errorf("%s is not a rate such as 500/s, 100/m, 10/30s, 5000/h or 1000/month", strictyaml.Quote(text))
 	}
 	if err := r.validate(); err != nil {
 		return Rate{}, err
