@@ -93,6 +93,8 @@ func (m *Meter) Convert(a *Allowance, from *Meter, now time.Duration) {
 		// What a leaky bucket holds is its queue, and a larger burst does not lengthen that.
 	case m.window != 0 && taken == 0:
 		// An unused allowance must not sit out the rest of a long window.
+	case m.calendar != nil && m.capacity > from.capacity:
+		// A calendar's count is billed, so it never starts at more than was really used.
 	default:
 		taken = max(0, m.capacity-(from.capacity-taken))
 	}

@@ -115,7 +115,7 @@ for i = 1, count do
       used, before, taken = advance(kind, rate, window, used, before, at, began)
       if to_window ~= 0 and to_window == window then
         if to_kind ~= SLIDING then used, before = taken, 0 end
-      elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) then
+      elseif taken == 0 or (to_kind == LEAKY and kind == LEAKY) or (to_kind == CALENDAR and to_capacity > capacity) then
         used, before = taken, 0
       else
         used, before = math.max(0, to_capacity - (capacity - taken)), 0

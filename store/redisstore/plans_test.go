@@ -306,6 +306,26 @@ func TestAMonthsCountOutlastsAChangeOfZoneAndALeapOfTheClock(t *testing.T) {
 	expect(t, "when its month begins", s.take("k", &tokyo, one, 0).usage.Used, 0)
 }
 
+func TestAMonthStartsAtNoMoreThanWasUsed(t *testing.T) {
+	s := newScripted(t)
+	for i, before := range []string{"rate: 100/m", "rate: 100/m, algorithm: sliding_window", "rate: 100/d, zone: UTC"} {
+		for after, used := range map[string]float64{"rate: 100000/month": 20, "rate: 90/month": 10} {
+			from, to := paramsOf(t, before), paramsOf(t, after)
+			m := s.enlist(fmt.Sprint("p", i, used), from)
+			from.Shared = nil
+			alone, err := limiter.New(from, s.now)
+			testkit.Must(t, err)
+			for place, l := range map[string]*limiter.Limiter{"in Redis": m.Limiter, "in process": alone} {
+				l.Check(limiter.Request{Key: "k", Cost: 20}, s.now)
+				to.Shared = l.Params().Shared
+				testkit.Must(t, l.Swap(to, s.now))
+				u, _ := l.UsageOf(limiter.Request{Key: "k"}, s.now)
+				expect(t, before+" to "+after+" "+place, math.Round(u.Used), used)
+			}
+		}
+	}
+}
+
 func TestVersion1CalendarLayout(t *testing.T) {
 	s := newScripted(t)
 	s.enlist("api", paramsOf(t, "rate: 1000/month")).onPlan("", 1, s.now)
