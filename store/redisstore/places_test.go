@@ -1,7 +1,10 @@
 package redisstore
 
 import (
+	"encoding/hex"
+	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -152,4 +155,29 @@ func TestAStrayCallTakesNoPlace(t *testing.T) {
 	other.awaitFree(t, "k", 1)
 	testkit.Must(t, m.store.client.Process(t.Context(), stray))
 	expect(t, "free", len(other.hold("k", 1)), 1)
+}
+
+// Agents of different releases share these keys: a change here needs a new version.
+func TestVersion1PlacesLayout(t *testing.T) {
+	const (
+		name    = "flyball:v1:login:49915e0d7d4b402e3017d010bc1c0e83:places"
+		expires = "0087f5a55c941943" // 15 s after 1.8e15
+		// An agent's ID, its seventh call, and two places.
+		other = "4f544845524147454e543132" + "0000000000001c40" + "02000000" + expires
+	)
+	s := newScripted(t)
+	s.store.placesScript = newScript(strings.Replace(placesSource, "redis.call('TIME')", "{0, redis.call('GET', 'clock')}", 1))
+	stored, err := hex.DecodeString(other)
+	testkit.Must(t, err)
+	s.server.Do("set", name, stored, "ex", 3600)
+	book := &placeBook{store: s.store, prefix: s.store.policyPrefix("login")}
+	first, second := book.newOp(ledger.HashKey("ann"), 3), book.newOp(ledger.HashKey("ann"), 3)
+	s.runAll(first, second)
+	expect(t, "places given, of 3", first.granted+second.granted, 1)
+
+	got := hex.EncodeToString([]byte(s.server.Do("get", name).(string)))
+	own := hex.EncodeToString([]byte(s.store.id[:12])) + "[0-9a-f]{16}" + "01000000" + expires
+	if !regexp.MustCompile("^" + other + own + "$").MatchString(got) {
+		t.Errorf("stored %s", got)
+	}
 }
