@@ -16,7 +16,7 @@ import (
 
 func serve(t *testing.T, file string) *Server {
 	t.Helper()
-	s, err := Listen(Config{Address: "127.0.0.1:0", File: file}, slog.New(slog.DiscardHandler))
+	s, err := Listen(Config{Address: "127.0.0.1:0", File: file, MetricsAddress: "127.0.0.1:0"}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,10 +74,28 @@ func TestConfigFileTurnsOnTLSAndAuthentication(t *testing.T) {
 	wantStatus(t, client, "https://ops:sesame@"+s.Addr()+"/metrics", http.StatusOK)
 }
 
+func TestTheMetricsPortNeedsNoPasswordAndHasNoOtherRoute(t *testing.T) {
+	hash, err := bcrypt.GenerateFromPassword([]byte("sesame"), bcrypt.MinCost)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := serve(t, writeConfig(t, fmt.Sprintf("basic_auth_users: {ops: %q}", hash)))
+	s.Mux.HandleFunc("/v1/check", func(http.ResponseWriter, *http.Request) {})
+	wantStatus(t, http.DefaultClient, "http://ops:sesame@"+s.Addr()+"/v1/check", http.StatusOK)
+	base := "http://" + s.metrics.Addr().String()
+	wantStatus(t, http.DefaultClient, base+"/v1/check", http.StatusNotFound)
+	for _, path := range []string{"/metrics", "/-/healthy", "/-/ready"} {
+		wantStatus(t, http.DefaultClient, base+path, http.StatusOK)
+	}
+	s.Drain()
+	wantStatus(t, http.DefaultClient, base+"/-/ready", http.StatusServiceUnavailable)
+}
+
 func TestListenNamesTheFlagAtFault(t *testing.T) {
 	for flag, config := range map[string]Config{
-		"--web.listen-address": {Address: serve(t, "").Addr()},
-		"--web.config.file":    {Address: "127.0.0.1:0", File: writeConfig(t, "tls_server: {}")},
+		"--web.listen-address":     {Address: serve(t, "").Addr()},
+		"--metrics.listen-address": {Address: "127.0.0.1:0", MetricsAddress: serve(t, "").Addr()},
+		"--web.config.file":        {Address: "127.0.0.1:0", File: writeConfig(t, "tls_server: {}")},
 	} {
 		if _, err := Listen(config, slog.Default()); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("got %v, want an error that names %s", err, flag)
