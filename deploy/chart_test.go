@@ -126,6 +126,39 @@ func TestChartInstallsAndUpgradesUnderTheRestrictedStandard(t *testing.T) {
 	k.wantRestricted("limits", k.podOf("statefulsets/other-flyball"))
 }
 
+func TestChartLetsMonitorsReachOnlyMetrics(t *testing.T) {
+	rendered := testserver.Helm(t, "template", "flyball", chart, "--set=image=flyball:1,agent.enabled=true", "--show-only=templates/networkpolicy.yaml")
+	var reached []string
+	for document := range strings.SplitSeq(rendered, "---\n") {
+		var policy struct {
+			Spec struct{ Ingress []struct{ Ports, From any } }
+		}
+		testkit.Must(t, yaml.Unmarshal([]byte(document), &policy))
+		for _, rule := range policy.Spec.Ingress {
+			if strings.Contains(fmt.Sprint(rule.From), "prometheus") {
+				reached = append(reached, fmt.Sprint(rule.Ports))
+			}
+		}
+	}
+	if want := "[map[port:9773]]"; !slices.Equal(reached, []string{want, want}) {
+		t.Errorf("they reach %v of the controllers and the shared agents", reached)
+	}
+}
+
+func TestChartNamesAMistakenValue(t *testing.T) {
+	for value, want := range map[string]string{
+		"agent.enable=true": "enable", "namespaces=shop": "namespaces", "controller.replicas=5": "replicas",
+		"monitoring.interval=5": "interval", "networkPolicies.enabled=false": "networkPolicies",
+	} {
+		command := exec.Command(testserver.FindConda(t, "helm"), "template", chart, "--set=image=flyball:1,"+value)
+		command.Env = []string{"HOME=" + t.TempDir()}
+		out, err := command.CombinedOutput()
+		if _, complaint, _ := strings.Cut(string(out), "specifications of the schema"); err == nil || !strings.Contains(complaint, want) {
+			t.Errorf("%s: %v\n%.500s", value, err, out)
+		}
+	}
+}
+
 // TestChartAsProcesses runs the controllers, the shared agent and the notes' sidecar, with nothing changed but addresses and paths.
 func TestChartAsProcesses(t *testing.T) {
 	values := []string{"flyball", chart, "--namespace=limits", "--set=image=flyball:1,agent.enabled=true",
@@ -137,8 +170,8 @@ func TestChartAsProcesses(t *testing.T) {
 		testkit.Must(t, m.Pair(t, "flyball-controller-etcd").Leaf.VerifyHostname(fmt.Sprintf("flyball-%d.flyball-etcd.limits.svc", i)))
 	}
 
-	web, proxy, shared := testserver.FreeAddr(t), testserver.FreeAddr(t), testserver.FreeAddr(t)
-	controllers, toEtcd := m.Controllers(t, "flyball-agents.limits.svc:9771", web)
+	scraped, proxy, shared := testserver.FreeAddr(t), testserver.FreeAddr(t), testserver.FreeAddr(t)
+	controllers, toEtcd := m.Controllers(t, "flyball-agents.limits.svc:9773", scraped)
 	for _, c := range controllers {
 		c.Start(t, c.Web)
 	}
@@ -146,9 +179,11 @@ func TestChartAsProcesses(t *testing.T) {
 	defer service.Close()
 	var sidecar testserver.PodTemplate
 	sidecarOf(t, notes, &sidecar)
-	m.Pod(t, sidecar, "", slices.Concat(toEtcd, []string{":9771", web, ":8000", proxy, "http://127.0.0.1:8080", service.URL})...).Start(t, proxy)
+	m.Pod(t, sidecar, "", slices.Concat(toEtcd, []string{":9773", scraped, ":8000", proxy, "http://127.0.0.1:8080", service.URL})...).
+		Start(t, proxy, "--web.listen-address="+testserver.FreeAddr(t)) // in place of the default, which is on loopback
 	m.Pod(t, m["StatefulSet/flyball-agent"].Spec.Template, "",
-		slices.Concat(toEtcd, []string{":9771", shared, ":8081", testserver.FreeAddr(t), ":9772", testserver.FreeAddr(t)})...).Start(t, shared)
+		slices.Concat(toEtcd, []string{":9771", shared, ":8081", testserver.FreeAddr(t), ":9772", testserver.FreeAddr(t), ":9773", testserver.FreeAddr(t)})...).
+		Start(t, shared)
 
 	testserver.Eventually(t, "a reading of p99", func() bool {
 		response, err := http.Get("http://" + controllers[0].Web + "/api/v1/policies")
@@ -160,6 +195,9 @@ func TestChartAsProcesses(t *testing.T) {
 		testkit.Must(t, json.NewDecoder(response.Body).Decode(&status))
 		return testserver.Answers("http://"+proxy)() && len(status.Policies) > 0 && status.Policies[0].Signals[0].Reading != nil
 	})
+	if testserver.Answers("http://" + scraped + "/v1/check?policy=checkout")() {
+		t.Error("any pod can spend the sidecar's allowances")
+	}
 	check := testserver.Answers("http://" + shared + "/v1/check?policy=checkout")
 	testserver.Eventually(t, "the shared agent to admit", check)
 

@@ -185,7 +185,7 @@ func (m Manifest) Controllers(t TB, oldNew ...string) (all [3]ChartController, t
 		toPeers, toEtcd = append(toPeers, host+":2380", FreeAddr(t)), append(toEtcd, host+":2379", all[i].Etcd)
 	}
 	for i, c := range all {
-		own := []string{":9770", c.Web, "0.0.0.0", "127.0.0.1", "127.0.0.1:2379", c.Etcd, "port=2379", "port=" + strings.TrimPrefix(c.Etcd, "127.0.0.1:")}
+		own := []string{":9770", c.Web, ":9773", FreeAddr(t), "0.0.0.0", "127.0.0.1", "127.0.0.1:2379", c.Etcd, "port=2379", "port=" + strings.TrimPrefix(c.Etcd, "127.0.0.1:")}
 		all[i].Pod = m.Pod(t, m["StatefulSet/flyball"].Spec.Template, fmt.Sprint("flyball-", i), slices.Concat(toPeers, own, oldNew)...)
 	}
 	return all, toEtcd

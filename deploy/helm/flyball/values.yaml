@@ -2,7 +2,7 @@
 image: ""
 imagePullSecrets: []
 
-# Policy files, by name. Edits take effect with no restart.
+# Policy files, by name: each as YAML, or as text from --set-file. Edits take effect with no restart.
 #   shop:
 #     policies:
 #       - {name: checkout, adapt: {p99: 200ms}}
@@ -52,8 +52,10 @@ agent:
 
 networkPolicy:
   enabled: true
-  # Who else may reach the controllers' and the shared agents' web ports, as NetworkPolicy peers.
-  # The default lets Prometheus in. On an agent, that port can also spend allowances.
+  # These are lists of NetworkPolicy peers.
+  # Who may read the console and the API, beside the pods of this namespace. Nothing there makes a change.
+  console: []
+  # Who else may scrape the controllers and the shared agents. The default lets Prometheus in.
   monitors:
     - namespaceSelector: {}
       podSelector:

@@ -10,7 +10,7 @@ app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
-{{/* Marks a pod that has an agent of this installation: it may reach etcd, and is scraped on port 9771. */}}
+{{/* Marks a pod that has an agent of this installation: it may reach etcd, and is scraped on port 9773. */}}
 {{- define "flyball.agentLabel" -}}
 flyball/agent-of: {{ include "flyball.name" . | quote }}
 {{- end }}
@@ -81,11 +81,11 @@ topologySpreadConstraints:
   {{- end }}
 {{- end }}
 
-{{/* Takes the root and the name of the web port, and gives what every container has. No outage elsewhere fails these probes. */}}
+{{/* What every container has. Its metrics port is named flyball, and no outage elsewhere fails these probes. */}}
 {{- define "flyball.container" -}}
-image: {{ required "set image to one built from deploy/Dockerfile" (first .).Values.image | quote }}
-readinessProbe: {httpGet: {path: /-/ready, port: {{ last . }}}, periodSeconds: 5, timeoutSeconds: 5}
-livenessProbe: {httpGet: {path: /-/healthy, port: {{ last . }}}, timeoutSeconds: 5, failureThreshold: 6}
+image: {{ required "set image to one built from deploy/Dockerfile" .Values.image | quote }}
+readinessProbe: {httpGet: {path: /-/ready, port: flyball}, periodSeconds: 5, timeoutSeconds: 5}
+livenessProbe: {httpGet: {path: /-/healthy, port: flyball}, timeoutSeconds: 5, failureThreshold: 6}
 securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
 {{- end }}
 

@@ -29,17 +29,19 @@ spec:
             {{- include "flyball.certificateFlags" . | nindent 12 }}
             - --config.file=/etc/flyball/policies # for a new pod while etcd is down
             - --web.listen-address=:9771
+            - --metrics.listen-address=:9773
             - --rls.listen-address=:8081
             - --spoe.listen-address=:9772
             {{- range $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: flyball, containerPort: 9771}
+            - {name: flyball, containerPort: 9773}
+            - {name: http, containerPort: 9771}
             - {name: ends, containerPort: 9771, protocol: UDP}
             - {name: envoy, containerPort: 8081}
             - {name: haproxy, containerPort: 9772}
-          {{- include "flyball.container" (list . "flyball") | nindent 10 }}
+          {{- include "flyball.container" . | nindent 10 }}
           lifecycle:
             preStop: {sleep: {seconds: 5}} # until the Service stops sending requests here
           resources: {{ toJson $values.resources }}

@@ -26,6 +26,7 @@ spec:
             - run
             - --config.file=/etc/flyball/policies
             - --web.listen-address=:9770
+            - --metrics.listen-address=:9773
             - --etcd.embedded.members={{ include "flyball.members" (list . 2380) }}
             - --etcd.embedded.self=$(POD_NAME).{{ include "flyball.domain" . }}:2380
             - --etcd.embedded.bind=0.0.0.0
@@ -36,7 +37,7 @@ spec:
             - {{ print "--prometheus.url=" . | quote }}
             {{- else }}
             {{- range include "flyball.namespaces" . | fromJsonArray }}
-            - --scrape.target=dns+{{ $name }}-agents.{{ . }}.svc:9771
+            - --scrape.target=dns+{{ $name }}-agents.{{ . }}.svc:9773
             {{- end }}
             {{- end }}
             {{- range $values.extraArgs }}
@@ -50,12 +51,13 @@ spec:
             - {name: FLYBALL_ETCD_CERT_FILE, value: /etc/flyball/operator/tls.crt}
             - {name: FLYBALL_ETCD_KEY_FILE, value: /etc/flyball/operator/tls.key}
           ports:
+            - {name: flyball, containerPort: 9773}
             - {name: web, containerPort: 9770}
             - {name: etcd, containerPort: 2379}
             - {name: etcd-peer, containerPort: 2380}
-          {{- include "flyball.container" (list . "web") | nindent 10 }}
-          # The web port is silent until there is a quorum, and a restart would not bring one.
-          startupProbe: {httpGet: {path: /-/healthy, port: web}, periodSeconds: 5, failureThreshold: 720}
+          {{- include "flyball.container" . | nindent 10 }}
+          # The port is silent until there is a quorum, and a restart would not bring one.
+          startupProbe: {httpGet: {path: /-/healthy, port: flyball}, periodSeconds: 5, failureThreshold: 720}
           resources: {{ toJson $values.resources }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/flyball}
@@ -127,6 +129,6 @@ spec:
   publishNotReadyAddresses: true # an overloaded pod may fail its probes, and is the one to hear from
   selector: {{- include "flyball.agentLabel" $ | nindent 4 }}
   ports:
-    - {name: flyball, port: 9771}
+    - {name: flyball, port: 9773}
 {{- end }}
 {{- end }}

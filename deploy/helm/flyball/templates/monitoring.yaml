@@ -13,7 +13,7 @@ spec:
   selector:
     matchLabels: {{- include "flyball.selector" (list . "controller") | nindent 6 }}
   podMetricsEndpoints:
-    - {port: web, interval: {{ $values.interval }}}
+    - {port: flyball, interval: {{ $values.interval }}}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

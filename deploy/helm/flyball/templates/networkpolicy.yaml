@@ -21,6 +21,12 @@ spec:
     - ports: [{port: 9770}]
       from:
         - podSelector: {}
+        {{- range .Values.networkPolicy.console }}
+        - {{ toJson . }}
+        {{- end }}
+    - ports: [{port: 9773}]
+      from:
+        - podSelector: {}
         {{- range .Values.networkPolicy.monitors }}
         - {{ toJson . }}
         {{- end }}
@@ -37,7 +43,7 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - from: {{ .Values.networkPolicy.gateways | default (list (include "flyball.namespaceSelector" . | fromYaml)) | toJson }}
-    - ports: [{port: 9771}]
+    - ports: [{port: 9773}]
       from:
         - podSelector: {matchLabels: {{ $controllers }}}
         {{- range .Values.networkPolicy.monitors }}
