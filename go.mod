@@ -123,6 +123,7 @@ require (
 tool (
 	github.com/flyball/flyball/cmd/agent
 	github.com/flyball/flyball/cmd/controller
+	github.com/flyball/flyball/cmd/sim
 	go.etcd.io/etcd/etcdutl/v3
 	go.etcd.io/etcd/server/v3
 )

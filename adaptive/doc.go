@@ -24,6 +24,22 @@
 // (quota.go): each agent claims what it has admitted (account.go), the census sums the claims, and
 // agents share what is left.
 //
+// Half of any rate that nobody uses is split evenly. An agent whose guard refuses asks only for what
+// it could use, so that a slow instance takes no rate from the others. A new agent has an even share
+// until it is counted. Shares of a cap on concurrency are rounded down.
+//
+// Claims are made in lumps that add up to 5% of the limit, so killing every agent gives that much back;
+// one that is closed waits up to 2 s for its last to be counted. A new leader goes on from the published
+// total. A small burst cannot be divided, so the fleet's is raised a little for each agent. With no
+// controller each agent goes on with its own share, and under a pin they share only the pinned rate.
+// `go test ./adaptive -run AFleetAdmits -whole-range` holds a model fleet to the manual's bounds,
+// from 5/m to 100,000/d and on up to 100 agents.
+//
+// An agent that is cut off keeps only its share of what other missing agents left over, so overlapping
+// partitions admit at most twice the rate. The price is that it may keep next to none. A killed agent
+// looks the same, and counts as missing until it is replaced, or for ten minutes. A new leader does not
+// know which missing agent held what, and frees an even part for each that comes back.
+//
 // # What the law can know
 //
 // The law has one lever, the rate, and wants each signal at or under its target. Three facts shape it.
@@ -57,13 +73,16 @@
 // The gain is how far ahead moved for the last change of rate; until there has been one, the signal
 // is taken to be in proportion. Latency has no gain to learn until the service is full, so the law
 // also remembers the edge, the rate at which the signal last climbed, and raises slowly near it.
-// For these signals and for CPU, an episode of cuts that moves nothing is given up.
+// For these signals and for CPU, an episode of cuts that moves nothing is given up. A signal that keeps
+// growing, like the backlog of dead consumers, stays throttled.
 //
 // The built-in p99 has a guard in each agent, which acts long before a reading can. So the law trims
 // the guards' budget, and raises a rate that refuses what they would admit. It cuts only to rescue
 // them: when the budget is spent, they have been refusing for two windows, and the policy's own
 // demand has grown since p99 was last met. If demand has not grown, or p99 is missed even with no
-// overload, something else made the service slow, and a cut would punish the victim.
+// overload, something else made the service slow, and a cut would punish the victim. A shared
+// dependency that loses capacity under steady demand looks the same, and is not rescued. A rescue ends
+// once its rate has held nothing back for a window, or if p99 is still missed at half the load.
 //
 // # Missing readings
 //

@@ -15,7 +15,7 @@ import (
 )
 
 // collector reads the limiters at scrape time, so metrics add nothing to a request.
-// docs/metrics.md describes each one.
+// docs/operations.md lists them.
 type collector struct {
 	agent *Agent
 	cpu   *cpuMeter // nil if CPU is left out

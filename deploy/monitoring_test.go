@@ -49,13 +49,13 @@ func promtool(t *testing.T, args ...string) {
 func TestAlerts(t *testing.T) {
 	promtool(t, "test", "rules", "prometheus/alerts_test.yaml")
 	promtool(t, "check", "config", "--syntax-only", "compose/prometheus.yaml")
-	tests, page := read(t, "prometheus/alerts_test.yaml"), read(t, "../docs/alerts.md")
+	tests := read(t, "prometheus/alerts_test.yaml")
 	for _, a := range alerts(t) {
 		if !strings.Contains(tests, "alertname: "+a.Alert+"\n") {
 			t.Errorf("%s has no test", a.Alert)
 		}
-		if a.Annotations.Runbook == "" || !strings.Contains(page, a.Annotations.Runbook) {
-			t.Errorf("%s needs a runbook line, the same in docs/alerts.md", a.Alert)
+		if a.Annotations.Runbook == "" {
+			t.Errorf("%s needs a runbook line", a.Alert)
 		}
 	}
 }

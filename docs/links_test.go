@@ -15,13 +15,14 @@ import (
 var (
 	fence       = regexp.MustCompile("(?ms)^```.*?^```")
 	link        = regexp.MustCompile(`\]\(([^)]*)\)`)
+	mention     = regexp.MustCompile(`docs/[a-z]+\.md`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
 	punctuation = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
 func TestRelativeLinksResolve(t *testing.T) {
 	checked := 0
-	for _, page := range pages(t) {
+	for _, page := range files(t, ".md") {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			target := match[1]
 			if strings.Contains(target, "://") {
@@ -45,8 +46,23 @@ func TestRelativeLinksResolve(t *testing.T) {
 	}
 }
 
-// pages lists the repository's own Markdown, without that of the programs it has fetched or built.
-func pages(t *testing.T) (paths []string) {
+func TestCommentsNamePagesThatExist(t *testing.T) {
+	named := 0
+	for _, file := range files(t, ".go", ".yaml", ".conf", ".cfg", ".js", ".txt", "Caddyfile") {
+		for _, page := range mention.FindAllString(prose(t, file), -1) {
+			named++
+			if _, err := os.Stat(filepath.Join("..", page)); err != nil {
+				t.Errorf("%s: %s: no such page", file, page)
+			}
+		}
+	}
+	if named == 0 {
+		t.Error("found no page named")
+	}
+}
+
+// files lists the repository's own files with these endings, and none that it has fetched or built.
+func files(t *testing.T, endings ...string) (paths []string) {
 	t.Helper()
 	testkit.Must(t, filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -54,7 +70,7 @@ func pages(t *testing.T) (paths []string) {
 			return err
 		case entry.IsDir() && slices.Contains([]string{".git", ".tools", "dist", "node_modules"}, entry.Name()):
 			return fs.SkipDir
-		case filepath.Ext(path) == ".md":
+		case slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(path, ending) }):
 			paths = append(paths, path)
 		}
 		return nil

@@ -56,7 +56,7 @@ func run(ctx context.Context, api http.Handler) error {
 
 // recipe returns the block in one language from the manual's recipe.
 func recipe(t *testing.T, language string) string {
-	page, err := os.ReadFile("../docs/plans.md")
+	page, err := os.ReadFile("../docs/quotas.md")
 	testkit.Must(t, err)
 	block := regexp.MustCompile("(?s)## Sell an API\n.*?```" + language + "\n(.*?)```").FindSubmatch(page)
 	if block == nil {

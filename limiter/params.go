@@ -18,7 +18,7 @@ type Rule = rate.Rule
 // Algorithm names a way of enforcing a rate. The empty value is TokenBucket.
 type Algorithm = rate.Algorithm
 
-// The algorithms. docs/limiting.md gives the bound that each one keeps.
+// The algorithms. docs/policies.md gives the bound that each one keeps.
 const (
 	TokenBucket   = rate.TokenBucket
 	LeakyBucket   = rate.LeakyBucket

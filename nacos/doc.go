@@ -4,4 +4,8 @@
 // and the agent program, cmd/nacos-sync keeps a folder in step with one.
 //
 // It is a module of its own, so that only those who use Nacos carry the SDK.
+//
+// A change is in force within 100 ms of the SDK hearing of it. The SDK can miss one, so each config is also
+// read every 5 s. If Nacos is down at the start, a Source has any snapshots in the SDK's CacheDir, and
+// nacos-sync leaves its folder as it is. nacos-sync keeps the SDK's log in that folder's .nacos.
 package nacos

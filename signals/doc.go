@@ -12,4 +12,9 @@
 //
 // The selectors are found by Prometheus's own parser, which is why only the controller imports this
 // package. The parser never decides whether a query is sent: the server may know a wider dialect.
+//
+// A built-in signal costs two queries a refresh, however many policies use it. The forecast costs 84 range
+// queries at the start, and then one every five minutes. Queries carry partial_response=false for Thanos and
+// nocache=1 for VictoriaMetrics; a server that refuses those, as Google's does, is asked again without.
+// A scraped target that has been down for three seconds is left out.
 package signals

@@ -24,7 +24,7 @@ import (
 // sent in time fails with RESOURCE_EXHAUSTED, in an error that wraps an *agent.Refusal.
 //
 // The zero Client is ready to use. It is safe for concurrent use, and its fields must not change
-// after the first call. docs/clients.md has the details.
+// after the first call. It paces as package httplimit describes.
 type Client struct {
 	// Rate, if positive, is the most calls a second to send to each target, after a first Burst (default 1).
 	Rate, Burst float64

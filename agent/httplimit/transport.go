@@ -18,7 +18,7 @@ import (
 // wraps an *agent.Refusal; one that the server refused to the end returns that response.
 //
 // The zero Transport is ready to use. It is safe for concurrent use, and its fields must not
-// change after the first request. docs/clients.md has the details.
+// change after the first request. The package comment has its rules.
 type Transport struct {
 	// Base sends the requests. The default is http.DefaultTransport.
 	Base http.RoundTripper

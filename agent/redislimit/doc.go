@@ -2,5 +2,5 @@
 // draws on one allowance, per policy or per key. Pass the Client from New as agent.Config.Redis.
 //
 // It is a package of its own so that a service which does not import it links no Redis client.
-// docs/redis.md gives the bounds, and says what happens while Redis is slow or down.
+// docs/quotas.md gives the bounds, and says what happens while Redis is slow or down.
 package redislimit

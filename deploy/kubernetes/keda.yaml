@@ -1,4 +1,4 @@
-# Scales on offered and forecast load, which shedding does not hide. See docs/forecast.md.
+# Scales on offered and forecast load, which shedding does not hide. See docs/control.md.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -14,5 +14,5 @@ spec:
         # KEDA asks from its own namespace, so give Prometheus's.
         serverAddress: http://prometheus.default.svc:9090
         query: max(flyball_recommended_replicas{policy="checkout"})
-        threshold: "1"
+        threshold: "1" # "0.9" runs about a tenth more replicas
         ignoreNullValues: "false" # or an empty answer is read as zero

@@ -1,4 +1,5 @@
-# Runbook lines are repeated in docs/alerts.md. Test with: promtool test rules alerts_test.yaml
+# These rules assume one cluster to a Prometheus. With several, add a label that tells them apart to each
+# `by` and `on`, and group the bare `min` and `max` by it. Test with: promtool test rules alerts_test.yaml
 groups:
   - name: flyball
     rules:

@@ -2,7 +2,7 @@ package chaos
 
 import "time"
 
-// These are the bounds that docs/redis.md and docs/control.md state, in requests.
+// These are the bounds that docs/quotas.md and docs/control.md state, in requests.
 
 const (
 	// fleetError is the part of a limit that a fleet may be out by.

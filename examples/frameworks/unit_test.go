@@ -46,15 +46,15 @@ func TestTheDocsQuoteLinesThatRun(t *testing.T) {
 		testkit.Must(t, err)
 		return string(text)
 	}
-	code := read("frameworks_test.go") + read("unit_test.go")
-	sections := regexp.MustCompile(`(?s)### gin, chi and echo\n.*?\n#|## Testing\n.*`).FindAllString(read("../../docs/library.md"), -1)
-	quoted := regexp.MustCompile("(?s)```go\n(.*?)```|\\| `(.*?)`").FindAllStringSubmatch(strings.Join(sections, ""), -1)
-	if len(sections) != 2 || len(quoted) == 0 {
-		t.Fatalf("found %d sections, and %d quotes", len(sections), len(quoted))
+	code := read("frameworks_test.go")
+	section := regexp.MustCompile(`(?s)### gin, chi and echo\n.*?\n#`).FindString(read("../../docs/library.md"))
+	quoted := regexp.MustCompile("\\| `(.*?)`").FindAllStringSubmatch(section, -1)
+	if len(quoted) == 0 {
+		t.Fatal("found no quotes")
 	}
 	for _, match := range quoted {
-		if quote := match[1] + match[2]; !strings.Contains(code, quote) {
-			t.Errorf("no test has %s", quote)
+		if !strings.Contains(code, match[1]) {
+			t.Errorf("no test has %s", match[1])
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Algorithm names a way of enforcing a rate. The empty value is TokenBucket.
 type Algorithm string
 
-// The algorithms. docs/limiting.md gives the bound that each one keeps.
+// The algorithms. docs/policies.md gives the bound that each one keeps.
 const (
 	TokenBucket   Algorithm = "token_bucket"   // admits Burst at once, then Rate
 	LeakyBucket   Algorithm = "leaky_bucket"   // spaces requests 1/Rate apart; Burst may be waiting their turn

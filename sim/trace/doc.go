@@ -1,5 +1,5 @@
 // Package trace reads recorded traffic, to describe it or to replay it in the simulator.
-// docs/traces.md lists the formats.
+// docs/simulator.md lists the formats.
 //
 // A file is read once, as a stream:
 //

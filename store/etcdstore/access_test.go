@@ -100,7 +100,7 @@ func TestCertificateNamesTheUser(t *testing.T) {
 // secure runs the manual's own commands for roles. Each user's password is "secret".
 func secure(t *testing.T, etcd *testserver.Etcd) {
 	t.Helper()
-	manual, err := os.ReadFile("../../docs/etcd.md")
+	manual, err := os.ReadFile("../../docs/controller.md")
 	testkit.Must(t, err)
 	_, section, _ := strings.Cut(string(manual), "## Roles")
 	for line := range strings.Lines(strings.Split(section, "```")[1]) {

@@ -18,7 +18,7 @@ import (
 
 // documentedACL is the line of redis.conf in the manual. Its password is PASSWORD.
 func documentedACL(t *testing.T) string {
-	manual, err := os.ReadFile("../../docs/redis.md")
+	manual, err := os.ReadFile("../../docs/quotas.md")
 	testkit.Must(t, err)
 	return string(regexp.MustCompile(`(?m)^user flyball .*$`).Find(manual))
 }

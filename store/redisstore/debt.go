@@ -14,7 +14,7 @@ const (
 	maxPayments = 512
 	// slowCredit is the part of its share of a capacity that an agent may owe while Redis is only
 	// slow. It may run that up twice before it hears that nothing is left, and twice this is
-	// within the tenth that docs/redis.md promises.
+	// within the tenth that docs/quotas.md promises.
 	slowCredit = 0.04
 )
 

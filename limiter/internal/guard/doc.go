@@ -87,6 +87,14 @@
 // ceiling, on the streams and the waiting requests together, at what the server held meanwhile.
 // After a rest with no stalls it rises by steps that double, until it is cut again or is of no use.
 //
+// # Limits
+//
+// A wait for the Go scheduler counts twice, since the request stood in the same queue before it was
+// admitted. If a long spell of slow answers runs straight into an overload, only probes can lower the
+// baseline, which can take sixty of those slow latencies. An endpoint that hangs gives no answers to show
+// whether holding its neighbour down helps, so that neighbour is held down once and let out by steps.
+// For streams, probes come only at the start or while the target is missed by far.
+//
 // # Changing it
 //
 // Each constant names a scenario that needs it, where one does: those in quotes are in package

@@ -1,4 +1,4 @@
-// Package extproc is a service for Envoy's ext_proc filter, which gives it the guard. docs/envoy.md has
+// Package extproc is a service for Envoy's ext_proc filter, which gives it the guard. docs/gateways.md has
 // the configurations.
 //
 // Envoy opens a stream for each request. Its first message has the request's headers, and is answered

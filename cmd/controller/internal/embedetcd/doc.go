@@ -2,7 +2,7 @@
 //
 // Alone, it listens on loopback with no authentication, which lets `controller run` and the demo start
 // with nothing installed. In a Cluster it serves the network, only with mutual TLS and the roles of
-// docs/etcd.md. Either way it bounds its history and its file, and its errors go to the controller's log.
+// docs/controller.md. Either way it bounds its history and its file, and its errors go to the controller's log.
 //
 // A cluster's two ports are served by this package and not by etcd. So the clients' port opens only once
 // the roles are in force, and the peers' port answers before the member has any data.

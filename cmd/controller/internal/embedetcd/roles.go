@@ -16,7 +16,7 @@ import (
 // controllerUser is the common name of a member's certificate.
 const controllerUser = "flyball-controller"
 
-// roles are those of docs/etcd.md. Each has one user of the same name, who has no password.
+// roles are those of docs/controller.md. Each has one user of the same name, who has no password.
 func roles(prefix string) map[string][]*authpb.Permission {
 	on := func(access authpb.Permission_Type, dir string) *authpb.Permission {
 		key := strings.TrimSuffix(prefix, "/") + "/" + dir

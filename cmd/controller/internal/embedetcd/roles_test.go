@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheRolesAreTheDocumentedOnes(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/etcd.md")
+	page, err := os.ReadFile("../../../../docs/controller.md")
 	testkit.Must(t, err)
 	documented := regexp.MustCompile(`grant-permission .*`).FindAllString(string(page), -1)
 	var granted []string

@@ -23,7 +23,7 @@ func (f *serviceFlags) add(cmd cli.Flagger) {
 		PlaceHolder("DURATION").SetValue((*span)(&f.Latency))
 	cmd.Flag("service.instances", "How many instances share the load.").PlaceHolder("1").Uint16Var(&f.Instances)
 	f.model.add(cmd)
-	cmd.Flag("clients.timeout", "When clients give up.").PlaceHolder("DURATION").SetValue((*span)(&f.timeout))
+	cmd.Flag("clients.timeout", "When clients give up. The default is five times the deadline for goodput.").PlaceHolder("DURATION").SetValue((*span)(&f.timeout))
 	cmd.Flag("scrape.interval", "How often Prometheus scrapes.").PlaceHolder("15s").SetValue((*span)(&f.scrape))
 }
 
