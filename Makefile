@@ -16,7 +16,7 @@ export PATH := $(PATH):$(TOOLS)/bin
 # etcd 3.4 refuses to start on arm64 without this.
 export ETCD_UNSUPPORTED_ARCH := $(shell go env GOARCH)
 
-.PHONY: build dist quick test fuzz lint bench arena chaos soak programs prometheus3 conda clean
+.PHONY: build dist quick test fuzz lint bench arena suite streams chaos soak programs prometheus3 conda clean
 .NOTPARALLEL:
 
 ## build: put the programs in bin/
@@ -74,9 +74,18 @@ ROUNDS ?= 5
 bench: programs build
 	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
 
-## arena: overload real services behind flyball and its peers; ARGS=-help lists the flags
+## arena: overload real services behind flyball and its peers; ARGS=-help lists the flags, and WRITE=1 updates the manual
 arena: programs
-	@go run -C bench ./arena $(value ARGS)
+	@go run -C bench ./arena $(if $(WRITE),-write=../docs/comparison.md) $(value ARGS)
+
+## suite: compare flyball with its simulated rivals, and update the manual
+suite:
+	go run ./cmd/sim suite --json | go run ./cmd/sim/internal/figures suite docs/comparison.md
+
+## streams: do the same on model servers, with the traces in the folder FLYBALL_TRACES
+streams:
+	go run ./cmd/sim streams --seed=4242 --json "$${FLYBALL_TRACES:?}/azure-llm-2023-conv.csv" "$$FLYBALL_TRACES/mooncake-conversation.jsonl" | \
+		go run ./cmd/sim/internal/figures streams docs/comparison.md
 
 ## chaos: break a whole installation at random, on each etcd; FAULTS=n says how often, and SEED=n how
 FAULTS ?= 500
@@ -96,6 +105,7 @@ programs:
 	@go tool -n go.etcd.io/etcd/etcdutl/v3 >/dev/null
 	@go tool -n agent >/dev/null
 	@go tool -n controller >/dev/null
+	@go tool -n sim >/dev/null
 
 # Debian has only Prometheus 2. The first build takes about two minutes.
 prometheus3:

@@ -1,5 +1,3 @@
-// Command arena overloads services that do real work, behind flyball and behind its peers, and
-// reports what their clients saw. docs/arena.md gives the method.
 package main
 
 import (
@@ -14,6 +12,7 @@ import (
 	"time"
 
 	"github.com/flyball/flyball/bench/internal/scope"
+	"github.com/flyball/flyball/internal/doctable"
 )
 
 // longestPhase bounds a trial's time, and the memory that its schedule takes.
@@ -28,6 +27,7 @@ type options struct {
 	seed                 uint64
 	timeline             bool
 	json                 bool
+	page                 string // to write the tables into
 }
 
 func parseOptions(args []string) (o options, err error) {
@@ -43,11 +43,14 @@ func parseOptions(args []string) (o options, err error) {
 	flags.Uint64Var(&o.seed, "seed", 1, "the seed of the arrivals")
 	flags.BoolVar(&o.timeline, "timeline", false, "print each second of each trial to stderr")
 	flags.BoolVar(&o.json, "json", false, "print JSON in place of Markdown")
+	flags.StringVar(&o.page, "write", "", "replace the tables that were measured in this `page`")
 	_ = flags.Parse(args) // exits on an error
 
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	case o.page != "" && o.services.String()+o.contenders.String() != "":
+		return o, errors.New("-write needs every service and contender")
 	case min(o.calm, o.healthy) <= 0:
 		return o, errors.New("-calm and -healthy must be over zero")
 	case min(o.overload, o.fall, o.flood) <= settling:
@@ -75,6 +78,9 @@ func run(args []string) error {
 	err = scope.Within(os.Stderr, func(t *scope.T) { newArena(t, o).runAll(t, &r) })
 	if err == nil && len(r.Overloads)+len(r.Healthy)+len(r.Neighbours)+len(r.Gateways) == 0 {
 		return errors.New("no trial matches -services, -contenders and -loads")
+	}
+	if err == nil && o.page != "" {
+		err = doctable.Write(o.page, r.pageTables(caption(args)))
 	}
 	if o.json {
 		return errors.Join(err, json.NewEncoder(os.Stdout).Encode(r))

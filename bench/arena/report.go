@@ -32,10 +32,7 @@ type serviceResult struct {
 }
 
 func (r *report) writeMarkdown(w io.Writer) {
-	table(w, r.summaries(), []string{"Contender", "Overloads", "Collapsed", "Mean goodput lost", "From 2 s in"}, func(s summary) []string {
-		runs := float64(s.runs)
-		return []string{s.contender, fmt.Sprint(s.runs), fmt.Sprint(s.collapses), percent(s.lost / runs), percent(s.settledLost / runs)}
-	})
+	r.writeSummaries(w)
 	table(w, r.Services, []string{"Service", "Target", "Capacity", "One refusal", "CPU spent refusing at 5x"}, func(s serviceResult) []string {
 		share := percent(4 * s.RefusalShare)
 		if s.Proxied {
@@ -49,6 +46,18 @@ func (r *report) writeMarkdown(w io.Writer) {
 	table(w, r.Healthy, []string{"Healthy service", "Requests", "Refused", "p99"}, func(h healthyResult) []string {
 		return []string{h.Service + lagNote(h.Lag), fmt.Sprint(h.Requests), fmt.Sprintf("%.2f%%", 100*h.Refused), millis(h.P99)}
 	})
+	r.writeNeighbours(w)
+	table(w, r.Gateways, []string{"Service", "Behind", "Ends lost", "Goodput at 3x", "p99", "After capacity halves", "p99", "Refused in calm"}, gatewayResult.cells)
+}
+
+func (r *report) writeSummaries(w io.Writer) {
+	table(w, r.summaries(), []string{"Contender", "Overloads", "Collapsed", "Mean goodput lost", "From 2 s in"}, func(s summary) []string {
+		runs := float64(s.runs)
+		return []string{s.contender, fmt.Sprint(s.runs), fmt.Sprint(s.collapses), percent(s.lost / runs), percent(s.settledLost / runs)}
+	})
+}
+
+func (r *report) writeNeighbours(w io.Writer) {
 	table(w, r.Neighbours, []string{"Slow endpoint flooded", "Quick goodput", "From 2 s in", "Slow goodput", "From 2 s in"}, func(n neighboursResult) []string {
 		name := "flyball alone"
 		if n.Controller {
@@ -56,21 +65,24 @@ func (r *report) writeMarkdown(w io.Writer) {
 		}
 		return []string{name + lagNote(n.Lag), percent(n.Quick), percent(n.SettledQuick), percent(n.Slow), percent(n.SettledSlow)}
 	})
-	table(w, r.Gateways, []string{"Service", "Behind", "Ends lost", "Goodput at 3x", "p99", "After capacity halves", "p99", "Refused in calm"}, gatewayResult.cells)
 }
 
 func (o overloadResult) cells() []string {
-	simulated, p99, recovered := "", millis(o.SettledP99), percent(o.Recovered)
-	if o.Simulated != nil {
-		simulated = percent(*o.Simulated)
-	}
+	p99, recovered := millis(o.SettledP99), percent(o.Recovered)
 	if o.Collapsed {
 		p99, recovered = "≥ "+p99, "collapsed"
 	}
 	return []string{
 		o.Service, fmt.Sprintf("%gx", o.Load), o.Contender + lagNote(o.Lag),
-		percent(o.Goodput), simulated, percent(o.SettledGoodput), p99, recovered, percent(o.RefusedInCalm),
+		percent(o.Goodput), o.simulated(), percent(o.SettledGoodput), p99, recovered, percent(o.RefusedInCalm),
 	}
+}
+
+func (o overloadResult) simulated() string {
+	if o.Simulated == nil {
+		return ""
+	}
+	return percent(*o.Simulated)
 }
 
 // summary adds up a contender's overloads.

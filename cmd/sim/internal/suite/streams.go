@@ -43,9 +43,11 @@ type StreamLaw struct {
 	P99 []float64 `json:"p99_over_target"`
 }
 
-func (l *StreamLaw) lost() float64 { return average(l.LostGoodput) }
+// Lost is the mean lost goodput.
+func (l *StreamLaw) Lost() float64 { return average(l.LostGoodput) }
 
-func (l *StreamLaw) missed() (servers int) {
+// Missed counts the servers that were over their target.
+func (l *StreamLaw) Missed() (servers int) {
 	for _, p99 := range l.P99 {
 		if p99 > 1 {
 			servers++
@@ -134,10 +136,10 @@ func bestTunings(grid []StreamLaw) []StreamLaw {
 	least, safest := grid[0], grid[0]
 	each := StreamLaw{"tuned for each server", slices.Clone(least.LostGoodput), slices.Clone(least.P99)}
 	for _, l := range grid {
-		if l.lost() < least.lost() {
+		if l.Lost() < least.Lost() {
 			least = l
 		}
-		if l.missed() < safest.missed() || l.missed() == safest.missed() && l.lost() < safest.lost() {
+		if l.Missed() < safest.Missed() || l.Missed() == safest.Missed() && l.Lost() < safest.Lost() {
 			safest = l
 		}
 		for i, lost := range l.LostGoodput {
@@ -162,7 +164,7 @@ func (r *StreamsReport) WriteTable(out io.Writer) error {
 		}
 		fmt.Fprintln(w, "\nLAW\tLOST\tWORST\tTARGET MISSED ON\tWORST P99/TARGET")
 		for _, l := range c.Laws {
-			fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d\t%.2f\n", l.Name, percent(l.lost()), percent(slices.Max(l.LostGoodput)), l.missed(), len(r.Servers), slices.Max(l.P99))
+			fmt.Fprintf(w, "%s\t%s\t%s\t%d of %d\t%.2f\n", l.Name, percent(l.Lost()), percent(slices.Max(l.LostGoodput)), l.Missed(), len(r.Servers), slices.Max(l.P99))
 		}
 		fmt.Fprintln(w)
 	}

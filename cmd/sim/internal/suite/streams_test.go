@@ -26,7 +26,7 @@ func holdStreams(t *testing.T, chat Chat) {
 	if err := report.WriteTable(&table); err != nil {
 		t.Fatal(err)
 	}
-	if ours.missed() > 0 || ours.lost() > 0.03 || ours.lost() > defaults.lost() || slices.Max(c.HealthyRefused) > 0.005 {
+	if ours.Missed() > 0 || ours.Lost() > 0.03 || ours.Lost() > defaults.Lost() || slices.Max(c.HealthyRefused) > 0.005 {
 		t.Error(table.String())
 	}
 }

@@ -1,0 +1,50 @@
+// Command figures turns the JSON of `sim suite` or `sim streams`, on standard input, into the tables of
+// docs/comparison.md. `make suite` and `make streams` run it.
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/flyball/flyball/internal/doctable"
+)
+
+func main() {
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: figures suite|streams PAGE")
+		os.Exit(2)
+	}
+	if err := write(os.Args[2], os.Args[1], os.Stdin); err != nil {
+		fmt.Fprintln(os.Stderr, "figures:", err)
+		os.Exit(1)
+	}
+}
+
+// write replaces the tables that the page has under the command's name.
+func write(page, command string, report io.Reader) (err error) {
+	var tables string
+	switch command {
+	case "suite":
+		tables, err = render(report, suiteTables)
+	case "streams":
+		tables, err = render(report, streamsTable)
+	default:
+		return fmt.Errorf("no tables for %q", command)
+	}
+	if err != nil {
+		return fmt.Errorf("the output of sim %s: %w", command, err)
+	}
+	return doctable.Write(page, map[string]string{command: tables})
+}
+
+func render[Report any](in io.Reader, tables func(*Report) string) (string, error) {
+	var report Report
+	decoder := json.NewDecoder(in)
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&report); err != nil {
+		return "", err
+	}
+	return tables(&report), nil
+}
