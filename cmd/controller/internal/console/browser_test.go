@@ -25,6 +25,9 @@ import (
 	"github.com/flyball/flyball/policy"
 )
 
+// names is an expression for the overview's policies, in order.
+const names = `[...document.querySelectorAll(".name a")].map(a => a.textContent).join(" ")`
+
 // serveBehindProxy puts the console under a password, and then under a prefix. It returns the address to open.
 func serveBehindProxy(t *testing.T, f *fixture, down *atomic.Bool) string {
 	hash, err := bcrypt.GenerateFromPassword([]byte("open"), bcrypt.MinCost)
@@ -65,7 +68,6 @@ func TestInBrowser(t *testing.T) {
 }
 
 func browseOverview(b testbrowser.Tab, f *fixture, address string) {
-	const names = `[...document.querySelectorAll(".name a")].map(a => a.textContent).join(" ")`
 	b.Open(address)
 	b.Await(names + ` == "checkout search per-user catalog reports"`)
 
@@ -93,9 +95,11 @@ func browseOverview(b testbrowser.Tab, f *fixture, address string) {
 
 func browseThroughAnOutage(b testbrowser.Tab, down *atomic.Bool) {
 	const offline, held = `document.getElementById("offline").checkVisibility()`, `document.getElementById("held").checkVisibility()`
-	b.Point("main", 0.01, 2) // blank space
-	b.Eval(`window.before = document.querySelector("figure").dataset.times`)
-	b.Await(`document.querySelector("figure").dataset.times != before || getSelection().toString().trim() && ` + held)
+	for _, blank := range []string{"main", ".sentence"} {
+		b.Point(blank, 0.99, 2)
+		b.Eval(`window.before = document.querySelector("figure").dataset.times`)
+		b.Await(`document.querySelector("figure").dataset.times != before && !` + held)
+	}
 
 	b.Point("h1", 0.5, 2)
 	b.Await(held)
@@ -142,6 +146,12 @@ func browseSixHours(b testbrowser.Tab, f *fixture, address string) {
 		b.Open(address + query)
 		b.CheckLooks(fmt.Sprint("hours", i))
 	}
+	b.Point("#file", 0.5, 1)
+	b.Await(names + ` == "chat" && document.querySelector(".files [aria-current]").innerText == "models.yaml"`)
+	b.Point(".files [aria-current]", 0.5, 1)
+	b.Await(names + ` == "exports chat" && document.readyState == "complete"`)
+
+	b.Open(address + "?policy=chat&last=6h")
 	b.Point(".wide .plot", 0, 0)
 	b.AwaitReadout("Jan 1 21:03:00 offered 400 admitted 400 limit 800")
 	b.Eval(`document.querySelectorAll("figure")[1].focus()`)

@@ -175,6 +175,7 @@ func TestHeadlineNamesWhatRefuses(t *testing.T) {
 	for load, want := range map[wire.Load]string{
 		{Offered: 100, Admitted: 50, Throttled: 10}: "guard rate",
 		{Offered: 100, Admitted: 50, Throttled: 40}: "rate guard",
+		{Offered: 100, Admitted: 100}:               "rate",
 	} {
 		s.Load = load
 		if got := strings.Join(s.Sentences(), " "); got != want {

@@ -104,9 +104,14 @@ type badge struct {
 	Tone state
 }
 
+// notableGuards leaves out a guard that is still overloaded or probing, but has nothing more to refuse.
+func (s summary) notableGuards() []loop.GuardGroup {
+	return slices.DeleteFunc(s.Guard.Notable(), func(g loop.GuardGroup) bool { return g.Routine() && s.Refused() == 0 })
+}
+
 // GuardBadges name what is notable about the policy's guards.
 func (s summary) GuardBadges() (badges []badge) {
-	for _, group := range s.Guard.Notable() {
+	for _, group := range s.notableGuards() {
 		badges = append(badges, guardBadge(group.State, group.Reason))
 	}
 	return badges
@@ -149,7 +154,7 @@ func (s summary) Sharing() string {
 
 // Sentences give the current decision and what is notable about the guards. The first best explains any refusals.
 func (s summary) Sentences() (all []string) {
-	for _, group := range s.Guard.Notable() {
+	for _, group := range s.notableGuards() {
 		all = append(all, group.Text)
 	}
 	if s.mostlyThrottled() || len(s.Overrides) > 0 {

@@ -87,6 +87,11 @@ func (g *GuardStatus) Has(reason string) bool {
 	return g != nil && slices.ContainsFunc(g.Groups, func(group GuardGroup) bool { return group.Reason == reason })
 }
 
+// Routine is false for a reason that asks something of an operator.
+func (g GuardGroup) Routine() bool {
+	return g.Reason != wire.GuardNeighbour && g.Reason != wire.GuardOutOfReach && g.Reason != wire.GuardAllStreams
+}
+
 // Notable gives the groups that an operator should hear of: the first unless it is calm, and the
 // first for each reason that is not routine.
 func (g *GuardStatus) Notable() (groups []GuardGroup) {
@@ -94,10 +99,9 @@ func (g *GuardStatus) Notable() (groups []GuardGroup) {
 		return nil
 	}
 	for i, group := range g.Groups {
-		routine := group.Reason != wire.GuardNeighbour && group.Reason != wire.GuardOutOfReach && group.Reason != wire.GuardAllStreams
 		told := slices.ContainsFunc(groups, func(other GuardGroup) bool { return other.Reason == group.Reason })
 		troubled := group.State == limiter.GuardOverloaded.String() || group.State == limiter.GuardProbing.String()
-		if !routine && !told || i == 0 && troubled {
+		if !group.Routine() && !told || i == 0 && troubled {
 			groups = append(groups, group)
 		}
 	}

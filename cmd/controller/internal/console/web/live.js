@@ -3,6 +3,7 @@
 const pauseMs = 1000;
 const timeoutMs = 10_000;
 const inUse = ":is(:hover, :focus-within)";
+const search = document.querySelector("#search");
 let latestRequest = 0;
 let shownQuery = location.search;
 
@@ -51,12 +52,25 @@ function holdOrder(shown, next) {
 
 /**
  * Reports whether there is selected text that an update would take away.
- * A double-click on blank space selects a range too, but one without text.
  * @param {Element} region
  */
 function holdsSelection(region) {
   const selection = getSelection();
   return !!selection?.toString().trim() && selection.getRangeAt(0).intersectsNode(region);
+}
+
+/**
+ * A double-click on blank space selects the nearest word, however far off, which would pause the page.
+ * @param {MouseEvent} event
+ */
+function dropStraySelection({ clientX: x, clientY: y, detail: clicks }) {
+  const selection = getSelection();
+  if (clicks < 2 || !selection?.rangeCount || document.activeElement === search) return;
+  const boxes = [...selection.getRangeAt(0).getClientRects()];
+  const under = boxes.some(
+    (box) => box.left <= x && x <= box.right && box.top <= y && y <= box.bottom,
+  );
+  if (!under) selection.empty();
 }
 
 /** @param {Document} next */
@@ -100,7 +114,6 @@ async function poll() {
   setTimeout(poll, pauseMs);
 }
 
-const search = document.querySelector("#search");
 if (search instanceof HTMLInputElement) {
   search.addEventListener("input", () => {
     const query = new URLSearchParams(location.search);
@@ -110,4 +123,5 @@ if (search instanceof HTMLInputElement) {
     refresh();
   });
 }
+addEventListener("click", dropStraySelection);
 setTimeout(poll, pauseMs);
