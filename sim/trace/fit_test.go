@@ -137,6 +137,23 @@ func TestLatenciesOfManyFormats(t *testing.T) {
 	}
 }
 
+func TestLatenciesAsSpreadsheetsWriteThem(t *testing.T) {
+	table := func(cells ...string) string {
+		return "time;latency_ms\n" + strings.Repeat("2024-03-13 13:00:00;"+strings.Join(cells, "\n2024-03-13 13:00:00;")+"\n", 30)
+	}
+	for _, cells := range [][]string{{"1250,0"}, {"1250.0"}, {"1.250", "1250,0"}, {"1,25 s"}, {"1250", "-1"}} {
+		if f := read(t, table(cells...), trace.Options{}).Summary.Fit; f == nil || f.Mean != 1.25 {
+			t.Errorf("%q: got %+v", cells, f)
+		}
+	}
+	if s := read(t, table("1250", "slow"), trace.Options{}).Summary; !strings.Contains(strings.Join(s.Notes, ""), "left out of any fit: 30, from line 3") {
+		t.Errorf("got %+v", s)
+	}
+	if _, err := trace.Read(t.Context(), "a", strings.NewReader(table("1.250")), trace.Options{}); err == nil || !strings.Contains(err.Error(), "--trace.decimal") {
+		t.Errorf("got %v for a number that could be either", err)
+	}
+}
+
 func TestTheUnitOfLatenciesIsNeverGuessed(t *testing.T) {
 	text := "time,duration\n" + strings.Repeat("2024-03-13 13:00:00,250\n", 30)
 	if s := read(t, text, trace.Options{}).Summary; s.Fit != nil || !strings.Contains(strings.Join(s.Notes, ""), "--trace.latency-unit") {

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,27 +62,39 @@ func (p *parser) chooseLatency(names []string, known timing) error {
 	return nil
 }
 
-// latencyOf gives a row's latency in seconds, or untimed. Logs have many ways to say that there is none,
-// and the request still came, so no cell makes a row bad.
-func (p *parser) latencyOf(cells []string) float64 {
+// latencyOf gives a row's latency in seconds, or untimed. The request came whatever the cell says,
+// so one that cannot be read is counted and does not make the row bad.
+func (p *parser) latencyOf(cells []string) (float64, error) {
 	cell := optional(cells, p.columns.latency)
-	if missing(cell) {
-		return untimed
+	if missing(cell) || cell[0] == '-' { // balancers write -1
+		return untimed, nil
 	}
+	number, unit := cell, p.timing.unit
 	if strings.HasSuffix(cell, "s") {
-		d, err := time.ParseDuration(cell)
-		if err != nil || d < 0 || d > maxLatency {
-			return untimed
+		whole, err := time.ParseDuration(cell)
+		if err == nil && whole <= maxLatency {
+			return whole.Seconds(), nil
 		}
-		return d.Seconds()
+		var name string
+		number, name, _ = strings.Cut(cell, " ")
+		unit, _ = time.ParseDuration("1" + name)
 	}
-	own := numbers{mark: convention{choice: cmp.Or(p.numbers.mark.choice, ".")}}
-	n, err := own.parse(cell)
-	p.unitless = p.unitless || err == nil && p.timing.unit == 0
-	if seconds := n * p.timing.unit.Seconds(); err == nil && p.timing.unit > 0 && seconds <= maxLatency.Seconds() {
-		return seconds
+	reader := &p.numbers
+	if !p.semicolons { // a list of latencies, as nginx writes, must not pass for a decimal comma
+		reader = &numbers{mark: convention{choice: cmp.Or(p.numbers.mark.choice, ".")}}
 	}
-	return untimed
+	n, err := reader.parse(number)
+	switch seconds := n * unit.Seconds(); {
+	case errors.As(err, new(fatal)):
+		return untimed, err
+	case err != nil || seconds > maxLatency.Seconds():
+		p.unreadLatencies.add(p.line)
+	case unit == 0:
+		p.unitless = true
+	default:
+		return seconds, nil
+	}
+	return untimed, nil
 }
 
 // served is false for a refusal, a failure or a client that left, whose latencies are not those of the work.

@@ -39,6 +39,8 @@ type parser struct {
 	kindGuessed, vague bool
 	// barePairs is set for a file of times and numbers with no header.
 	barePairs bool
+	// semicolons is set for a table that has them between its cells, and so may have either decimal mark.
+	semicolons bool
 	// sameTimeTwice is set for tools that can write one counter twice in a second.
 	sameTimeTwice bool
 
@@ -59,6 +61,7 @@ type parser struct {
 	grain int64
 	// blanks are the rows of a series that have no value, and others the lines of a log that are not requests.
 	blanks, comments, others lineCount
+	unreadLatencies          lineCount
 }
 
 // lineCount counts lines of one sort, and remembers the first.
@@ -146,7 +149,11 @@ func (p *parser) row(cells []string) (err error) {
 		}
 	}
 	r.work, r.prompt, r.output = sizes[0], uint32(min(sizes[1], math.MaxInt32)), uint32(min(sizes[2], math.MaxInt32))
-	r.latency = float32(p.latencyOf(cells))
+	latency, err := p.latencyOf(cells)
+	if err != nil {
+		return p.inColumn(c.latency, err)
+	}
+	r.latency = float32(latency)
 	if r.latency != untimed && p.served(cells) {
 		r.served, p.timed = true, p.timed+1
 	}
@@ -200,6 +207,7 @@ func (p *parser) finish() error {
 	p.noteLines("Lines that are not requests, left out", p.others)
 	p.noteLines("Rows with no value, taken as gaps", p.blanks)
 	p.noteLines("Lines that start with #, taken as comments", p.comments)
+	p.noteLines("Latencies that cannot be read, left out of any fit", p.unreadLatencies)
 	if p.clock.unitGuessed && s.Kind == kindRequests {
 		return fmt.Errorf("the times in column %s are small whole numbers: give their unit, as --trace.time-unit=s or ms", quote(s.Columns["time"]))
 	}

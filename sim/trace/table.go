@@ -24,7 +24,8 @@ func (p *parser) readTable(in *source) error {
 	case ';', '|':
 		p.note("Columns are separated by %q.", h.separator)
 	}
-	p.numbers.pointIsDecimal = h.separator != ';'
+	p.semicolons = h.separator == ';'
+	p.numbers.pointIsDecimal = !p.semicolons
 	p.shownUnits = rateUnits(in.sample[h.skip:], h.separator)
 	if err := p.choose(h.names); err != nil {
 		return err
