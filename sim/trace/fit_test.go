@@ -89,7 +89,7 @@ func TestFitFindsAKnownService(t *testing.T) {
 func TestAnOverloadLoggedAtItsEndsIsReplayedFromItsStarts(t *testing.T) {
 	text := pool{even, []float64{60, 400}, 0}.log(1, nginxLine)
 	moved, asLogged := read(t, text, trace.Options{}).Summary, read(t, text, trace.Options{Latency: "none"}).Summary
-	if moved.PeakRate < 400 || asLogged.PeakRate > 220 || asLogged.Fit != nil {
+	if moved.PeakRate < 400 || moved.PeakRate > 500 || asLogged.PeakRate > 220 || asLogged.Fit != nil {
 		t.Errorf("the peak is %v, and %v as logged", moved.PeakRate, asLogged.PeakRate)
 	}
 }

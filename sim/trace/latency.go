@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -121,10 +122,13 @@ func (p *parser) backdate() error {
 	logged := p.rows
 	defer logged.close()
 	p.rows = spool{}
-	c := logged.open()
+	c, random := logged.open(), rand.New(rand.NewPCG(1, 1))
 	for ; c.ok; c.next() {
 		r, back := c.row, time.Duration(max(0, float64(c.latency))*1e9)
-		r.at = max(0, r.at-int64(back.Round(time.Duration(p.grain))))
+		if p.grain > 0 { // rounding every latency the same way would pile two seconds of a long queue into one
+			back = (back + time.Duration(random.Int64N(p.grain))).Truncate(time.Duration(p.grain))
+		}
+		r.at = max(0, r.at-int64(back))
 		if err := p.rows.add(r, string(c.key)); err != nil {
 			return err
 		}
