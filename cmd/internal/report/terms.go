@@ -13,7 +13,7 @@ func rowMeaning(name string) string {
 		"Admitted":          "Those let through to the service.",
 		"Refused":           "Those turned away, as with a 429.",
 		"Would be refused":  "Admitted only because the policy is in shadow mode.",
-		"Goodput":           "Those served in time: within the deadline stated above.",
+		"Goodput":           "Those served in time: within the deadline above, if there is one.",
 		"Timed out":         "Answered after the client had given up.",
 		"Failed":            "Found the service's own queue full.",
 		"Unfinished":        "Still in flight when the load ended, which ends the run.",
