@@ -232,6 +232,7 @@ func TestZoneCoversAChangeOfClocks(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
+	f.Add(strings.Repeat(nginxLine(time.Unix(1710334800, 0).UTC(), 0.25)+"\n", 25), false) // enough to fit a service
 	for _, text := range sameTraffic() {
 		f.Add(text, false)
 	}
