@@ -144,7 +144,6 @@ func (a *answer) noteStream() {
 	}
 	w := a.response
 	if a.unwatch == nil {
-		w.watchClient() // so that end takes the lock
 		a.unwatch = context.AfterFunc(a.client, func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()

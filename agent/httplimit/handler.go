@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/flyball/flyball/agent"
@@ -36,6 +37,7 @@ type Options struct {
 func (o Options) Handler(next http.Handler) http.Handler {
 	o.Limiters = slices.Clone(o.Limiters)
 	h := &handler{Options: o, next: next, quotas: make([]atomic.Pointer[quota], len(o.Limiters))}
+	h.permits.New = func() any { return new(agent.Permit) }
 	for _, l := range o.Limiters {
 		h.bodies = append(h.bodies, refusalBodies(l))
 	}
@@ -44,9 +46,10 @@ func (o Options) Handler(next http.Handler) http.Handler {
 
 type handler struct {
 	Options
-	next   http.Handler
-	quotas []atomic.Pointer[quota]   // one for each limiter
-	bodies [][verdict.Reasons][]byte // likewise
+	next    http.Handler
+	quotas  []atomic.Pointer[quota]   // one for each limiter
+	bodies  [][verdict.Reasons][]byte // likewise
+	permits sync.Pool                 // ended ones, since a new one would be most of what a request allocates
 }
 
 // quota is a limiter's RateLimit-Policy items, which hold until its parameters change.
@@ -77,8 +80,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer prompt.release(r)
 	}
 	var err error
-	admitted.permit, err = agent.AcquireAll(r.Context(), claims...)
+	permit := h.permits.Get().(*agent.Permit)
+	*permit, err = agent.AcquireAll(r.Context(), claims...)
 	if err != nil {
+		h.permits.Put(permit)
 		if prompt != nil { // a fallback gets the whole body
 			r = new(*r)
 			r.Body = prompt
@@ -86,6 +91,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, r, claims, err)
 		return
 	}
+	admitted.permit = permit
 	returned := false
 	defer func() { admitted.end(returned) }()
 	h.advertise(admitted, claims)

@@ -31,7 +31,7 @@ func exchanges() []exchange {
 	const admits = "rate: 1000000000/s, adapt: {p99: 1m}"
 	return []exchange{
 		{name: "small", policy: admits, writes: 4, size: 500, allocations: 2},
-		{name: "refused", policy: "rate: 0/s", allocations: 5},
+		{name: "refused", policy: "rate: 0/s", allocations: 4},
 		{name: "upload", policy: admits, body: "{}", writes: 1, size: 500, allocations: 4},
 		{name: "large", policy: admits, writes: 1, size: 100_000, allocations: 3},
 		{name: "pieces", policy: admits, writes: 1000, size: 100, allocations: 3},

@@ -229,6 +229,26 @@ func TestHandlerWithSeveralPoliciesAFallbackAndATrueCost(t *testing.T) {
 	})
 }
 
+func TestAWriterKeptTooLongCannotTouchALaterRequest(t *testing.T) {
+	l := agenttest.Limiter(t, "rate: 100/h, burst: 100, adapt: {p99: 1m}")
+	var earlier http.ResponseWriter
+	h := httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if earlier != nil {
+			httplimit.Stream(earlier)
+			if httplimit.Settle(earlier, 50) || l.Stats().InFlight != 1 {
+				t.Error("the ended request was settled, or this one was ended")
+			}
+		}
+		earlier = w
+	}))
+	for range 10 {
+		record(h, "/")
+	}
+	if got := l.Stats().Cost[agent.Admitted]; got != 10 {
+		t.Errorf("charged %v, want 10", got)
+	}
+}
+
 func TestHandlerDroppedCallsReturnTheirSlots(t *testing.T) {
 	l := agenttest.Start(t, "name: p, concurrency: 5").Limiter("p")
 	entered, finish := make(chan struct{}), make(chan struct{})

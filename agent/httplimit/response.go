@@ -10,22 +10,23 @@ import (
 )
 
 // Settle charges the request that w answers its true cost: see agent.Permit.Settle. Call it before
-// the handler returns. It reports false if w did not come from a Handler, or was since wrapped
-// by something with no Unwrap method.
+// the handler returns. It reports false if it is too late, or if w did not come from a Handler or was
+// since wrapped by something with no Unwrap method.
 func Settle(w http.ResponseWriter, cost float64) bool {
 	admitted := findResponse(w)
-	if admitted != nil {
-		admitted.mu.Lock()
-		defer admitted.mu.Unlock()
-		admitted.settled = true
-		admitted.permit.Settle(cost)
+	if admitted == nil {
+		return false
 	}
-	return admitted != nil
+	admitted.mu.Lock()
+	defer admitted.mu.Unlock()
+	admitted.settled = true
+	admitted.permit.Settle(cost)
+	return admitted.permit != nil
 }
 
 // Stream says that the response will stay open for long, as a long poll or a large download does:
 // see agent.Permit.Stream. Hijacked connections and server-sent events need no call.
-// It reports false as Settle does.
+// It reports false for a w that Settle cannot use.
 func Stream(w http.ResponseWriter) bool {
 	admitted := findResponse(w)
 	if admitted != nil {
@@ -52,20 +53,22 @@ func findResponse(w http.ResponseWriter) *response {
 // never by what the client asks for, so no request header can escape the guard.
 type response struct {
 	http.ResponseWriter
-	handler   *handler
-	fields    [2]string // backs the two RateLimit headers
-	written   int
-	answer    *answer // nil unless a policy readsAnswers
-	inspected bool    // the content type has been looked at
+	handler *handler
+	fields  [2]string // backs the two RateLimit headers
+	answer  *answer   // nil unless a policy readsAnswers
 
-	// mu guards the rest, since a body may be read on any goroutine, even after the handler returns.
-	mu      sync.Mutex
-	stream  bool
-	settled bool // by the service, whose word is the last
-	permit  agent.Permit
+	// mu guards this group, since a body may be read on any goroutine, even after the handler returns.
+	mu     sync.Mutex
+	permit *agent.Permit // nil once the request has ended, and then its methods do nothing
 	// client is nil while nothing could have waited for the client. Only the writer sets it,
 	// so the writer may look without mu.
-	client *client
+	client  *client
+	stream  bool
+	settled bool // by the service, whose word is the last
+
+	// These are the writer's. They share a word with the two above, since every request allocates a response.
+	inspected bool // the content type has been looked at
+	written   int32
 }
 
 // end ends the permit. The request is timed if its handler returned and its client was not cut off.
@@ -73,10 +76,10 @@ func (w *response) end(returned bool) {
 	if w.answer != nil {
 		w.answer.end()
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	timed := returned
 	if w.client != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
 		w.client.stopWatching()
 		timed = returned && !w.client.cutOff
 	}
@@ -85,6 +88,9 @@ func (w *response) end(returned bool) {
 	} else {
 		w.permit.Drop()
 	}
+	// The response itself is never used again, since a stray goroutine of the handler's may still have it.
+	w.handler.permits.Put(w.permit)
+	w.permit = nil
 }
 
 func (w *response) becomeStream() {

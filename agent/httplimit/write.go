@@ -17,7 +17,7 @@ const bufferedBytes = 2048
 
 // mayWait counts n more bytes, and reports whether writing them could wait for the client.
 func (w *response) mayWait(n int) bool {
-	w.written = min(w.written+n, bufferedBytes+1)
+	w.written = int32(min(int(w.written)+n, bufferedBytes+1))
 	return w.written > bufferedBytes
 }
 
@@ -96,7 +96,7 @@ func (w *response) ReadFrom(src io.Reader) (int64, error) {
 	case w.answer != nil:
 		return io.Copy(struct{ io.Writer }{w}, src)
 	case ok && limited.N <= int64(bufferedBytes-w.written):
-		w.written += int(max(0, limited.N))
+		w.written += int32(max(0, limited.N))
 		return w.copyFrom(src)
 	case ok && isFile(limited.R):
 		return w.sendFile(limited)
