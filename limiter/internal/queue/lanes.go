@@ -18,14 +18,32 @@ func (q *Queue) laneFor(key string, lacks verdict.Reason) lane {
 	return commonLane
 }
 
-func (q *Queue) insert(w *Waiter, name lane) {
+// waitersIn is nil if the lane is empty.
+func (q *Queue) waitersIn(name lane) *line {
+	switch {
+	case name != commonLane:
+		return q.lanes[name]
+	case q.common.length > 0:
+		return &q.common
+	}
+	return nil
+}
+
+// keyLine adds a key's lane if there is none.
+func (q *Queue) keyLine(name lane) *line {
 	if q.lanes == nil {
 		q.lanes = map[lane]*line{}
 	}
-	waiters := q.lanes[name]
-	if waiters == nil {
-		waiters = &line{}
-		q.lanes[name] = waiters
+	if q.lanes[name] == nil {
+		q.lanes[name] = &line{}
+	}
+	return q.lanes[name]
+}
+
+func (q *Queue) insert(w *Waiter, name lane) {
+	waiters := &q.common
+	if name != commonLane {
+		waiters = q.keyLine(name)
 	}
 	waiters.insert(w)
 	w.lane = name
@@ -57,20 +75,20 @@ func (q *Queue) unlink(w *Waiter) *Waiter {
 // full reports whether a lane can take no more. A key's lane may hold only as many as there is room
 // left for all the others, so that one key cannot fill the queue.
 func (q *Queue) full(name lane) bool {
-	room, waiters := q.config.Size-q.length, q.lanes[name]
+	room, waiters := q.config.Size-q.length, q.waitersIn(name)
 	return room <= 0 || name != commonLane && waiters != nil && waiters.length >= room
 }
 
 // outranked returns the last waiter of a lane, if a request in this place outranks it.
 func (q *Queue) outranked(name lane, place rank.Place) *Waiter {
-	if waiters := q.lanes[name]; waiters != nil && place.Outranks(waiters.last.request.Place) {
+	if waiters := q.waitersIn(name); waiters != nil && place.Outranks(waiters.last.request.Place) {
 		return waiters.last
 	}
 	return nil
 }
 
 func (q *Queue) wake(name lane) {
-	if waiters := q.lanes[name]; waiters != nil {
+	if waiters := q.waitersIn(name); waiters != nil {
 		waiters.head.signal()
 	}
 }
@@ -98,6 +116,7 @@ func (q *Queue) RateChanged(key string) {
 
 // WakeAll wakes the head of every lane.
 func (q *Queue) WakeAll() {
+	q.wake(commonLane)
 	for name := range q.lanes {
 		q.wake(name)
 	}

@@ -29,7 +29,8 @@ type Config struct {
 // Queue is one policy's waiting requests. The zero value lets none wait. It is not safe for concurrent use.
 type Queue struct {
 	config      Config
-	lanes       map[lane]*line
+	lanes       map[lane]*line // the keys', while they have waiters
+	common      line
 	length      int
 	awaitedRate float64
 	spare       sync.Pool // of Waiters that have left
@@ -92,7 +93,7 @@ func (q *Queue) AwaitedRate() float64 { return q.awaitedRate }
 // a waiter of its own rank or better. For the rate, which m gives, it also estimates the wait.
 func (q *Queue) Blocks(r *Request, needsSlot bool, m *rate.Meter, now time.Duration) (verdict.Reason, time.Duration) {
 	for _, name := range [2]lane{q.laneFor(r.Key, verdict.OverRate), commonLane} {
-		waiters := q.lanes[name]
+		waiters := q.waitersIn(name)
 		if waiters == nil {
 			continue
 		}
