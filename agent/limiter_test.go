@@ -90,14 +90,17 @@ type writerFunc func([]byte) (int, error)
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestLoggerMayUseTheAgent(t *testing.T) {
-	a := startWith(t, "name: logs, rate: 1/h")
-	a.log = slog.New(slog.NewTextHandler(writerFunc(func(p []byte) (int, error) {
-		a.Limiter("logs").Allow()
-		return len(p), nil
-	}), nil))
-	if a.Limiter("unknown"); a.Limiter("logs").Allow() {
-		t.Error("nothing was logged")
-	}
+	synctest.Test(t, func(t *testing.T) {
+		a := startWith(t, "name: logs, rate: 1/h")
+		synctest.Wait() // for the agent's goroutines to have read its logger
+		a.log = slog.New(slog.NewTextHandler(writerFunc(func(p []byte) (int, error) {
+			a.Limiter("logs").Allow()
+			return len(p), nil
+		}), nil))
+		if a.Limiter("unknown"); a.Limiter("logs").Allow() {
+			t.Error("nothing was logged")
+		}
+	})
 }
 
 func TestSimultaneousRequestsNeverExceedTheLimit(t *testing.T) {
