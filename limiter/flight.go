@@ -103,9 +103,9 @@ func (l *Limiter) FirstToken(t *Ticket, now time.Duration) {
 	l.mu.Unlock()
 }
 
-// Done ends a request that ran to completion, and records its latency. Under Params.FirstToken it is Drop.
+// Done ends a request that ran to completion, and records its latency. Under Params.FirstToken it records none.
 func (l *Limiter) Done(t *Ticket, now time.Duration) {
-	if t.state != working && t.state != paused || l.Params().FirstToken {
+	if t.state != working && t.state != paused {
 		l.Drop(t, now)
 		return
 	}
@@ -115,9 +115,13 @@ func (l *Limiter) Done(t *Ticket, now time.Duration) {
 		end = t.pausedAt
 	}
 	latency, place := max(0, end-t.Start), t.place
-	l.latency.observe(latency)
 	l.releaseLocked(t)
-	l.guard.Sample(place, latency, l.now)
+	if l.Params().FirstToken {
+		l.guard.Unstreamed(latency)
+	} else {
+		l.latency.observe(latency)
+		l.guard.Sample(place, latency, l.now)
+	}
 	l.mu.Unlock()
 }
 

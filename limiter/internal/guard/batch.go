@@ -30,6 +30,7 @@ type batch struct {
 	on      bool
 	streams int
 	size    estimate // of prompts
+	line    line
 	// ceiling caps the streams and the requests that wait for a first token, together. Zero is none.
 	ceiling float64
 
@@ -50,30 +51,39 @@ type batch struct {
 // FirstToken takes the latency of a request in flight, which now becomes a stream. It must later End.
 func (g *Guard) FirstToken(p Place, bulk Bulk, took, now time.Duration) {
 	b := &g.batch
+	b.line.presumed = 0 // so that every prompt since the last first token counts as read for this one
+	line := g.load(g.waiting())
 	b.streams++
-	if b.on && g.state != Observing {
-		g.learnCeiling(took.Seconds(), min(took, now-b.lastAt).Seconds(), now)
-	}
-	b.lastAt, b.held = now, float64(b.streams)
 	g.Carry(-bulk)
 	g.Leave(now)
+	g.advanceLine(p.turn, now)
+	if b.on && g.state != Observing {
+		g.learnCeiling(took.Seconds(), min(took, now-b.lastAt).Seconds(), line, float64(p.crowd), now)
+	}
+	b.lastAt, b.held = now, g.answering()
 	g.Sample(p, took, now)
 }
 
 // End takes a stream out of flight.
 func (g *Guard) End() { g.batch.streams-- }
 
-// learnCeiling takes a first token's latency, and the part of it that was spent at the head of the line.
-func (g *Guard) learnCeiling(latency, atHead float64, now time.Duration) {
+// answering is how many requests the server is at work on, streamed or not.
+func (g *Guard) answering() float64 { return float64(g.batch.streams + g.inFlight - g.waiting()) }
+
+// learnCeiling takes a first token's latency, the part of it that was spent at the head of the line,
+// and the load of that line now and when the request joined it.
+func (g *Guard) learnCeiling(latency, atHead, line, crowd float64, now time.Duration) {
 	b := &g.batch
-	all := float64(b.streams + g.inFlight - 1)
-	b.followPeak(all)
+	all := float64(b.streams + g.inFlight)
+	b.followPeak(g.answering(), all)
 	b.stalls = fade(b.stalls, stallMemory)
 	// reading is more than it takes to read every prompt that is waiting.
-	reading, most := g.service.baseline.anchor*g.load(g.inFlight), math.Ceil(b.most)
+	reading, most := g.service.baseline.anchor*line, math.Ceil(b.most)
 	stalled := atHead > max(stallShare*g.target, reading)
 	// A server that is full backs requests up until some are refused. Otherwise it is only slow.
 	backedUp := (now - max(b.refusedAt, g.demand.refusedAt)).Seconds() < backedUpWithin*latency
+	// Among unstreamed answers, most is partly inferred. So a wait that reading explains sets no first ceiling.
+	guessed := b.line.perStream > 0 && b.ceiling == 0 && latency <= g.service.baseline.anchor*crowd
 	switch {
 	case b.ceiling == 0 && g.demand.refused < pressedShare:
 	case stalled && (!backedUp || b.held < nearPeak*b.peak):
@@ -81,7 +91,7 @@ func (g *Guard) learnCeiling(latency, atHead float64, now time.Duration) {
 		b.raise()
 	case stalled:
 		b.stalled(atHead, stallShare*g.target, b.held)
-	case latency > lateStall*g.target && all > most:
+	case latency > lateStall*g.target && all > most && !guessed:
 		// Several short waits for a place add up. One request may still wait for the next.
 		b.stalled(latency, lateStall*g.target, most+1)
 	default:
@@ -92,12 +102,11 @@ func (g *Guard) learnCeiling(latency, atHead float64, now time.Duration) {
 	}
 }
 
-// followPeak is given the streams and the waiting requests together.
-func (b *batch) followPeak(all float64) {
+// followPeak is given the answers under way, and those together with the waiting requests.
+func (b *batch) followPeak(streams, all float64) {
 	if b.ceiling == 0 || all+1 < b.ceiling { // or each cut would excuse the next
 		b.peak = fade(b.peak, peakMemory)
 	}
-	streams := float64(b.streams)
 	if streams > math.Ceil(b.peak) { // so the server was not full after all
 		b.stalls = 0
 		if b.ceiling > 0 {
@@ -138,7 +147,7 @@ func (b *batch) raise() {
 
 // room is how many requests the ceiling leaves a place for, beside the streams.
 func (b *batch) room() float64 {
-	if b.ceiling == 0 {
+	if b.ceiling == 0 || b.blind() {
 		return math.Inf(1)
 	}
 	return b.ceiling - float64(b.streams)

@@ -26,5 +26,11 @@ func (g *Guard) Weigh(size float64) Bulk {
 // Carry adds the Bulk of a request that is in flight. Its negative takes it off again.
 func (g *Guard) Carry(b Bulk) { g.bulk += int(b) }
 
-// load restates a count of the requests in flight in requests of the usual size.
-func (g *Guard) load(count int) float64 { return float64(count*bulkUnit+g.bulk) * (1.0 / bulkUnit) }
+// load restates a count of the requests in line in requests of the usual size.
+// Those that have left the line unseen are taken to have their even share of the bulk.
+func (g *Guard) load(count int) float64 {
+	if g.bulk == 0 {
+		return float64(count)
+	}
+	return float64(count) + float64(g.bulk*g.waiting())/float64(bulkUnit*max(g.inFlight, 1))
+}

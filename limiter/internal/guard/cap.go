@@ -54,7 +54,7 @@ func (g *Guard) move(now time.Duration) {
 		g.cap, g.reason = r.cap, Neighbour
 	}
 	if g.cap < deepCut*before {
-		g.cutFrom, g.cutAt = max(before, float64(g.inFlight)), now
+		g.cutFrom, g.cutAt = max(before, float64(g.waiting())), now
 	}
 	if m := g.neighbour.member; m != nil {
 		m.latency.Store(int64(duration(g.service.latency)))
@@ -112,7 +112,7 @@ func (g *Guard) Size() float64 { return max(g.cap, kneeMargin*g.service.knee) }
 
 // Room is how many more the cap would take, and whether it is meant to be full.
 func (g *Guard) Room() (room float64, pressed bool) {
-	return min(g.cap-g.load(g.inFlight), g.batch.room()-float64(g.inFlight)), g.state == Overloaded || g.reason == Neighbour || g.full()
+	return min(g.cap-g.load(g.waiting()), g.batch.room()-float64(g.inFlight)), g.state == Overloaded || g.reason == Neighbour || g.full()
 }
 
 // Draining is how far above the cap a deep cut has just left the number in flight, or zero.

@@ -81,6 +81,9 @@
 // a request out of flight and into the batch. Prompts vary a hundredfold, so one whose size is known
 // counts as that many usual ones (Weigh). As the batch grows, prompts are read more slowly, and X follows.
 //
+// An answer that is not streamed shows no first token. It is taken to have joined the batch once a later
+// request has had one or, where such answers are common, once the server has had time to read it.
+//
 // A server whose batch or cache is full reads no prompt until a stream ends, and then even a queue of one
 // may be too long. That shows as stalls: waits at the head of the line that reading cannot explain, and
 // slow first tokens with more in flight than the server has been seen to hold. A few of them set a

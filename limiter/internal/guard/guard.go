@@ -63,6 +63,7 @@ type Place struct {
 	crowd  float32 // in flight, itself included, in requests of the usual size
 	others int32   // in flight under the neighbours
 	probe  uint32  // the serial number of the probe that admitted it, or zero
+	turn   uint32  // in a model server's line
 }
 
 // Configure takes effect at once. What has been learned of the service is kept, unless the guard is
@@ -71,7 +72,7 @@ func (g *Guard) Configure(c Config, now time.Duration) {
 	if c.Target == 0 || g.target == 0 || c.Streams != g.batch.on {
 		g.neighbour.quit()
 		*g = Guard{inFlight: g.inFlight, bulk: g.bulk, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour,
-			batch: batch{on: c.Streams, streams: g.batch.streams}}
+			batch: batch{on: c.Streams, streams: g.batch.streams, line: line{turn: g.batch.line.turn, behind: g.inFlight}}}
 	}
 	if c.Target == 0 {
 		return
@@ -108,6 +109,9 @@ func (g *Guard) Admits(headroom float64, now time.Duration) bool {
 	if g.neighbour.member != nil {
 		g.mindNeighbours(now)
 	}
+	if g.batch.on {
+		g.presumeRead(now)
+	}
 	if g.batch.ceiling > 0 && !g.batchAdmits(headroom, now) {
 		return false
 	}
@@ -123,14 +127,14 @@ func (g *Guard) Admits(headroom float64, now time.Duration) bool {
 }
 
 func (g *Guard) hasRoom(headroom float64, now time.Duration) bool {
-	counted := g.inFlight - g.excess
+	counted := max(0, g.waiting()-g.excess)
 	switch {
 	case counted == 0 || g.load(counted) < g.cap+headroom:
 		return true
 	case g.Calm() && !g.service.queueing() && !g.burnt() && counted <= g.arrivals.since(now-g.patience()):
 		return true // they are many, but none has had time to be slow
-	case g.batch.on && g.batch.held == 0:
-		return true // nothing reports first tokens, so the cap would never grow
+	case g.batch.blind():
+		return true // with no first tokens, the cap would never grow
 	}
 	return (now - g.admittedAt).Seconds() > hungAfter*max(g.target, g.service.latency)
 }
@@ -154,11 +158,16 @@ func (g *Guard) refuse(now time.Duration) {
 // Enter puts a request in flight. An excess request is one that only shadow mode let through.
 func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	g.inFlight++
-	p := Place{crowd: float32(g.load(g.inFlight))}
+	var p Place
+	if g.batch.on {
+		p.turn = g.batch.line.join()
+	}
+	waiting := g.waiting()
+	p.crowd = float32(g.load(waiting))
 	if g.target == 0 {
 		return p
 	}
-	if float64(g.inFlight-1) <= g.service.knee {
+	if float64(waiting-1) <= g.service.knee {
 		g.drainedAt = now
 	}
 	if now >= g.arrivals.nextMark {
@@ -183,10 +192,11 @@ func (g *Guard) Leave(now time.Duration) {
 	g.inFlight--
 	// Whichever request it was, enforcement would have had one finish, if it had any left.
 	g.excess = min(g.excess, g.inFlight)
-	if float64(g.inFlight) <= g.service.knee {
+	waiting := float64(g.waiting())
+	if waiting <= g.service.knee {
 		g.drainedAt = now
 	}
-	if float64(g.inFlight) <= g.cap {
+	if waiting <= g.cap {
 		g.cutFrom = 0
 	}
 	if g.neighbour.member != nil {
@@ -211,7 +221,7 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 	if longest := longestSample * g.target; latency > longest {
 		latency = longest
 	}
-	quiet := g.service.answered(latency, p, g.inFlight)
+	quiet := g.service.answered(latency, p, g.waiting())
 	if quiet {
 		g.service.baseline.judge(latency > g.target)
 	}
@@ -233,7 +243,7 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 			g.service.learnTail(latency, g.budget)
 		}
 		g.round.idle += max(0, 1-(crowd-1)/max(g.service.knee, 1))
-		crowd += refillWeight * max(0, min(g.load(g.inFlight+1), g.cap)-crowd)
+		crowd += refillWeight * max(0, min(g.load(g.waiting()+1), g.cap)-crowd)
 	}
 	g.round.add(latency, crowd, quiet)
 	if now >= g.round.nextLook {

@@ -54,7 +54,7 @@ func (p *probe) abandon() { *p = probe{next: p.next, serial: p.serial} }
 // admitted over the cap, and must not join the cohort while the queue is still draining.
 func (g *Guard) enlist(now time.Duration) (serial uint32) {
 	p := &g.probe
-	draining := float64(g.inFlight) > p.cap && (now-p.began).Seconds() < drainLength*g.service.latency
+	draining := float64(g.waiting()) > p.cap && (now-p.began).Seconds() < drainLength*g.service.latency
 	if p.stage != enlisting || draining {
 		return bystander
 	}

@@ -22,7 +22,7 @@ func (g *Guard) Status(now time.Duration) Status {
 		g.advance(now)
 	}
 	g.followRestraint(now)
-	s := Status{State: g.state, Reason: g.reason, Cap: g.cap + float64(g.batch.streams), Baseline: duration(g.service.baseline.value)}
+	s := Status{State: g.state, Reason: g.reason, Cap: g.cap + g.answering(), Baseline: duration(g.service.baseline.value)}
 	if g.state == Calm && g.reason == Neighbour {
 		s.State = Overloaded // the workers are, if not by this policy alone
 	}
@@ -45,7 +45,7 @@ func (g *Guard) look(now time.Duration) {
 		if g.reason == Queueing {
 			g.demand.learnBunching(r.idle / r.all.count)
 		}
-		r.end, r.left = now, float64(g.inFlight)
+		r.end, r.left = now, float64(g.waiting())
 		g.service.learn(r, g.state == Overloaded, g.target)
 		*r = round{start: now, nextLook: r.nextLook}
 	}
