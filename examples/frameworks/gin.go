@@ -18,8 +18,10 @@ func ginLimit(limits httplimit.Options) gin.HandlerFunc {
 		defer func() { c.Writer = outer }()
 		admitted := false
 		limits.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			admitted, c.Writer, c.Request = true, ginWriter{outer, w}, r
+			writer := ginWriter{outer, w}
+			admitted, c.Writer, c.Request = true, writer, r
 			c.Next()
+			writer.begin()
 		})).ServeHTTP(outer, c.Request)
 		if !admitted {
 			c.Abort()
@@ -33,11 +35,35 @@ type ginWriter struct {
 	limited http.ResponseWriter
 }
 
-func (w ginWriter) Unwrap() http.ResponseWriter       { return w.limited }
-func (w ginWriter) WriteHeader(status int)            { w.limited.WriteHeader(status) }
-func (w ginWriter) Write(p []byte) (int, error)       { return w.limited.Write(p) }
-func (w ginWriter) WriteString(s string) (int, error) { return io.WriteString(w.limited, s) }
-func (w ginWriter) Flush()                            { _ = http.NewResponseController(w.limited).Flush() }
+func (w ginWriter) Unwrap() http.ResponseWriter { return w.limited }
+
+func (w ginWriter) WriteHeaderNow() {
+	w.begin()
+	w.ResponseWriter.WriteHeaderNow()
+}
+
+// begin tells the limiter the status only when it is sent. gin sets it before the headers, and may change it.
+func (w ginWriter) begin() {
+	if !w.Written() {
+		w.limited.WriteHeader(w.Status())
+	}
+}
+
+func (w ginWriter) Write(p []byte) (int, error) {
+	w.begin()
+	return w.limited.Write(p)
+}
+
+func (w ginWriter) WriteString(s string) (int, error) {
+	w.begin()
+	return io.WriteString(w.limited, s)
+}
+
+func (w ginWriter) Flush() {
+	w.begin()
+	_ = http.NewResponseController(w.limited).Flush()
+}
+
 func (w ginWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	return http.NewResponseController(w.limited).Hijack()
 }
