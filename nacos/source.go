@@ -75,9 +75,10 @@ func (s *Source) run(ctx context.Context, allRead func()) {
 		var err error
 		for _, dataID := range s.config.DataIDs {
 			if ctx.Err() == nil {
-				err = errors.Join(err, s.read(ctx, dataID))
+				err = errors.Join(err, s.read(dataID))
 			}
 		}
+		err = errors.Join(err, s.listen(ctx))
 		if err == nil {
 			allRead()
 		} else if !failing && ctx.Err() == nil {
@@ -91,13 +92,11 @@ func (s *Source) run(ctx context.Context, allRead func()) {
 	}
 }
 
-// read listens to a config only once it has read it: the SDK tells a listener of what differs from the last read.
-func (s *Source) read(ctx context.Context, dataID string) error {
+func (s *Source) read(dataID string) error {
 	s.mu.Lock()
 	pushes := s.pushes
 	s.mu.Unlock()
-	param := vo.ConfigParam{DataId: dataID, Group: s.config.Group, OnChange: s.pushed}
-	text, err := s.config.Client.GetConfig(param)
+	text, err := s.config.Client.GetConfig(vo.ConfigParam{DataId: dataID, Group: s.config.Group})
 	if err != nil {
 		return fmt.Errorf("%s: %w", dataID, err)
 	}
@@ -106,11 +105,20 @@ func (s *Source) read(ctx context.Context, dataID string) error {
 	if s.pushes == pushes || !s.listening[dataID] { // or else the text may already be old
 		s.setLocked(dataID, text)
 	}
-	if s.listening[dataID] || ctx.Err() != nil {
-		return nil
+	return nil
+}
+
+// listen takes only configs that have been read: the SDK tells a listener of what differs from the last read.
+// It takes them all at once, since the SDK does not tell Nacos of one that is added while it tells of another.
+func (s *Source) listen(ctx context.Context) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for dataID := range s.files {
+		if !s.listening[dataID] && ctx.Err() == nil {
+			failed := s.config.Client.ListenConfig(vo.ConfigParam{DataId: dataID, Group: s.config.Group, OnChange: s.pushed})
+			s.listening[dataID], err = failed == nil, errors.Join(err, failed)
+		}
 	}
-	err = s.config.Client.ListenConfig(param)
-	s.listening[dataID] = err == nil
 	return err
 }
 
