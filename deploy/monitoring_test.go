@@ -99,6 +99,7 @@ func TestEveryQueryReturnsData(t *testing.T) {
   - {name: checkout, rate: 500/s, concurrency: 50, adapt: {p99: 200ms}}
   - {name: per-user, rate: 1/s, key: "header:X-Api-Key", scope: redis}
   - {name: trial, rate: 1/s, mode: shadow}
+  - {name: model, adapt: {first_token: 1s}}
 `), 0o600))
 	redis := testserver.StartRedis(t)
 	server := startPrometheusWithHistory(t, web, startService(t, etcd.Addr, redis.URL), startService(t, etcd.Addr, redis.URL))
@@ -155,8 +156,9 @@ func startService(t *testing.T, etcd, redisURL string) string {
 	t.Cleanup(running.Wait)
 	running.Go(func() {
 		for ; t.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
-			for _, name := range []string{"checkout", "per-user", "trial"} {
+			for _, name := range []string{"checkout", "per-user", "trial", "model"} {
 				if permit, err := a.Limiter(name).Acquire(t.Context(), agent.Request{Key: "ann"}); err == nil {
+					permit.FirstToken()
 					permit.Done()
 				}
 			}
