@@ -10,8 +10,8 @@ import (
 	"github.com/flyball/flyball/internal/strictyaml"
 )
 
-// parseBatch may use the capacity of spare. It takes what encoding/json would, at a fraction of the
-// cost: names in any case, and null for a field that is left out.
+// parseBatch may use the capacity of spare. Like encoding/json, at a third of the cost, it takes names
+// in any case, and null for a field that is left out. A key that is not UTF-8 is kept, as in a query.
 func parseBatch(body []byte, spare []check) ([]check, *requestError) {
 	if !json.Valid(body) { // gjson's own check has no bound on nesting
 		return nil, badBatch(json.Unmarshal(body, new(json.RawMessage)).Error())

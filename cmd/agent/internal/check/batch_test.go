@@ -1,12 +1,17 @@
 package check
 
 import (
-	"bytes"
 	"encoding/json"
+	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 )
 
 func TestBatchMistakesAreNamed(t *testing.T) {
@@ -27,38 +32,56 @@ func TestBatchMistakesAreNamed(t *testing.T) {
 	}
 }
 
-// FuzzBatch has encoding/json write each batch that is accepted, with every field of a check, and reads it both ways.
+// FuzzBatch holds parseBatch to encoding/json, wherever JSON's standard leaves only one reading.
 func FuzzBatch(f *testing.F) {
-	f.Add([]byte(`{"checks": [{"policy": "a", "key": "k\"\u00e9\ud83d\ude00", "cost": 1.5e2, "hold": 3}, {"Policy": "b", "cost": null}]}`))
-	f.Add([]byte(`{"CHECKS":[{"priority":"low","tenant":"<t>","plan":"pro","ip":"::1","key":null}]}`))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		checks, fault := parseBatch(body, nil)
-		if fault != nil || !utf8.Valid(body) {
+	f.Add(`{"checks": [{"policy": "a", "k\u0065y": "k\"\u00e9\n", "cost": 1.5e2, "hold": 3, "size": -0}, {"Policy": "b", "cost": null}]}`)
+	f.Add(` { "CHECKS" : [{"policy":"é","priority":"low","tenant":"<t>","plan":"pro","IP":"::1","key":null}]}`)
+	f.Add(`{"checks": [{"policy": "a", "cots": 1}]}`)
+	f.Add(`{"checks": [{"policy": "a", "cost": true}, null]}`)
+	f.Fuzz(func(t *testing.T, body string) {
+		got, fault := parseBatch([]byte(body), nil)
+		if !json.Valid([]byte(body)) {
+			if fault == nil {
+				t.Fatalf("accepted as %+v", got)
+			}
 			return
 		}
-		written, err := json.Marshal(struct{ Checks []check }{checks})
-		if err != nil { // a number too large for a float, which the handler refuses
+		if !utf8.ValidString(body) || strings.Contains(strings.ToLower(body), `\ud`) || isAmbiguous(gjson.Parse(body)) {
 			return
-		}
-		again, fault := parseBatch(written, nil)
-		if fault != nil || !reflect.DeepEqual(again, checks) {
-			t.Fatalf("%s became %+v, %+v", written, again, fault)
 		}
 		var want struct{ Checks []check }
-		if json.Unmarshal(written, &want) != nil || !reflect.DeepEqual(want.Checks, again) {
-			t.Fatalf("%s: got %+v, want %+v", written, again, want.Checks)
+		decoder := json.NewDecoder(strings.NewReader(body))
+		decoder.DisallowUnknownFields()
+		err := decoder.Decode(&want)
+		if err != nil && fault == nil {
+			t.Fatalf("accepted as %+v, where encoding/json says %v", got, err)
+		}
+		usable := len(want.Checks) <= wayin.MaxPolicies && !slices.Contains(want.Checks, check{})
+		if err == nil && usable && len(want.Checks) > 0 && !reflect.DeepEqual(got, want.Checks) {
+			t.Fatalf("got %+v, %+v; want %+v", got, fault, want.Checks)
 		}
 	})
 }
 
-func TestBatchIsReadAsEncodingJSONReadsIt(t *testing.T) {
-	body := []byte(` { "Checks" : [{"policy": "a", "k\u0065y": "k\"\u00e9\ud83d\ude00", "cost": 1.5e2, "hold": 3, "size": 9},
-		{"Policy": "b", "cost": null, "key": null, "priority": "low", "tenant": "t", "plan": "pro", "IP": "::1"}]}`)
-	var want struct{ Checks []check }
-	if err := json.Unmarshal(body, &want); err != nil {
-		t.Fatal(err)
+// isAmbiguous finds a name that is repeated or not ASCII, and a number too large for a float.
+func isAmbiguous(v gjson.Result) bool {
+	if v.Type != gjson.JSON {
+		return math.IsInf(v.Num, 0)
 	}
-	if got, fault := parseBatch(bytes.TrimSpace(body), nil); !reflect.DeepEqual(got, want.Checks) {
-		t.Errorf("got %+v, %+v; want %+v", got, fault, want.Checks)
+	seen := map[string]bool{}
+	for key, value := range v.ForEach {
+		name := strings.ToLower(key.Str)
+		if v.IsObject() && seen[name] || utf8.RuneCountInString(key.Str) < len(key.Str) || isAmbiguous(value) {
+			return true
+		}
+		seen[name] = true
+	}
+	return false
+}
+
+func TestBatchJoinsSurrogatesAndTakesTheLastOfARepeatedName(t *testing.T) {
+	got, fault := parseBatch([]byte(`{"checks": [{"policy": "a", "policy": "b", "key": "\ud83d\ude00", "tenant": "cut\ud83d"}]}`), nil)
+	if want := []check{{Policy: "b", Key: "\U0001F600", Tenant: "cut\uFFFD"}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v, %+v; want %+v", got, fault, want)
 	}
 }
