@@ -71,6 +71,9 @@ func ask(l *link, r *http.Request) (*http.Response, error) {
 	}
 	for {
 		resp, err := http.ReadResponse(l.in, r)
+		if err != nil && l.unread.N == 0 {
+			return nil, fmt.Errorf("the upstream's headers are over %d bytes", maxResponseHeaderBytes)
+		}
 		if err != nil || resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
 			return resp, err
 		}

@@ -2,11 +2,13 @@ package proxy
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -171,5 +173,48 @@ func TestGetIsSentAgainOnlyAfterAHangUpAndOnlyOnce(t *testing.T) {
 		if sends := service.requests.Load() - before; sends != c.sends {
 			t.Errorf("%s was sent %d times, want %d", path, sends, c.sends)
 		}
+	}
+}
+
+// Clients that leave a stream part way must not pass its connection, or the rest of it, to those that stay.
+func TestEachClientGetsItsOwnAnswerWhileOthersLeave(t *testing.T) {
+	const clients, rounds = 8, 25
+	service := serveRaw(t, func(conn net.Conn, path string) {
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n", len(path), path)
+		if path != "/endless" {
+			fmt.Fprint(conn, "0\r\n\r\n")
+		}
+	})
+	f := startFront(t, "rate: 1000000/s, adapt: {p99: 30s}", service.url, Config{}, nil)
+	var running sync.WaitGroup
+	for client := range clients {
+		running.Go(func() {
+			for round := range rounds {
+				leaving := f.send(get("/endless"))
+				if _, err := leaving.Read(make([]byte, 1)); err != nil {
+					t.Errorf("the stream's start was not passed on: %v", err)
+				}
+				leaving.Close()
+				path := fmt.Sprintf("/%d/%d", client, round)
+				f.expectAnswer(http.MethodGet, path, "200 "+path)
+			}
+		})
+	}
+	running.Wait()
+	testserver.Eventually(t, "every connection to the service is closed", func() bool { return service.open.Load() == 0 })
+}
+
+func TestPoolClosesLinksPastItsCap(t *testing.T) {
+	var pool linkPool
+	defer pool.closeIdle(0)
+	pool.sweeping = true // so that none is closed for its age
+	var far net.Conn
+	for range idleConnections + 1 {
+		var near net.Conn
+		near, far = net.Pipe()
+		pool.put(&link{conn: near})
+	}
+	if err := far.SetDeadline(time.Time{}); len(pool.idle) != idleConnections || !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("%d links are idle, and the last gives %v", len(pool.idle), err)
 	}
 }
