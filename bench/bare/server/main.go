@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"runtime"
 
 	rlsv3 "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 	"google.golang.org/grpc"
@@ -17,8 +18,9 @@ import (
 	"github.com/flyball/flyball/bench/internal/buffers"
 )
 
-// These match the agent's. The garbage collector keeps Go's defaults, without the agent's ballast.
+// These match the agent's, so that no ratio credits it with tuning that any Go server could have.
 const (
+	ballastBytes    = 16 << 20
 	streamWorkers   = 128
 	idleConnections = 1024
 )
@@ -30,6 +32,8 @@ func (alwaysOK) ShouldRateLimit(context.Context, *rlsv3.RateLimitRequest) (*rlsv
 }
 
 func main() {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
+
 	addr := flag.String("listen", "", "the address to listen on")
 	rls := flag.Bool("rls", false, "be a rate limit service that admits everything")
 	upstream := flag.String("upstream", "", "be a reverse proxy for this host:port")
