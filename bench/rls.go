@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 
@@ -56,7 +57,10 @@ func startRLS(t *scope.T, redis bool) string {
 func startEnvoyRatelimit(t *scope.T) string {
 	root, redis := t.TempDir(), testserver.StartRedis(t)
 	program, rules := filepath.Join(root, "ratelimit"), filepath.Join(root, "config", "rules.yaml")
-	t.Must(run("go", "build", "-C", "ratelimit", "-o", program, "github.com/envoyproxy/ratelimit/src/service_cmd"))
+	// Not by run, since the first build fetches and compiles more than patience allows for on a slow machine.
+	build := exec.CommandContext(context.Background(), "go", "build", "-C", "ratelimit", "-o", program, "tool")
+	build.Stderr = os.Stderr
+	t.Must(build.Run())
 	t.Must(os.Mkdir(filepath.Dir(rules), 0o700))
 	t.Must(os.WriteFile(rules, []byte(rlsRules), 0o600))
 	addr := testserver.FreeAddr(t)
