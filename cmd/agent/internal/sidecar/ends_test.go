@@ -1,6 +1,7 @@
 package sidecar_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net"
@@ -249,10 +250,32 @@ func TestHAProxyAdmitsNothingForTheSizeOfItsHeaders(t *testing.T) {
 	front := patient(startHAProxy)(t, a.addr(), startService(t), shippedQuery, "policy=per-user")
 	visit{url: front}.expect(t, 200)
 	for size := 7000; size < 17000; size += 250 {
-		for _, v := range []visit{{url: front, headers: []string{"Padding", strings.Repeat("x", size)}}, {url: front + "/" + strings.Repeat("x", size)}} {
-			if status, _, _ := v.send(t); status/100 != 4 {
+		padding := strings.Repeat("x", size)
+		for _, head := range []string{"GET / HTTP/1.1\r\nPadding: " + padding, "GET /" + padding + " HTTP/1.1"} {
+			if status := sendWhole(t, front, head); status/100 != 4 {
 				t.Errorf("%d bytes: %d", size, status)
 			}
 		}
 	}
+}
+
+// sendWhole makes a request in one write. http.Transport would take several, and fail if a refusal
+// closed the connection between them.
+func sendWhole(t *testing.T, url, head string) (status int) {
+	t.Helper()
+	addr := strings.TrimPrefix(url, "http://")
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if _, err := conn.Write([]byte(head + "\r\nHost: " + addr + "\r\n\r\n")); err != nil {
+		t.Fatal(err)
+	}
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode
 }
