@@ -8,4 +8,6 @@
 // A change is in force within 100 ms of the SDK hearing of it. The SDK can miss one, so each config is also
 // read every 5 s. If Nacos is down at the start, a Source has any snapshots in the SDK's CacheDir, and
 // nacos-sync leaves its folder as it is. nacos-sync keeps the SDK's log in that folder's .nacos.
+//
+// The SDK (v2.3.2) has a data race of its own when it reconnects, which tests under -race may report.
 package nacos
