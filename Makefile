@@ -70,10 +70,10 @@ lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	cd bench/arena/upstreams && $(LINT_JS)
 	cd examples/permits && $(LINT_JS)
 
-## bench: measure flyball beside its peers; ONLY=regexp picks rows, and ROUNDS=n sets the rounds
+## bench: measure flyball beside its peers; ONLY=regexp picks rows, ROUNDS=n sets the rounds, and WRITE=1 updates the manual
 ROUNDS ?= 5
 bench: programs build
-	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS)
+	@go run -C bench . -only "$$ONLY" -rounds $(ROUNDS) $(if $(WRITE),-write=../docs/performance.md)
 
 ## arena: overload real services behind flyball and its peers; ARGS=-help lists the flags, and WRITE=1 updates the manual
 arena: programs

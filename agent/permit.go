@@ -102,7 +102,8 @@ func (p *Permit) Stream() {
 
 // FirstToken says that a streamed answer's first content is ready. Under adapt.first_token the time
 // so far is the request's latency, and the request keeps its place until Done or Drop, paused or not.
-// One that ends without it gives no latency. A second call does nothing, nor does any under other policies.
+// One that ends without it gives no latency: end it with Done if it was answered whole, and with Drop
+// if it failed or timed out. A second call does nothing, nor does any under other policies.
 func (p *Permit) FirstToken() {
 	for ; p != nil && p.limiter != nil; p = p.next {
 		if p.limiter.core.Params().FirstToken {

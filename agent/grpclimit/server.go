@@ -68,7 +68,7 @@ func (o ServerOptions) Stream() grpc.StreamServerInterceptor {
 		if err != nil {
 			return err
 		}
-		defer permit.Done()
+		defer permit.Drop()
 		permit.Stream()
 		for _, l := range o.Limiters {
 			handle.Streams(l).Add(1)

@@ -112,6 +112,10 @@ func (a *answer) begin(status int) {
 
 func (a *answer) failed() bool { return a.status >= http.StatusMultipleChoices }
 
+// brokeOff reports whether a first token is still awaited from a request that has failed or lost its client.
+// The guard must not take that for an answer that was not streamed.
+func (a *answer) brokeOff() bool { return a.timed && (a.failed() || a.client.Err() != nil) }
+
 func (a *answer) write(p []byte) {
 	a.begin(http.StatusOK)
 	if a.bill == nil && !a.timed {

@@ -327,3 +327,42 @@ func TestACancelledStreamFreesItsPlaceBeforeItsHandlerReturns(t *testing.T) {
 		})), nil)
 	})
 }
+
+// Were they taken for answers that are not streamed, the guard would conclude that it has nothing to steer by.
+func TestTimeoutsDoNotOpenAFirstTokenGuard(t *testing.T) {
+	for name, status := range map[string]int{"the server times out": http.StatusGatewayTimeout, "the client leaves": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			l := agenttest.Limiter(t, "adapt: {first_token: 1s}")
+			for range 200 {
+				postTo(t.Context(), httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+					time.Sleep(100 * time.Millisecond)
+					sendEvents(w, oneToken)
+				})), nil)
+			}
+			var admitted atomic.Int32
+			stalled := httplimit.Handler(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				admitted.Add(1)
+				if status == 0 {
+					<-r.Context().Done()
+					return
+				}
+				time.Sleep(4 * time.Second)
+				w.WriteHeader(status)
+			}))
+			const offered = 6000
+			var clients sync.WaitGroup
+			for range offered {
+				clients.Go(func() {
+					ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+					defer cancel()
+					postTo(ctx, stalled, nil)
+				})
+				time.Sleep(50 * time.Millisecond)
+			}
+			clients.Wait()
+			if admitted.Load() > offered/4 {
+				t.Errorf("%s: %d of %d were sent to a server that answers none", name, admitted.Load(), offered)
+			}
+		})
+	}
+}

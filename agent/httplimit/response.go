@@ -71,17 +71,18 @@ type response struct {
 	written   int32
 }
 
-// end ends the permit. The request is timed if its handler returned and its client was not cut off.
-func (w *response) end(returned bool) {
+// end ends the permit. The request is timed if it ran to completion and its client was not cut off.
+func (w *response) end(completed bool) {
 	if w.answer != nil {
+		completed = completed && !w.answer.brokeOff()
 		w.answer.end()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	timed := returned
+	timed := completed
 	if w.client != nil {
 		w.client.stopWatching()
-		timed = returned && !w.client.cutOff
+		timed = completed && !w.client.cutOff
 	}
 	if timed {
 		w.permit.Done()
