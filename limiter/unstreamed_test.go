@@ -97,3 +97,12 @@ func TestStreamsAmongOtherAnswersAreGuarded(t *testing.T) {
 		}
 	}
 }
+
+func TestAServerThatOnlyReadsSlowlyIsNotTakenToBeFull(t *testing.T) {
+	for _, load := range []float64{1.5, 3} {
+		c := newReaders(t, 1).run(10*time.Minute, load, 1)
+		if c.admitted < 0.9*c.offered/load || c.late > 0.01*c.streamed {
+			t.Errorf("at %v times its capacity: %+v", load, c)
+		}
+	}
+}

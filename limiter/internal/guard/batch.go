@@ -82,8 +82,8 @@ func (g *Guard) learnCeiling(latency, atHead, line, crowd float64, now time.Dura
 	stalled := atHead > max(stallShare*g.target, reading)
 	// A server that is full backs requests up until some are refused. Otherwise it is only slow.
 	backedUp := (now - max(b.refusedAt, g.demand.refusedAt)).Seconds() < backedUpWithin*latency
-	// Among unstreamed answers, most is partly inferred. So a wait that reading explains sets no first ceiling.
-	guessed := b.line.perStream > 0 && b.ceiling == 0 && latency <= g.service.baseline.anchor*crowd
+	// A wait that reading explains is for the cap to shorten, and is no sign that the server is full.
+	onlyRead := b.ceiling == 0 && latency <= g.service.baseline.anchor*crowd
 	switch {
 	case b.ceiling == 0 && g.demand.refused < pressedShare:
 	case stalled && (!backedUp || b.held < nearPeak*b.peak):
@@ -91,7 +91,7 @@ func (g *Guard) learnCeiling(latency, atHead, line, crowd float64, now time.Dura
 		b.raise()
 	case stalled:
 		b.stalled(atHead, stallShare*g.target, b.held)
-	case latency > lateStall*g.target && all > most && !guessed:
+	case latency > lateStall*g.target && all > most && !onlyRead:
 		// Several short waits for a place add up. One request may still wait for the next.
 		b.stalled(latency, lateStall*g.target, most+1)
 	default:
