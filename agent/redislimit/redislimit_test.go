@@ -1,7 +1,6 @@
 package redislimit_test
 
 import (
-	"bytes"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/agent/redislimit"
+	"github.com/flyball/flyball/internal/testkit"
 	"github.com/flyball/flyball/internal/testserver"
 )
 
@@ -154,7 +154,7 @@ func TestWorkersShareAnUpstreamQuota(t *testing.T) {
 }
 
 func TestAnAgentWithNoRedisFallsBackAndSaysSo(t *testing.T) {
-	var log bytes.Buffer
+	var log testkit.Log
 	m := joinWith(t, redislimit.Config{}, agent.Config{Logger: slog.New(slog.NewTextHandler(&log, nil)), Policies: parse(t,
 		"name: share, rate: 3/h, burst: 3", "name: admit, rate: 3/h, fallback: admit", "name: refuse, rate: 3/h, fallback: refuse")})
 	for name, want := range map[string]int{"share": 3, "admit": 10, "refuse": 0} {
@@ -168,10 +168,13 @@ func TestAnAgentWithNoRedisFallsBackAndSaysSo(t *testing.T) {
 func TestAnOutageShowsInTheMetrics(t *testing.T) {
 	server := testserver.StartRedis(t)
 	m := join(t, server.URL, "name: p, rate: 5/h, burst: 5")
-	expect(t, "before", admitted(3, m.Limiter("p").Allow), 3)
+	// Until it has counted its fleet, an agent falls back to a guessed share. A second count follows the first's answer.
+	l, calls := m.Limiter("p"), m.metric(t, "flyball_redis_calls_total")
+	testserver.Eventually(t, "a headcount", func() bool { return m.metric(t, "flyball_redis_calls_total") >= calls+2 })
+	expect(t, "before", admitted(3, l.Allow), 3)
 	expect(t, "up", m.metric(t, "flyball_redis_up"), 1)
 	server.Stop()
-	expect(t, "what was left", admitted(10, m.Limiter("p").Allow), 2)
+	expect(t, "what was left", admitted(10, l.Allow), 2)
 	expect(t, "up", m.metric(t, "flyball_redis_up"), 0)
 	expect(t, "failures", m.metric(t, "flyball_redis_failures_total"), 1)
 	server.Restart()
