@@ -27,7 +27,8 @@ func TestImports(t *testing.T) {
 		},
 		{"only the controller links the etcd server", "Deps", "./cmd/agent ./cmd/sim", `^go\.etcd\.io/etcd/server`},
 		{"only the controller links the PromQL parser", "Deps", "./agent/... ./cmd/agent ./cmd/sim", `^github\.com/prometheus/prometheus/`},
-		{"the law and the limiters do no I/O", "Imports", "./adaptive ./limiter/...", `^(os|io|bufio|net|log|syscall)(/|$)`},
+		// net/netip only parses addresses. The next rule bans net, and so every package that dials.
+		{"the law and the limiters do no I/O", "Imports", "./adaptive ./limiter/...", `^(os|io|bufio|log|syscall)(/|$)`},
 		{"the law and the limiters link no network or metrics", "Deps", "./adaptive ./limiter/...", `^(net|os/exec)$|prometheus`},
 	} {
 		banned := regexp.MustCompile(c.banned)
