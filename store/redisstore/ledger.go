@@ -52,6 +52,7 @@ type account struct {
 	parts    []part // one for each shard
 	only     [1]part
 	last     int // the part that was last charged
+	next     int // the part to try first
 	cached   bool
 	seeded   bool
 	oneCount bool // as it was last asked about
@@ -178,6 +179,7 @@ func (l *policyLedger) newAccount(s *stripe, to *ledger.Account) *account {
 	if len(p.shards) > 1 {
 		a.parts = make([]part, len(p.shards))
 		a.last = int((l.home ^ binary.LittleEndian.Uint32(to.Key[6:])) % uint32(len(a.parts)))
+		a.next = a.last
 	}
 	for i := range a.parts {
 		a.parts[i] = part{account: a, index: i, rule: &p.shards[i]}

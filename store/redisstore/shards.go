@@ -10,6 +10,9 @@ import (
 	"github.com/flyball/flyball/internal/verdict"
 )
 
+// muchFuller is the part of a shard's capacity that is worth a move, after which advances start small again.
+const muchFuller = 0.125
+
 // layout is an allowance's terms, worked out for each of its shards.
 type layout struct {
 	terms    *ledger.Terms
@@ -58,7 +61,7 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 	if to.CarryFor > 0 && !a.seeded {
 		a.seedLocked(to)
 	}
-	first := a.last
+	first := a.next
 	mu.Unlock()
 	if to.Rule.Algorithm == rate.LeakyBucket {
 		first = rand.N(len(a.parts)) // one shard's line must not fill while the others are empty
@@ -86,7 +89,8 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 	mu.Lock()
 	defer mu.Unlock()
 	if charged != nil {
-		a.last = charged.index
+		a.last, a.next = charged.index, charged.index
+		a.moveOnLocked(charged, now)
 	}
 	best.Remaining = 0
 	for i := range a.parts { // a shard that has not been asked counts as whole
@@ -94,6 +98,20 @@ func (a *account) takeFromShards(to *ledger.Account, c rate.Charge, now time.Dur
 		best.Remaining, best.Reset = best.Remaining+v.Remaining, max(best.Reset, v.Reset)
 	}
 	return best, answered
+}
+
+// moveOnLocked leaves a bucket's shard, between advances, for one that seems much fuller.
+// A full shard earns nothing, so draining the others first would lose part of the rate.
+func (a *account) moveOnLocked(from *part, now time.Duration) {
+	if from.rule.Window > 0 || from.held >= 1 {
+		return
+	}
+	most := from.predict(rate.Charge{}, now).Remaining + muchFuller*from.rule.capacity
+	for i := range a.parts {
+		if left := a.parts[i].predict(rate.Charge{}, now).Remaining; left > most {
+			most, a.next = left, i
+		}
+	}
 }
 
 // seedLocked starts every shard at once from what was carried, before this agent's own use is part of that.
