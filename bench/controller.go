@@ -39,8 +39,8 @@ func controllerRows() []row {
 // startBusyController returns its address once Prometheus gives a reading for every policy.
 func startBusyController(t *scope.T) string {
 	file := t.File("flyball.yaml", policyFile(tickPolicies, threeSignals))
-	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, file)}, 5*time.Second)
 	etcd := testserver.StartEtcd(t)
+	server := testserver.StartPrometheus(t, []string{serveEveryPolicy(t, etcd.Addr)}, 5*time.Second)
 	store, err := etcdstore.New(etcdstore.Config{Endpoints: []string{etcd.Addr}})
 	t.Must(err)
 	t.Cleanup(store.Close)
@@ -59,9 +59,10 @@ func startBusyController(t *scope.T) string {
 }
 
 // serveEveryPolicy is the address of a real agent that serves one request on each policy before each scrape.
-func serveEveryPolicy(t *scope.T, file string) string {
+// It follows etcd, since a controller reads only the agents of its own cluster.
+func serveEveryPolicy(t *scope.T, etcd string) string {
 	registry := prometheus.NewRegistry()
-	a := startAgent(t, agent.Config{File: file, Registerer: registry})
+	a := startAgent(t, agent.Config{Etcd: []string{etcd}, Registerer: registry})
 	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		serveOneEach(a, tickPolicies)
