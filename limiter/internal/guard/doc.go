@@ -13,7 +13,8 @@
 //
 // X comes from pace, the latency for each request in flight. That is 1/X when there is a queue and
 // more when there is none, so it never overstates the service. It is averaged in rounds, which end
-// early on a surprise.
+// early on a surprise. A request that is passed over delays nobody, as when Node answers the connections
+// that it has while new ones wait. So the number in flight counts only as far as departures bear it out.
 //
 // B comes only from requests that met no queue. A limiter that averages all latencies comes to take a
 // long overload for normal.

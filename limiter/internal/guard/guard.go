@@ -53,6 +53,7 @@ type Guard struct {
 	round     round
 	demand    demand
 	arrivals  arrivals
+	flow      flow
 	probe     probe
 	neighbour neighbour
 	batch     batch
@@ -60,10 +61,11 @@ type Guard struct {
 
 // Place is what the Guard knew when it admitted a request.
 type Place struct {
-	crowd  float32 // in flight, itself included, in requests of the usual size
-	others int32   // in flight under the neighbours
-	probe  uint32  // the serial number of the probe that admitted it, or zero
-	turn   uint32  // in a model server's line
+	crowd      float32 // in flight, itself included, in requests of the usual size
+	others     int32   // in flight under the neighbours
+	probe      uint32  // the serial number of the probe that admitted it, or zero
+	turn       uint32  // in a model server's line
+	departures uint32  // before it
 }
 
 // Configure takes effect at once. What has been learned of the service is kept, unless the guard is
@@ -71,8 +73,8 @@ type Place struct {
 func (g *Guard) Configure(c Config, now time.Duration) {
 	if c.Target == 0 || g.target == 0 || c.Streams != g.batch.on {
 		g.neighbour.quit()
-		*g = Guard{inFlight: g.inFlight, bulk: g.bulk, admittedAt: now, drainedAt: now, round: round{start: now}, neighbour: g.neighbour,
-			batch: batch{on: c.Streams, streams: g.batch.streams, line: line{turn: g.batch.line.turn, behind: g.inFlight}}}
+		*g = Guard{inFlight: g.inFlight, bulk: g.bulk, flow: g.flow, admittedAt: now, drainedAt: now, round: round{start: now},
+			neighbour: g.neighbour, batch: batch{on: c.Streams, streams: g.batch.streams, line: line{turn: g.batch.line.turn, behind: g.inFlight}}}
 	}
 	if c.Target == 0 {
 		return
@@ -158,7 +160,7 @@ func (g *Guard) refuse(now time.Duration) {
 // Enter puts a request in flight. An excess request is one that only shadow mode let through.
 func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	g.inFlight++
-	var p Place
+	p := Place{departures: g.flow.departures}
 	if g.batch.on {
 		p.turn = g.batch.line.join()
 	}
@@ -167,6 +169,7 @@ func (g *Guard) Enter(excess bool, now time.Duration) Place {
 	if g.target == 0 {
 		return p
 	}
+	g.flow.enter(waiting-1, g.target, now)
 	if float64(waiting-1) <= g.service.knee {
 		g.drainedAt = now
 	}
@@ -190,6 +193,7 @@ func (g *Guard) Enter(excess bool, now time.Duration) Place {
 // Leave takes a request out of flight, for good or until Return.
 func (g *Guard) Leave(now time.Duration) {
 	g.inFlight--
+	g.flow.departures++
 	// Whichever request it was, enforcement would have had one finish, if it had any left.
 	g.excess = min(g.excess, g.inFlight)
 	waiting := float64(g.waiting())
@@ -245,7 +249,13 @@ func (g *Guard) Sample(p Place, took, now time.Duration) {
 		g.round.idle += max(0, 1-(crowd-1)/max(g.service.knee, 1))
 		crowd += refillWeight * max(0, min(g.load(g.waiting()+1), g.cap)-crowd)
 	}
-	g.round.add(latency, crowd, quiet)
+	explained := g.flow.explained(p)
+	// A model server's crowd goes by prompts' sizes, of which a count says nothing. And a service's first
+	// answers have no departures before them, however many it works on at once ("start-overloaded").
+	if g.batch.on || g.service.shape.count < leastCount {
+		explained = crowd
+	}
+	g.round.add(latency, crowd, explained, quiet)
 	if now >= g.round.nextLook {
 		g.look(now)
 	}

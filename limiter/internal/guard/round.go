@@ -8,6 +8,7 @@ type round struct {
 	all             moments
 	quiet           moments // those that met no queue
 	crowd           float64 // the numbers in flight that each is put down to, summed
+	explained       float64 // the most that each could be put down to, summed
 	idle            float64 // the shares of the service that each found unused, summed
 	refused         float64
 
@@ -16,9 +17,10 @@ type round struct {
 	left float64 // in flight
 }
 
-func (r *round) add(latency, crowd float64, quiet bool) {
+func (r *round) add(latency, crowd, explained float64, quiet bool) {
 	r.all.add(latency)
 	r.crowd += crowd
+	r.explained += explained
 	if quiet {
 		r.quiet.add(latency)
 	}
@@ -26,4 +28,4 @@ func (r *round) add(latency, crowd float64, quiet bool) {
 
 // pace is the seconds of latency for each request in flight: by Little's law, one over the throughput.
 // It pairs each latency with the load that caused it, so idle time does not dilute it.
-func (r *round) pace() float64 { return r.all.mean() * r.all.count / r.crowd }
+func (r *round) pace() float64 { return r.all.mean() * r.all.count / min(r.crowd, r.explained) }
