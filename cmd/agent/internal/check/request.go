@@ -77,8 +77,11 @@ func parseQuery(raw string, checks []check) ([]check, *requestError) {
 			checks = append(checks, check{Policy: value})
 		}
 	}
-	if len(checks) == 0 || len(checks) > wayin.MaxPolicies {
-		return nil, badRequestf("give policy=NAME, from 1 to %d times", wayin.MaxPolicies)
+	if len(checks) == 0 {
+		return nil, badRequestf("give policy=NAME")
+	}
+	if len(checks) > wayin.MaxPolicies {
+		return nil, badRequestf("give policy=NAME at most %d times", wayin.MaxPolicies)
 	}
 	c := check{Key: values[0], Priority: values[1], Tenant: values[2], Plan: values[4], IP: values[6]}
 	if given[3] {
