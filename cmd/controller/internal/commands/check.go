@@ -14,6 +14,7 @@ import (
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/policyset"
 	"github.com/flyball/flyball/internal/text"
+	"github.com/flyball/flyball/internal/wire"
 	"github.com/flyball/flyball/policy"
 	"github.com/flyball/flyball/signals"
 )
@@ -107,7 +108,27 @@ func (c *checker) checkRoutes(file string, policyFiles []string) (ok bool) {
 		return false
 	}
 	fmt.Fprintf(c.Stdout, "%s: valid, %s%s\n", file, text.Count(len(list), "route", "routes"), caveat)
+	c.noteCostlyRoutes(list)
 	return true
+}
+
+// noteCostlyRoutes is no failure, since a route may be meant only for the larger plans.
+func (c *checker) noteCostlyRoutes(list []routes.Route) {
+	most := map[string]float64{}
+	for _, p := range c.valid {
+		start := wire.Start(p)
+		if rule := start.Params(1).Rule; !rule.Unlimited {
+			most[p.Name] = rule.MaxCost
+		}
+	}
+	for i, route := range list {
+		for _, name := range route.Policies {
+			if limit, ok := most[name]; ok && route.Cost > limit {
+				fmt.Fprintf(c.Stdout, "  routes[%d] costs %s, and %s admits at most %s at once. It is always refused, but for keys with a larger limit.\n",
+					i, text.Number(route.Cost), name, text.Number(limit))
+			}
+		}
+	}
 }
 
 func (c *checker) check(ctx context.Context, paths []string) (ok bool) {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/alecthomas/kingpin/v2"
+
 	"github.com/flyball/flyball/cmd/controller/internal/loop"
 	"github.com/flyball/flyball/internal/cli"
 	"github.com/flyball/flyball/internal/policyset"
@@ -24,6 +26,8 @@ type diffFlags struct {
 	withEtcd bool
 	file     string
 	etcd     *storeFlags
+	// namesEtcd is false for endpoints from the environment, which say where etcd is and ask for nothing.
+	namesEtcd bool
 }
 
 // baseline is the policies that a file would replace.
@@ -33,23 +37,24 @@ type baseline struct {
 	sources  map[string]wire.Source // nil unless it is etcd
 }
 
-func addDiffFlags(cmd cli.Flagger) *diffFlags {
+func addDiffFlags(cmd *kingpin.CmdClause) *diffFlags {
 	d := new(diffFlags)
 	cmd.Flag("diff", "Show what each file would change in etcd. --etcd.endpoints implies it.").BoolVar(&d.withEtcd)
 	cmd.Flag("diff.file", "Show how each file differs from this file or folder.").PlaceHolder("PATH").StringVar(&d.file)
 	d.etcd = addStoreFlags(cmd)
+	cmd.GetFlag("etcd.endpoints").IsSetByUser(&d.namesEtcd)
 	return d
 }
 
 // load returns nil if no comparison was asked for.
 func (d *diffFlags) load(ctx context.Context, log *slog.Logger) (*baseline, error) {
-	switch hasEndpoints := len(d.etcd.config.Endpoints) > 0; {
-	case d.file != "" && hasEndpoints:
+	switch {
+	case d.file != "" && d.namesEtcd:
 		return nil, cli.Usagef("compare with --diff.file or with etcd, not both")
 	case d.file != "":
 		policies, err := policyset.Load(d.file)
 		return &baseline{name: d.file, settings: inForce(policies)}, err
-	case !d.withEtcd && !hasEndpoints:
+	case !d.withEtcd && !d.namesEtcd:
 		return nil, nil
 	}
 	store, err := d.etcd.open(log)
