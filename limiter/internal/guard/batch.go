@@ -42,6 +42,7 @@ type batch struct {
 	refusedAt time.Duration // by the ceiling
 	stalls    float64
 	stall     float64 // the length of the one that last cut the ceiling
+	cutAt     time.Duration
 
 	untilRaise int // first tokens
 	raised     float64
@@ -86,14 +87,16 @@ func (g *Guard) learnCeiling(latency, atHead, line, crowd float64, now time.Dura
 	onlyRead := b.ceiling == 0 && latency <= g.service.baseline.anchor*crowd
 	switch {
 	case b.ceiling == 0 && g.demand.refused < pressedShare:
+	case b.ceiling > 0 && latency > (now-b.cutAt).Seconds():
+		// It was admitted before the last cut, and says nothing of that. One backlog would otherwise cut again and again.
 	case stalled && (!backedUp || b.held < nearPeak*b.peak):
 		b.stalls = 0
 		b.raise()
 	case stalled:
-		b.stalled(atHead, stallShare*g.target, b.held)
+		b.stalled(atHead, stallShare*g.target, b.held, now)
 	case latency > lateStall*g.target && all > most && !onlyRead:
 		// Several short waits for a place add up. One request may still wait for the next.
-		b.stalled(latency, lateStall*g.target, most+1)
+		b.stalled(latency, lateStall*g.target, most+1, now)
 	default:
 		b.untilRaise--
 		if b.untilRaise <= 0 {
@@ -117,7 +120,7 @@ func (b *batch) followPeak(streams, all float64) {
 }
 
 // stalled counts a wait that was over a bound. Enough of them cut the ceiling to what fits.
-func (b *batch) stalled(wait, bound, fits float64) {
+func (b *batch) stalled(wait, bound, fits float64, now time.Duration) {
 	b.stalls += min(wait/bound, worstStall)
 	if b.stalls < stallsToCut {
 		return
@@ -129,7 +132,7 @@ func (b *batch) stalled(wait, bound, fits float64) {
 			b.untilRaise *= 2
 		}
 	}
-	b.ceiling, b.stall = max(fits, 1), wait
+	b.ceiling, b.stall, b.cutAt = max(fits, 1), wait, now
 	b.stalls, b.raised = 0, 0
 }
 

@@ -89,7 +89,8 @@
 // may be too long. That shows as stalls: waits at the head of the line that reading cannot explain, and
 // slow first tokens with more in flight than the server has been seen to hold. A few of them set a
 // ceiling, on the streams and the waiting requests together, at what the server held meanwhile.
-// After a rest with no stalls it rises by steps that double, until it is cut again or is of no use.
+// Only requests admitted under that ceiling can cut it again. After a rest with no stalls it rises by steps
+// that double, until it is cut or is of no use.
 //
 // # Limits
 //
