@@ -87,11 +87,12 @@ func (g *Guard) learnCeiling(latency, atHead, line, crowd float64, now time.Dura
 	onlyRead := b.ceiling == 0 && latency <= g.service.baseline.anchor*crowd
 	switch {
 	case b.ceiling == 0 && g.demand.refused < pressedShare:
-	case b.ceiling > 0 && latency > (now-b.cutAt).Seconds():
-		// It was admitted before the last cut, and says nothing of that. One backlog would otherwise cut again and again.
 	case stalled && (!backedUp || b.held < nearPeak*b.peak):
 		b.stalls = 0
 		b.raise()
+	case b.ceiling > 0 && latency > (now-b.cutAt).Seconds() && (!stalled || b.held >= b.ceiling):
+		// It was admitted before the last cut, so it counts only if it stalled while the server held less than the
+		// ceiling. One backlog would otherwise cut again and again.
 	case stalled:
 		b.stalled(atHead, stallShare*g.target, b.held, now)
 	case latency > lateStall*g.target && all > most && !onlyRead:
@@ -125,13 +126,14 @@ func (b *batch) stalled(wait, bound, fits float64, now time.Duration) {
 	if b.stalls < stallsToCut {
 		return
 	}
-	b.untilRaise = restFor
+	rest := restFor
 	if b.ceiling > 0 {
 		fits = min(fits, b.ceiling-1)
 		if b.raised > 0 {
-			b.untilRaise *= 2
+			rest *= 2
 		}
 	}
+	b.untilRaise = max(b.untilRaise, rest) // a failed try may take two cuts to undo
 	b.ceiling, b.stall, b.cutAt = max(fits, 1), wait, now
 	b.stalls, b.raised = 0, 0
 }

@@ -89,8 +89,8 @@
 // may be too long. That shows as stalls: waits at the head of the line that reading cannot explain, and
 // slow first tokens with more in flight than the server has been seen to hold. A few of them set a
 // ceiling, on the streams and the waiting requests together, at what the server held meanwhile.
-// Only requests admitted under that ceiling can cut it again. After a rest with no stalls it rises by steps
-// that double, until it is cut or is of no use.
+// Requests admitted before a cut can lower it only to what the server held. After a rest with no stalls it
+// rises by steps that double, until it is cut or is of no use.
 //
 // # Limits
 //
