@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -45,6 +46,11 @@ const socketBytes = 64 << 10
 type dialer = func(ctx context.Context, network, addr string) (net.Conn, error)
 
 func serveInMemory(t *testing.T, server *http.Server) dialer {
+	// Go 1.26's race detector crashes if two threads in one bubble set timers that are already
+	// due, and net/http sets a past deadline after every request. It still finds races on one thread.
+	threads := runtime.GOMAXPROCS(1)
+	t.Cleanup(func() { runtime.GOMAXPROCS(threads) })
+
 	port := bufconn.Listen(socketBytes)
 	server.Protocols = new(http.Protocols)
 	server.Protocols.SetHTTP1(true)
