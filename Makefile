@@ -81,12 +81,12 @@ arena: programs
 
 ## suite: compare flyball with its simulated rivals, and update the manual
 suite:
-	go run ./cmd/sim suite --json | go run ./cmd/sim/internal/figures suite docs/comparison.md
+	go run ./cmd/sim suite --json | go run cmd/sim/internal/figures/generate.go suite docs/comparison.md
 
 ## streams: do the same on model servers, with the traces in the folder FLYBALL_TRACES
 streams:
 	go run ./cmd/sim streams --seed=4242 --json "$${FLYBALL_TRACES:?}/azure-llm-2023-conv.csv" "$$FLYBALL_TRACES/mooncake-conversation.jsonl" | \
-		go run ./cmd/sim/internal/figures streams docs/comparison.md
+		go run cmd/sim/internal/figures/generate.go streams docs/comparison.md
 
 ## chaos: break a whole installation at random, on each etcd; FAULTS=n says how often, and SEED=n how
 FAULTS ?= 500

@@ -1,4 +1,4 @@
-package main
+package figures
 
 import (
 	"os"
@@ -24,9 +24,9 @@ func TestTheManualTakesTheTables(t *testing.T) {
 	manual, err := os.ReadFile("../../../../docs/comparison.md")
 	testkit.Must(t, err)
 	page := testkit.File(t, string(manual))
-	testkit.Must(t, write(page, "suite", strings.NewReader(suiteJSON)))
-	testkit.Must(t, write(page, "streams", strings.NewReader(streamsJSON)))
-	if write(page, "suite", strings.NewReader(streamsJSON)) == nil || write(page, "suite", strings.NewReader("")) == nil {
+	testkit.Must(t, Write(page, "suite", strings.NewReader(suiteJSON)))
+	testkit.Must(t, Write(page, "streams", strings.NewReader(streamsJSON)))
+	if Write(page, "suite", strings.NewReader(streamsJSON)) == nil || Write(page, "suite", strings.NewReader("")) == nil {
 		t.Error("took what is not the suite's report")
 	}
 	written, err := os.ReadFile(page)

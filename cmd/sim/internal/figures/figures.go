@@ -1,29 +1,17 @@
-// Command figures turns the JSON of `sim suite` or `sim streams`, on standard input, into the tables of
-// docs/comparison.md. `make suite` and `make streams` run it.
-package main
+// Package figures turns the JSON of `sim suite` or `sim streams` into the tables of
+// docs/comparison.md. `make suite` and `make streams` run it through generate.go.
+package figures
 
 import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/flyball/flyball/internal/doctable"
 )
 
-func main() {
-	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: figures suite|streams PAGE")
-		os.Exit(2)
-	}
-	if err := write(os.Args[2], os.Args[1], os.Stdin); err != nil {
-		fmt.Fprintln(os.Stderr, "figures:", err)
-		os.Exit(1)
-	}
-}
-
-// write replaces the tables that the page has under the command's name.
-func write(page, command string, report io.Reader) (err error) {
+// Write replaces the tables that the page has under the command's name.
+func Write(page, command string, report io.Reader) (err error) {
 	var tables string
 	switch command {
 	case "suite":
