@@ -6,6 +6,8 @@ PYTHON := examples/locust examples/permits bench/arena/upstreams
 NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
 # Modules of their own, which keep their dependencies out of go.mod.
 MODULES := bench examples/frameworks nacos nacos/e2e
+# Its build tag hides it from ./..., so the checks name it.
+FIGURES := cmd/sim/internal/figures/generate.go
 CONDA := traefik kubernetes-helm kubernetes-server
 
 # The live tests time real traffic, so they run by themselves. They and deploy's run the built programs,
@@ -34,6 +36,7 @@ quick:
 ## test: run everything, against real servers that it fetches if need be and starts itself
 test: programs prometheus3 $(EDGE)
 	go vet ./...
+	go vet $(FIGURES)
 	for module in $(MODULES); do go vet -C $$module ./... || exit; done
 	@go test -race $(PACKAGES)
 	FLYBALL_ETCD=linked go test -race ./store/etcdstore ./watch
@@ -59,6 +62,7 @@ LINT_JS = PATH="$(CURDIR)/$(dir $(EDGE)).bin:$$PATH" && biome ci --error-on-warn
 lint: $(LINT) $(EDGE) $(NODE_TYPES)
 	scripts/programs.sh lint
 	$(LINT) run ./...
+	$(LINT) run $(FIGURES)
 	for module in $(MODULES); do (cd $$module && "$(CURDIR)/$(LINT)" run ./...) || exit; done
 	cd e2e/llm && ../../$(LINT) run ./...
 	shellcheck scripts/*.sh .ci/run
@@ -81,12 +85,12 @@ arena: programs
 
 ## suite: compare flyball with its simulated rivals, and update the manual
 suite:
-	go run ./cmd/sim suite --json | go run cmd/sim/internal/figures/generate.go suite docs/comparison.md
+	go run ./cmd/sim suite --json | go run $(FIGURES) suite docs/comparison.md
 
 ## streams: do the same on model servers, with the traces in the folder FLYBALL_TRACES
 streams:
 	go run ./cmd/sim streams --seed=4242 --json "$${FLYBALL_TRACES:?}/azure-llm-2023-conv.csv" "$$FLYBALL_TRACES/mooncake-conversation.jsonl" | \
-		go run cmd/sim/internal/figures/generate.go streams docs/comparison.md
+		go run $(FIGURES) streams docs/comparison.md
 
 ## chaos: break a whole installation at random, on each etcd; FAULTS=n says how often, and SEED=n how
 FAULTS ?= 500
