@@ -8,7 +8,7 @@ NODE_TYPES := bench/arena/upstreams/node_modules/.package-lock.json
 MODULES := bench examples/frameworks nacos nacos/e2e
 # Its build tag hides it from ./..., so the checks name it.
 FIGURES := cmd/sim/internal/figures/generate.go
-CONDA := traefik kubernetes-helm kubernetes-server
+CONDA := caddy traefik kubernetes-helm kubernetes-server
 
 # The live tests time real traffic, so they run by themselves. They and deploy's run the built programs,
 # whose changes Go's cache of results cannot see.
@@ -116,10 +116,10 @@ programs:
 prometheus3:
 	@go build -C internal/testserver/prometheus3 -tags remove_all_sd -ldflags=-s -o "$(TOOLS)/prometheus3" github.com/prometheus/prometheus/cmd/prometheus
 
-## conda: fetch, with micromamba, the programs that Debian lacks; `make test` then runs their tests too
+## conda: fetch, with micromamba, the programs that Debian lacks or has only old; `make test` then runs their tests too
 conda: .tools/conda/fetched
 
-.tools/conda/fetched:
+.tools/conda/fetched: Makefile
 	micromamba create --yes --quiet --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge $(CONDA)
 	touch $@
 

@@ -122,7 +122,7 @@ http://:%s {
 
 func startCaddy(t *scope.T, upstream string) string {
 	addr := testserver.FreeAddr(t)
-	testserver.StartCaddy(t, t.File("Caddyfile", fmt.Appendf(nil, caddyfile, testserver.Port(addr), upstream)), addr)
+	testserver.StartCaddy(t, testserver.Find(t, "caddy"), t.File("Caddyfile", fmt.Appendf(nil, caddyfile, testserver.Port(addr), upstream)), addr)
 	return addr
 }
 

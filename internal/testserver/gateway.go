@@ -36,8 +36,9 @@ func StartHAProxy(t TB, config, addr string) *Process {
 	return Start(t, Listens(addr), "haproxy", "-db", "-f", config)
 }
 
-// StartCaddy runs a Caddyfile that listens on addrs, and keeps Caddy's own files beside it.
-func StartCaddy(t TB, caddyfile string, addrs ...string) *Process {
+// StartCaddy runs a Caddyfile that listens on addrs with the Caddy at the path program,
+// and keeps Caddy's own files beside it.
+func StartCaddy(t TB, program, caddyfile string, addrs ...string) *Process {
 	t.Helper()
 	ready := func() bool {
 		for _, addr := range addrs {
@@ -48,5 +49,5 @@ func StartCaddy(t TB, caddyfile string, addrs ...string) *Process {
 		return true
 	}
 	dir := filepath.Dir(caddyfile)
-	return Start(t, ready, "env", "XDG_CONFIG_HOME="+dir, "XDG_DATA_HOME="+dir, Find(t, "caddy"), "run", "--config", caddyfile)
+	return Start(t, ready, "env", "XDG_CONFIG_HOME="+dir, "XDG_DATA_HOME="+dir, program, "run", "--config", caddyfile)
 }

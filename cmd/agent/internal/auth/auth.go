@@ -11,6 +11,7 @@ import (
 	"github.com/flyball/flyball/agent"
 	"github.com/flyball/flyball/agent/httplimit"
 	"github.com/flyball/flyball/cmd/agent/internal/permits"
+	"github.com/flyball/flyball/cmd/agent/internal/recent"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/strictyaml"
@@ -22,11 +23,14 @@ type Handler struct {
 	keeper  *permits.Keeper
 	log     *slog.Logger
 	routing atomic.Pointer[routing] // nil without a routes file
-	charged *chargeLog
+	charged *recent.Set[charge]
 
 	withEnds, withoutEnds *wayin.Way
 	loggedAt              atomic.Int64 // the Unix minute of the last error logged
 }
+
+// charge is a policy that a request has paid. It is remembered because nginx asks again after each internal redirect.
+type charge struct{ requestID, policy string }
 
 // routing is one version of the routes file. The table's answers are indexes into list.
 type routing struct {
@@ -37,7 +41,7 @@ type routing struct {
 // New returns a Handler with no routes.
 func New(a *agent.Agent, keeper *permits.Keeper, log *slog.Logger) *Handler {
 	return &Handler{
-		agent: a, keeper: keeper, log: log, charged: newChargeLog(),
+		agent: a, keeper: keeper, log: log, charged: recent.NewSet[charge](),
 		withoutEnds: &wayin.Way{Log: log, Name: "/v1/auth"},
 		withEnds:    &wayin.Way{Log: log, Name: "gateway", SeesEnds: true, MissesTokens: true},
 	}
@@ -84,10 +88,12 @@ func (h *Handler) Ask(ctx context.Context, asked Question) Answer {
 		ctx, cancel = context.WithTimeout(ctx, longestWait)
 		defer cancel()
 	}
-	a := h.keeper.Admit(ctx, permits.Caller{Via: asked.Via, Gateway: true, NoEnds: !q.ends, Hold: asked.Hold}, claims)
+	a := h.keeper.Admit(ctx, permits.Caller{Via: asked.Via, Gateway: true, NoEnds: !q.ends, Name: q.name, Hold: asked.Hold}, claims)
 	if a.Admitted {
 		for _, c := range claims {
-			h.charged.add(q.requestID, c.Limiter.Name())
+			if q.requestID != "" {
+				h.charged.Add(charge{q.requestID, c.Limiter.Name()})
+			}
 		}
 		return Answer{Status: http.StatusOK, Permit: a.Permit}
 	}
@@ -126,7 +132,7 @@ func (h *Handler) claims(q *question, set routes.Set) (claims []agent.Claim) {
 		way = h.withEnds
 	}
 	for _, name := range set.Policies() {
-		if h.charged.has(q.requestID, name) {
+		if q.requestID != "" && h.charged.Has(charge{q.requestID, name}) {
 			continue
 		}
 		l, ok := h.agent.Lookup(name)

@@ -4,23 +4,8 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"strconv"
 	"testing"
 )
-
-func TestChargeLogIsBounded(t *testing.T) {
-	const charges = rememberedCharges*3 + 1
-	c := newChargeLog()
-	for i := range charges {
-		c.add(strconv.Itoa(i), "p")
-	}
-	if size := len(c.recent) + len(c.older); size > 2*rememberedCharges || c.has("0", "p") {
-		t.Errorf("it holds %d charges", size)
-	}
-	if !c.has(strconv.Itoa(charges-rememberedCharges), "p") {
-		t.Error("it forgot a charge too soon")
-	}
-}
 
 // FuzzAuthURI checks that no URI changes what Envoy's configuration asks for.
 func FuzzAuthURI(f *testing.F) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/flyball/flyball/cmd/agent/internal/permits"
 	"github.com/flyball/flyball/cmd/agent/internal/wayin"
 	"github.com/flyball/flyball/cmd/internal/routes"
 	"github.com/flyball/flyball/internal/strictyaml"
@@ -39,6 +40,7 @@ type question struct {
 	// The rest is from the gateway's configuration.
 	policies     []string
 	routes, ends bool
+	name         permits.Name
 	cost         float64
 	priority     limiter.Priority
 	hasPriority  bool
@@ -91,13 +93,19 @@ func (q *question) parseParameters(raw string) error {
 			if values[0] != "" {
 				err = fmt.Errorf("%s takes no value", name)
 			}
+		case "permit":
+			var ok bool
+			q.name, ok = permits.ParseName(values[0])
+			if !ok {
+				err = errors.New("permit must be a UUID that is new for each request")
+			}
 		case "cost":
 			q.cost, err = wayin.ParseCost(values[0])
 		case "priority":
 			q.hasPriority = true
 			q.priority, err = wayin.ParsePriority(values[0])
 		default:
-			err = wayin.UnknownParameter(name, "policy", "routes", "ends", "cost", "priority")
+			err = wayin.UnknownParameter(name, "policy", "routes", "ends", "permit", "cost", "priority")
 		}
 		if err != nil {
 			return err

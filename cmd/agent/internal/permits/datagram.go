@@ -15,7 +15,7 @@ const (
 	readBuffer = 4 << 20
 	// longestLine is the most that UDP carries.
 	longestLine = 64 << 10
-	// mostPermits in one line are read. nginx follows ten internal redirects at most, and each may bring one.
+	// mostPermits of one request are ended. nginx follows ten internal redirects at most, and each may bring one.
 	mostPermits = 16
 )
 
@@ -33,7 +33,11 @@ func (k *Keeper) ServeDatagrams(ctx context.Context, port *net.UDPConn) error {
 		}
 		permits, end := parseLine(string(buffer[:n]))
 		for _, permit := range permits {
-			k.End(permit, end)
+			if name, ok := ParseName(permit); ok {
+				k.endNamed(name, end)
+			} else {
+				k.End(permit, end)
+			}
 		}
 	}
 }
@@ -42,9 +46,11 @@ func (k *Keeper) ServeDatagrams(ctx context.Context, port *net.UDPConn) error {
 //
 //	permit=TOKEN,TOKEN seconds=0.012
 //	permit=TOKEN ms=0+1+11
+//	permit=NAME ms=12.5 asking=0.3
 //
 // The time is the service's, and its terms are added. If one is negative or no number, as when no answer
 // came, the request is untimed. Of a list of times, one for each server that nginx tried, the last counts.
+// Caddy's time is that of the latest answer, so while it equals that of asking the agent, the service gave none.
 func parseLine(line string) (permits []string, end End) {
 	const mark = "permit="
 	at := strings.LastIndex(line, mark) // what comes before may be a client's text
@@ -54,7 +60,7 @@ func parseLine(line string) (permits []string, end End) {
 	line, _, _ = strings.Cut(line[at+len(mark):], `"`)
 	list, timing, _ := strings.Cut(strings.TrimSpace(line), " ")
 	for permit := range strings.SplitSeq(list, ",") {
-		if len(permit) == 2*len(token{}) && len(permits) < mostPermits {
+		if (len(permit) == 2*len(token{}) || len(permit) == nameLength) && len(permits) < mostPermits {
 			permits = append(permits, permit)
 		}
 	}
@@ -64,6 +70,10 @@ func parseLine(line string) (permits []string, end End) {
 
 func parseTiming(timing string) (total time.Duration, ok bool) {
 	name, terms, _ := strings.Cut(timing, "=")
+	terms, asking, _ := strings.Cut(terms, " asking=")
+	if terms == asking {
+		return 0, false
+	}
 	unit := time.Second
 	if name == "ms" {
 		unit = time.Millisecond

@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/flyball/flyball/agent"
+	"github.com/flyball/flyball/cmd/agent/internal/recent"
 )
 
 const (
@@ -28,13 +30,14 @@ type Keeper struct {
 	log     *slog.Logger
 	start   time.Time
 	metrics descriptions
+	ended   *recent.Set[Name]
+	unknown atomic.Int64 // ends that matched no permit
 
 	mu      sync.Mutex
 	table   table
 	watches map[watchName]*watch
 	random  *rand.ChaCha8
 	ticking bool
-	unknown int // ends that matched no permit
 }
 
 // NewKeeper returns a Keeper with no permits out.
@@ -42,7 +45,7 @@ func NewKeeper(log *slog.Logger) *Keeper {
 	var seed [32]byte
 	_, _ = cryptorand.Read(seed[:]) // it never fails
 	return &Keeper{
-		log: log, start: time.Now(), metrics: describe(), random: rand.NewChaCha8(seed),
+		log: log, start: time.Now(), metrics: describe(), ended: recent.NewSet[Name](), random: rand.NewChaCha8(seed),
 		table: table{entries: map[token]*entry{}}, watches: map[watchName]*watch{},
 	}
 }
@@ -55,6 +58,8 @@ type Caller struct {
 	Gateway bool
 	// NoEnds says that it will report nothing, so the rate alone decides.
 	NoEnds bool
+	// Name, if set, is what it will end the request by, so it needs no token.
+	Name Name
 	// Hold is how long a request may keep a place under a fixed cap or as a stream, if that is longer than usual.
 	Hold time.Duration
 	// Size is that of the request's prompt, as for agent.Permit.Weigh, or zero.
@@ -104,12 +109,25 @@ func (k *Keeper) Admit(ctx context.Context, caller Caller, claims []agent.Claim)
 	now = k.lock()
 	defer k.mu.Unlock()
 	if a.Admitted || w.TakeEcho(now) {
-		_, _ = k.random.Read(e.token[:])
-		k.table.add(e, now)
-		k.tickLocked()
-		a.Permit = hex.EncodeToString(e.token[:])
+		a.Permit = k.issueLocked(e, caller.Name, now)
 	}
 	return a
+}
+
+// issueLocked keeps a permit until its end, and returns the token for a caller that gave no name.
+func (k *Keeper) issueLocked(e *entry, name Name, now time.Duration) (permit string) {
+	if name == (Name{}) {
+		_, _ = k.random.Read(e.token[:])
+		permit = hex.EncodeToString(e.token[:])
+	} else if t, ok := k.freeTokenLocked(name); ok {
+		e.token = t
+	} else {
+		e.permit.Drop()
+		return ""
+	}
+	k.table.add(e, now)
+	k.tickLocked()
+	return permit
 }
 
 func check(claims []agent.Claim) Answer {
@@ -152,8 +170,16 @@ type End struct {
 
 // End ends a permit. It reports false, and does nothing, if the permit has been ended, forgotten or never issued.
 func (k *Keeper) End(permit string, end End) bool {
+	known := k.end(parseToken(permit), end)
+	if !known {
+		k.unknown.Add(1)
+	}
+	return known
+}
+
+func (k *Keeper) end(t token, end End) bool {
 	now := k.lock()
-	e := k.findLocked(permit)
+	e := k.table.entries[t]
 	if e == nil {
 		k.mu.Unlock()
 		return false
@@ -190,9 +216,13 @@ func (k *Keeper) End(permit string, end End) bool {
 func (k *Keeper) FirstToken(permit string) bool {
 	now := k.lock()
 	defer k.mu.Unlock()
-	e := k.findLocked(permit)
-	if e == nil || e.began {
-		return e != nil
+	e := k.table.entries[parseToken(permit)]
+	if e == nil {
+		k.unknown.Add(1)
+		return false
+	}
+	if e.began {
+		return true
 	}
 	e.began = true
 	if e.needs.streams {
@@ -207,19 +237,6 @@ func (k *Keeper) FirstToken(permit string) bool {
 		k.table.hold(e)
 	}
 	return true
-}
-
-func (k *Keeper) findLocked(permit string) (e *entry) {
-	var t token
-	if len(permit) == hex.EncodedLen(len(t)) {
-		if _, err := hex.Decode(t[:], []byte(permit)); err == nil {
-			e = k.table.entries[t]
-		}
-	}
-	if e == nil {
-		k.unknown++
-	}
-	return e
 }
 
 // lock takes mu, brings the table up to date, and returns the time.

@@ -2,6 +2,7 @@ package permits
 
 import (
 	"container/heap"
+	"encoding/hex"
 	"time"
 
 	"github.com/flyball/flyball/agent"
@@ -13,6 +14,17 @@ const tableBytes, entryBytes = 64 << 20, 512
 
 // token is random, so that only the caller who was given it can end a permit.
 type token [16]byte
+
+// parseToken gives the zero token, which no permit has, for any other text.
+func parseToken(text string) (t token) {
+	if len(text) != hex.EncodedLen(len(t)) {
+		return token{}
+	}
+	if _, err := hex.Decode(t[:], []byte(text)); err != nil {
+		return token{}
+	}
+	return t
+}
 
 // stage is how much of its place a permit still has.
 type stage uint8

@@ -77,7 +77,7 @@ func (k *Keeper) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (k *Keeper) Collect(out chan<- prometheus.Metric) {
 	now := k.lock()
-	all := []prometheus.Metric{prometheus.MustNewConstMetric(k.metrics.unknown, prometheus.CounterValue, float64(k.unknown))}
+	all := []prometheus.Metric{prometheus.MustNewConstMetric(k.metrics.unknown, prometheus.CounterValue, float64(k.unknown.Load()))}
 	for name, w := range k.watches {
 		if now-w.usedAt > ends.LongestLife { // it has no permits left, and its policy or gateway may be gone
 			delete(k.watches, name)

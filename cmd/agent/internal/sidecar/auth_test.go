@@ -75,6 +75,7 @@ func TestAuthExplainsMistakes(t *testing.T) {
 		"caddy?policy=p&cost=0":        "cost",
 		"caddy?policy=p&cots=5":        "did you mean cost",
 		"caddy?policy=p&cost=1&cost=2": "twice",
+		"caddy?policy=p&permit=same":   "UUID",
 		"nginx?policy=p&priority=vip":  "priority",
 		"nginx?policy=%zz":             "malformed",
 		"envoy?policy=p":               "&uri=",

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,7 +55,7 @@ const (
 	siteTimed    = `request_duration_seconds_count{policy="site"}`
 )
 
-// heldService answers /hold only when it is let go, and /large with more than sockets can buffer.
+// heldService answers /hold only when it is let go, /large with more than sockets can buffer, and /crash never.
 type heldService struct {
 	addr    string
 	arrived chan struct{}
@@ -71,6 +73,8 @@ func startHeldService(t *testing.T) *heldService {
 			<-release
 		case "/large":
 			_, _ = w.Write(make([]byte, 16<<20))
+		case "/crash":
+			panic(http.ErrAbortHandler)
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -119,14 +123,34 @@ func TestGatewayEndsRequestsWhoseClientsHangUp(t *testing.T) {
 	eachGateway(t, func(t *testing.T, startGateway startGateway) {
 		a := startWithEnds(t)
 		front := startGateway(t, a.addr(), startService(t))
-		for range 20 {
-			dial(t, front, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n").Close()
+		// Some hang up before the agent is asked, some while it answers, and some after.
+		for i := range 100 {
+			conn := dial(t, front, "GET / HTTP/1.1\r\nHost: shop\r\n\r\n")
+			for since := time.Now(); time.Since(since) < time.Duration(i)*20*time.Microsecond; {
+				runtime.Gosched() // a sleep is too coarse
+			}
+			conn.Close()
 		}
 		testserver.Eventually(t, "a request is admitted", func() bool {
 			status, _, _ := visit{url: front}.send(t)
 			return status == 200
 		})
 		a.await(t, siteInFlight, 0)
+		if _, _, page := call(t, a.url+"/metrics", ""); !regexp.MustCompile(`permits_expired_total{policy="site".*} 0\n`).MatchString(page) {
+			t.Error("a place came back only by expiring")
+		}
+	})
+}
+
+func TestGatewayDoesNotTimeARequestThatGotNoAnswer(t *testing.T) {
+	eachGateway(t, func(t *testing.T, startGateway startGateway) {
+		a := startWithEnds(t)
+		front := startGateway(t, a.addr(), startHeldService(t).addr)
+		visit{url: front + "/crash"}.expect(t, 502)
+		a.await(t, siteInFlight, 0)
+		if timed := a.metric(t, siteTimed); timed > 0 {
+			t.Errorf("%v requests were timed", timed)
+		}
 	})
 }
 

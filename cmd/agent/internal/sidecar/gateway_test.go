@@ -63,9 +63,18 @@ func startHAProxy(t *testing.T, agentAddr, service string, oldNew ...string) str
 func spoeAddr(webAddr string) string { return "127.0.0.3:" + testserver.Port(webAddr) }
 
 func startCaddy(t *testing.T, agentAddr, service string, oldNew ...string) string {
+	return runCaddy(t, testserver.Find(t, "caddy"), agentAddr, service, oldNew)
+}
+
+// startNewCaddy runs a release years later than Debian's. The two differ in how they treat a client that hangs up.
+func startNewCaddy(t *testing.T, agentAddr, service string, oldNew ...string) string {
+	return runCaddy(t, testserver.FindConda(t, "caddy"), agentAddr, service, oldNew)
+}
+
+func runCaddy(t *testing.T, program, agentAddr, service string, oldNew []string) string {
 	front, spare := testserver.FreeAddr(t), testserver.FreeAddr(t)
 	oldNew = append(oldNew, ":8000", ":"+testserver.Port(front), ":9779", ":"+testserver.Port(spare), shippedService, service, shippedAgent, agentAddr)
-	testserver.StartCaddy(t, testserver.Rewrite(t, "../../../../deploy/caddy/Caddyfile", t.TempDir(), oldNew...), front, spare)
+	testserver.StartCaddy(t, program, testserver.Rewrite(t, "../../../../deploy/caddy/Caddyfile", t.TempDir(), oldNew...), front, spare)
 	return "http://" + front
 }
 
@@ -77,8 +86,8 @@ func patient(start startGateway) startGateway {
 }
 
 func eachGateway(t *testing.T, test func(*testing.T, startGateway)) {
-	for name, start := range map[string]startGateway{"nginx": patient(startNginx), "haproxy": patient(startHAProxy), "caddy": patient(startCaddy)} {
-		t.Run(name, func(t *testing.T) { test(t, start) })
+	for name, start := range map[string]startGateway{"nginx": startNginx, "haproxy": startHAProxy, "caddy": startCaddy, "new caddy": startNewCaddy} {
+		t.Run(name, func(t *testing.T) { test(t, patient(start)) })
 	}
 }
 
@@ -237,6 +246,7 @@ func TestGatewayWithoutItsAgent(t *testing.T) {
 		"nginx, down": {startNginx, testserver.FreeAddr(t), 200}, "nginx, silent": {startNginx, silent.Addr().String(), 200},
 		"haproxy, down": {startHAProxy, testserver.FreeAddr(t), 200}, "haproxy, silent": {startHAProxy, silent.Addr().String(), 200},
 		"caddy, down": {startCaddy, testserver.FreeAddr(t), 200}, "caddy, silent": {startCaddy, silent.Addr().String(), 200},
+		"new caddy, down": {startNewCaddy, testserver.FreeAddr(t), 200}, "new caddy, silent": {startNewCaddy, silent.Addr().String(), 200},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, body := visit{url: c.start(t, c.agent, startService(t)), body: "order"}.expect(t, c.status)
