@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -81,12 +82,18 @@ func skipIfShort(t TB, program string) {
 	}
 }
 
-// FreeAddr returns a loopback host:port that nothing listens on.
+// FreeAddr returns a loopback host:port that nothing listens on, over TCP or UDP. An agent takes both.
 func FreeAddr(t TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
+	twin, err := net.ListenPacket("udp", listener.Addr().String())
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return FreeAddr(t)
+	}
+	must(t, err)
+	twin.Close()
 	// Closing a connection from this end leaves the port in TIME_WAIT. For a minute the kernel
 	// gives it to nobody who asks for any port, while a server that names it can have it.
 	client, err := net.Dial("tcp", listener.Addr().String())

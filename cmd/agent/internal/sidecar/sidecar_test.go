@@ -41,7 +41,10 @@ func start(t *testing.T, args ...string) *running {
 	}()
 	t.Cleanup(func() {
 		if terminate(); r.wait() != 0 {
-			t.Errorf("exit code %d:\n%s", r.wait(), &r.log)
+			t.Errorf("exit code %d", r.wait())
+		}
+		if t.Failed() {
+			t.Logf("the agent logged:\n%s", &r.log)
 		}
 	})
 	testserver.Eventually(t, "the agent is ready", testserver.Answers(r.url+"/-/ready"))
