@@ -278,7 +278,7 @@ func TestAFullClusterMakesRoom(t *testing.T) {
 	c.start(0, 1, 2)
 	client, filler := c.client(0, c.as(controllerUser)), strings.Repeat("x", 1<<18)
 	testserver.Eventually(t, "etcd to be full", func() bool { return c.put(client, "/flyball/kept", filler) != nil })
-	// A follower may still be compacting when its turn comes, and is then left for the next round.
+	// A member's alarm may be raised late, and is then lifted in the next round.
 	testserver.Eventually(t, "room", func() bool {
 		for _, s := range c.servers {
 			testkit.Must(t, s.tidy(t.Context()))
@@ -291,6 +291,19 @@ func TestAFullClusterMakesRoom(t *testing.T) {
 		}
 	}
 	c.wantWhole(1)
+}
+
+func TestAFullMemberDoesNotRelyOnTheLeadersCompaction(t *testing.T) {
+	c := newTrio(t)
+	c.start(0, 1, 2)
+	client, filler := c.client(0, c.as(controllerUser)), strings.Repeat("x", 1<<18)
+	testserver.Eventually(t, "etcd to be full", func() bool { return c.put(client, "/flyball/kept", filler) != nil })
+	for i, s := range slices.Backward(c.servers[:]) {
+		testkit.Must(t, s.defragment(t.Context()))
+		if size := s.etcd.Server.Backend().Size(); size > c.configs[i].quota/2 {
+			t.Errorf("member %d still takes %d bytes", i, size)
+		}
+	}
 }
 
 func TestALoneEtcdsDataIsNotTakenIntoACluster(t *testing.T) {

@@ -84,7 +84,7 @@ func (p *peers) serve(s *Server) {
 		return nil, err
 	})
 	p.answer(joinPath, func(r *http.Request) (any, error) { return s.admit(r.Context(), r.FormValue("from")) })
-	p.answer(defragmentPath, func(*http.Request) (any, error) { return nil, s.defragment() })
+	p.answer(defragmentPath, func(r *http.Request) (any, error) { return nil, s.defragment(r.Context()) })
 }
 
 func (p *peers) close() { _ = p.server.Close() }

@@ -19,7 +19,7 @@ const (
 )
 
 // tidy has each member in turn give back the space that compaction has freed. Only the leader does it, which
-// is why no two members stall at once. If etcd is full, it drops all history first, and lifts the alarm after.
+// is why no two members stall at once. If etcd is full, it lifts the alarm once they have made room.
 func (s *Server) tidy(ctx context.Context) error {
 	if !s.leads() {
 		return nil
@@ -29,10 +29,6 @@ func (s *Server) tidy(ctx context.Context) error {
 	etcd, alarms := s.etcd.Server, s.spaceAlarms()
 	if len(alarms) > 0 {
 		s.config.Log.Warn("the embedded etcd is full; dropping its history")
-		_, err := etcd.Compact(ctx, &pb.CompactionRequest{Revision: etcd.KV().Rev(), Physical: true})
-		if err != nil && !errors.Is(err, mvcc.ErrCompacted) {
-			return err
-		}
 	}
 	var reachable []string
 	for _, member := range s.config.Cluster.others() {
@@ -47,7 +43,7 @@ func (s *Server) tidy(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.defragment(); err != nil {
+	if err := s.defragment(ctx); err != nil {
 		return err
 	}
 	for _, alarm := range alarms {
@@ -63,13 +59,25 @@ func (s *Server) spaceAlarms() []*pb.AlarmMember {
 	return slices.DeleteFunc(s.etcd.Server.Alarms(), func(a *pb.AlarmMember) bool { return a.Alarm != pb.AlarmType_NOSPACE })
 }
 
-// defragment rewrites this member's file if most of it is free, or etcd is full.
-func (s *Server) defragment() error {
-	file := s.etcd.Server.Backend()
+// defragment rewrites this member's file if most of it is free. If etcd is full, it drops all history and does so anyway.
+func (s *Server) defragment(ctx context.Context) error {
+	etcd := s.etcd.Server
+	if err := etcd.LinearizableReadNotify(ctx); err != nil { // a follower may not have heard of the alarm yet
+		return err
+	}
+	full := len(s.spaceAlarms()) > 0
+	if full {
+		// Physical waits for this member's file alone, even if another member asked first. So each one asks.
+		_, err := etcd.Compact(ctx, &pb.CompactionRequest{Revision: etcd.KV().Rev(), Physical: true})
+		if err != nil && !errors.Is(err, mvcc.ErrCompacted) {
+			return err
+		}
+	}
+	file := etcd.Backend()
 	free := file.Size() - file.SizeInUse()
-	if free < max(worthFreeing, file.SizeInUse()) && len(s.spaceAlarms()) == 0 {
+	if free < max(worthFreeing, file.SizeInUse()) && !full {
 		return nil
 	}
 	s.config.Log.Info("defragmenting the embedded etcd", "free_bytes", free)
-	return s.etcd.Server.Defragment()
+	return etcd.Defragment()
 }
