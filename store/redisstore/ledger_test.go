@@ -110,7 +110,10 @@ func TestHigherPrioritiesKeepTheirReserve(t *testing.T) {
 }
 
 func TestColdKeysShareRoundTripsAndTheCacheIsCapped(t *testing.T) {
-	s := open(t, Config{URL: testserver.StartRedis(t).URL})
+	// Callers share only if they overlap. On a busy machine, a Redis next door can answer each before the next has run.
+	r := newRoute(t, testserver.StartRedis(t).Addr, 1)
+	r.set(weather{delay: 2 * time.Millisecond})
+	s := open(t, Config{URL: r.url})
 	m := join(t, s, "p", bucket(1)).change(func(p *limiter.Params) { p.MaxKeys = 50 })
 	var callers sync.WaitGroup
 	for caller := range 64 {
