@@ -19,6 +19,7 @@ func TestParseLine(t *testing.T) {
 		{"permit=" + a + " seconds=-", a, untimed},
 		{"GET /?permit=" + b + " permit=" + a + " ms=2+1+9+0\n", a, 12 * ms},
 		{"permit=" + a + " ms=0+0+-1+0\n", a, untimed},
+		{`{"user_id":"permit=,` + a + ` ms=1.5","status":200}`, a, 1500 * time.Microsecond},
 		{`{"user_id":"permit=` + name + ` ms=1.5 asking=0.3","status":200}`, name, 1500 * time.Microsecond},
 		{`{"user_id":"permit=` + name + ` ms=0.3 asking=0.3","status":502}`, name, untimed},
 		{`{"user_id":"permit=` + name + ` ms= asking=","status":0}`, name, untimed},

@@ -12,7 +12,7 @@ import (
 // tableBytes bounds what the permits take, and entryBytes is about what one does for each policy, without its key.
 const tableBytes, entryBytes = 64 << 20, 512
 
-// token is random, so that only the caller who was given it can end a permit.
+// token is random, or made from a random Name, so that only the caller who knows it can end a permit.
 type token [16]byte
 
 // parseToken gives the zero token, which no permit has, for any other text.

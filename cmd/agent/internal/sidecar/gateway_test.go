@@ -66,7 +66,7 @@ func startCaddy(t *testing.T, agentAddr, service string, oldNew ...string) strin
 	return runCaddy(t, testserver.Find(t, "caddy"), agentAddr, service, oldNew)
 }
 
-// startNewCaddy runs a release years later than Debian's. The two differ in how they treat a client that hangs up.
+// startNewCaddy runs a release years later than Debian's. The Caddyfile relies on details of Caddy's that can change.
 func startNewCaddy(t *testing.T, agentAddr, service string, oldNew ...string) string {
 	return runCaddy(t, testserver.FindConda(t, "caddy"), agentAddr, service, oldNew)
 }

@@ -273,22 +273,34 @@ func TestAMemberThatMayBeBehindGivesNoNewcomerAnID(t *testing.T) {
 	}
 }
 
+// fill repeats one large write until etcd is full, and returns that write.
+func (c *trio) fill() (write func() error) {
+	client, filler := c.client(0, c.as(controllerUser)), strings.Repeat("x", 1<<18)
+	write = func() error { return c.put(client, "/flyball/kept", filler) }
+	testserver.Eventually(c.t, "etcd to be full", func() bool { return write() != nil })
+	return write
+}
+
+func (c *trio) wantRoom(member int) {
+	c.t.Helper()
+	if size := c.servers[member].etcd.Server.Backend().Size(); size > c.configs[member].quota/2 {
+		c.t.Errorf("member %d still takes %d bytes", member, size)
+	}
+}
+
 func TestAFullClusterMakesRoom(t *testing.T) {
 	c := newTrio(t)
 	c.start(0, 1, 2)
-	client, filler := c.client(0, c.as(controllerUser)), strings.Repeat("x", 1<<18)
-	testserver.Eventually(t, "etcd to be full", func() bool { return c.put(client, "/flyball/kept", filler) != nil })
+	write := c.fill()
 	// A member's alarm may be raised late, and is then lifted in the next round.
 	testserver.Eventually(t, "room", func() bool {
 		for _, s := range c.servers {
 			testkit.Must(t, s.tidy(t.Context()))
 		}
-		return c.put(client, "/flyball/kept", filler) == nil
+		return write() == nil
 	})
-	for i, s := range c.servers {
-		if size := s.etcd.Server.Backend().Size(); size > c.configs[i].quota/2 {
-			t.Errorf("member %d still takes %d bytes", i, size)
-		}
+	for i := range c.servers {
+		c.wantRoom(i)
 	}
 	c.wantWhole(1)
 }
@@ -296,13 +308,10 @@ func TestAFullClusterMakesRoom(t *testing.T) {
 func TestAFullMemberDoesNotRelyOnTheLeadersCompaction(t *testing.T) {
 	c := newTrio(t)
 	c.start(0, 1, 2)
-	client, filler := c.client(0, c.as(controllerUser)), strings.Repeat("x", 1<<18)
-	testserver.Eventually(t, "etcd to be full", func() bool { return c.put(client, "/flyball/kept", filler) != nil })
+	c.fill()
 	for i, s := range slices.Backward(c.servers[:]) {
 		testkit.Must(t, s.defragment(t.Context()))
-		if size := s.etcd.Server.Backend().Size(); size > c.configs[i].quota/2 {
-			t.Errorf("member %d still takes %d bytes", i, size)
-		}
+		c.wantRoom(i)
 	}
 }
 
